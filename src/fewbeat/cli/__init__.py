@@ -1,0 +1,33 @@
+"""The command line: parse, call the library, print."""
+
+import pkgutil
+import sys
+from importlib import import_module
+
+import typer
+
+from fewbeat.errors import FewbeatError
+
+app = typer.Typer(
+    help="Teach a computer a new ECG finding from a handful of examples. Try: fewbeat demo",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # importing Rich would double the time to --help
+)
+
+for _module in pkgutil.iter_modules(import_module("fewbeat.cli.commands").__path__):
+    import_module(f"fewbeat.cli.commands.{_module.name}")
+
+
+@app.callback()
+def _root() -> None:
+    """Makes `fewbeat` a group of commands."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="fewbeat")
+    except (FewbeatError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,40 @@
+"""What a shipped model may see. Every recipe takes its records from here and is checked here."""
+
+from fewbeat.card import Card
+from fewbeat.datasets import cinc2017, ptbxl
+from fewbeat.errors import FewbeatError
+
+MITDB_DS1 = "101 106 108 109 112 114 115 116 118 119 122 124 201 203 205 207 208 209 215 220 223 230".split()  # noqa: SIM905
+MITDB_DS2 = "100 103 105 111 113 117 121 123 200 202 210 212 213 214 219 221 222 228 231 232 233 234".split()  # noqa: SIM905
+MITDB_PACED = ["102", "104", "107", "217"]
+
+# No shipped encoder is trained to name a class that encoders are tested on.
+TEST_CLASSES = frozenset({"AT", "SARRH", *ptbxl.RARE_CLASSES}.union(*ptbxl.RARE_CLASSES.values()))
+
+
+def trainable(dataset: str) -> list[str]:
+    """The ids of the records of a public set that a shipped model may see, with or without labels."""
+    match dataset:
+        case "ptbxl":
+            table = ptbxl.records()
+            has_rare_finding = table["patient_id"].isin(table["patient_id"][table["rare"].map(bool)])
+            return [str(record) for record in table.index[(table["strat_fold"] <= 8) & ~has_rare_finding]]
+        case "cinc2017":
+            table = cinc2017.records()
+            return list(table.index[table["split"] == "train"])
+        case "mitdb":
+            return MITDB_DS1 + MITDB_PACED
+        case "ludb":
+            return [str(record) for record in range(1, 201)]
+        case "nstdb":
+            return ["bw", "em", "ma"]
+    return []
+
+
+def check_shippable(card: Card) -> None:
+    """Refuse a model that saw a held-out record, or an encoder that was taught a test class."""
+    for dataset, seen in card.seen.items():
+        if forbidden := set(seen) - set(trainable(dataset)):
+            raise FewbeatError(f"A shipped model may not see {dataset} records {sorted(forbidden)[:5]}.")
+    if card.kind == "encoder" and (named := TEST_CLASSES & set(card.targets)):
+        raise FewbeatError(f"A shipped encoder may not be trained to name {sorted(named)}.")

@@ -1,0 +1,1 @@
+"""A saved encoder, its card, and batched inference."""

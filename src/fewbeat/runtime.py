@@ -1,0 +1,24 @@
+"""Running exported networks, without PyTorch."""
+
+from pathlib import Path
+
+import onnxruntime
+
+from fewbeat.errors import FewbeatError
+
+NETWORK_FILE = "network.onnx"
+
+
+def open_network(folder: Path) -> onnxruntime.InferenceSession:
+    """A session on the GPU if the runtime has one, else on one core: callers bring their own threads."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
+    available = onnxruntime.get_available_providers()
+    providers = [name for name in ("CUDAExecutionProvider", "CPUExecutionProvider") if name in available]
+    try:
+        return onnxruntime.InferenceSession(
+            (folder / NETWORK_FILE).read_bytes(), options, providers=providers
+        )
+    except Exception as error:  # ONNX Runtime's errors share no narrower base
+        raise FewbeatError(f"{folder / NETWORK_FILE} is missing or damaged: {error}") from error

@@ -1,0 +1,1 @@
+"""Filtering, resampling, lead algebra and signal quality."""

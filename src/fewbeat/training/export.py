@@ -1,0 +1,110 @@
+"""Saving a network as ONNX with its card, and loading it again for more training."""
+
+import logging
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+import onnx
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from fewbeat.card import Card
+from fewbeat.errors import FewbeatError
+from fewbeat.runtime import NETWORK_FILE
+
+WEIGHTS_FILE = "weights.safetensors"
+_NETWORKS = "fewbeat.training.networks"
+_HALVE_FROM = 256  # smaller tensors (biases, norms, constants) keep full precision
+
+
+def save_encoder(
+    network: nn.Module,
+    card: Card,
+    folder: Path,
+    outputs: Sequence[str] = ("embedding",),
+    any_length: bool = True,
+) -> None:
+    """Write a folder that every command takes as an encoder.
+
+    `network` maps (batch, CHANNELS, samples) to (batch, features). One that is not `any_length` is
+    given windows repeated or cut to the card's length.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    example = torch.randn(2, len(card.leads), round(card.window_s * card.conditioning.rate_hz))
+    export_onnx(network, {"signal": example}, outputs, folder, free_axes=(0, 2) if any_length else (0,))
+    state = {
+        name: (value.half() if _worth_halving(value.numpy()) else value).contiguous()
+        for name, value in network.state_dict().items()
+    }
+    safetensors.torch.save_file(state, folder / WEIGHTS_FILE)
+    name = f"{type(network).__module__.removeprefix(_NETWORKS + '.')}.{type(network).__name__}"
+    replace(card, network=name, parameters=sum(p.numel() for p in network.parameters())).save(folder)
+
+
+def load_network(folder: Path) -> nn.Module:
+    """The PyTorch network of a saved encoder. Only classes defined in `training.networks` are built."""
+    card = Card.load(folder)
+    module, _, name = card.network.rpartition(".")
+    try:
+        kind = getattr(import_module(f"{_NETWORKS}.{module}"), name)
+    except (ImportError, AttributeError):
+        kind = None
+    if not (isinstance(kind, type) and issubclass(kind, nn.Module) and kind.__module__.startswith(_NETWORKS)):
+        raise FewbeatError(f"{folder} names the network {card.network!r}, which this fewbeat does not have.")
+    network: nn.Module = kind(**card.network_options)
+    network.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS_FILE))
+    return network.eval()
+
+
+def export_onnx(
+    network: nn.Module,
+    example: dict[str, Tensor],
+    outputs: Sequence[str],
+    folder: Path,
+    free_axes: Sequence[int] = (0,),
+) -> None:
+    """Write the folder's ONNX file. Weights are stored as float16 and computed with as float32."""
+    shapes = [
+        {axis: torch.export.Dim.DYNAMIC for axis in free_axes if axis < x.ndim} for x in example.values()
+    ]
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):  # the exporter's notes on its own internals
+        program = torch.onnx.export(
+            network.eval(),
+            tuple(example.values()),
+            input_names=list(example),
+            output_names=list(outputs),
+            dynamic_shapes=shapes,
+            dynamo=True,
+            verbose=False,
+        )
+    assert program is not None
+    model = program.model_proto
+    _halve_weights(model.graph)
+    _drop_debug_notes(model.graph)
+    onnx.save(model, folder / NETWORK_FILE)
+
+
+def _worth_halving(values: np.ndarray) -> bool:
+    return values.dtype == np.float32 and values.ndim > 1 and values.size >= _HALVE_FROM
+
+
+def _halve_weights(graph: onnx.GraphProto) -> None:
+    for tensor in graph.initializer:
+        values, name = onnx.numpy_helper.to_array(tensor), tensor.name
+        if _worth_halving(values) and np.abs(values).max() < np.finfo(np.float16).max:
+            tensor.CopyFrom(onnx.numpy_helper.from_array(values.astype(np.float16), f"{name}.half"))
+            graph.node.insert(
+                0, onnx.helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT)
+            )
+
+
+def _drop_debug_notes(graph: onnx.GraphProto) -> None:
+    """The exporter records stack traces, which hold paths of the machine that trained."""
+    for item in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
+        item.ClearField("metadata_props")

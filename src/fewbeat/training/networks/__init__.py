@@ -1,0 +1,1 @@
+"""Networks, defined once in PyTorch and exported to ONNX."""

@@ -1,0 +1,38 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from fewbeat.cli import main
+
+settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FEWBEAT_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of public data sets. Tests that ask for it are skipped where there is none."""
+    if not os.environ.get("FEWBEAT_DATA"):
+        pytest.skip("FEWBEAT_DATA is not set")
+    return Path(os.environ["FEWBEAT_DATA"])
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run the command line in this process; returns (exit status, what it printed)."""
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        printed = capsys.readouterr()
+        return stop.value.code or 0, printed.out + printed.err
+
+    return run
