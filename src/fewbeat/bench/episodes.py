@@ -1,0 +1,176 @@
+"""N-way K-shot episodes over a matrix of features, with intervals that cover the choice of records."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fewbeat.arrays import Floats, Ints
+from fewbeat.bench.statistics import Estimate, normal_interval
+from fewbeat.errors import FewbeatError
+
+# (support, their classes as integers, queries) -> (queries, classes in sorted order); higher is likelier.
+Scorer = Callable[[Floats, Ints, Floats], Floats]
+
+EPISODES = 2000
+QUERIES = 2
+NO_CLASS = -1
+_PROBED_EPISODES = 5
+
+
+@dataclass(frozen=True)
+class Setting:
+    ways: int
+    shots: int
+
+    def __str__(self) -> str:
+        return f"{self.ways}-way {self.shots}-shot"
+
+
+FOUR_SETTINGS = (Setting(4, 1), Setting(4, 5), Setting(2, 1), Setting(2, 5))
+
+
+@dataclass(frozen=True)
+class Episodes:
+    """Row numbers of records. Within an episode a class is known by its place, 0 to ways - 1."""
+
+    support: Ints  # (episodes, ways, shots)
+    queries: Ints  # (episodes, ways, queries a class)
+    classes: Ints  # of every record
+
+    def correct(self, predicted: Ints) -> Floats:
+        """The accuracy of each episode, from the output of `classify`."""
+        accuracy: Floats = (predicted == np.arange(predicted.shape[1])[:, None]).mean(axis=(1, 2))
+        return accuracy
+
+    def estimate(self, values: Floats) -> Estimate:
+        """The mean of a figure of each episode, with an interval over both records and episodes.
+
+        Episodes reuse the same records, so their spread alone is far too narrow. This adds the
+        variance of resampling each class's records, in the closed form that needs no new episodes
+        (the infinitesimal jackknife, less its Monte Carlo bias). For a paired comparison of two
+        methods, pass the difference of their figures.
+        """
+        rows = np.concatenate([self.support, self.queries], axis=2)
+        residuals, used = (values - values.mean()) / len(values), rows.shape[2]
+        influence = np.bincount(rows.ravel(), np.repeat(residuals, rows[0].size), len(self.classes))
+        from_records = 0.0
+        for label in np.unique(self.classes):
+            own = influence[self.classes == label]
+            drawn = (self.classes[rows[:, :, 0]] == label).any(axis=1)
+            n = len(own)
+            noise = (residuals[drawn] ** 2).sum() * used * (1 - used / n)
+            from_records += (n * own.var() - noise) * n * (n - 1) / max(n - used, 1) ** 2
+        return normal_interval(values.mean(), max(from_records, 0.0) + (residuals**2).sum())
+
+
+def draw_episodes(
+    labels: ArrayLike,
+    patients: ArrayLike | None,
+    setting: Setting,
+    count: int = EPISODES,
+    queries: int = QUERIES,
+    seed: int = 0,
+) -> Episodes:
+    """Draw classes, then records, evenly, with no patient twice in an episode. None: a patient a record."""
+    names, classes = np.unique(labels, return_inverse=True)
+    owners = np.arange(len(classes)) if patients is None else np.unique(patients, return_inverse=True)[1]
+    if len(names) < setting.ways:
+        raise FewbeatError(f"{setting} episodes need {setting.ways} classes, but there are {len(names)}.")
+    members = [np.flatnonzero(classes == label) for label in range(len(names))]
+    needed, rng = setting.shots + queries, np.random.default_rng(seed)
+    rows = np.empty((count, setting.ways, needed), np.intp)
+    for episode in rows:
+        taken: set[int] = set()
+        for place, label in enumerate(rng.permutation(len(names))[: setting.ways]):
+            chosen = take_new_patients(rng.permutation(members[label]), owners, taken, needed)
+            if len(chosen) < needed:
+                raise FewbeatError(
+                    f"{setting} episodes need {needed} patients of each class, but {names[label]} has "
+                    f"{len(chosen)}. Add records of it, or leave it out."
+                )
+            episode[place] = chosen
+    return Episodes(rows[:, :, : setting.shots], rows[:, :, setting.shots :], classes)
+
+
+def take_new_patients(rows: Ints, owners: Ints, taken: set[int], count: int) -> list[int]:
+    """Up to `count` of the first rows whose patients are not yet in `taken`, which gains them."""
+    chosen: list[int] = []
+    for row in rows:
+        if len(chosen) == count:
+            break
+        if owners[row] not in taken:
+            taken.add(owners[row])
+            chosen.append(row)
+    return chosen
+
+
+def classify(features: Floats, episodes: Episodes, scorer: Scorer, transductive: bool = False) -> Ints:
+    """The class given to each query, shaped like `episodes.queries`.
+
+    Unless it is `transductive`, a scorer gains nothing from the other queries. A record with NaN
+    features is unreadable: as a query it gets NO_CLASS, and as an example it is left out.
+    """
+    readable = np.isfinite(features).all(axis=1)
+    _, ways, shots = episodes.support.shape
+    places = np.repeat(np.arange(ways), shots)
+    predicted = np.full((len(episodes.queries), episodes.queries[0].size), NO_CLASS)
+    together = transductive or _ignores_other_queries(features, readable, episodes, scorer, places)
+    for answers, support, queries in zip(predicted, episodes.support, episodes.queries, strict=True):
+        known, asked = readable[support.ravel()], readable[queries.ravel()]
+        if known.any() and asked.any():
+            task = features[support.ravel()[known]], places[known], features[queries.ravel()[asked]]
+            scores = scorer(*task) if together else _one_by_one(scorer, *task)
+            answers[asked] = np.unique(places[known])[scores.argmax(axis=1)]
+    return predicted.reshape(episodes.queries.shape)
+
+
+def episode_accuracy(
+    features: Floats,
+    labels: ArrayLike,
+    patients: ArrayLike | None,
+    setting: Setting,
+    scorer: Scorer,
+    transductive: bool = False,
+    count: int = EPISODES,
+    seed: int = 0,
+) -> Estimate:
+    """The whole protocol in one call."""
+    episodes = draw_episodes(labels, patients, setting, count, seed=seed)
+    return episodes.estimate(episodes.correct(classify(features, episodes, scorer, transductive)))
+
+
+def episode_metrics(predicted: Ints) -> dict[str, Floats]:
+    """Each episode's accuracy and macro precision, recall and F1. A class never given has precision 0."""
+    _, ways, queries = predicted.shape
+    given = predicted[..., None] == np.arange(ways)
+    confusion = given.sum(axis=2)  # (episodes, true class, given class)
+    hits, calls = np.diagonal(confusion, axis1=1, axis2=2), confusion.sum(axis=1)
+    return {
+        "accuracy": hits.sum(axis=1) / (ways * queries),
+        "precision": (hits / np.maximum(calls, 1)).mean(axis=1),
+        "recall": (hits / queries).mean(axis=1),
+        "f1": (2 * hits / (calls + queries)).mean(axis=1),
+    }
+
+
+def _one_by_one(scorer: Scorer, support: Floats, labels: Ints, queries: Floats) -> Floats:
+    return np.concatenate([scorer(support, labels, query[None]) for query in queries])
+
+
+def _ignores_other_queries(
+    features: Floats, readable: np.ndarray, episodes: Episodes, scorer: Scorer, places: Ints
+) -> bool:
+    """Whether one call for all queries scores them as a call for each does, which takes far longer."""
+    tasks = (
+        (features[support.ravel()], places, features[queries.ravel()])
+        for support, queries in zip(episodes.support, episodes.queries, strict=True)
+        if readable[support].all() and readable[queries].all()
+    )
+    same = [
+        np.allclose(scorer(*task), _one_by_one(scorer, *task), rtol=1e-4, atol=1e-5)
+        for task in islice(tasks, _PROBED_EPISODES)
+    ]
+    return bool(same) and all(same)

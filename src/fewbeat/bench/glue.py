@@ -1,0 +1,138 @@
+"""The baseline that a researcher would glue together today: wfdb, MiniRocket, PCA, RR features, nearest mean.
+
+As a whole process, with no cache: python -m fewbeat.bench.glue FOLDER LABELS_CSV OUT_CSV
+"""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from hashlib import blake2b
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import signal
+from sklearn.decomposition import PCA
+from sklearn.preprocessing import StandardScaler, normalize
+
+from fewbeat.arrays import Floats
+from fewbeat.datasets.root import cache_folder
+from fewbeat.errors import require
+from fewbeat.heads.prototypes import nearest_mean_scores
+from fewbeat.signal.leads import INDEPENDENT_LEADS
+
+RATE_HZ = 100
+_HIGH_PASS = signal.butter(2, 0.5, "high", fs=RATE_HZ, output="sos")
+_DETECTOR_HZ = 250
+_COMPONENTS = 128
+_RHYTHM_WEIGHT = 0.1
+_RECORDS_TO_FIT = 2000
+_CACHE_VERSION = 1
+
+
+def load_strip(path: Path, leads: Sequence[str] = INDEPENDENT_LEADS) -> Floats:
+    """A WFDB record at 100 Hz, without its baseline: (leads, samples)."""
+    import wfdb
+
+    record = wfdb.read_record(path, layout="uniform", channel_names=list(leads))
+    millivolts = signal.resample_poly(record.signals.values.T, RATE_HZ, int(record.metadata.fs), axis=1)
+    return np.asarray(signal.sosfiltfilt(_HIGH_PASS, millivolts), np.float32)
+
+
+def minirocket(strips: Floats) -> Floats:
+    """The 9,996 features of (records, leads, samples), with biases fitted on the first 2,000 records."""
+    require("aeon", extra="bench")
+    from aeon.transformations.collection.convolution_based import MiniRocket
+
+    transform = MiniRocket(n_jobs=2, random_state=0).fit(strips[:_RECORDS_TO_FIT])
+    return np.asarray(transform.transform(strips), np.float32)
+
+
+def shape_features(rocket: Floats) -> Floats:
+    """Half-whitened principal components of MiniRocket's features, at unit length."""
+    pca = PCA(min(_COMPONENTS, len(rocket) - 1), svd_solver="randomized", random_state=0)
+    scores = pca.fit_transform(StandardScaler().fit_transform(rocket))
+    components: Floats = normalize(scores / pca.explained_variance_**0.25)
+    return components
+
+
+def rr_features(lead: Floats) -> Floats:
+    """Nine figures of the RR intervals of one lead at 100 Hz; zeros where there are under four beats."""
+    import sleepecg
+
+    try:
+        upsampled = signal.resample_poly(lead.astype(np.float64), _DETECTOR_HZ, RATE_HZ)
+        rr = np.diff(sleepecg.detect_heartbeats(upsampled, _DETECTOR_HZ)) / _DETECTOR_HZ
+    except ValueError:
+        rr = np.empty(0)
+    if len(rr) < 3:
+        return np.zeros(9)
+    middle = np.median(rr)
+    step, skip = np.abs(np.diff(rr)) / middle, np.abs(rr[2:] - rr[:-2]) / middle
+    spread = np.array([rr.std() / middle, np.median(step), step.max(), np.median(skip)])
+    lengths = np.log([middle, rr.mean(), rr.min(), rr.max()])
+    return np.concatenate([lengths, np.log(spread + 0.01), [(step > 0.1).mean()]])
+
+
+def rhythm_features(strips: Floats) -> Floats:
+    """Standardised RR features of each strip's second lead (II), or of its only one."""
+    require("sleepecg", extra="bench")
+    figures = [rr_features(strip[min(1, len(strip) - 1)]) for strip in strips]
+    standardised: Floats = StandardScaler().fit_transform(figures)
+    return standardised
+
+
+def combine(shape: Floats, rhythm: Floats) -> Floats:
+    return np.concatenate([shape, _RHYTHM_WEIGHT * rhythm], axis=1)
+
+
+def cached_strips(paths: Sequence[Path], leads: Sequence[str] = INDEPENDENT_LEADS) -> Floats:
+    """`load_strip` of records of one length: (records, leads, samples)."""
+    key = repr([(str(path), path.stat().st_mtime_ns) for path in paths] + list(leads))
+    return _cached("strips", key.encode(), lambda: np.stack([load_strip(path, leads) for path in paths]))
+
+
+def cached_minirocket(strips: Floats) -> Floats:
+    return _cached("minirocket", _identity(strips), lambda: minirocket(strips))
+
+
+def cached_features(strips: Floats, method: str = "glue") -> Floats:
+    """The features of `glue`, or of its parts `minirocket` and `rr`, fitted on these strips without labels."""
+    if method == "rr":
+        return _cached("rhythm", _identity(strips), lambda: rhythm_features(strips))
+    shape = _cached("shape", _identity(strips), lambda: shape_features(cached_minirocket(strips)))
+    return shape if method == "minirocket" else combine(shape, cached_features(strips, "rr"))
+
+
+def _identity(strips: Floats) -> bytes:
+    return blake2b(np.ascontiguousarray(strips).data).digest() + repr(strips.shape).encode()
+
+
+def _cached(name: str, key: bytes, compute: Callable[[], Floats]) -> Floats:
+    path = cache_folder("glue") / f"{name}-v{_CACHE_VERSION}-{blake2b(key, digest_size=12).hexdigest()}.npy"
+    if not path.exists():
+        unfinished = path.with_suffix(f".{os.getpid()}.npy")
+        np.save(unfinished, compute())
+        unfinished.replace(path)
+    values: Floats = np.load(path)
+    return values
+
+
+def label_folder(folder: Path, labels_file: Path, output: Path) -> None:
+    """Give every WFDB record of a folder the nearest class of a `record,label` table."""
+    paths = sorted(folder.rglob("*.hea"))
+    strips = np.stack([load_strip(path) for path in paths])
+    features = combine(shape_features(minirocket(strips)), rhythm_features(strips))
+    table = pd.DataFrame(features, index=[path.stem for path in paths])
+    examples = pd.read_csv(labels_file, dtype=str)
+    labels = examples["label"].to_numpy()
+    scores = pd.DataFrame(
+        nearest_mean_scores(table.loc[examples["record"]].to_numpy(), labels, features),
+        index=table.index,
+        columns=np.unique(labels),
+    )
+    scores.add_prefix("score_").assign(label=scores.idxmax(axis=1)).rename_axis("record").to_csv(output)
+
+
+if __name__ == "__main__":
+    label_folder(*map(Path, sys.argv[1:]))

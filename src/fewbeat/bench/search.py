@@ -1,0 +1,72 @@
+"""The search protocol: from a few examples of one class, rank its other records among thousands."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fewbeat.arrays import Bools, Floats
+from fewbeat.bench.episodes import Scorer, take_new_patients
+from fewbeat.bench.statistics import Estimate, normal_interval
+from fewbeat.errors import FewbeatError
+
+EXAMPLES = 5
+MOST_TARGETS = 40
+DRAWS = 20
+_RESAMPLES = 100
+
+
+def search_precision(
+    features: Floats,
+    labels: ArrayLike,
+    patients: ArrayLike | None,
+    background: Floats,
+    scorer: Scorer,
+    draws: int = DRAWS,
+    resamples: int = _RESAMPLES,
+    seed: int = 0,
+) -> Estimate:
+    """Average precision, averaged over classes and `draws` of the examples of each.
+
+    The scorer is given one class, and the targets mixed into the `background` as its queries.
+    Unreadable records (NaN features) rank last. The interval resamples targets, background and draws.
+    """
+    names, classes = np.unique(labels, return_inverse=True)
+    owners = np.arange(len(classes)) if patients is None else np.unique(patients, return_inverse=True)[1]
+    everything = np.concatenate([features, background])
+    readable = np.isfinite(everything).all(axis=1)
+    rng, resampler = np.random.default_rng(seed), np.random.default_rng([seed, 1])
+    record_weights = _weights(resampler, len(everything), resamples)
+    by_class = []
+    for label, name in enumerate(names):
+        members, precisions = np.flatnonzero(classes == label), []
+        for _ in range(draws):
+            rows = np.array(
+                take_new_patients(rng.permutation(members), owners, set(), EXAMPLES + MOST_TARGETS)
+            )
+            if len(rows) <= EXAMPLES:
+                raise FewbeatError(f"A search needs {EXAMPLES + 1} patients, but {name} has {len(rows)}.")
+            examples = rows[:EXAMPLES][readable[rows[:EXAMPLES]]]
+            # Background first, so that a tie never favours a target.
+            folder = np.r_[len(features) : len(everything), rows[EXAMPLES:]]
+            scores = np.full(len(folder), -np.inf)
+            if len(examples):
+                queries = everything[folder[readable[folder]]]
+                scores[readable[folder]] = scorer(features[examples], np.zeros_like(examples), queries)[:, 0]
+            ranking = folder[np.argsort(-scores, kind="stable")]
+            precisions.append(_average_precision(ranking < len(features), record_weights[ranking]))
+        by_class.append(np.average(precisions, axis=0, weights=_weights(resampler, draws, resamples)))
+    value, *replicates = np.mean(by_class, axis=0)
+    return normal_interval(value, np.var(replicates)) if replicates else Estimate(float(value))
+
+
+def _weights(rng: np.random.Generator, count: int, resamples: int) -> Floats:
+    """A column of ones for the figure itself, then one column for each Bayesian bootstrap resample."""
+    return np.c_[np.ones(count), rng.exponential(size=(count, resamples))].astype(np.float32)
+
+
+def _average_precision(is_target: Bools, weights: Floats) -> Floats:
+    """Of one ranking, best first, for each column of (records, resamples) weights."""
+    found_at = np.flatnonzero(is_target)
+    stretches = np.add.reduceat(weights[: found_at[-1] + 1], np.r_[0, found_at[:-1] + 1])
+    found = weights[found_at]
+    precision: Floats = np.average(found.cumsum(axis=0) / stretches.cumsum(axis=0), axis=0, weights=found)
+    return precision
