@@ -1,6 +1,9 @@
 """Lead names and the algebra of the limb leads."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -19,12 +22,49 @@ CHEST_LEADS = ("V1", "V2", "V3", "V4", "V5", "V6")
 STANDARD_LEADS = (*LIMB_LEADS, *CHEST_LEADS)
 INDEPENDENT_LEADS = ("I", "II", *CHEST_LEADS)
 
-_BY_SPELLING = {name.upper(): name for name in STANDARD_LEADS} | {"MLII": "II"}
+# Holters record "modified" limb leads (MLII). French and Spanish carts write DI, DII and DIII.
+_BY_SPELLING = {name.upper(): name for name in STANDARD_LEADS} | {
+    prefix + name: name for prefix in ("ML", "D") for name in ("I", "II", "III")
+}
+_LEAD_WORD = r"(?:MDC|E[CK]G|LEAD|ABLEITUNG|D[EÉ]RIVA[CTZ]I[OÓ]NE?|AFLEIDING|\(EINTHOVEN\))"
+_DECORATION = re.compile(rf"^(?:{_LEAD_WORD}[\s_:.,-]*)+|(?:[\s_-]*{_LEAD_WORD})+$")
 
 
+@lru_cache(maxsize=1024)
 def canonical_lead(name: str) -> str:
-    """The standard spelling of a lead's name, or the name itself if it is not a standard lead."""
-    return _BY_SPELLING.get(name.strip().upper(), name.strip())
+    """The standard spelling of a lead's name, or the name itself if it is not a standard lead.
+
+    >>> [canonical_lead(name) for name in ("Lead I", "ECG avr", "MLII", "ECG 1", "-aVR")]
+    ['I', 'aVR', 'II', 'ECG 1', '-aVR']
+    """
+    name = " ".join(unicodedata.normalize("NFKC", name).split())
+    if name.upper() in ("ECG", "EKG"):
+        return "ECG"
+    if re.search(r"(?:^|[\s_])-[a-z]", name, re.IGNORECASE):  # an inverted lead, such as Cabrera's -aVR
+        return name
+    return _BY_SPELLING.get(re.sub(r"[\s_]", "", _DECORATION.sub("", name.upper())), name)
+
+
+def unique_leads(names: Sequence[str]) -> list[str]:
+    """Canonical names. A repeated name is numbered, as in "II #2", and is then of unknown position."""
+    unique: list[str] = []
+    for name in map(canonical_lead, names):
+        candidate, number = name, 1
+        while candidate in unique:
+            number += 1
+            candidate = f"{name} #{number}"
+        unique.append(candidate)
+    return unique
+
+
+def unnamed_leads(count: int) -> list[str]:
+    return ["ECG"] if count == 1 else [f"ECG{number + 1}" for number in range(count)]
+
+
+def split_leads(leads: str | Sequence[str]) -> tuple[str, ...]:
+    """Lead names from a sequence or from text such as "I, II"."""
+    names = re.split(r"[,;]", leads) if isinstance(leads, str) else map(str, leads)
+    return tuple(name.strip() for name in names if name.strip())
 
 
 def complete_limb_leads(signal: Floats, leads: Sequence[str]) -> tuple[Floats, tuple[str, ...]]:

@@ -1,0 +1,5 @@
+"""Reading ECG files and label tables, and writing results."""
+
+from fewbeat.io.reading import ReadOptions, read
+
+__all__ = ["ReadOptions", "read"]

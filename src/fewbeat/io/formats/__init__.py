@@ -1,0 +1,85 @@
+"""One module for each format, each imported when first needed, and how a file's format is recognised."""
+
+import os
+import stat
+from importlib import import_module
+from pathlib import Path
+
+from fewbeat.errors import FewbeatError
+from fewbeat.io.source import Source, read_bytes
+
+# Suffix: the module that reads a file whose content does not say what it is.
+READERS = {
+    ".hea": "wfdb",
+    ".edf": "edf",
+    ".bdf": "edf",
+    ".dcm": "dicom",
+    ".dicom": "dicom",
+    ".xml": "xml",
+    ".aecg": "xml",
+    ".scp": "scp",
+    ".ishne": "ishne",
+    ".ecg": "delimited",
+    ".csv": "delimited",
+    ".tsv": "delimited",
+    ".txt": "delimited",
+    ".npy": "array",
+    ".npz": "array",
+    ".mat": "array",
+    ".parquet": "parquet",
+    ".pq": "parquet",
+}
+# (offset, bytes, module)
+_SIGNATURES = (
+    (128, b"DICM", "dicom"),
+    (0, b"ISHNE1.0", "ishne"),
+    (0, b"\xffBIOSEMI", "edf"),
+    (16, b"SCPECG", "scp"),
+    (0, b"\x93NUMPY", "array"),
+    (0, b"MATLAB ", "array"),
+    (0, b"PAR1", "parquet"),
+)
+_XML_ROOTS = (b"<RestingECG", b"restingecgdata", b"AnnotatedECG")
+UNKNOWN_FORMAT = (
+    "is not in a format that fewbeat reads. Export it as WFDB, EDF, DICOM, aECG, SCP-ECG, CSV or NumPy."
+)
+
+
+def open_source(path: Path) -> Source:
+    path = record_file(path)
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
+        raise FewbeatError("is a folder or a device, not a file. Name one ECG file.")
+    if not status.st_size:
+        raise FewbeatError("is empty. Copy or export it again.")
+    suffix = path.suffix.lower()
+    reader = "wfdb" if suffix == ".hea" else recognise(path) or READERS.get(suffix)
+    if reader is None and suffix == ".dat":
+        raise FewbeatError(f"has no WFDB header. Put {path.stem}.hea beside it; if it is text, name it .csv.")
+    if reader is None:
+        raise FewbeatError(UNKNOWN_FORMAT)
+    source: Source = import_module(f"{__name__}.{reader}").open_file(path)
+    return source
+
+
+def record_file(path: Path) -> Path:
+    """The header, for a WFDB record named by its stem or by a companion file. Otherwise the path itself."""
+    suffix = path.suffix.lower()
+    if not path.name or (suffix in READERS and suffix != ".mat") or path.is_dir():
+        return path
+    stem = path.with_suffix("") if path.exists() else path
+    return next((Path(name) for name in (f"{stem}.hea", f"{stem}.HEA") if os.path.isfile(name)), path)  # noqa: PTH113
+
+
+def recognise(path: Path | str) -> str | None:
+    """The module that reads a file, if its first bytes say so."""
+    head = read_bytes(path, 0, 2048)
+    for offset, signature, reader in _SIGNATURES:
+        if head.startswith(signature, offset):
+            return reader
+    if head.startswith(b"0       ") and b"\n" not in head[:256] and head[252:256].strip().isdigit():
+        return "edf"
+    narrow = head.replace(b"\0", b"")  # UTF-16 too
+    if narrow.lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n").startswith(b"<"):
+        return "xml" if any(root in narrow for root in _XML_ROOTS) else None
+    return None

@@ -1,0 +1,168 @@
+"""Arrays: in memory, and in NumPy and MATLAB files."""
+
+import math
+import re
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fewbeat.arrays import Floats
+from fewbeat.errors import FewbeatError
+from fewbeat.io.source import (
+    MAX_LOADED_BYTES,
+    MAX_STREAMED_BYTES,
+    Channel,
+    Source,
+    check_complete,
+    check_size,
+    from_arrays,
+    read_bytes,
+)
+from fewbeat.recording import Recording, leads_first
+
+_RATE = re.compile(r"fs|sfreq|srate|sr|freq(uency)?|(sampl(e|ing))?(rate|freq(uency)?)(hz)?|fshz")
+_UNIT = re.compile(r"units?")
+_NAMES = re.compile(r"(leads?|channels?|ch|sig(nal)?)(names?|labels?)?|labels|names")
+_SIGNAL = re.compile(r"(e[ck]g)?(data|signals?|sig)?|val|x")
+_SHORTEST_SIGNAL = 16  # an array with fewer values is a setting
+
+
+def from_memory(signal: Any) -> Source:
+    if isinstance(signal, Recording):
+        channels = [Channel(name, "mV", signal.fs, signal.n_samples) for name in signal.leads]
+        return Source(signal.format, channels, lambda rows, start, stop: signal.samples(start, stop)[[*rows]])
+    if hasattr(signal, "to_frame") or hasattr(signal, "columns"):
+        from fewbeat.io.formats.columns import from_frame
+
+        return from_frame("array", signal.to_frame() if hasattr(signal, "to_frame") else signal)
+    try:
+        values = np.ma.filled(signal.astype(float), np.nan) if np.ma.isMA(signal) else np.asarray(signal)
+    except ValueError:
+        raise FewbeatError("has leads of different lengths. Give it as (leads, samples).") from None
+    return _from_variables("array", {"signal": values})
+
+
+def open_file(path: Path) -> Source:
+    head = read_bytes(path, 0, 10)
+    if head.startswith(b"\x93NUMPY"):
+        return _open_npy(path)
+    check_size(path.stat().st_size, MAX_LOADED_BYTES)
+    if head.startswith(b"PK"):
+        return _from_variables("NumPy", _load_npz(path))
+    if path.suffix.lower() != ".mat" and not head.startswith(b"MATLAB"):
+        raise FewbeatError("is not a NumPy file. Save it with numpy.save or numpy.savez.")
+    if head == b"MATLAB 7.3":
+        raise FewbeatError("is a MATLAB 7.3 (HDF5) file. Save it again with save(..., '-v7').")
+    return _from_variables("MATLAB", _load_mat(path))
+
+
+def _open_npy(path: Path) -> Source:
+    size = path.stat().st_size
+    check_size(size, MAX_STREAMED_BYTES, "Split it.")
+    with path.open("rb") as file:
+        shape, fortran_order, dtype = _npy_header(file, size)
+        offset = file.tell()
+    if dtype.names:
+        check_size(size, MAX_LOADED_BYTES)
+        table = np.load(path)
+        return _from_variables("NumPy", {name: table[name] for name in dtype.names})
+    _check_numeric(dtype)
+    n_leads, length = leads_first(np.broadcast_to(0, shape)).shape
+    lead_by_lead = (n_leads == next((n for n in shape if n > 1), 1)) != fortran_order
+
+    def values_at(index: int, count: int) -> np.ndarray:
+        return np.frombuffer(read_bytes(path, offset + index * dtype.itemsize, count * dtype.itemsize), dtype)
+
+    def load(rows: Any, start: int, stop: int) -> Floats:
+        if lead_by_lead:
+            return np.array([values_at(row * length + start, stop - start) for row in rows], np.float64)
+        frames = values_at(start * n_leads, (stop - start) * n_leads).reshape(-1, n_leads)
+        return frames.T[[*rows]].astype(np.float64)
+
+    return Source("NumPy", [Channel(None, None, None, length)] * n_leads, load)
+
+
+def _npy_header(file: Any, size: int) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    formats = np.lib.format
+    read = (
+        formats.read_array_header_1_0 if formats.read_magic(file) == (1, 0) else formats.read_array_header_2_0
+    )
+    shape, fortran_order, dtype = read(file)
+    if dtype.hasobject:
+        raise FewbeatError("holds pickled objects, which fewbeat never loads. Save plain arrays of numbers.")
+    check_complete(math.prod(shape) * dtype.itemsize, size - file.tell(), "bytes")
+    return shape, fortran_order, dtype
+
+
+def _load_npz(path: Path) -> dict[str, Any]:
+    with zipfile.ZipFile(path) as archive:
+        check_size(sum(member.file_size for member in archive.infolist()), MAX_LOADED_BYTES)
+        for member in archive.infolist():
+            with archive.open(member) as file:
+                _npy_header(file, member.file_size)
+    with np.load(path) as arrays:
+        return dict(arrays)
+
+
+def _load_mat(path: Path) -> dict[str, Any]:
+    """The variables, with the fields of structures among them."""
+    from scipy.io import loadmat, whosmat
+
+    check_size(sum(8 * math.prod(shape) for _, shape, _ in whosmat(path)), MAX_LOADED_BYTES)
+    variables, pending = {}, list(loadmat(path, simplify_cells=True).items())
+    for name, value in pending:
+        if isinstance(value, dict):
+            pending.extend(value.items())
+        elif not name.startswith("__"):
+            variables[name] = value
+    return variables
+
+
+def _from_variables(format: str, variables: Mapping[str, Any]) -> Source:
+    """Find the signal, and its rate, unit and lead names, by what such variables are usually called."""
+    arrays = {name: np.asarray(value) for name, value in variables.items()}
+    signals = {name: a for name, a in arrays.items() if a.dtype.kind in "iuf" and a.size >= _SHORTEST_SIGNAL}
+    rates = [a.ravel()[0] for a in _called(_RATE, arrays) if a.size and a.dtype.kind in "iuf"]
+    fs = float(rates[0]) if rates else None
+    units, names = _texts(_UNIT, arrays), _texts(_NAMES, arrays)
+    if not signals:
+        raise FewbeatError("holds no array of real numbers that is long enough to be a signal.")
+    if len(signals) > 1:
+        from fewbeat.io.formats.columns import from_columns, is_time
+
+    times = {name: signals.pop(name).ravel() for name in list(signals) if len(signals) > 1 and is_time(name)}
+    if len(signals) > 1 and all(a.ndim == 1 for a in signals.values()) and not _called(_SIGNAL, signals):
+        titles, leads = list(signals), list(signals.values())
+    else:
+        candidates = list(signals.values()) if len(signals) == 1 else _called(_SIGNAL, signals)
+        if len(candidates) != 1:
+            raise FewbeatError(f"holds {len(signals)} arrays. Call the one with the ECG 'signal'.")
+        leads = list(leads_first(candidates[0]))
+        if names and len(names) != len(leads):
+            raise FewbeatError(f"has {len(leads)} leads but names {len(names)}. Give one name for each.")
+        titles = names or [""] * len(leads)
+    if len(units) not in (0, 1, len(leads)):
+        raise FewbeatError(f"has {len(leads)} leads but {len(units)} units. Give one, or one for each.")
+    units = units * len(leads) if len(units) == 1 else units or [""] * len(leads)
+    if times:
+        return from_columns(
+            format, [*times, *titles], [""] * len(times) + units, [*times.values(), *leads], fs
+        )
+    return from_arrays(format, leads, titles, units, fs)
+
+
+def _called(pattern: re.Pattern[str], arrays: Mapping[str, np.ndarray]) -> list[np.ndarray]:
+    return [array for name, array in arrays.items() if pattern.fullmatch(name.lower().replace("_", ""))]
+
+
+def _texts(pattern: re.Pattern[str], arrays: Mapping[str, np.ndarray]) -> list[str]:
+    found = [array for array in _called(pattern, arrays) if array.dtype.kind in "USO"]
+    return [text.strip() for text in found[0].ravel().astype(str).tolist()] if found else []
+
+
+def _check_numeric(dtype: np.dtype[Any]) -> None:
+    if dtype.kind not in "iuf":
+        raise FewbeatError(f"holds values of type {dtype}. Save the signal as real numbers.")

@@ -1,0 +1,93 @@
+"""WFDB headers. Parsed here because every name in one is checked before any file is opened."""
+
+import math
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from fewbeat.errors import FewbeatError
+from fewbeat.io.source import check_channel_count, check_size
+
+GAP = "~"  # in place of a file or a segment
+_MAX_BYTES = 10**7
+_DEFAULT_GAIN = 200.0
+_FORMAT = re.compile(r"(\d+)(?:x(\d+))?(?::(\d+))?(?:\+(\d+))?")
+_GAIN = re.compile(r"([-+]?[\d.]+(?:[eE][-+]?\d+)?)(?:\((-?\d+)\))?(?:/?(\S+))?")
+_INTEGER = re.compile(r"[-+]?\d+")
+
+
+class Signal(NamedTuple):
+    file: str
+    format: int
+    per_frame: int
+    skew: int
+    offset: int
+    gain: float
+    baseline: int
+    unit: str
+    name: str | None
+
+
+class Header(NamedTuple):
+    fs: float | None  # frames a second
+    n_frames: int | None
+    signals: list[Signal]
+    segments: list[tuple[str, int]]  # name and frames
+
+
+def read_header(path: Path) -> Header:
+    check_size(path.stat().st_size, _MAX_BYTES, "Check that it is a WFDB header.")
+    text = path.read_bytes().decode("utf-8-sig", errors="replace")
+    lines = [line for line in map(str.strip, text.splitlines()) if line and not line.startswith("#")]
+    try:
+        return _parse(lines[0].split(), lines[1:])
+    except FewbeatError:
+        raise
+    except (ValueError, IndexError):
+        raise FewbeatError("has a damaged WFDB header. Repair it, or copy the record again.") from None
+
+
+def _parse(record: list[str], lines: list[str]) -> Header:
+    n_signals = int(record[1])
+    check_channel_count(n_signals)
+    fs = float(record[2].partition("/")[0]) if len(record) > 2 else None
+    n_frames = int(record[3]) or None if len(record) > 3 else None
+    _, is_segmented, n_segments = record[0].partition("/")
+    if len(lines) != (int(n_segments) if is_segmented else n_signals):
+        raise ValueError("lines are missing or left over")
+    if is_segmented:
+        segments = [(_local(name), int(frames)) for name, frames in map(str.split, lines)]
+        return Header(fs, n_frames, [], segments)
+    return Header(fs, n_frames, [_parse_signal(line) for line in lines], [])
+
+
+def _parse_signal(line: str) -> Signal:
+    file, stored_as, *rest = line.split()
+    layout, scale = _FORMAT.fullmatch(stored_as), _GAIN.fullmatch(rest[0] if rest else "0")
+    if not layout or not scale or not math.isfinite(gain := float(scale[1])):
+        raise ValueError("not a signal line")
+    # Resolution, zero, first value, checksum and block size: any number of them precede the name.
+    numbers = 0
+    while numbers < min(5, len(rest) - 1) and _INTEGER.fullmatch(rest[1 + numbers]):
+        numbers += 1
+    zero = rest[2] if numbers >= 2 else 0
+    return Signal(
+        file=_local(file),
+        format=int(layout[1]),
+        per_frame=int(layout[2] or 1) or 1,
+        skew=int(layout[3] or 0),
+        offset=int(layout[4] or 0),
+        gain=gain or _DEFAULT_GAIN,
+        baseline=int(scale[2] or zero),
+        unit=scale[3] or "mV",
+        name=" ".join(rest[1 + numbers :]) or None,
+    )
+
+
+def _local(name: str) -> str:
+    if re.search(r"[/\\:]", name) or name in (".", "..", "-"):
+        raise FewbeatError(
+            "names a file outside its own folder, which fewbeat never opens. "
+            "Put the file beside the header, and give its bare name there."
+        )
+    return name

@@ -1,0 +1,107 @@
+"""From a file or an array to a Recording."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fewbeat.arrays import Floats
+from fewbeat.errors import FewbeatError
+from fewbeat.io.channels import millivolts_per
+from fewbeat.io.formats import open_source
+from fewbeat.io.formats.array import from_memory
+from fewbeat.io.privacy import patient_hash
+from fewbeat.io.selection import Selection, select
+from fewbeat.recording import Recording, checked_rate
+from fewbeat.signal.leads import split_leads
+
+Readable: TypeAlias = str | os.PathLike[str] | Recording | ArrayLike
+_LOAD_AT_ONCE = 2_000_000  # samples of all leads; a longer recording is loaded a stretch at a time
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """`fs`, `unit` and `leads` fill in what a file does not state. `use_leads` keeps those leads only."""
+
+    fs: float | None = None
+    unit: str | None = None
+    leads: str | Sequence[str] | None = None
+    use_leads: str | Sequence[str] | None = None
+
+    def __post_init__(self) -> None:
+        if self.fs is not None:
+            object.__setattr__(self, "fs", checked_rate(self.fs))
+        if self.unit is not None and millivolts_per(str(self.unit)) is None:
+            raise FewbeatError(f"{self.unit!r} is not a unit of voltage. Pass --unit V, mV or uV.")
+        for field in ("leads", "use_leads"):
+            if (names := getattr(self, field)) is not None:
+                object.__setattr__(self, field, split_leads(names) or None)
+
+    def read(self, path: Readable) -> Recording:
+        is_file = isinstance(path, str | os.PathLike)
+        name = str(path) if is_file else "The array"
+        if isinstance(path, Recording) and not self.use_leads:
+            return path
+        with naming(name):
+            source = open_source(Path(path)) if isinstance(path, str | os.PathLike) else from_memory(path)
+            selection = select(source, self.fs, self.unit, self.leads, self.use_leads)
+        recording = _record(selection, name)
+        recording.format = source.format
+        recording.patient = path.patient if isinstance(path, Recording) else patient_hash(source.patient_id)
+        return recording
+
+
+def read(
+    path: Readable,
+    fs: float | None = None,
+    unit: str | None = None,
+    leads: str | Sequence[str] | None = None,
+    use_leads: str | Sequence[str] | None = None,
+) -> Recording:
+    """Read the ECG leads of a file, or of an array or DataFrame, in mV and under canonical names.
+
+    `fs` (Hz), `unit` (V, mV or uV) and `leads` fill in what the file does not state. `use_leads`
+    keeps those leads only, deriving limb leads where it must.
+
+    >>> read(np.zeros(5000), fs=500, unit="uV", leads="Lead II")
+    <Recording: 10 s at 500 Hz, leads II>
+    """
+    return ReadOptions(fs, unit, leads, use_leads).read(path)
+
+
+@contextmanager
+def naming(name: str) -> Iterator[None]:
+    """Turn any failure into a FewbeatError about `name`. Readers raise the rest of that sentence."""
+    try:
+        yield
+    except FewbeatError as error:
+        joint = ": " if str(error)[:1].isupper() else " "
+        raise FewbeatError(f"{name}{joint}{error}") from None
+    except FileNotFoundError:
+        raise FewbeatError(f"{name} does not exist. Check the path.") from None
+    except (PermissionError, IsADirectoryError) as error:
+        raise FewbeatError(f"{name} cannot be opened ({error.strerror}). Check the path.") from None
+    except MemoryError:
+        raise FewbeatError(f"{name} does not fit in memory. Convert it to EDF or WFDB.") from None
+    except Exception as error:
+        # A library's own message may quote the header, patient's name and all.
+        raise FewbeatError(
+            f"{name} is damaged or of an unknown layout ({type(error).__name__}). Copy or export it again."
+        ) from error
+
+
+def _record(selection: Selection, name: str) -> Recording:
+    def load(start: int, stop: int) -> Floats:
+        with naming(name), np.errstate(all="ignore"):
+            return selection.load(start, stop)
+
+    length = selection.n_samples
+    if length * len(selection.leads) <= _LOAD_AT_ONCE:
+        return Recording(load(0, length), selection.fs, selection.leads)
+    load(length - 1, length)  # a file that ends early is refused now, not after hours of work
+    return Recording.lazy(load, length, selection.fs, selection.leads)

@@ -1,0 +1,175 @@
+"""Choosing a source's ECG leads, and bringing them to millivolts at one rate."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fewbeat.arrays import Floats
+from fewbeat.errors import FewbeatError
+from fewbeat.io.channels import ecg_rows, is_lead, is_other_signal, millivolts_per
+from fewbeat.io.source import MAX_DAYS, Source
+from fewbeat.recording import checked_rate
+from fewbeat.signal.leads import (
+    LIMB_LEADS,
+    canonical_lead,
+    complete_limb_leads,
+    unique_leads,
+    unnamed_leads,
+)
+from fewbeat.signal.quality import MAX_AMPLITUDE_MV, MIN_AMPLITUDE_MV
+
+_UNIT_CHECK_S = 60
+
+
+@dataclass(frozen=True)
+class _Lead:
+    row: int
+    name: str
+    fs: float
+    millivolts: float
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Loads the `stored` leads and gives `leads`, which may be derived from them."""
+
+    source: Source
+    stored: list[_Lead]
+    leads: list[str]
+    fs: float
+    n_samples: int
+
+    def load(self, start: int, stop: int) -> Floats:
+        signal = np.empty((len(self.stored), stop - start), np.float32)
+        for rate in {lead.fs for lead in self.stored}:
+            places = [place for place, lead in enumerate(self.stored) if lead.fs == rate]
+            values = self._at_common_rate([self.stored[place].row for place in places], rate, start, stop)
+            factors = [[self.stored[place].millivolts] for place in places]
+            signal[places] = values if all(factor == [1] for factor in factors) else values * factors
+        signal[np.isinf(signal)] = np.nan
+        names = [lead.name for lead in self.stored]
+        if names == self.leads:
+            return signal
+        completed, all_names = complete_limb_leads(signal, names)
+        return completed[[all_names.index(name) for name in self.leads]]
+
+    def _at_common_rate(self, rows: list[int], rate: float, start: int, stop: int) -> Floats:
+        """Interpolate slower leads, and average faster ones over each new sample's span."""
+        if rate == self.fs:
+            return self.source.load(rows, start, stop)
+        step, length = rate / self.fs, self.source.channels[rows[0]].n_samples
+        spread = np.arange(round(step)) - (round(step) - 1) / 2 if step > 1.5 else np.zeros(1)
+        places = np.arange(start, stop)[:, None] * step + spread
+        first = int(np.clip(math.floor(places.min()), 0, length - 1))
+        last = int(np.clip(math.ceil(places.max()) + 1, first + 1, length))
+        leads = self.source.load(rows, first, last)
+        return np.array([np.interp(places, np.arange(first, last), lead).mean(axis=1) for lead in leads])
+
+
+def select(
+    source: Source,
+    fs: float | None,
+    unit: str | None,
+    leads: Sequence[str] | None,
+    use_leads: Sequence[str] | None,
+) -> Selection:
+    names = _channel_names(source, leads)
+    rows = _voltage_rows(source, names, ecg_rows(names), unit)
+    if use_leads:
+        asked = {name.casefold() for name in use_leads}
+        named = [row for row, name in enumerate(names) if name.casefold() in asked and row not in rows]
+        rows += [row for row in named if not is_other_signal(names[row])]
+    if not rows:
+        raise FewbeatError(f"holds no ECG lead among its {len(names)} channels. Name the leads in the file.")
+    stored = [
+        _Lead(row, name, _rate(source, row, fs), _millivolts(source, row, unit))
+        for row, name in zip(rows, unique_leads([names[row] for row in rows]), strict=True)
+    ]
+    wanted = [lead.name for lead in stored]
+    if use_leads:
+        wanted = _wanted(use_leads, stored)
+        derives = not set(wanted) <= {lead.name for lead in stored}
+        stored = [lead for lead in stored if lead.name in wanted or (derives and lead.name in LIMB_LEADS)]
+    rates = [lead.fs for lead in stored]
+    rate = max(set(rates), key=lambda rate: (rates.count(rate), rate))
+    length = source.channels[stored[rates.index(rate)].row].n_samples
+    _check_length(length, rate)
+    selection = Selection(source, stored, wanted, rate, length)
+    if unit is None and (unitless := [lead for lead in stored if not source.channels[lead.row].unit]):
+        _check_millivolts(replace(selection, stored=unitless, leads=[lead.name for lead in unitless]))
+    return selection
+
+
+def _channel_names(source: Source, given: Sequence[str] | None) -> tuple[str, ...]:
+    unnamed = sum(not channel.name for channel in source.channels)
+    if unnamed and given and len(given) != unnamed:
+        raise FewbeatError(
+            f"has {unnamed} unnamed channel(s), but --leads names {len(given)}. Give one name for each."
+        )
+    if given or unnamed == len(source.channels):
+        spare = iter(given or unnamed_leads(unnamed))
+    else:
+        spare = (f"channel {row + 1}" for row, channel in enumerate(source.channels) if not channel.name)
+    return tuple(channel.name or next(spare) for channel in source.channels)
+
+
+def _voltage_rows(source: Source, names: Sequence[str], rows: Sequence[int], unit: str | None) -> list[int]:
+    """Leave out channels in mmHg and the like. Leads in counts are kept if `unit` says what a count is."""
+    units = [channel.unit for channel in source.channels]
+    voltages = [row for row in rows if not (stated := units[row]) or millivolts_per(stated)]
+    uncalibrated = [] if voltages else [row for row in rows if is_lead(names[row])]
+    if uncalibrated and unit is None:
+        raise FewbeatError(
+            f"gives its leads in {units[uncalibrated[0]]!r}, which is not a voltage. "
+            "Calibrate it, or pass --unit V, mV or uV if that is what the values are."
+        )
+    return voltages or uncalibrated
+
+
+def _rate(source: Source, row: int, given: float | None) -> float:
+    rate = source.channels[row].fs or given
+    if rate is None:
+        lacks = "has no time column and " if source.format in ("CSV", "Parquet") else ""
+        raise FewbeatError(f"{lacks}states no sampling rate. Pass --fs, such as --fs 500.")
+    return checked_rate(rate)
+
+
+def _millivolts(source: Source, row: int, given: str | None) -> float:
+    return millivolts_per(source.channels[row].unit or "") or millivolts_per(given or "") or 1.0
+
+
+def _wanted(use_leads: Sequence[str], stored: Sequence[_Lead]) -> list[str]:
+    available = [lead.name for lead in stored]
+    if sum(name in LIMB_LEADS for name in available) >= 2:
+        available += [name for name in LIMB_LEADS if name not in available]
+    by_spelling = {name.casefold(): name for name in available}
+    if missing := [name for name in use_leads if canonical_lead(name).casefold() not in by_spelling]:
+        raise FewbeatError(
+            f"has no lead {', '.join(missing)}. Choose --use-leads from: {', '.join(available)}."
+        )
+    return list(dict.fromkeys(by_spelling[canonical_lead(name).casefold()] for name in use_leads))
+
+
+def _check_length(n_samples: int, fs: float) -> None:
+    if n_samples <= 0:
+        raise FewbeatError("holds no samples. Export it again.")
+    if (days := n_samples / fs / 86_400) > MAX_DAYS:
+        raise FewbeatError(f"lasts {days:,.0f} days, past the limit of {MAX_DAYS}. Split it.")
+
+
+def _check_millivolts(unitless: Selection) -> None:
+    """Units lie a thousandfold apart, so values of no stated unit are mV only if an ECG in mV fits them."""
+    length = min(unitless.n_samples, round(_UNIT_CHECK_S * unitless.fs))
+    starts = {round(share * (unitless.n_samples - length)) for share in (0, 0.5, 1)}
+    with np.errstate(all="ignore"):
+        signal = np.concatenate([unitless.load(start, start + length) for start in starts], axis=1)
+        seconds = np.arange(0, signal.shape[1], round(2 * unitless.fs))
+        spans = np.fmax.reduceat(signal, seconds, axis=1) - np.fmin.reduceat(signal, seconds, axis=1)
+    spans = spans[spans > 0]
+    if spans.size and not MIN_AMPLITUDE_MV <= (span := np.median(spans)) <= MAX_AMPLITUDE_MV:
+        raise FewbeatError(
+            f"states no unit, and its amplitude of {span:.4g} is implausible in mV. "
+            f"Pass --unit, such as --unit {'uV' if span > 1 else 'V'}."
+        )

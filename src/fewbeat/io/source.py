@@ -1,0 +1,87 @@
+"""What the reader of each format hands over: channels as the file states them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from fewbeat.arrays import Floats
+from fewbeat.errors import FewbeatError
+from fewbeat.recording import MAX_CHANNELS
+
+MAX_DAYS = 100
+MAX_STREAMED_BYTES = 500 * 10**9  # formats that stay on disk
+MAX_LOADED_BYTES = 2 * 10**9  # tables and arrays that are read whole
+MAX_DOCUMENT_BYTES = 100 * 10**6  # the formats of resting ECGs, and tables of labels
+
+# (channels, start, stop) to (channels, samples), each in its own unit. The channels share one rate.
+Load = Callable[[Sequence[int], int, int], Floats]
+
+
+class Channel(NamedTuple):
+    """None stands for what the file does not state."""
+
+    name: str | None
+    unit: str | None
+    fs: float | None
+    n_samples: int
+
+
+@dataclass(frozen=True)
+class Source:
+    format: str
+    channels: Sequence[Channel]
+    load: Load
+    patient_id: str | None = None
+
+
+def from_arrays(
+    format: str,
+    arrays: Sequence[np.ndarray] | np.ndarray,
+    names: Sequence[str | None],
+    units: Sequence[str | None],
+    fs: float | None,
+    patient_id: str | None = None,
+) -> Source:
+    """A source of channels that are in memory and start together. Shorter ones end in a gap."""
+    check_channel_count(len(arrays))
+    length = max(map(len, arrays), default=0)
+
+    def load(rows: Sequence[int], start: int, stop: int) -> Floats:
+        stretch = np.full((len(rows), stop - start), np.nan)
+        for out, row in zip(stretch, rows, strict=True):
+            values = arrays[row][start:stop]
+            out[: len(values)] = values
+        return stretch
+
+    channels = [Channel(name, unit, fs, length) for name, unit in zip(names, units, strict=True)]
+    return Source(format, channels, load, patient_id)
+
+
+def check_channel_count(count: int) -> None:
+    if count > MAX_CHANNELS:
+        raise FewbeatError(f"has {count:,} channels, past the limit of {MAX_CHANNELS}. Export the ECG alone.")
+
+
+def check_size(size: int, limit: int, remedy: str = "Split it, or convert it to EDF or WFDB.") -> None:
+    if size > limit:
+        raise FewbeatError(
+            f"holds {size / 1e6:,.0f} MB, past the limit of {limit / 1e6:,.0f} MB for its format. {remedy}"
+        )
+
+
+def check_complete(promised: int, present: int, what: str = "samples") -> None:
+    if promised > present:
+        raise FewbeatError(
+            f"is cut short or has a wrong header: it promises {promised:,} {what} and holds "
+            f"{max(present, 0):,}. Copy or export it again."
+        )
+
+
+def read_bytes(path: Path | str, offset: int, count: int) -> bytes:
+    """Part of a file, or as much of that part as there is."""
+    with open(path, "rb") as file:  # noqa: PTH123
+        file.seek(offset)
+        return file.read(count)

@@ -1,0 +1,33 @@
+"""Text files and the rows of tables, as people and spreadsheets save them."""
+
+import csv
+import io
+import re
+
+from fewbeat.errors import FewbeatError
+
+DELIMITERS = ("\t", ";", ",", "|")
+
+
+def encoding_of(data: bytes) -> str:
+    """UTF-8, or what Windows writes: UTF-16 and its Western code page."""
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
+    if match is None:
+        raise FewbeatError("is not text in a known encoding. Save it as CSV in UTF-8.")
+    return match.encoding
+
+
+def decode(data: bytes) -> str:
+    return data.decode(encoding_of(data)).removeprefix("\ufeff")
+
+
+def split_rows(text: str, delimiter: str) -> list[list[str]]:
+    rows = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+    return [[cell.strip() for cell in row] for row in rows]
+
+
+def plain(title: str) -> str:
+    """A column's title without case, spaces or punctuation: "Record ID" gives "recordid"."""
+    return re.sub(r"[\W_]+", "", title.casefold())
