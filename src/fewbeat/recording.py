@@ -1,7 +1,8 @@
 """The one type that crosses every boundary."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from fewbeat.signal.leads import split_leads, unique_leads, unnamed_leads
 
 MIN_RATE_HZ, MAX_RATE_HZ = 25, 50_000
 MAX_CHANNELS = 512
+_STRETCHES_PER_LOAD = 30
 
 
 class Recording:
@@ -56,6 +58,15 @@ class Recording:
         if stop <= start:
             return np.empty((len(self.leads), 0), np.float32)
         return self._load(start, stop) if self._load else self.signal[:, start:stop]
+
+    def stretches(self, length_s: float) -> Iterator[tuple[int, Floats]]:
+        """Tile the recording in constant memory: (first sample, samples). A short remainder joins the last."""
+        count = max(1, int(self.duration_s / length_s + 0.5))
+        edges = [round(index * length_s * self.fs) for index in range(count)] + [self.n_samples]
+        for first in range(0, count, _STRETCHES_PER_LOAD):
+            own = edges[first : first + _STRETCHES_PER_LOAD + 1]
+            loaded = self.samples(own[0], own[-1])
+            yield from ((start, loaded[:, start - own[0] : stop - own[0]]) for start, stop in pairwise(own))
 
     @cached_property
     def signal(self) -> Floats:

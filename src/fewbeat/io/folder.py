@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from fewbeat.errors import FewbeatError
 from fewbeat.io.scan import Skipped
+from fewbeat.io.text import printable
 from fewbeat.progress import progress_bar
 
 Result = TypeVar("Result")
@@ -74,4 +75,4 @@ def usable_cores() -> int:
 
 def describe_skipped(skipped: list[Skipped]) -> str:
     """Lines for the terminal: each file that was skipped, with the reason."""
-    return "\n".join(f"Skipped {item.record}: {item.reason}" for item in skipped)
+    return "\n".join(printable(f"Skipped {item.record}: {item.reason}") for item in skipped)

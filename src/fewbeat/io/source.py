@@ -13,7 +13,8 @@ from fewbeat.recording import MAX_CHANNELS
 
 MAX_DAYS = 100
 MAX_STREAMED_BYTES = 500 * 10**9  # formats that stay on disk
-MAX_LOADED_BYTES = 2 * 10**9  # tables and arrays that are read whole
+MAX_LOADED_BYTES = 2 * 10**9  # arrays that are read whole
+MAX_TEXT_BYTES = 10**9
 MAX_DOCUMENT_BYTES = 100 * 10**6  # the formats of resting ECGs, and tables of labels
 
 # (channels, start, stop) to (channels, samples), each in its own unit. The channels share one rate.

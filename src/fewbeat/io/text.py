@@ -31,3 +31,8 @@ def split_rows(text: str, delimiter: str) -> list[list[str]]:
 def plain(title: str) -> str:
     """A column's title without case, spaces or punctuation: "Record ID" gives "recordid"."""
     return re.sub(r"[\W_]+", "", title.casefold())
+
+
+def printable(text: str) -> str:
+    """Text from a file or its name, without the control characters that would steer a terminal."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

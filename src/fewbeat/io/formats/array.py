@@ -11,6 +11,7 @@ import numpy as np
 
 from fewbeat.arrays import Floats
 from fewbeat.errors import FewbeatError
+from fewbeat.io.formats.columns import from_columns, from_frame
 from fewbeat.io.source import (
     MAX_LOADED_BYTES,
     MAX_STREAMED_BYTES,
@@ -21,6 +22,7 @@ from fewbeat.io.source import (
     from_arrays,
     read_bytes,
 )
+from fewbeat.io.titles import Title, parse_title
 from fewbeat.recording import Recording, leads_first
 
 _RATE = re.compile(r"fs|sfreq|srate|sr|freq(uency)?|(sampl(e|ing))?(rate|freq(uency)?)(hz)?|fshz")
@@ -35,8 +37,6 @@ def from_memory(signal: Any) -> Source:
         channels = [Channel(name, "mV", signal.fs, signal.n_samples) for name in signal.leads]
         return Source(signal.format, channels, lambda rows, start, stop: signal.samples(start, stop)[[*rows]])
     if hasattr(signal, "to_frame") or hasattr(signal, "columns"):
-        from fewbeat.io.formats.columns import from_frame
-
         return from_frame("array", signal.to_frame() if hasattr(signal, "to_frame") else signal)
     try:
         values = np.ma.filled(signal.astype(float), np.nan) if np.ma.isMA(signal) else np.asarray(signal)
@@ -130,10 +130,12 @@ def _from_variables(format: str, variables: Mapping[str, Any]) -> Source:
     units, names = _texts(_UNIT, arrays), _texts(_NAMES, arrays)
     if not signals:
         raise FewbeatError("holds no array of real numbers that is long enough to be a signal.")
-    if len(signals) > 1:
-        from fewbeat.io.formats.columns import from_columns, is_time
 
-    times = {name: signals.pop(name).ravel() for name in list(signals) if len(signals) > 1 and is_time(name)}
+    times = {
+        name: signals.pop(name).ravel()
+        for name in list(signals)
+        if len(signals) > 1 and parse_title(name).kind == "time"
+    }
     if len(signals) > 1 and all(a.ndim == 1 for a in signals.values()) and not _called(_SIGNAL, signals):
         titles, leads = list(signals), list(signals.values())
     else:
@@ -147,10 +149,11 @@ def _from_variables(format: str, variables: Mapping[str, Any]) -> Source:
     if len(units) not in (0, 1, len(leads)):
         raise FewbeatError(f"has {len(leads)} leads but {len(units)} units. Give one, or one for each.")
     units = units * len(leads) if len(units) == 1 else units or [""] * len(leads)
-    if times:
-        return from_columns(
-            format, [*times, *titles], [""] * len(times) + units, [*times.values(), *leads], fs
-        )
+    if clocks := [
+        (parse_title(name), a.astype(float)) for name, a in times.items() if len(a) == len(leads[0])
+    ]:
+        columns = [(Title("signal", *named), a) for *named, a in zip(titles, units, leads, strict=True)]
+        return from_columns(format, clocks + columns, fs)
     return from_arrays(format, leads, titles, units, fs)
 
 

@@ -1,0 +1,46 @@
+"""fewbeat inspect"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option, echo
+
+from fewbeat.cli import app
+from fewbeat.cli.options import Fs, Leads, Paths, Unit, UseLeads, read_options
+
+
+@app.command()
+def inspect(
+    paths: Paths,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="Also write the table to a CSV file.")
+    ] = None,
+    fs: Fs = None,
+    unit: Unit = None,
+    leads: Leads = None,
+    use_leads: UseLeads = None,
+) -> None:
+    """Show what was read from each file, and its quality."""
+    from fewbeat.io.folder import describe_skipped, map_files
+    from fewbeat.io.inspection import summarise, write_summaries
+    from fewbeat.io.output import check_output
+    from fewbeat.io.scan import scan
+    from fewbeat.io.text import printable
+
+    options, found = read_options(fs, unit, leads, use_leads), scan(paths)
+    if output:
+        check_output(output, found.files.values())
+    skipped = list(found.skipped)
+    summaries = dict(map_files(lambda path: summarise(options.read(path)), found.files, skipped))
+    rows = [("record", "format", "rate", "length", "leads", "quality")]
+    rows += [(record, *summary.as_text()) for record, summary in summaries.items()]
+    widths = [min(48, max(map(len, column))) for column in zip(*rows, strict=True)]
+    for row in rows:
+        line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
+        echo(printable(line))
+    if skipped:
+        echo(describe_skipped(skipped))
+    clean = sum(summary.quality == "ok" for summary in summaries.values())
+    echo(f"{len(summaries):,} read, {len(summaries) - clean:,} of them flagged; {len(skipped):,} skipped.")
+    if output:
+        write_summaries(output, summaries, skipped)

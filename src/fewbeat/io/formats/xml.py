@@ -1,0 +1,29 @@
+"""XML files, told apart by their root element and read without entities."""
+
+from pathlib import Path
+from xml.etree.ElementTree import Element, ParseError
+
+from defusedxml import DefusedXmlException
+from defusedxml.ElementTree import fromstring
+
+from fewbeat.errors import FewbeatError
+from fewbeat.io.formats import aecg, vendor
+from fewbeat.io.source import MAX_DOCUMENT_BYTES, Source, check_size
+
+
+def open_file(path: Path) -> Source:
+    check_size(path.stat().st_size, MAX_DOCUMENT_BYTES)
+    try:
+        root: Element = fromstring(path.read_bytes())
+    except DefusedXmlException:
+        raise FewbeatError("declares XML entities, which fewbeat never expands. Export it again.") from None
+    except ParseError as error:
+        raise FewbeatError(f"is damaged XML (line {error.position[0]}). Copy or export it again.") from None
+    match root.tag.rpartition("}")[2]:
+        case "AnnotatedECG":
+            return aecg.from_document(root)
+        case "RestingECG":
+            return vendor.open_muse(path)
+        case "restingecgdata":
+            return vendor.open_sierra(path)
+    raise FewbeatError("is XML, but not HL7 aECG, GE MUSE or Philips Sierra. Export it as one of those.")

@@ -1,0 +1,41 @@
+"""What was read from a file, and its quality."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from fewbeat.io.output import write_csv
+from fewbeat.io.scan import Skipped
+from fewbeat.recording import Recording
+from fewbeat.signal.quality import assess, quality_text
+
+COLUMNS = ("record", "format", "fs", "duration_s", "leads", "quality", "reason")
+_WINDOW_S = 10.0
+
+
+@dataclass(frozen=True)
+class Summary:
+    format: str
+    fs: float
+    duration_s: float
+    leads: list[str]
+    quality: str
+
+    def as_text(self) -> tuple[str, str, str, str, str]:
+        length = f"{self.duration_s:.1f} s" if self.duration_s < 7200 else f"{self.duration_s / 3600:.1f} h"
+        return self.format, f"{self.fs:g} Hz", length, ", ".join(self.leads), self.quality
+
+
+def summarise(recording: Recording) -> Summary:
+    flags = (
+        assess(signal, recording.fs, recording.leads).flags for _, signal in recording.stretches(_WINDOW_S)
+    )
+    return Summary(recording.format, recording.fs, recording.duration_s, recording.leads, quality_text(flags))
+
+
+def write_summaries(path: Path, summaries: Mapping[str, Summary], skipped: Sequence[Skipped]) -> None:
+    read = [
+        (id_, s.format, s.fs, s.duration_s, ",".join(s.leads), s.quality, None)
+        for id_, s in summaries.items()
+    ]
+    write_csv(path, COLUMNS, [*read, *((item.record, *[None] * 5, item.reason) for item in skipped)])
