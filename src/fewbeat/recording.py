@@ -60,7 +60,7 @@ class Recording:
         return self._load(start, stop) if self._load else self.signal[:, start:stop]
 
     def stretches(self, length_s: float) -> Iterator[tuple[int, Floats]]:
-        """Tile the recording in constant memory: (first sample, samples). A short remainder joins the last."""
+        """Tile the recording in constant memory: (first sample, samples). A remainder joins the last."""
         count = max(1, int(self.duration_s / length_s + 0.5))
         edges = [round(index * length_s * self.fs) for index in range(count)] + [self.n_samples]
         for first in range(0, count, _STRETCHES_PER_LOAD):

@@ -1,0 +1,159 @@
+"""Whether a lead shows heartbeats at all, told from its shape without finding the beats."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from scipy import fft
+
+from fewbeat.arrays import Bools, Floats
+
+BLOCK_S = 2.5  # holds a beat even in heart block
+_RATE_HZ = 100
+_QRS_HZ, _WAVES_HZ, _FAST_HZ = (8, 28), (1, 28), (4, 25)
+_TAPER_S = 0.15
+_PEAKED, _SOMEWHAT_PEAKED = 4.5, 4.0  # kurtosis; Gaussian noise of any colour has 3
+_SHARP = 0.11  # share of the QRS band; pulse and pressure waves have less
+_SHARP_IF_RAPID = 0.075  # ventricular flutter is nearly as smooth as they are
+_PERIODS_S = (0.17, 0.36, 0.8)  # rapid rhythms lie between the first two, fast ones between the outer two
+_REPEATS, _REPEATS_IF_PEAKED, _HARMONICS_REPEAT = 0.5, 0.3, 0.2  # autocorrelations
+_VISIBLE = 0.02  # the QRS band's peak as a share of the amplitude; hum leaks less into it
+_PURE_TONE = 0.97
+_IN_STEP = 0.3  # correlation of a lead's energy with that of the clear leads
+_TINY = np.float32(1e-20)
+
+
+@dataclass(frozen=True)
+class Trace:
+    """A stretch at about 100 Hz, (leads, samples), with the measures that the checks share."""
+
+    values: Floats
+    fs: float
+    spectrum: Floats  # of the slope, which has no step where the stretch wraps round
+    qrs: Floats  # the band where QRS complexes stand out
+    amplitude: Floats  # each lead's peak-to-peak, in a typical block
+    kurtosis: Floats  # of `qrs` in a typical block, so that one artefact counts for nothing
+    sharpness: Floats  # the size of `qrs` as a share of all waves
+    fuzz: Floats  # the median second difference as a share of the amplitude
+
+    def waves(self, rows: Bools | list[int], band_hz: tuple[float, float] = _WAVES_HZ) -> Floats:
+        return _band(self.spectrum[rows], self.values.shape[1], self.fs, band_hz)
+
+
+def measure(signal: Floats, fs: float) -> Trace:
+    """From float32 (leads, samples) without gaps, at least one block long."""
+    factor = max(1, int(fs / _RATE_HZ))
+    values, fs = run_means(signal, factor), fs / factor
+    length = values.shape[1]
+    slope = values[:, 1:] - values[:, :-1]
+    spectrum = fft.rfft(slope * _taper(length - 1, fs), _padded(length))
+    qrs = _band(spectrum, length, fs, _QRS_HZ)
+    count = max(1, round(length / fs / BLOCK_S))
+    blocks = _blocks(values, count)
+    spans = np.sort(blocks.max(axis=2) - blocks.min(axis=2))
+    energy = np.square(_blocks(qrs, count) / (spans[:, -1:, None] + _TINY))
+    kurtosis = energy.shape[2] * np.vecdot(energy, energy) / (np.square(energy.sum(axis=2)) + _TINY)
+    powers = np.square(np.abs(spectrum)) @ _power_gains(_padded(length), fs)
+    curvature = np.abs(slope[:, 1::3] - slope[:, :-1:3])
+    middle = curvature.shape[1] // 2
+    return Trace(
+        values,
+        fs,
+        spectrum,
+        qrs,
+        amplitude=spans[:, count // 2],
+        kurtosis=np.sort(kurtosis)[:, count // 2],
+        sharpness=np.sqrt(powers[:, 0] / (powers[:, 1] + _TINY)),
+        fuzz=np.partition(curvature, middle)[:, middle] / (spans[:, count // 2] + _TINY),
+    )
+
+
+def shows_heartbeats(trace: Trace, candidates: Bools) -> Bools:
+    """Which of the candidate leads are ECGs.
+
+    Ordinary beats are sharp peaks over a quiet baseline. A lead without them is still an ECG if it
+    repeats as a fast rhythm does, or if its energy comes in step with the beats of other leads.
+    """
+    candidates = candidates & (trace.qrs.max(axis=1) > _VISIBLE * trace.amplitude)
+    bursts = np.minimum(30 * trace.fuzz, 2)  # muscle noise comes in bursts, so a fuzzy lead must show more
+    found = candidates & (trace.kurtosis > _PEAKED + bursts) & (trace.sharpness > _SHARP)
+    if (doubtful := candidates & ~found).any():
+        found[doubtful] = _is_fast_rhythm(trace, doubtful)
+    if found.any() and (doubtful := candidates & ~found).any():
+        beats = standardised(_envelope(trace.qrs[found]).sum(axis=0))
+        found[doubtful] = _envelope(trace.qrs[doubtful]) @ beats > _IN_STEP
+    return found
+
+
+def _is_fast_rhythm(trace: Trace, rows: Bools) -> Bools:
+    """It repeats, and unlike a sine wave or hum it still does without its strongest frequency."""
+    waves = trace.waves(rows, _FAST_HZ)
+    size = _padded(2 * waves.shape[1])
+    power = np.square(np.abs(fft.rfft(standardised(waves * np.hanning(waves.shape[1])), size)))
+    rest = power * (np.abs(np.arange(power.shape[1]) - power.argmax(axis=1)[:, None]) > 5)
+    shortest, rapid, longest = (round(period * trace.fs) for period in _PERIODS_S)
+    repeats = fft.irfft(np.square(np.abs(fft.rfft(standardised(waves), size))), size)
+    harmonics = fft.irfft(rest, size)
+    enough = np.where(trace.kurtosis[rows] > _SOMEWHAT_PEAKED, _REPEATS_IF_PEAKED, _REPEATS)
+    is_rapid = repeats[:, shortest:rapid].max(axis=1) > _REPEATS
+    verdict: Bools = (
+        (repeats[:, shortest:longest].max(axis=1) > enough)
+        & (harmonics[:, shortest:longest].max(axis=1) > _HARMONICS_REPEAT * harmonics[:, 0])
+        & (harmonics[:, 0] > 1 - _PURE_TONE)
+        & (trace.sharpness[rows] > np.where(is_rapid, _SHARP_IF_RAPID, _SHARP))
+    )
+    return verdict
+
+
+def run_means(values: Floats, size: int) -> Floats:
+    """The mean of each run of `size` samples. As a product, which is several times as fast as `mean`."""
+    runs = values[:, : values.shape[1] // size * size].reshape(len(values), -1, size)
+    return values if size == 1 else runs @ np.full(size, 1 / size, np.float32)
+
+
+def standardised(values: Floats) -> Floats:
+    """Centred and of length 1, so that products are correlations."""
+    centred = values - values.mean(axis=-1, keepdims=True)
+    unit: Floats = centred / (np.sqrt(np.vecdot(centred, centred))[..., None] + _TINY)
+    return unit
+
+
+def _envelope(qrs: Floats) -> Floats:
+    return standardised(run_means(np.abs(qrs), 4))
+
+
+def _blocks(values: Floats, count: int) -> Floats:
+    return values[:, : values.shape[1] // count * count].reshape(len(values), count, -1)
+
+
+def _band(spectrum: Floats, length: int, fs: float, band_hz: tuple[float, float]) -> Floats:
+    size = _padded(length)
+    passed: Floats = fft.irfft(spectrum * _gain(size, fs, band_hz), size)
+    return passed[:, :length]
+
+
+def _padded(length: int) -> int:
+    return int(fft.next_fast_len(length, real=True))
+
+
+@lru_cache(maxsize=64)
+def _taper(length: int, fs: float) -> Floats:
+    """Without it, the ends of a steady hum would be taken for beats."""
+    from_end = np.minimum(np.arange(length), np.arange(length)[::-1]) / (_TAPER_S * fs)
+    taper: Floats = (np.sin(np.pi / 2 * np.minimum(from_end, 1)) ** 2).astype(np.float32)
+    return taper
+
+
+@lru_cache(maxsize=64)
+def _gain(size: int, fs: float, band_hz: tuple[float, float]) -> Floats:
+    """Turns the spectrum of a signal's slope into that of the signal between two frequencies."""
+    hz = fft.rfftfreq(size, 1 / fs)[1:]
+    passed = 1 / (1 + (band_hz[0] / hz) ** 4) / (1 + (hz / band_hz[1]) ** 16)
+    gain: Floats = np.append(0, passed / (np.exp(2j * np.pi * hz / fs) - 1)).astype(np.complex64)
+    return gain
+
+
+@lru_cache(maxsize=64)
+def _power_gains(size: int, fs: float) -> Floats:
+    gains: Floats = np.square(np.abs([_gain(size, fs, _QRS_HZ), _gain(size, fs, _WAVES_HZ)])).T
+    return gains
