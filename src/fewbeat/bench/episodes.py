@@ -1,6 +1,7 @@
 """N-way K-shot episodes over a matrix of features, with intervals that cover the choice of records."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -8,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fewbeat.arrays import Floats, Ints
-from fewbeat.bench.statistics import Estimate, normal_interval
+from fewbeat.bench import Result
+from fewbeat.bench.statistics import Estimate, normal_interval, t_interval
 from fewbeat.errors import FewbeatError
 
 # (support, their classes as integers, queries) -> (queries, classes in sorted order); higher is likelier.
@@ -64,6 +66,12 @@ class Episodes:
             noise = (residuals[drawn] ** 2).sum() * used * (1 - used / n)
             from_records += (n * own.var() - noise) * n * (n - 1) / max(n - used, 1) ** 2
         return normal_interval(values.mean(), max(from_records, 0.0) + (residuals**2).sum())
+
+    def estimate_runs(self, runs: Sequence[Floats]) -> Estimate:
+        """`estimate` of the mean of several training runs, widened by Student's interval over the runs."""
+        parts = self.estimate(np.mean(runs, axis=0)), t_interval(np.mean(runs, axis=1))
+        half = math.hypot(*(part.high - part.value for part in parts if part.high is not None))
+        return Estimate(parts[0].value, parts[0].value - half, parts[0].value + half)
 
 
 def draw_episodes(
@@ -154,6 +162,13 @@ def episode_metrics(predicted: Ints) -> dict[str, Floats]:
         "recall": (hits / queries).mean(axis=1),
         "f1": (2 * hits / (calls + queries)).mean(axis=1),
     }
+
+
+def episode_results(method: str, setting: str, episodes: Episodes, runs: Sequence[Ints]) -> Iterator[Result]:
+    """The rows for the outputs of `classify` in one or more training runs."""
+    metrics = [episode_metrics(predicted) for predicted in runs]
+    for name in metrics[0]:
+        yield Result(method, setting, name, *episodes.estimate_runs([figures[name] for figures in metrics]))
 
 
 def _one_by_one(scorer: Scorer, support: Floats, labels: Ints, queries: Floats) -> Floats:

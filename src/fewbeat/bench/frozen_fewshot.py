@@ -10,18 +10,22 @@ import pandas as pd
 
 from fewbeat.arrays import Floats
 from fewbeat.bench import Result
-from fewbeat.bench.episodes import FOUR_SETTINGS, Scorer, classify, draw_episodes, episode_metrics
+from fewbeat.bench.episodes import FOUR_SETTINGS, Scorer, Setting, classify, draw_episodes, episode_results
 from fewbeat.bench.protocols import Protocol
 from fewbeat.bench.search import search_precision
+from fewbeat.card import CARD_FILE
+from fewbeat.datasets import ucr
+from fewbeat.encoder.saved import SHIPPED_ENCODERS
 from fewbeat.errors import FewbeatError
 from fewbeat.heads.prototypes import nearest_mean_scores
 
 GLUE_METHODS = ("glue", "minirocket", "rr")
-SHIPPED_ENCODERS = ("base", "ssl")
+UCR_METHODS = ("raw", "minirocket")
 
 
 def is_frozen(method: str) -> bool:
-    return method in (*GLUE_METHODS, *SHIPPED_ENCODERS) or Path(method).exists()
+    is_saved = method.endswith(".npz") or (Path(method) / CARD_FILE).is_file()
+    return method in (*GLUE_METHODS, *SHIPPED_ENCODERS) or is_saved
 
 
 def evaluate_frozen(method: str, protocol: Protocol) -> Iterator[Result]:
@@ -29,17 +33,43 @@ def evaluate_frozen(method: str, protocol: Protocol) -> Iterator[Result]:
     test, from_file = protocol.test, Path(method).suffix == ".npz"
     records = pd.concat([test, protocol.background])
     for leads in protocol.lead_sets[: 1 if from_file else None]:
-        suffix = "" if leads == protocol.lead_sets[0] else f", lead {', '.join(leads)}"
-        features = _stored(Path(method), records) if from_file else _compute(method, protocol, records, leads)
+        suffix = protocol.suffix(leads)
+        features = (
+            stored_embeddings(Path(method), records)
+            if from_file
+            else _compute(method, protocol, records, leads)
+        )
         own, background = features[: len(test)], features[len(test) :]
         scorer, search_scorer = _scorers(method)
         for setting in FOUR_SETTINGS:
             episodes = draw_episodes(test["label"], test["patient"], setting)
-            for metric, values in episode_metrics(classify(own, episodes, scorer)).items():
-                yield Result(method, f"{setting}{suffix}", metric, *episodes.estimate(values))
+            yield from episode_results(
+                method, f"{setting}{suffix}", episodes, [classify(own, episodes, scorer)]
+            )
         if len(background):
             precision = search_precision(own, test["label"], test["patient"], background, search_scorer)
             yield Result(method, f"search{suffix}", "average_precision", *precision)
+
+
+def evaluate_on_ucr(method: str, name: str) -> Iterator[Result]:
+    """The nearest mean of the `raw` beats, or of the outputs of a ridge classifier on `minirocket`."""
+    (train, train_labels), (features, labels) = ucr.load(name, "TRAIN"), ucr.load(name, "TEST")
+    if method == "minirocket":
+        from sklearn.linear_model import RidgeClassifierCV
+        from sklearn.pipeline import make_pipeline
+        from sklearn.preprocessing import StandardScaler
+
+        from fewbeat.bench.glue import minirocket
+
+        rocket = minirocket(np.concatenate([train, features])[:, None], fit_on=len(train))
+        ridge = make_pipeline(StandardScaler(), RidgeClassifierCV(np.logspace(-3, 3, 10)))
+        outputs = ridge.fit(rocket[: len(train)], train_labels).decision_function(rocket[len(train) :])
+        features = outputs.reshape(len(labels), -1)
+    setting = Setting(len(set(labels)), 5)
+    episodes = draw_episodes(labels, None, setting)
+    yield from episode_results(
+        method, str(setting), episodes, [classify(features, episodes, nearest_mean_scores)]
+    )
 
 
 def _scorers(method: str) -> tuple[Scorer, Scorer]:
@@ -64,7 +94,7 @@ def _compute(method: str, protocol: Protocol, records: pd.DataFrame, leads: tupl
     return glue.cached_features(glue.cached_strips(paths, leads), method)
 
 
-def _stored(path: Path, records: pd.DataFrame) -> Floats:
+def stored_embeddings(path: Path, records: pd.DataFrame) -> Floats:
     """The rows of an .npz file that belong to these records, found by file name (or by PTB-XL's id)."""
     try:
         with np.load(path) as arrays:

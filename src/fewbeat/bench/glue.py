@@ -39,12 +39,12 @@ def load_strip(path: Path, leads: Sequence[str] = INDEPENDENT_LEADS) -> Floats:
     return np.asarray(signal.sosfiltfilt(_HIGH_PASS, millivolts), np.float32)
 
 
-def minirocket(strips: Floats) -> Floats:
-    """The 9,996 features of (records, leads, samples), with biases fitted on the first 2,000 records."""
+def minirocket(strips: Floats, fit_on: int = _RECORDS_TO_FIT) -> Floats:
+    """The 9,996 features of (records, leads, samples), with biases fitted on the first `fit_on` records."""
     require("aeon", extra="bench")
     from aeon.transformations.collection.convolution_based import MiniRocket
 
-    transform = MiniRocket(n_jobs=2, random_state=0).fit(strips[:_RECORDS_TO_FIT])
+    transform = MiniRocket(n_jobs=2, random_state=0).fit(strips[:fit_on])
     return np.asarray(transform.transform(strips), np.float32)
 
 
@@ -97,7 +97,7 @@ def cached_minirocket(strips: Floats) -> Floats:
 
 
 def cached_features(strips: Floats, method: str = "glue") -> Floats:
-    """The features of `glue`, or of its parts `minirocket` and `rr`, fitted on these strips without labels."""
+    """The features of `glue`, or of its part `minirocket` or `rr`, fitted on these strips with no labels."""
     if method == "rr":
         return _cached("rhythm", _identity(strips), lambda: rhythm_features(strips))
     shape = _cached("shape", _identity(strips), lambda: shape_features(cached_minirocket(strips)))

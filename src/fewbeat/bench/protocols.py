@@ -19,11 +19,16 @@ _PTBXL_PER_COMMON_CLASS = 300
 class Protocol:
     """Each table is indexed by its files' names, and has the columns `path`, `label` and `patient`."""
 
+    name: str
     test: pd.DataFrame  # episodes are drawn from these
     train: pd.DataFrame  # other classes, for methods that meta-train
     background: pd.DataFrame  # of no test class; empty where the protocol has no search
     lead_sets: tuple[tuple[str, ...], ...] = (LEAD_II,)
-    options: ReadOptions = ReadOptions()  # noqa: RUF009
+    options: ReadOptions = ReadOptions()
+
+    def suffix(self, leads: tuple[str, ...]) -> str:
+        """What the name of a setting says of the leads: nothing for the protocol's main set."""
+        return "" if leads == self.lead_sets[0] else f", lead {', '.join(leads)}"
 
 
 def ptbxl_rare() -> Protocol:
@@ -37,6 +42,7 @@ def ptbxl_rare() -> Protocol:
     common = common[common.map(len) == 1].map(min)
     common = common.groupby(common).head(_PTBXL_PER_COMMON_CLASS)
     return Protocol(
+        name="ptbxl-rare",
         test=_ptbxl_table(rare, list(rare["rare"].map(min))),
         train=_ptbxl_table(table.loc[common.index], list(common)),
         background=_ptbxl_table(background, ["none"] * len(background)),
@@ -48,7 +54,7 @@ def chapman_partial() -> Protocol:
     """A stand-in for `chapman_full`, and a different task: never set one's figures against the other's."""
     table = chapman.partial_records()
     test, train = _of(table, chapman.PARTIAL_TEST_CLASSES), _of(table, chapman.PARTIAL_TRAIN_CLASSES)
-    return Protocol(test, train, background=table[:0])
+    return Protocol("chapman-partial", test, train, background=table[:0])
 
 
 def chapman_full() -> Protocol:
@@ -57,11 +63,11 @@ def chapman_full() -> Protocol:
     present = set(table["label"])
     if missing := [name for name in (*chapman.COMMON_CLASSES, *chapman.RARE_CLASSES) if name not in present]:
         raise FewbeatError(
-            f"The chapman benchmark needs all eleven rhythms, but none of the {len(table)} records at hand is "
+            f"The chapman benchmark needs all eleven rhythms, but none of the {len(table)} records here is "
             f"{', '.join(missing)}. Run: fewbeat data get chapman. (chapman-partial is a different task.)"
         )
     test, train = _of(table, chapman.RARE_CLASSES), _of(table, chapman.COMMON_CLASSES)
-    return Protocol(test, train, background=table[:0], options=chapman.READ_OPTIONS)
+    return Protocol("chapman", test, train, background=table[:0], options=chapman.READ_OPTIONS)
 
 
 def _of(table: pd.DataFrame, classes: tuple[str, ...]) -> pd.DataFrame:
@@ -76,4 +82,4 @@ def _ptbxl_table(rows: pd.DataFrame, labels: list[str]) -> pd.DataFrame:
         "patient": list(rows["patient_id"]),
         "ecg_id": list(rows.index),
     }
-    return pd.DataFrame(columns, index=[path.stem for path in paths])
+    return pd.DataFrame(columns, index=[path.stem for path in paths]).assign(ecg_id=list(rows.index))

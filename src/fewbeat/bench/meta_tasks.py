@@ -1,0 +1,83 @@
+"""The data and training recipe of each benchmark, for the methods that train."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from fewbeat.arrays import Floats
+from fewbeat.bench.episodes import FOUR_SETTINGS, Setting
+from fewbeat.bench.protocols import LEAD_II, Protocol
+from fewbeat.datasets import ucr
+from fewbeat.signal.conditioning import Conditioning
+from fewbeat.training.cache import cache_windows
+from fewbeat.training.loop import Schedule
+from fewbeat.training.metatrain import VARIED_RATES, Recipe
+from fewbeat.training.metatrain_episodes import EpisodeShape, Examples, Variation
+
+# The short recipes fit two cores. Every method of a benchmark trains by the same one.
+_SHORT_STRIPS = Recipe(Schedule(steps=500, validate_every=100), EpisodeShape(8, 2, 2), VARIED_RATES)
+_SHORT_STRIPS_RATE = Conditioning(64.0, lowpass_hz=25.0)
+# Chosen by cross-validation within TRAIN, which is too small to spare a validation set as well.
+_VARIED_BEATS = Variation(warp=0.03, gain=0.25, noise=0.25)
+_UCR_RECIPES = {
+    "ECG200": Recipe(Schedule(steps=600), EpisodeShape(2, 5, 5), _VARIED_BEATS, validation_share=0),
+    "ECG5000": Recipe(Schedule(steps=800), EpisodeShape(5, 3, 3), _VARIED_BEATS, validation_share=0),
+}
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    train: Examples
+    everything: Examples  # both sides, for the supervised comparison
+    test: Floats  # (records, samples); NaN where a record could not be read
+    labels: NDArray[Any]
+    patients: NDArray[Any] | None
+    settings: tuple[Setting, ...]
+    recipe: Recipe
+    suffix: str = ""  # of the settings' names
+
+
+def ucr_task(name: str) -> Task:
+    (train, train_labels), (test, labels) = ucr.load(name, "TRAIN"), ucr.load(name, "TEST")
+    everything = Examples.in_memory(np.concatenate([train, test]), np.concatenate([train_labels, labels]))
+    settings = (Setting(len(set(labels)), 5),)
+    return Task(
+        name.lower(),
+        Examples.in_memory(train, train_labels),
+        everything,
+        test,
+        labels,
+        None,
+        settings,
+        _UCR_RECIPES[name],
+    )
+
+
+def strip_task(protocol: Protocol, paper_recipe: bool = False) -> Task:
+    """Lead II of a protocol's records."""
+    conditioning, recipe = (Conditioning(), Recipe()) if paper_recipe else (_SHORT_STRIPS_RATE, _SHORT_STRIPS)
+    records = pd.concat([protocol.test, protocol.train])
+    cache = cache_windows(
+        list(records["path"]), conditioning, options=replace(protocol.options, use_leads=LEAD_II)
+    )
+    everything = Examples.from_cache(cache, records["label"].to_numpy(str), records["patient"].to_numpy(str))
+    is_test = cache.record < len(protocol.test)
+    test = np.full((len(protocol.test), everything.typical_length), np.nan, np.float32)
+    test[cache.record[is_test]] = everything.read(np.flatnonzero(is_test))[:, : test.shape[1]]
+    labels, patients = (protocol.test[column].to_numpy(str) for column in ("label", "patient"))
+    suffix = protocol.suffix(LEAD_II)
+    return Task(
+        protocol.name,
+        everything.subset(~is_test),
+        everything,
+        test,
+        labels,
+        patients,
+        FOUR_SETTINGS,
+        recipe,
+        suffix,
+    )

@@ -1,0 +1,109 @@
+"""The STCP-Net paper's few-shot experiments: baselines, ablations, repeated runs and their ANOVA."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import torch
+
+from fewbeat.arrays import Floats, Ints
+from fewbeat.bench import Request, Result
+from fewbeat.bench.episodes import Scorer, classify, draw_episodes, episode_results
+from fewbeat.bench.meta_tasks import Task
+from fewbeat.bench.statistics import anova
+from fewbeat.bench.stcp_studies import count_operations, draw_tsne, unbalanced_queries
+from fewbeat.training.metatrain import metatrain
+from fewbeat.training.networks.stcp import FourBlocks, OneLeadEncoder, StcpNet
+from fewbeat.training.objectives.episodic import (
+    EpisodicLoss,
+    Rule,
+    bdcross_logits,
+    matching_logits,
+    prototype_logits,
+)
+
+PAPER_RUNS = 5
+_BATCH = 32
+
+
+@dataclass(frozen=True)
+class Method:
+    network: Callable[[], OneLeadEncoder]
+    rule: Rule
+    training_share: float = 1.0
+    real_classes_only: bool = False
+
+
+METHODS = {
+    "stcp-net": Method(StcpNet, bdcross_logits),
+    "protonet": Method(FourBlocks, prototype_logits),
+    "matchingnet": Method(FourBlocks, matching_logits),
+    "cnn-lstm": Method(partial(StcpNet, wft=False, tsf=False), prototype_logits),
+    "cnn-lstm+tsf": Method(partial(StcpNet, wft=False), prototype_logits),
+    "cnn-lstm+tsf+wft": Method(StcpNet, prototype_logits),
+    "stcp-net-tenth": Method(StcpNet, bdcross_logits, training_share=0.1),
+    "stcp-net-real-classes": Method(StcpNet, bdcross_logits, real_classes_only=True),
+}
+
+
+def compare(names: Sequence[str], task: Task, request: Request) -> Iterator[Result]:
+    """Train each method once for each seed, and score that model in all settings on the same episodes."""
+    episodes = {
+        f"{each}{task.suffix}": draw_episodes(task.labels, task.patients, each) for each in task.settings
+    }
+    accuracies: dict[str, list[list[float]]] = defaultdict(list)
+    for name in names:
+        method, seeds = METHODS[name], range(request.runs or PAPER_RUNS)
+        runs = [embed(fit(method, task, seed, request.steps), task.test) for seed in seeds]
+        scorer, transductive = _scorer(method.rule), method.rule is bdcross_logits
+        for setting, drawn in episodes.items():
+            predicted = [classify(features, drawn, scorer, transductive) for features in runs]
+            yield from episode_results(name, setting, drawn, predicted)
+            accuracies[setting].append([float(drawn.correct(each).mean()) for each in predicted])
+            if len(runs) > 1:
+                for run, accuracy in enumerate(accuracies[setting][-1], 1):
+                    yield Result(name, setting, f"run_{run}", accuracy)
+        yield from count_operations(name, method.network())
+        if name == "stcp-net":
+            yield from unbalanced_queries(name, runs, task)
+        if request.figures:
+            draw_tsne(runs[0], task.labels, request.figures / f"tsne-{task.name}-{name}.png")
+    for setting, groups in accuracies.items():
+        if len(groups) > 1 and len(groups[0]) > 1:
+            yield Result("all", setting, "anova_p", anova(groups))
+
+
+def fit(method: Method, task: Task, seed: int, steps: int | None = None) -> OneLeadEncoder:
+    schedule = replace(task.recipe.schedule, seed=seed)
+    recipe = replace(task.recipe, schedule=schedule if steps is None else replace(schedule, steps=steps))
+    if method.real_classes_only and len(recipe.variation.speeds) > 1:
+        shape = replace(recipe.shape, shots=2 * recipe.shape.shots, queries=2 * recipe.shape.queries)
+        recipe = replace(recipe, shape=shape, variation=replace(recipe.variation, speeds=(1.0,)))
+    examples = task.train
+    if method.training_share < 1:
+        examples = examples.split(method.training_share, seed, fewest=2)[1]
+    torch.manual_seed(seed)
+    objective = EpisodicLoss(method.network(), method.rule)
+    metatrain(objective, examples, recipe)
+    return objective.encoder
+
+
+@torch.no_grad()
+def embed(encoder: OneLeadEncoder, signals: Floats) -> Floats:
+    """Of (records, samples). A row of NaN stays one."""
+    readable = np.isfinite(signals).all(axis=1)
+    embeddings = np.full((len(signals), encoder.width), np.nan, np.float32)
+    batches = torch.from_numpy(signals[readable]).split(_BATCH)
+    embeddings[readable] = torch.cat([encoder.eval().embed(batch) for batch in batches]).numpy()
+    return embeddings
+
+
+def _scorer(rule: Rule) -> Scorer:
+    def score(support: Floats, labels: Ints, queries: Floats) -> Floats:
+        membership = (np.unique(labels)[:, None] == labels).astype(np.float32)
+        logits: Floats = rule(*map(torch.from_numpy, (support, membership, queries))).numpy()
+        return logits
+
+    return score
