@@ -94,7 +94,7 @@ def train(
             if validate and (run.progress >= 1 or len(run.history) % schedule.validate_every == 0):
                 _keep_if_best(objective, validate, run)
             is_due = run.progress >= 1 or time.monotonic() - saved_at > _SAVE_EVERY_S
-            if checkpoint and is_due and accelerator.is_local_main_process:
+            if checkpoint and is_due and accelerator.is_main_process:
                 save_checkpoint(checkpoint, objective, optimizer, run)
                 saved_at = time.monotonic()
     if run.best_weights:

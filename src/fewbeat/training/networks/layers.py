@@ -4,9 +4,11 @@ import torch
 from torch import Tensor, nn
 
 from fewbeat.encoder.windows import CHANNELS
+from fewbeat.signal.leads import INDEPENDENT_LEADS
 
 # Where a rhythm is easiest to read, best first.
 _RHYTHM_ORDER = ("II", "unknown", "aVF", "I", "V5", "V1", "III", "V6", "V4", "V2", "V3", "aVL", "aVR")
+_BESIDE_II = [CHANNELS.index(name) for name in INDEPENDENT_LEADS if name != "II"]
 
 
 def present_leads(signal: Tensor) -> Tensor:
@@ -24,7 +26,28 @@ class RhythmLead(nn.Module):
         priority = [float(len(CHANNELS) - _RHYTHM_ORDER.index(name)) for name in CHANNELS]
         self.register_buffer("priority", torch.tensor(priority), persistent=False)
 
-    def forward(self, signal: Tensor) -> Tensor:
+    def choose(self, signal: Tensor) -> Tensor:
+        """1 at the chosen channel: (batch, CHANNELS)."""
         rank = present_leads(signal) * self.priority
-        chosen = (rank == rank.amax(dim=1, keepdim=True)).to(signal.dtype)
-        return chosen[:, None] @ signal
+        return (rank == rank.amax(dim=1, keepdim=True)).to(signal.dtype)
+
+    def forward(self, signal: Tensor) -> Tensor:
+        return self.choose(signal)[:, None] @ signal
+
+
+class EightLeads(RhythmLead):
+    """The rhythm lead, then I and V1 to V6: all that twelve leads hold, and never nothing."""
+
+    def forward(self, signal: Tensor) -> Tensor:
+        return torch.cat([super().forward(signal), signal[:, _BESIDE_II]], dim=1)
+
+
+def compress(signal: Tensor) -> Tensor:
+    """Leave small waves as they are and shrink large ones to their square root, so artefacts cannot dominate."""
+    return 4 * signal * (1 + 4 * signal.abs()).rsqrt()
+
+
+def pool_over_time(features: Tensor) -> Tensor:
+    """Max-pool (batch, width, time) by 4, and join the mean and the maximum of that: (batch, 2 × width)."""
+    peaks = nn.functional.max_pool2d(features[:, :, None], (1, 4), ceil_mode=True).squeeze(2)
+    return torch.cat([peaks.mean(dim=2), peaks.amax(dim=2)], dim=1)

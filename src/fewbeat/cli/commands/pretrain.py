@@ -1,0 +1,75 @@
+"""fewbeat pretrain"""
+
+import time
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option, echo
+
+from fewbeat.cli import app
+from fewbeat.cli.options import Fs, Leads, Output, Overwrite, Paths, Unit, UseLeads, read_options
+
+if TYPE_CHECKING:
+    from fewbeat.training.pretrain import Pretrained
+
+
+@app.command()
+def pretrain(
+    paths: Paths,
+    output: Output,
+    method: Annotated[
+        str, Option(help="beat-ssl, nerula, simclr, byol, clocs, ts2vec, domain-ssl or mae.")
+    ] = "beat-ssl",
+    minutes: Annotated[
+        float | None, Option(help="Time for the whole command (default 10). 0 saves the encoder untrained.")
+    ] = None,
+    steps: Annotated[int | None, Option(help="Train for this many steps: an exactly repeatable run.")] = None,
+    start: Annotated[
+        str | None,
+        Option("--from", help="Adapt base, ssl or an encoder's folder, instead of starting afresh."),
+    ] = None,
+    seed: int = 0,
+    batch_size: Annotated[int, Option(help="Windows in a step, over all processes.")] = 64,
+    learning_rate: Annotated[float | None, Option(help="The default depends on the method.")] = None,
+    rate: Annotated[float | None, Option(help="The new encoder's sampling rate in Hz (default 100).")] = None,
+    overwrite: Overwrite = False,
+    fs: Fs = None,
+    unit: Unit = None,
+    leads: Leads = None,
+    use_leads: UseLeads = None,
+) -> None:
+    """Train an encoder on your own ECGs, without labels. Run it again to resume."""
+    started = time.monotonic()
+    from fewbeat.io.folder import describe_skipped
+    from fewbeat.io.scan import Skipped, scan
+    from fewbeat.training import pretrain as training
+    from fewbeat.training.distributed import process_index
+
+    settings = training.Pretraining(method, minutes, steps, start, seed, batch_size, learning_rate, rate)
+    options, found = read_options(fs, unit, leads, use_leads), scan(paths)
+    records = list(found.files.items())
+    run = training.pretrain([path for _, path in records], output, settings, options, overwrite, started)
+    if process_index():
+        return
+    if skipped := found.skipped + [Skipped(*records[place], why) for place, why in run.skipped.items()]:
+        echo(describe_skipped(skipped), err=True)
+    if run.history:
+        _report(run, len(records))
+    echo(
+        f"Saved the encoder{'' if run.history else ', with no training,'} in {output}. Use it with --encoder."
+    )
+
+
+def _report(run: "Pretrained", files: int) -> None:
+    if run.resumed:
+        echo("Resumed an unfinished run.")
+    echo(f"Trained for {len(run.history):,} steps on {run.windows:,} windows of {run.records:,} recordings.")
+    if unread := files - run.records - len(run.skipped):
+        echo(f"There was no time to prepare {unread:,} more recordings. Raise --minutes to use them all.")
+    echo(
+        f"Loss {run.history[0]['loss']:.3g} to {run.recent('loss'):.3g}, rank {run.recent('rank'):.1f}, "
+        f"{run.waiting_share:.1%} of the time waiting for data. See curves.svg."
+    )
+    if run.has_collapsed:
+        echo(
+            "The embeddings have collapsed and tell little apart. Try more data or another method.", err=True
+        )

@@ -1,0 +1,157 @@
+"""The self-supervised methods by name, and how any of them is fitted to a cache."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+
+from fewbeat.arrays import Ints
+from fewbeat.errors import FewbeatError
+from fewbeat.training.annotations import WindowFeatures, annotate
+from fewbeat.training.augmentations import VcgViews
+from fewbeat.training.cache import WindowCache
+from fewbeat.training.draws import Draws
+from fewbeat.training.loop import Schedule, train
+from fewbeat.training.networks.local_lead import LocalLead
+from fewbeat.training.networks.resnet import ResNet
+from fewbeat.training.objectives.base import Corpus, Objective
+from fewbeat.training.objectives.beat_ssl import BeatSsl
+from fewbeat.training.objectives.byol import Byol
+from fewbeat.training.objectives.clocs import Clocs
+from fewbeat.training.objectives.contrast import Targets
+from fewbeat.training.objectives.domain_ssl import DomainSsl
+from fewbeat.training.objectives.mae import MaskedAutoencoder
+from fewbeat.training.objectives.nerula import Nerula
+from fewbeat.training.objectives.simclr import SimClr
+from fewbeat.training.objectives.ts2vec import Ts2Vec
+
+BATCH_SIZE = 64
+_DECAY_FROM = 0.6
+_CALIBRATION_BATCHES = 16
+
+
+@dataclass(frozen=True)
+class Method:
+    objective: Callable[[nn.Module, Corpus], Objective]
+    network: Callable[[float], nn.Module] = ResNet  # built from the sampling rate
+    needs_beats: bool = False
+    crop_s: float = 5.0
+    learning_rate: float = 8e-3
+
+    def untrained(self, rate_hz: float, seed: int) -> nn.Module:
+        torch.manual_seed(seed)
+        return self.network(rate_hz).eval()
+
+    def schedule(self, steps: float = math.inf, seconds: float = math.inf, seed: int = 0) -> Schedule:
+        """The rate is flat until it decays, so a run that is bound by time can be repeated by its steps."""
+        return Schedule(
+            steps,
+            seconds,
+            self.learning_rate,
+            rate_shape=_flat_then_down,
+            max_grad_norm=5.0,
+            seed=seed,
+            warmup_steps=20,
+            settle_at=_DECAY_FROM,
+        )
+
+
+def _flat_then_down(progress: float) -> float:
+    return min(1.0, (1 - progress) / (1 - _DECAY_FROM))
+
+
+def _ablation(rhythm: Targets, beat: Targets | None, exponent: int) -> tuple[str, Method]:
+    objective = partial(BeatSsl, rhythm=rhythm, beat=beat, exponent=exponent)
+    return f"beat-ssl-{rhythm}-{beat or 'none'}-{exponent}", Method(objective, needs_beats=True)
+
+
+METHODS = {
+    "beat-ssl": Method(BeatSsl, needs_beats=True),
+    "nerula": Method(Nerula, LocalLead, learning_rate=3e-3),
+    "simclr": Method(SimClr),
+    "byol": Method(Byol),
+    "clocs": Method(Clocs),
+    "ts2vec": Method(Ts2Vec),
+    "domain-ssl": Method(DomainSsl, needs_beats=True),
+    "mae": Method(MaskedAutoencoder),
+}
+# With beat-ssl itself (soft_1, hard, 50), the first 13 are the paper's 14 configurations.
+ABLATIONS = dict(
+    [
+        _ablation("hard", None, 1),
+        _ablation("hard", "hard", 1),
+        _ablation("hard", "soft_1", 1),
+        _ablation("hard", "soft_1", 50),
+        _ablation("hard", "soft_2", 1),
+        _ablation("soft_1", None, 1),
+        _ablation("soft_1", None, 50),
+        _ablation("soft_1", "hard", 1),
+        _ablation("soft_1", "soft_1", 1),
+        _ablation("soft_1", "soft_1", 50),
+        _ablation("soft_2", None, 1),
+        _ablation("soft_2", "hard", 1),
+        _ablation("soft_2", "soft_2", 1),
+        ("beat-ssl-literal-vcg", Method(partial(BeatSsl, augment=VcgViews(literal=True)), needs_beats=True)),
+    ]
+)
+
+
+def find_method(name: str) -> Method:
+    if name not in METHODS | ABLATIONS:
+        raise FewbeatError(f"There is no method {name!r}. Choose from: {', '.join(METHODS)}.")
+    return (METHODS | ABLATIONS)[name]
+
+
+def make_corpus(method: Method, cache: WindowCache, windows: Ints, deadline: float = math.inf) -> Corpus:
+    """Where a method needs beats, only the windows whose beats were found by the `deadline` take part."""
+    corpus = Corpus(cache, windows, min(round(method.crop_s * cache.rate_hz), cache.signals.shape[2]))
+    if not method.needs_beats:
+        return corpus
+    table = annotate(cache, windows, deadline)
+    windows = windows[table["done"][windows]]
+    return replace(corpus, windows=windows, annotated=WindowFeatures(table, windows))
+
+
+def fit(
+    method: Method,
+    network: nn.Module,
+    corpus: Corpus,
+    schedule: Schedule,
+    batch_size: int = BATCH_SIZE,
+    checkpoint: Path | None = None,
+) -> list[dict[str, float]]:
+    """Train `network` in place, and return each step's figures."""
+    torch.manual_seed(schedule.seed)
+    objective, size = method.objective(network, corpus), min(batch_size, len(corpus.windows))
+    history = train(
+        objective,
+        lambda rng: objective.batch(Draws(rng, size)),
+        schedule,
+        checkpoint=checkpoint,
+        prefetch=True,
+    )
+    if history:
+        _calibrate(objective, schedule.seed)
+    return history
+
+
+@torch.no_grad()
+def _calibrate(objective: Objective, seed: int) -> None:
+    """Refit the normalisations to plain windows: training showed them only masked or noisy views."""
+    corpus, network = objective.corpus, objective.network
+    windows = np.random.default_rng(seed).permutation(corpus.windows)[: _CALIBRATION_BATCHES * BATCH_SIZE]
+    batches = np.array_split(windows, -(-len(windows) // BATCH_SIZE))
+    norms = {m: m.momentum for m in network.modules() if isinstance(m, nn.BatchNorm1d | nn.BatchNorm2d)}
+    for count, batch in enumerate(batches, start=1):
+        for norm in norms:
+            norm.train().momentum = 1 / count
+        objective.encoder.feature_map(corpus.cache.whole(batch))
+    for norm, momentum in norms.items():
+        norm.eval().momentum = momentum
+    if calibrate := getattr(network, "calibrate", None):
+        calibrate(corpus.cache.whole(batch) for batch in batches)

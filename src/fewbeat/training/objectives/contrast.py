@@ -1,0 +1,60 @@
+"""The generalised NT-Xent loss and its targets (Beat-SSL, arXiv 2601.16147)."""
+
+from typing import Literal, TypeAlias
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+Targets: TypeAlias = Literal["hard", "soft_1", "soft_2"]
+
+TEMPERATURE = 0.1
+_NEIGHBOURS = 3
+# The paper's cosines stay near 1, as those of uncentred features do. This constant feature has that effect.
+_OFFSET = 3.4
+_EXCLUDED = -1e9
+
+
+def nt_xent(projections: Tensor, weights: Tensor, valid: Tensor | None = None) -> Tensor:
+    """Cross-entropy between each row's `weights` (n, n) and the softmax of its cosines with the other rows.
+
+    A row's weights are scaled to sum to 1, so that the loss does not grow with the batch. Rows that
+    are not `valid` take no part, and rows without any weight serve only as negatives.
+    """
+    others = ~torch.eye(len(projections), dtype=torch.bool, device=projections.device)
+    if valid is not None:
+        others = others & valid & valid[:, None]
+    unit = functional.normalize(projections, dim=1)
+    log_shares = (unit @ unit.T / TEMPERATURE).masked_fill(~others, _EXCLUDED).log_softmax(dim=1)
+    weights = weights * others
+    totals = weights.sum(dim=1, keepdim=True)
+    return -(weights / totals.clamp(min=1e-30) * log_shares).sum() / (totals > 0).sum().clamp(min=1)
+
+
+def hard_targets(labels: Tensor) -> Tensor:
+    """1 for rows with the same label."""
+    return (labels == labels[:, None]).float()
+
+
+def soft_1_targets(features: Tensor, exponent: float) -> Tensor:
+    """The cosine of unit feature vectors, each with a constant feature added, to a power."""
+    return ((features @ features.T + _OFFSET**2) / (1 + _OFFSET**2)) ** exponent
+
+
+def soft_2_targets(features: Tensor, neighbours: int = _NEIGHBOURS) -> Tensor:
+    """1, 2/3 and 1/3 for each row's three nearest other rows by Euclidean distance."""
+    distances = torch.cdist(features, features).fill_diagonal_(torch.inf)
+    nearest = distances.argsort(dim=1, stable=True)[:, : min(neighbours, len(features) - 1)]
+    weights = 1 - torch.arange(nearest.shape[1], device=features.device) / neighbours
+    return torch.zeros_like(distances).scatter(1, nearest, weights.expand_as(nearest))
+
+
+def for_two_views(weights: Tensor) -> Tensor:
+    """Targets (n, n) between windows as (2n, 2n) between their views, where a view's twin has weight 1."""
+    return weights.clone().fill_diagonal_(1).repeat_interleave(2, dim=0).repeat_interleave(2, dim=1)
+
+
+def twin_contrast(projections: Tensor) -> Tensor:
+    """The plain NT-Xent of (rows, 2, features): a view's one positive is its twin."""
+    twins = for_two_views(projections.new_zeros(len(projections), len(projections)))
+    return nt_xent(projections.flatten(0, 1), twins)

@@ -1,0 +1,217 @@
+"""Training an encoder on a user's recordings, without labels."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+from accelerate import PartialState
+from torch import nn
+
+from fewbeat.card import Card
+from fewbeat.encoder.saved import SavedEncoder, encoder_folder
+from fewbeat.encoder.windows import CHANNELS
+from fewbeat.errors import FewbeatError
+from fewbeat.io import ReadOptions
+from fewbeat.io.output import check_folder, whole_folder
+from fewbeat.signal.conditioning import Conditioning
+from fewbeat.training.cache import Source, cache_windows, sources_key
+from fewbeat.training.clock import Clock, card_command
+from fewbeat.training.curves import save_curves
+from fewbeat.training.export import load_network, save_encoder
+from fewbeat.training.methods import BATCH_SIZE, Method, find_method, fit, make_corpus
+from fewbeat.training.objectives.base import Corpus
+from fewbeat.training.unfinished import CHECKPOINT_FILE, has_checkpoint, resumable
+
+DEFAULT_MINUTES = 10.0
+_WINDOW_S = 10.0
+_RATES_HZ = (50, 1000)
+_READ_BY, _ANNOTATE_BY = 0.25, 0.4  # shares of the time by which reading and finding beats end
+_FROM_TRAINED = 0.1  # of the learning rate, so that a trained encoder is adapted and not overwritten
+_COLLAPSED_SPREAD, _COLLAPSED_RANK = 0.01, 1.5
+
+
+@dataclass(frozen=True)
+class Pretraining:
+    """How to pretrain. It ends after `minutes` or `steps`, or after 10 minutes if neither is given."""
+
+    method: str = "beat-ssl"
+    minutes: float | None = None
+    steps: int | None = None
+    start: str | Path | None = None  # base, ssl or an encoder's folder; None starts from scratch
+    seed: int = 0
+    batch_size: int = BATCH_SIZE
+    learning_rate: float | None = None
+    rate_hz: float | None = None  # 100, or the rate of `start`
+
+    def __post_init__(self) -> None:
+        find_method(self.method)
+        if self.minutes is not None and not 0 <= self.minutes < math.inf:
+            raise FewbeatError(f"--minutes must be 0 or more, not {self.minutes}.")
+        if self.learning_rate is not None and not 0 < self.learning_rate < math.inf:
+            raise FewbeatError(f"--learning-rate must be above 0, not {self.learning_rate}.")
+        if min(self.steps or 0, self.seed, self.batch_size - 2) < 0:
+            raise FewbeatError("--steps and --seed must be 0 or more, and --batch-size 2 or more.")
+        if self.rate_hz is not None and self.start is not None:
+            raise FewbeatError("An encoder given with --from keeps its own rate. Leave out --rate.")
+        if self.rate_hz is not None and not _RATES_HZ[0] <= self.rate_hz <= _RATES_HZ[1]:
+            raise FewbeatError(
+                f"--rate must be from {_RATES_HZ[0]} to {_RATES_HZ[1]} Hz, not {self.rate_hz}."
+            )
+
+    @property
+    def seconds(self) -> float:
+        if self.minutes is None:
+            return 60 * DEFAULT_MINUTES if self.steps is None else math.inf
+        return 60 * self.minutes
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    """What a run did."""
+
+    history: list[dict[str, float]] = field(default_factory=list)  # each step's figures
+    records: int = 0
+    windows: int = 0
+    skipped: dict[int, str] = field(default_factory=dict)  # by position in the sources, with the reason
+    resumed: bool = False
+
+    def recent(self, figure: str) -> float:
+        return float(np.mean([row[figure] for row in self.history[-20:]]))
+
+    @property
+    def has_collapsed(self) -> bool:
+        too_flat = self.windows >= BATCH_SIZE and self.recent("rank") < _COLLAPSED_RANK
+        return too_flat or self.recent("spread") < _COLLAPSED_SPREAD
+
+    @property
+    def waiting_share(self) -> float:
+        """The share of the training time that was spent waiting for data and augmentation."""
+        return sum(row["waiting_s"] for row in self.history) / sum(row["seconds"] for row in self.history)
+
+
+def pretrain(
+    sources: Sequence[Source],
+    output: Path,
+    settings: Pretraining = Pretraining(),
+    options: ReadOptions = ReadOptions(),
+    overwrite: bool = False,
+    started: float | None = None,
+) -> Pretrained:
+    """Write an encoder to the folder `output`. Called again after a kill, it goes on where it was.
+
+    The minutes count from `started` (by `time.monotonic`; default: now) and include saving.
+    """
+    clock = Clock(time.monotonic() if started is None else started, settings.seconds)
+    check_folder(output, overwrite)
+    start = _Start.open(settings)
+    if settings.seconds == 0 or settings.steps == 0:
+        _save(start, start.card, [], output, overwrite)
+        return Pretrained()
+    # Shuffled, so that whatever is read in time is a fair sample.
+    order = np.random.default_rng(settings.seed).permutation(len(sources))
+    shuffled = [sources[position] for position in order]
+    identity = asdict(settings) | {"minutes": None, "start": start.digest}
+    with resumable(output, identity | {"files": sources_key(shuffled, options)}, overwrite) as folder:
+        resumed = has_checkpoint(folder)
+        corpus = _read(shuffled, options, start, folder, Clock(0, 0) if resumed else clock)
+        steps = math.inf if settings.steps is None else settings.steps
+        schedule = start.method.schedule(steps, clock.left_for_training(), settings.seed)
+        checkpoint = corpus.cache.folder / CHECKPOINT_FILE
+        history = fit(start.method, start.network, corpus, schedule, settings.batch_size, checkpoint)
+        records = np.unique(corpus.cache.record[corpus.windows])
+        marks = {corpus.cache.fingerprints[record] for record in records}
+        _save(start, _trained_card(start, settings, options, len(history), marks), history, output, overwrite)
+    skipped = {int(order[position]): reason for position, reason in corpus.cache.skipped.items()}
+    return Pretrained(history, len(records), len(corpus.windows), dict(sorted(skipped.items())), resumed)
+
+
+@dataclass(frozen=True)
+class _Start:
+    """The encoder before training, and the method as it applies to that encoder."""
+
+    network: nn.Module
+    card: Card
+    method: Method
+    any_length: bool = True
+    digest: str | None = None
+
+    @classmethod
+    def open(cls, settings: Pretraining) -> "_Start":
+        method = find_method(settings.method)
+        rate = method.learning_rate * (1 if settings.start is None else _FROM_TRAINED)
+        method = replace(method, learning_rate=settings.learning_rate or rate)
+        if settings.start is None:
+            rate_hz = settings.rate_hz or Conditioning().rate_hz
+            conditioning = Conditioning(rate_hz, lowpass_hz=min(0.4 * rate_hz, 150.0))
+            card = Card(
+                "encoder",
+                "untrained",
+                _command(settings, ReadOptions(), 0),
+                conditioning,
+                _WINDOW_S,
+                [*CHANNELS],
+            )
+            card = replace(card, network_options={"rate_hz": rate_hz})
+            return cls(method.untrained(rate_hz, settings.seed), card, method)
+        saved = SavedEncoder.open(settings.start)
+        network = load_network(encoder_folder(settings.start))
+        if saved.fixed_length:
+            method = replace(method, crop_s=saved.card.window_s)
+        return cls(network, saved.card, method, not saved.fixed_length, saved.digest.hex())
+
+
+def _read(
+    sources: Sequence[Source], options: ReadOptions, start: _Start, folder: Path, clock: Clock
+) -> Corpus:
+    def read_until(clock: Clock) -> Corpus:
+        card = start.card
+        cache = cache_windows(sources, card.conditioning, card.window_s, options, folder, clock.at(_READ_BY))
+        if len(cache) < 2:
+            raise FewbeatError("Pretraining compares windows, and there is only one. Give more recordings.")
+        windows = np.random.default_rng(0).permutation(len(cache))
+        return make_corpus(start.method, cache, windows, clock.at(_ANNOTATE_BY))
+
+    corpus = read_until(clock)
+    if PartialState().num_processes == 1:
+        return corpus
+    PartialState().wait_for_everyone()  # the processes took turns: now all see all that was read
+    return read_until(Clock(0, 0))
+
+
+def _trained_card(
+    start: _Start, settings: Pretraining, options: ReadOptions, steps: int, marks: set[str]
+) -> Card:
+    card = start.card
+    targets = ["R peaks, AAMI beat pseudo-labels and hand-made features"] if start.method.needs_beats else []
+    return replace(
+        card,
+        method=settings.method if settings.start is None else f"{card.method}, then {settings.method}",
+        command=_command(settings, options, steps),
+        targets=list(dict.fromkeys(card.targets + targets)),
+        weak_spots=[*card.weak_spots, f"Pretrained on {len(marks)} recordings, and not evaluated since."],
+        fingerprints=sorted(marks.union(card.fingerprints)),
+    )
+
+
+def _command(settings: Pretraining, options: ReadOptions, steps: int) -> str:
+    flags = {
+        "method": settings.method,
+        "steps": steps,
+        "seed": settings.seed,
+        "batch_size": settings.batch_size,
+        "learning_rate": settings.learning_rate,
+        "rate": settings.rate_hz,
+        "from": settings.start and Path(settings.start).name,
+    }
+    return card_command("pretrain", flags, options)
+
+
+def _save(start: _Start, card: Card, history: list[dict[str, float]], output: Path, overwrite: bool) -> None:
+    if PartialState().is_main_process:
+        with whole_folder(output, overwrite) as draft:
+            save_encoder(start.network, card, draft, any_length=start.any_length)
+            if history:
+                save_curves(history, draft)
