@@ -10,6 +10,11 @@ _HOMES = {
     "FewbeatError": "fewbeat.errors",
     "Recording": "fewbeat.recording",
     "delineate": "fewbeat.waves",
+    "Run": "fewbeat.teaching.run",
+    "evaluate": "fewbeat.teaching.evaluation",
+    "predict": "fewbeat.teaching.jobs",
+    "teach": "fewbeat.teaching.jobs",
+    "measure_intervals": "fewbeat.waves",
     "find_beats": "fewbeat.waves",
     "read": "fewbeat.io",
 }

@@ -1,0 +1,138 @@
+"""fewbeat teach, predict, evaluate, embed and demo"""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option, echo
+
+from fewbeat.cli import app
+from fewbeat.cli.options import (
+    EncoderName,
+    Fs,
+    Leads,
+    Output,
+    Overwrite,
+    Paths,
+    RunFolder,
+    Unit,
+    UseLeads,
+    read_options,
+)
+
+Labels = Annotated[
+    Path, Option("--labels", help="A table of record,label, or a folder with a subfolder a class.")
+]
+Metadata = Annotated[
+    Path | None, Option("--metadata", help="A table of record,patient and any other columns.")
+]
+
+
+class Task(StrEnum):
+    CLASSES = "classes"
+    NUMBER = "number"
+
+
+@app.command()
+def teach(
+    paths: Paths,
+    labels: Labels,
+    output: Output,
+    closed: Annotated[bool, Option("--closed", help="Every record belongs to one of the classes.")] = False,
+    encoder: EncoderName = "base",
+    metadata: Metadata = None,
+    task: Annotated[Task | None, Option(help="What numeric labels are, if their look misleads.")] = None,
+    overwrite: Overwrite = False,
+    fs: Fs = None,
+    unit: Unit = None,
+    leads: Leads = None,
+    use_leads: UseLeads = None,
+) -> None:
+    """Learn from a few labelled ECGs, and find the rest."""
+    from fewbeat.teaching import jobs
+    from fewbeat.teaching.summary import describe_run
+
+    run = jobs.teach(
+        paths,
+        labels,
+        output,
+        closed=closed,
+        encoder=encoder,
+        metadata=metadata,
+        task=task.value if task else None,
+        overwrite=overwrite,
+        fs=fs,
+        unit=unit,
+        leads=leads,
+        use_leads=use_leads,
+    )
+    echo(describe_run(run, output))
+
+
+@app.command()
+def demo(output: Output = Path("fewbeat-demo"), overwrite: Overwrite = False) -> None:
+    """Run the main job on simulated ECGs."""
+    from fewbeat.teaching.demo import run_demo
+
+    echo(run_demo(output, overwrite))
+
+
+@app.command()
+def predict(
+    run: RunFolder,
+    paths: Paths,
+    output: Output,
+    metadata: Metadata = None,
+    fs: Fs = None,
+    unit: Unit = None,
+    leads: Leads = None,
+    use_leads: UseLeads = None,
+) -> None:
+    """Apply a taught model to new files."""
+    from fewbeat.teaching.jobs import apply_model, write_findings
+    from fewbeat.teaching.model import Model
+    from fewbeat.teaching.summary import describe_findings
+
+    options = read_options(fs, unit, leads, use_leads)
+    findings = apply_model(Model.load(run), paths, options, metadata, output)
+    written = write_findings(findings, output)
+    echo(f"{describe_findings(findings)}\nWrote {', '.join(map(str, written))}.")
+
+
+@app.command()
+def evaluate(
+    run: RunFolder,
+    labels: Labels,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="Also write the figures to a CSV file.")
+    ] = None,
+) -> None:
+    """Score a run against labels that it was not taught with."""
+    from fewbeat.io.output import check_output
+    from fewbeat.teaching.jobs import evaluate_saved
+    from fewbeat.teaching.summary import describe_evaluation
+
+    if output:
+        check_output(output, [labels])
+    evaluation = evaluate_saved(run, labels)
+    echo(describe_evaluation(evaluation))
+    if output:
+        evaluation.table().write(output)
+
+
+@app.command()
+def embed(
+    paths: Paths,
+    output: Output,
+    encoder: EncoderName = "base",
+    fs: Fs = None,
+    unit: Unit = None,
+    leads: Leads = None,
+    use_leads: UseLeads = None,
+) -> None:
+    """Write each record's embedding to an .npz file."""
+    from fewbeat.teaching.jobs import write_embeddings
+    from fewbeat.teaching.summary import describe_folder
+
+    folder = write_embeddings(paths, output, encoder, read_options(fs, unit, leads, use_leads))
+    echo(f"{describe_folder(folder)}\nWrote {output}.")

@@ -1,0 +1,73 @@
+"""An encoder's folder, opened for use."""
+
+from functools import cached_property, lru_cache
+from hashlib import sha256
+from pathlib import Path
+
+import numpy as np
+
+from fewbeat.arrays import Floats
+from fewbeat.card import SHIPPED, Card
+from fewbeat.errors import FewbeatError
+from fewbeat.runtime import NETWORK_FILE, open_network
+
+SHIPPED_ENCODERS = ("base", "ssl")
+_BATCH = 16  # keeps the activations in the processor's cache
+
+
+def encoder_folder(name: str | Path) -> Path:
+    """The folder of `base`, `ssl`, or an encoder that the user trained."""
+    if isinstance(name, str) and name in SHIPPED_ENCODERS:
+        return SHIPPED / name
+    if not (Path(name) / NETWORK_FILE).is_file():
+        raise FewbeatError(
+            f"{name} is not an encoder. Give base, ssl, or a folder written by pretrain or metatrain."
+        )
+    return Path(name)
+
+
+class SavedEncoder:
+    """A card and a network. The files are held in memory, so a run can always store what it used."""
+
+    def __init__(self, folder: Path) -> None:
+        self.card = Card.load(folder)
+        if self.card.kind != "encoder":
+            raise FewbeatError(f"{folder} holds a {self.card.kind} model, not an encoder.")
+        self._session = open_network(folder)
+        self._network = (folder / NETWORK_FILE).read_bytes()
+        length = self._session.get_inputs()[0].shape[2]
+        self.fixed_length: int | None = length if isinstance(length, int) else None
+
+    @staticmethod
+    def open(name: str | Path) -> "SavedEncoder":
+        """Opening an unchanged folder again costs nothing."""
+        folder = encoder_folder(name).resolve()
+        return _opened(folder, tuple(file.stat().st_mtime_ns for file in sorted(folder.glob("*"))))
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True)
+        self.card.save(folder)
+        (folder / NETWORK_FILE).write_bytes(self._network)
+
+    @cached_property
+    def digest(self) -> bytes:
+        """Differs whenever two encoders could give different embeddings."""
+        return sha256(self._network + repr((self.card.conditioning, self.card.window_s)).encode()).digest()
+
+    @cached_property
+    def width(self) -> int:
+        samples = round(self.card.window_s * self.card.conditioning.rate_hz)
+        return int(self.embed(np.ones((1, len(self.card.leads), samples), np.float32)).shape[1])
+
+    def embed(self, views: Floats) -> Floats:
+        """(batch, channels, samples) at the card's rate to (batch, features)."""
+        if self.fixed_length:
+            views = views.take(range(self.fixed_length), axis=2, mode="wrap")
+        views = np.ascontiguousarray(views, dtype=np.float32)
+        batches = (views[start : start + _BATCH] for start in range(0, len(views), _BATCH))
+        return np.concatenate([self._session.run(["embedding"], {"signal": batch})[0] for batch in batches])
+
+
+@lru_cache(maxsize=4)
+def _opened(folder: Path, stamps: tuple[int, ...]) -> SavedEncoder:
+    return SavedEncoder(folder)

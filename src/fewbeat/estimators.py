@@ -1,0 +1,119 @@
+"""The encoder and the head as scikit-learn estimators."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from fewbeat.arrays import Floats
+from fewbeat.encoder.embed import embed_sources
+from fewbeat.encoder.saved import SavedEncoder
+from fewbeat.heads.classifier import NO_CLASS, decide, fit_classifier, probabilities
+from fewbeat.io import ReadOptions
+from fewbeat.io.labels import NONE
+from fewbeat.recording import Recording
+
+
+class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Recordings or files to embeddings, one row each. It is pretrained: `fit` learns nothing.
+
+    `name` is "base", "ssl" or an encoder's folder. The other arguments are those of `fewbeat.read`.
+    A recording with no usable signal gets a row of NaN.
+
+    >>> X = Encoder("base").transform(["a.edf", "b.hea"])  # doctest: +SKIP
+    """
+
+    def __init__(
+        self,
+        name: str | Path = "base",
+        *,
+        fs: float | None = None,
+        unit: str | None = None,
+        leads: str | Sequence[str] | None = None,
+        use_leads: str | Sequence[str] | None = None,
+    ) -> None:
+        self.name = name
+        self.fs = fs
+        self.unit = unit
+        self.leads = leads
+        self.use_leads = use_leads
+
+    def fit(self, X: Any = None, y: Any = None) -> Self:
+        return self
+
+    def transform(self, X: Iterable[Any] | Recording | str | Path) -> Floats:
+        sources = [X] if isinstance(X, Recording | str | os.PathLike) else list(X)
+        options = ReadOptions(self.fs, self.unit, self.leads, self.use_leads)
+        return embed_sources(sources, SavedEncoder.open(self.name), options)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        return np.array([f"ecg{i}" for i in range(SavedEncoder.open(self.name).width)], dtype=object)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = tags.input_tags.two_d_array = False
+        return tags
+
+
+class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """The head of `fewbeat teach`, for any embeddings. It has nothing to tune.
+
+    Unless `closed`, a row like no class is predicted as "none" (as -1 for numeric classes), and so is
+    a row of NaN in either mode.
+
+    >>> FewShotClassifier().fit([[0, 0], [0, 1], [5, 5], [5, 6]], list("aabb")).predict([[1, 0], [90, 0]])
+    array(['a', 'none'], dtype='<U4')
+    """
+
+    def __init__(self, closed: bool = False) -> None:
+        self.closed = closed
+
+    def fit(self, X: ArrayLike, y: ArrayLike, unlabelled: ArrayLike | None = None) -> Self:
+        """`unlabelled`, a sample of the rows to be searched, much improves the ranking and "none"."""
+        examples, labels = validate_data(self, X, y, dtype=np.float64)
+        check_classification_targets(labels)
+        self.classes_ = np.unique(labels)
+        self.taught_ = np.array([self.closed or name != NONE for name in self.classes_.tolist()])
+        folder = examples[:0]
+        if unlabelled is not None:
+            folder = self._checked(unlabelled)
+            folder = folder[np.isfinite(folder[:, 0])]
+        members = labels[:, None] == self.classes_[self.taught_]
+        self.head_ = fit_classifier(examples, members, np.arange(len(labels)), folder, self.closed)
+        return self
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        log_odds = self._log_odds(X)
+        choice = np.where(np.isnan(log_odds[:, 0]), NO_CLASS, decide(log_odds, self.closed)[0])
+        names = self.classes_[self.taught_]
+        if (choice == NO_CLASS).any():
+            names = np.append(names, -1 if names.dtype.kind in "biuf" else NONE)
+        return np.asarray(names[choice])
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """For each of `classes_`, given that the row is one of them."""
+        chances = probabilities(self._log_odds(X), closed=bool(self.taught_.all()))
+        return chances[:, np.where(self.taught_, self.taught_.cumsum() - 1, -1)]
+
+    def decision_function(self, X: ArrayLike) -> Floats:
+        """The log-odds of each of `classes_`; with two classes, of the second against the first."""
+        log_odds = self._log_odds(X)
+        scores = np.zeros((len(log_odds), len(self.classes_)))
+        scores[:, self.taught_] = log_odds
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def _log_odds(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self)
+        return self.head_.log_odds(self._checked(X))
+
+    def _checked(self, X: ArrayLike) -> Floats:
+        """A row that is NaN throughout is the encoder's word for no signal. Any other NaN is an error."""
+        rows: Floats = validate_data(self, X, reset=False, dtype=np.float64, ensure_all_finite="allow-nan")
+        check_array(rows[~np.isnan(rows).all(axis=1)], ensure_min_samples=0)
+        return rows

@@ -1,0 +1,1 @@
+"""The data and targets from which the shipped encoders are trained."""

@@ -1,0 +1,35 @@
+"""The record-level labels that `base` learns, as columns with NaN where a label is not known."""
+
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from fewbeat.datasets import cinc2017, holdout, ptbxl
+
+_FEWEST_RECORDS = 15
+
+
+def clinical_labels(table: pd.DataFrame, held_out: Collection[str] = ()) -> pd.DataFrame:
+    """PTB-XL's superclasses, sex, and statements but for test classes and those `held_out`."""
+    # Sinus arrhythmia counts as sinus rhythm, or the gap in that column would name it.
+    found = table["statements"].map(lambda codes: codes | {"SR"} if "SARRH" in codes else codes)
+    counts = found.explode().value_counts()
+    codes = sorted(set(counts.index[counts >= _FEWEST_RECORDS]) - holdout.TEST_CLASSES - set(held_out))
+    columns = {
+        f"superclass {name}": [name in own if own else np.nan for own in table["superclasses"]]
+        for name in ptbxl.SUPERCLASSES
+    }
+    columns |= {"sex": list(table["sex"])} | {code: [code in own for own in found] for code in codes}
+    return pd.DataFrame(columns, dtype=np.float32)
+
+
+def hand_held_labels(table: pd.DataFrame) -> pd.DataFrame:
+    columns = {f"CinC 2017 {name}": (table["label"] == name).to_numpy() for name in cinc2017.CLASSES}
+    return pd.DataFrame(columns, dtype=np.float32)
+
+
+def label_weights(names: Collection[str]) -> list[float]:
+    return [
+        0.5 if name.startswith(("superclass", "CinC")) else 0.4 if name == "sex" else 0.2 for name in names
+    ]

@@ -1,0 +1,90 @@
+"""The shipped encoders' network: a strip's rhythm and its dominant beat, measured and weighed."""
+
+from collections.abc import Iterable
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+
+from fewbeat.training.networks.beat_series import FIGURES, pick_beats, summarise_beats
+from fewbeat.training.networks.layers import present_leads
+from fewbeat.training.networks.towers import BeatTower, FillLeads, StripTower, last_strip_stage
+from fewbeat.training.networks.whitening import Whitening
+
+
+class TwoTower(nn.Module):
+    """The embedding joins groups of features, each whitened and weighted so that distances mean something.
+
+    Further training moves only the `adapter`, a twin of the strip tower's last stage. It then adds
+    a group of its own, and what the towers knew is kept.
+    """
+
+    stride, width = StripTower.stride, StripTower.width
+
+    def __init__(self, rhythm_measures: int, beat_measures: int) -> None:
+        super().__init__()
+        self.strip_leads, self.beat_leads = FillLeads(), FillLeads()
+        self.strip, self.beat = StripTower(), BeatTower()
+        self.read_rhythm = nn.Linear(StripTower.pooled_width, rhythm_measures)
+        self.read_beat = nn.Linear(BeatTower.width, beat_measures)
+        self.groups = nn.ModuleDict(
+            {
+                "timing": Whitening(FIGURES, weight=1.0),
+                "rhythm_measures": Whitening(rhythm_measures, weight=1.0),
+                "beat_measures": Whitening(beat_measures, weight=1.0),
+                "strip": Whitening(StripTower.pooled_width, weight=1.0, components=48),
+                "beat": Whitening(BeatTower.width, weight=1.0, components=96),
+            }
+        )
+        self.adapter = last_strip_stage()
+        self.adapted_group = Whitening(self.width, weight=0.7, components=32)
+
+    @property
+    def adapted(self) -> bool:
+        return self.adapted_group.is_fitted
+
+    def features(self, signal: Tensor) -> dict[str, Tensor]:
+        present = present_leads(signal)
+        maps = self.strip.maps(self.strip_leads(signal, present), present)
+        beats = pick_beats(self.strip.tracks(maps, signal.shape[2])[:, 0])
+        dominant, timing, _ = summarise_beats(self.beat_leads(signal, present), beats)
+        strip, beat = self.strip.pooled(maps[-1]), self.beat(dominant, present, timing[:, 0])
+        features = {"timing": timing, "strip": strip, "beat": beat}
+        if self.adapted:
+            features["adapted"] = self.adapter(maps[-2], present).mean(2)
+        return features | {"rhythm_measures": self.read_rhythm(strip), "beat_measures": self.read_beat(beat)}
+
+    def forward(self, signal: Tensor) -> Tensor:
+        features = self.features(signal)
+        parts = [group(features[name]) for name, group in self.groups.items()]
+        if self.adapted:
+            parts.append(self.adapted_group(features["adapted"]))
+        return torch.cat(parts, dim=1)
+
+    def feature_map(self, signal: Tensor) -> Tensor:
+        present = present_leads(signal)
+        with torch.no_grad():
+            below = self.strip.maps(self.strip_leads(signal, present), present, stages=3)[-1]
+        feature_map: Tensor = self.adapter(below, present)
+        return feature_map
+
+    @torch.no_grad()
+    def calibrate(self, batches: Iterable[Tensor]) -> None:
+        """Let the adapter, trained on these windows, join the embedding."""
+        self.eval()
+        self.adapted_group.fit(torch.cat([self.feature_map(batch).mean(2) for batch in batches]))
+
+    @torch.no_grad()
+    def finish(self, batches: Iterable[Tensor]) -> None:
+        """Once the towers are trained: whiten the groups on these windows, and start the adapter."""
+        self.eval()
+        features = [self.features(batch) for batch in batches]
+        for name, group in self.groups.items():
+            assert isinstance(group, Whitening)
+            group.fit(torch.cat([each[name] for each in features]))
+        self.adapter.load_state_dict(self.strip.stages[-1].state_dict())
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        self.strip.eval()
+        return self
