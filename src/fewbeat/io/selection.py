@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,8 +24,7 @@ from fewbeat.signal.quality import MAX_AMPLITUDE_MV, MIN_AMPLITUDE_MV
 _UNIT_CHECK_S = 60
 
 
-@dataclass(frozen=True)
-class _Lead:
+class _Lead(NamedTuple):
     row: int
     name: str
     fs: float
@@ -44,10 +44,11 @@ class Selection:
     def load(self, start: int, stop: int) -> Floats:
         signal = np.empty((len(self.stored), stop - start), np.float32)
         for rate in {lead.fs for lead in self.stored}:
-            places = [place for place, lead in enumerate(self.stored) if lead.fs == rate]
-            values = self._at_common_rate([self.stored[place].row for place in places], rate, start, stop)
-            factors = [[self.stored[place].millivolts] for place in places]
-            signal[places] = values if all(factor == [1] for factor in factors) else values * factors
+            own = [lead for lead in self.stored if lead.fs == rate]
+            values = self._at_common_rate([lead.row for lead in own], rate, start, stop)
+            if any(lead.millivolts != 1 for lead in own):
+                values = values * np.array([lead.millivolts for lead in own])[:, None]
+            signal[slice(None) if own == self.stored else [lead.fs == rate for lead in self.stored]] = values
         signal[np.isinf(signal)] = np.nan
         names = [lead.name for lead in self.stored]
         if names == self.leads:

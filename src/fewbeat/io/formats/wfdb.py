@@ -34,7 +34,9 @@ def _open_segment(path: Path, header: Header) -> Source:
     held = [_frames_held(path.parent / name, signals, header.n_frames) for name, signals in files.items()]
     n_frames = header.n_frames or min(held, default=0)
     check_complete(n_frames, min(held, default=n_frames))
-    plain = all(s.format in _MISSING and s.per_frame == 1 and not s.skew for s in header.signals)
+    plain = GAP not in files and all(
+        s.format in _MISSING and s.per_frame == 1 and not s.skew for s in header.signals
+    )
     load = partial(_decode if plain else _decode_with_library, path, header.signals)
     return Source("WFDB", _channels(header.signals, header.fs, n_frames), load)
 
@@ -62,19 +64,23 @@ def _frames_held(file: Path, signals: list[Signal], promised: int | None) -> int
 
 
 def _decode(path: Path, signals: list[Signal], rows: Sequence[int], start: int, stop: int) -> Floats:
+    wanted = [signals[row] for row in rows]
     values = np.empty((len(rows), stop - start))
-    for file in {signals[row].file for row in rows}:
+    for file in {signal.file for signal in wanted}:
         stored = [row for row, signal in enumerate(signals) if signal.file == file]
         first = signals[stored[0]]
         counts = _read_counts(path.parent / file, first, len(stored), start, stop).T
-        has_gaps = counts.min() == _MISSING[first.format]
-        for out, row in zip(values, rows, strict=True):
-            if row in stored:
-                out[:] = counts[stored.index(row)]
-                if has_gaps:
-                    out[out == _MISSING[first.format]] = np.nan
-    values -= [[signals[row].baseline] for row in rows]
-    values /= [[signals[row].gain] for row in rows]
+        if counts.min() == _MISSING[first.format]:
+            counts = np.where(counts == _MISSING[first.format], np.nan, counts)
+        if stored == rows:
+            values[:] = counts
+        else:
+            values[[row in stored for row in rows]] = counts[
+                [stored.index(row) for row in rows if row in stored]
+            ]
+    if any(signal.baseline for signal in wanted):
+        values -= np.array([signal.baseline for signal in wanted], float)[:, None]
+    values *= 1 / np.array([signal.gain for signal in wanted])[:, None]
     return values
 
 

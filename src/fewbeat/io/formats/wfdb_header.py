@@ -2,18 +2,21 @@
 
 import math
 import re
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from fewbeat.errors import FewbeatError
-from fewbeat.io.source import check_channel_count, check_size
+from fewbeat.io.source import check_channel_count, check_size, read_bytes
 
 GAP = "~"  # in place of a file or a segment
 _MAX_BYTES = 10**7
 _DEFAULT_GAIN = 200.0
 _FORMAT = re.compile(r"(\d+)(?:x(\d+))?(?::(\d+))?(?:\+(\d+))?")
 _GAIN = re.compile(r"([-+]?[\d.]+(?:[eE][-+]?\d+)?)(?:\((-?\d+)\))?(?:/?(\S+))?")
-_INTEGER = re.compile(r"[-+]?\d+")
+# File, format, gain, resolution, zero, three more numbers and the name. The line may skip to the name early.
+_NUMBER = r"(?:\s+([-+]?\d+)(?!\S))?"
+_SIGNAL = re.compile(rf"(\S+)\s+(\S+)(?:\s+(\S+))?{_NUMBER * 5}\s*(.*)")
 
 
 class Signal(NamedTuple):
@@ -36,8 +39,9 @@ class Header(NamedTuple):
 
 
 def read_header(path: Path) -> Header:
-    check_size(path.stat().st_size, _MAX_BYTES, "Check that it is a WFDB header.")
-    text = path.read_bytes().decode("utf-8-sig", errors="replace")
+    size = path.stat().st_size
+    check_size(size, _MAX_BYTES, "Check that it is a WFDB header.")
+    text = read_bytes(path, 0, size).decode("utf-8-sig", errors="replace")
     lines = [line for line in map(str.strip, text.splitlines()) if line and not line.startswith("#")]
     try:
         return _parse(lines[0].split(), lines[1:])
@@ -62,28 +66,32 @@ def _parse(record: list[str], lines: list[str]) -> Header:
 
 
 def _parse_signal(line: str) -> Signal:
-    file, stored_as, *rest = line.split()
-    layout, scale = _FORMAT.fullmatch(stored_as), _GAIN.fullmatch(rest[0] if rest else "0")
+    if not (fields := _SIGNAL.fullmatch(line)):
+        raise ValueError("not a signal line")
+    return Signal(_local(fields[1]), *_storage(*fields.group(2, 3, 5)), fields[9] or None)
+
+
+@lru_cache(maxsize=256)
+def _storage(
+    stored_as: str, scaled_as: str | None, zero: str | None
+) -> tuple[int, int, int, int, float, int, str]:
+    """A signal's fields from its format to its unit, which most records of a set share."""
+    layout, scale = _FORMAT.fullmatch(stored_as), _GAIN.fullmatch(scaled_as or "0")
     if not layout or not scale or not math.isfinite(gain := float(scale[1])):
         raise ValueError("not a signal line")
-    # Resolution, zero, first value, checksum and block size: any number of them precede the name.
-    numbers = 0
-    while numbers < min(5, len(rest) - 1) and _INTEGER.fullmatch(rest[1 + numbers]):
-        numbers += 1
-    zero = rest[2] if numbers >= 2 else 0
-    return Signal(
-        file=_local(file),
-        format=int(layout[1]),
-        per_frame=int(layout[2] or 1) or 1,
-        skew=int(layout[3] or 0),
-        offset=int(layout[4] or 0),
-        gain=gain or _DEFAULT_GAIN,
-        baseline=int(scale[2] or zero),
-        unit=scale[3] or "mV",
-        name=" ".join(rest[1 + numbers :]) or None,
+    format, per_frame, skew, offset = map(int, layout.groups("0"))
+    return (
+        format,
+        per_frame or 1,
+        skew,
+        offset,
+        gain or _DEFAULT_GAIN,
+        int(scale[2] or zero or 0),
+        scale[3] or "mV",
     )
 
 
+@lru_cache(maxsize=16)
 def _local(name: str) -> str:
     if re.search(r"[/\\:]", name) or name in (".", "..", "-"):
         raise FewbeatError(
