@@ -1,24 +1,44 @@
 """Numbers and times in the cells of a table, as they are written in different countries."""
 
+import csv
 import re
+import unicodedata
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 
 from fewbeat.arrays import Floats
 
-MISSING = frozenset(
-    {"", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "-", "--", ".", "?", "inf", "-inf"}
+WHITESPACE, ONE_COLUMN = " ", "\0"  # in place of a delimiter
+Kind = Literal["number", "clock", "text", "missing"]
+_MISSING = frozenset(
+    {
+        "",
+        "nan",
+        "-nan",
+        "na",
+        "n/a",
+        "#n/a",
+        "null",
+        "none",
+        "-",
+        "--",
+        ".",
+        "?",
+        "inf",
+        "-inf",
+        "infinity",
+        "-infinity",
+    }
 )
-_NUMBER = re.compile(r"[-+−–]?(?:\d+(?:[.,'’\u00a0\u202f ]\d{3})*(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+−]?\d+)?")
+_NUMBER = re.compile(r"[-+−–]?(?:\d+(?:[.,'’ ]\d{3})*(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+−]?\d+)?")
 # The date is passed over, so that 01/02 needs no guess. Midnight is found from the times.
 _CLOCK = re.compile(
-    r"\[?(?:\d[\w./-]{5,10}[T ])?(?:(\d+):)?(\d\d?):(\d\d(?:[.,]\d+)?)"
+    r"\[?(?:\w[\w ,./-]{5,30}?[T _])?(?:(\d+):)?(\d\d?):(\d\d(?:[.,]\d+)?)"
     r" ?([AP]M)? ?(?:Z|UTC|[-+]\d\d:?\d\d| [\d/]{10})?\]?"
 )
-_PLAIN_SIGNS = str.maketrans(
-    {"−": "-", "–": "-", "'": None, "’": None, "\u00a0": None, "\u202f": None, " ": None}
-)
+_PLAIN_SIGNS = str.maketrans({"−": "-", "–": "-", "'": None, "’": None, " ": None})
 _DAY_S = 86_400
 
 
@@ -26,12 +46,27 @@ class AmbiguousNumber(ValueError):
     """A number such as 1,234, where nothing shows whether the mark is a decimal one."""
 
 
-def is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell))
+def split_line(line: str, delimiter: str) -> list[str]:
+    if not line.isascii():
+        line = unicodedata.normalize("NFKC", line)
+    if delimiter == WHITESPACE:
+        cells = re.findall(r"""\d{4}-\d\d-\d\d \d\S+|"[^"]*"|\S+""", line) or [""]
+    elif '"' in line and delimiter != ONE_COLUMN:
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    else:
+        cells = line.rstrip("\0\n").split(delimiter)
+    return [cell.strip(" \t\r\n\"'\x1a") for cell in cells]
 
 
-def is_clock(cell: str) -> bool:
-    return bool(_CLOCK.fullmatch(cell))
+def is_comment(line: str) -> bool:
+    """Whether a line starts with #, other than as a spreadsheet's error does (#N/A, #DIV/0!)."""
+    return bool(re.match(r"\s*#(?![A-Z/]+\d?[!?]|N/A)", line))
+
+
+def cell_kind(cell: str) -> Kind:
+    if _NUMBER.fullmatch(cell):
+        return "number"
+    return "missing" if cell.lower() in _MISSING else "clock" if _CLOCK.fullmatch(cell) else "text"
 
 
 def is_decimal_mark(mark: str, text: str) -> bool:
@@ -44,7 +79,7 @@ def is_decimal_mark(mark: str, text: str) -> bool:
 
 def numbers(cells: Sequence[str], context: str) -> Floats:
     """Convert cells that are numbers or missing. The cells around them, `context`, show the decimal mark."""
-    text = "\n".join("nan" if cell.lower() in MISSING else cell for cell in cells).translate(_PLAIN_SIGNS)
+    text = "\n".join("nan" if cell.lower() in _MISSING else cell for cell in cells).translate(_PLAIN_SIGNS)
     decimal = [mark for mark in ".," if is_decimal_mark(mark, context)]
     for mark, other in (".,", ",."):
         if mark not in text or mark in decimal:
@@ -52,7 +87,7 @@ def numbers(cells: Sequence[str], context: str) -> Floats:
         if other in decimal or re.search(rf"\d[{mark}]\d{{3}}[.,]", text):
             text = text.replace(mark, "")
         elif other not in text and re.search(r"^-?\d+$", text, re.MULTILINE):
-            raise AmbiguousNumber(next(cell for cell in cells if mark in cell and is_number(cell)))
+            raise AmbiguousNumber(next(cell for cell in cells if mark in cell and cell != "."))
     return np.array(text.replace(",", ".").split("\n") if cells else [], dtype=np.float64)
 
 

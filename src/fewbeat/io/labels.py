@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from fewbeat.errors import FewbeatError
+from fewbeat.io.cells import is_decimal_mark, numbers
 from fewbeat.io.output import write_csv
 from fewbeat.io.reading import naming
 from fewbeat.io.record_names import RecordNames
@@ -18,7 +19,8 @@ from fewbeat.io.sheet import cell_text, read_sheet
 
 NONE = "none"  # none of the classes, however it is capitalised
 COLUMNS = ("record", "label", "patient", "start_s", "end_s")
-_NO_PATIENT = ("", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none", "unknown")
+_NOT_GIVEN = ("", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none", "unknown")
+_SEPARATORS = re.compile(r"[ _]|[.,;]$|(?<=[^\W\d])-(?=\w)")
 
 _Row = tuple[str, dict[str, str]]  # where it stands, for messages, and its cells
 
@@ -47,7 +49,8 @@ def read_labels(source: Any, files: Mapping[str, Path]) -> list[Label]:
         if not rows:
             raise FewbeatError("holds no labels. Add rows of record,label.")
         records = _match_records(rows, RecordNames(files))
-        labels = [_label(record, *row) for record, row in zip(records, rows, strict=True)]
+        times = "\n".join(cells.get(column, "") for _, cells in rows for column in COLUMNS[3:])
+        labels = [_label(record, *row, times) for record, row in zip(records, rows, strict=True)]
         _check_spelling(labels)
         _check_patients((label.record, label.patient) for label in labels)
     return list(dict.fromkeys(labels))
@@ -123,9 +126,9 @@ def _match_records(rows: list[_Row], names: RecordNames) -> list[str]:
     return [record for record in records if record is not None]
 
 
-def _label(record: str, where: str, cells: dict[str, str]) -> Label:
+def _label(record: str, where: str, cells: dict[str, str], all_times: str) -> Label:
     label = " ".join(unicodedata.normalize("NFC", cells["label"]).split())
-    start_s, end_s = (_seconds(cells.get(column, ""), column, where) for column in ("start_s", "end_s"))
+    start_s, end_s = (_seconds(cells.get(column, ""), column, where, all_times) for column in COLUMNS[3:])
     if (start_s is None) != (end_s is None):
         raise FewbeatError(f"{where}has only one of start_s and end_s. Give both, or neither.")
     if start_s is not None and end_s is not None and end_s <= start_s:
@@ -136,18 +139,18 @@ def _label(record: str, where: str, cells: dict[str, str]) -> Label:
 def _patient(cells: dict[str, str]) -> str | None:
     """A placeholder would make one patient of all who have it."""
     patient = cells.get("patient", "")
-    return None if patient.casefold() in _NO_PATIENT else patient
+    return None if patient.casefold() in _NOT_GIVEN else patient
 
 
-def _seconds(text: str, column: str, where: str) -> float | None:
-    if text.casefold() in _NO_PATIENT:
+def _seconds(text: str, column: str, where: str, all_times: str) -> float | None:
+    if text.casefold() in _NOT_GIVEN:
         return None
-    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text) and not any(is_decimal_mark(m, all_times) for m in ".,"):
         raise FewbeatError(
             f"{where}has the {column} {text!r}, whose comma is ambiguous. Use a decimal point."
         )
     try:
-        parts = [float(part) for part in text.replace(",", ".").split(":")]
+        parts = numbers(unicodedata.normalize("NFKC", text).rstrip("s ").split(":"), all_times).tolist()
     except ValueError:
         parts = []
     if len(parts) not in (1, 3) or not all(0 <= part < math.inf for part in parts):
@@ -159,9 +162,13 @@ def _check_spelling(labels: list[Label]) -> None:
     """A slip of the shift key must not make a class, yet Af and AF are two rhythms in some countries."""
     spellings: dict[str, str] = {}
     for name in dict.fromkeys(label.label for label in labels):
-        if (other := spellings.setdefault(name.casefold(), name)) != name:
+        if (
+            other := spellings.setdefault(
+                _SEPARATORS.sub("", unicodedata.normalize("NFKC", name).casefold()), name
+            )
+        ) != name:
             raise FewbeatError(
-                f"has the labels {other!r} and {name!r}, which differ only in case. "
+                f"has the labels {other!r} and {name!r}, which differ only in case or punctuation. "
                 "Spell them alike if they are one class, or rename one."
             )
 

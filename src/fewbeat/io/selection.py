@@ -132,8 +132,7 @@ def _voltage_rows(source: Source, names: Sequence[str], rows: Sequence[int], uni
 def _rate(source: Source, row: int, given: float | None) -> float:
     rate = source.channels[row].fs or given
     if rate is None:
-        lacks = "has no time column and " if source.format in ("CSV", "Parquet") else ""
-        raise FewbeatError(f"{lacks}states no sampling rate. Pass --fs, such as --fs 500.")
+        raise FewbeatError(f"{source.why_no_rate}. Pass --fs, such as --fs 500.")
     return checked_rate(rate)
 
 

@@ -36,6 +36,7 @@ class Source:
     channels: Sequence[Channel]
     load: Load
     patient_id: str | None = None
+    why_no_rate: str = "states no sampling rate"
 
 
 def from_arrays(

@@ -20,7 +20,8 @@ def encoding_of(data: bytes) -> str:
 
 
 def decode(data: bytes) -> str:
-    return data.decode(encoding_of(data)).removeprefix("\ufeff")
+    """The text, without the invisible marks that exports and copying leave in it."""
+    return re.sub("[\0\x1a\u200b\u200e\u200f\ufeff]|\x1b\\[[\\d;]*m", "", data.decode(encoding_of(data)))
 
 
 def split_rows(text: str, delimiter: str) -> list[list[str]]:

@@ -34,6 +34,10 @@ def from_columns(format: str, columns: Sequence[_Column], fs: float | None = Non
     clocks.sort(key=lambda column: (column[0].kind != "time", column[0].unit is None, not column[0].name))
     arrays, fs, places = _on_clock([values for _, values in leads], clocks, fs)
     source = from_arrays(format, arrays, [t.name for t, _ in leads], [t.unit for t, _ in leads], fs)
+    if any(title.kind == "time" for title, _ in clocks):
+        source = replace(source, why_no_rate="has a time column that does not give away the sampling rate")
+    else:
+        source = replace(source, why_no_rate="has no time column and states no sampling rate")
     return source if places is None or places[-1] == len(places) - 1 else _with_gaps(source, places)
 
 

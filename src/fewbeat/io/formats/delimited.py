@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import TextIO
 
 from fewbeat.errors import FewbeatError
+from fewbeat.io.cells import split_line
 from fewbeat.io.formats import UNKNOWN_FORMAT, wearables
 from fewbeat.io.formats.columns import from_columns
-from fewbeat.io.formats.table_layout import find_layout, split_line
+from fewbeat.io.formats.table_layout import find_layout
 from fewbeat.io.formats.table_values import read_values
 from fewbeat.io.source import (
     MAX_DOCUMENT_BYTES,
     MAX_TEXT_BYTES,
     Source,
-    check_channel_count,
     check_size,
     read_bytes,
 )
@@ -51,7 +51,6 @@ def _read(file: TextIO) -> Source:
     if device := wearables.read_export(file, lines):
         return device
     layout = find_layout(lines)
-    check_channel_count(len(layout.kinds))
     columns = []
     for column, values in read_values(file, layout).items():
         title = layout.titles[column]

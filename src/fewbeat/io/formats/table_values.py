@@ -9,10 +9,20 @@ import numpy as np
 
 from fewbeat.arrays import Floats
 from fewbeat.errors import FewbeatError
-from fewbeat.io.cells import AmbiguousNumber, clock_seconds, is_decimal_mark, numbers
+from fewbeat.io.cells import (
+    ONE_COLUMN,
+    WHITESPACE,
+    AmbiguousNumber,
+    cell_kind,
+    clock_seconds,
+    is_comment,
+    is_decimal_mark,
+    numbers,
+    split_line,
+)
 from fewbeat.io.channels import is_lead, is_other_signal
 from fewbeat.io.formats.columns import check_one_group
-from fewbeat.io.formats.table_layout import ONE_COLUMN, WHITESPACE, Layout, cell_kind, split_line
+from fewbeat.io.formats.table_layout import Layout
 
 _BLOCK_CHARACTERS = 2**22
 _FOOTER_LINES = 20
@@ -85,7 +95,7 @@ def _any_block(
     rows = {
         number: split_line(line, layout.delimiter)
         for number, line in enumerate(lines, first_number)
-        if line.strip() and line.strip() not in above and not re.match(r"\s*#(?![A-Z/]+\d?[!?]|N/A)", line)
+        if line.strip() and line.strip() not in above and not is_comment(line)
     }
     if is_last:
         _drop_footer(rows, layout, wanted)

@@ -10,9 +10,9 @@ import numpy as np
 
 from fewbeat.arrays import Floats
 from fewbeat.errors import FewbeatError
-from fewbeat.io.cells import is_number
+from fewbeat.io.cells import ONE_COLUMN, WHITESPACE
 from fewbeat.io.channels import millivolts_per
-from fewbeat.io.formats.table_layout import ONE_COLUMN, WHITESPACE, Layout
+from fewbeat.io.formats.table_layout import Layout
 from fewbeat.io.formats.table_values import read_values
 from fewbeat.io.source import Source, from_arrays
 from fewbeat.io.text import plain
@@ -42,7 +42,7 @@ def _apple_watch(file: TextIO, lines: Sequence[str]) -> Source | None:
     # One value a line, so a comma in it is a decimal mark, and one after it a spreadsheet's padding.
     text = "".join(re.sub(r'[,;"\s]+$|"', "", line) + "\n" for line in file)
     layout = Layout(ONE_COLUMN, unit_line + 1, ["number"], [Title("signal", "I", None)])
-    if not any(map(is_number, text.split("\n", 2 * _APPLE_HEADER_LINES)[unit_line + 1 : -1])):
+    if not re.search(r"\d", text.split("\n", unit_line + 1)[-1]):
         raise FewbeatError("holds no samples. Export it again.")
     values = read_values(io.StringIO(text), layout)[0]
     fs = float(rate[1].replace(",", ".")) if rate else None
