@@ -1,20 +1,17 @@
 """Working through many files, in threads and in order, where one bad file never stops the rest."""
 
-import os
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
 from fewbeat.errors import FewbeatError
 from fewbeat.io.scan import Skipped
 from fewbeat.io.text import printable
+from fewbeat.parallel import map_in_threads
 from fewbeat.progress import progress_bar
 
 Result = TypeVar("Result")
-_MAX_THREADS = 16
 
 
 def map_files(
@@ -22,31 +19,20 @@ def map_files(
     files: Mapping[str, Path],
     skipped: list[Skipped],
     description: str = "Reading",
-    threads: int | None = None,
 ) -> Iterator[tuple[str, Result]]:
     """Yield (record id, `work(path)`) in order, adding each file that fails to `skipped`.
 
     Only a few results wait in memory at a time. If every file fails, so does the whole.
     """
-    threads = threads or min(_MAX_THREADS, usable_cores())
-    waiting = iter(files.items())
-    running: deque[Future[tuple[str, Result] | Skipped]] = deque()
     failures: list[Skipped] = []
-    pool = ThreadPoolExecutor(threads)
-    try:
-        with progress_bar(description, len(files)) as advance:
-            for _ in files:
-                fresh = islice(waiting, 2 * threads - len(running))
-                running.extend(pool.submit(attempt, work, record, path) for record, path in fresh)
-                outcome = running.popleft().result()
-                advance(1)
-                if isinstance(outcome, Skipped):
-                    failures.append(outcome)
-                    skipped.append(outcome)
-                else:
-                    yield outcome
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+    with progress_bar(description, len(files)) as advance:
+        for outcome in map_in_threads(lambda item: attempt(work, *item), files.items()):
+            advance(1)
+            if isinstance(outcome, Skipped):
+                failures.append(outcome)
+                skipped.append(outcome)
+            else:
+                yield outcome
     if failures and len(failures) == len(files):
         raise nothing_read(failures)
 
@@ -67,10 +53,6 @@ def nothing_read(failures: list[Skipped]) -> FewbeatError:
     return FewbeatError(
         reason if len(failures) == 1 else f"None of the {len(failures):,} files could be read. {reason}"
     )
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def describe_skipped(skipped: list[Skipped]) -> str:

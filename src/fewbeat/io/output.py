@@ -12,6 +12,7 @@ from pathlib import Path
 from fewbeat.errors import FewbeatError
 
 MARKERS = ("run.json", "card.json")  # one of these makes a folder ours
+REVIEW_FOLDER = "review"  # holds a person's labels, so it outlives the run that it lies in
 # Text that already starts with the guard is guarded again, so that reading it back is exact.
 _FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[-=+@＝＋－＠])")
 _NUMBER = re.compile(r"-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
@@ -129,6 +130,11 @@ def _swap(draft: Path, target: Path) -> None:
     finally:
         if not target.exists():
             earlier.rename(target)
+    if (earlier / REVIEW_FOLDER).exists():
+        try:
+            (earlier / REVIEW_FOLDER).rename(target / REVIEW_FOLDER)
+        except OSError:
+            return
     shutil.rmtree(earlier, ignore_errors=True)
 
 
