@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from fewbeat.arrays import Floats, Ints
 from fewbeat.errors import FewbeatError
@@ -55,9 +56,11 @@ def read_clock(times: Floats) -> Clock | None:
     if step <= 0 or np.mean(np.diff(elapsed) < -_MAX_JITTER * step) > 0.05:
         raise FewbeatError("has rows that are not in order of time. Sort them by time.")
     rounding = _resolution(times[rows]) if np.mean(np.abs(steps / step - 1) > 0.01) > _RARE else 0.0
+    if 1.2 * len(rows) < len(times):  # the row at which a coarse clock ticks is itself rounded
+        rounding = max(rounding, 1.5 * step)
     for _ in range(2):  # the jumps are clearer once the step is better known
-        breaks = _breaks(elapsed - rows * step, step, rounding)
-        step, error, origins = _fit(rows, elapsed, breaks, step)
+        breaks, lateness = _breaks(elapsed - rows * step, step, rounding)
+        step, error, origins = _fit(rows, rows * step + lateness, breaks, step)
     lost = np.zeros(len(times), np.int64)
     lost[rows[breaks]] = np.clip(np.rint(np.diff(origins) / step), 0, 2**40)
     return Clock(step, error, np.arange(len(times)) + np.cumsum(lost))
@@ -72,20 +75,19 @@ def _resolution(times: Floats) -> float:
     return 0.0
 
 
-def _breaks(lateness: Floats, step: float, rounding: float) -> Ints:
-    """Where timestamps shift for good against a steady clock, by more than rounding and jitter explain."""
+def _breaks(lateness: Floats, step: float, rounding: float) -> tuple[Ints, Floats]:
+    """Where timestamps shift for good, by more than rounding and jitter explain; and them without strays."""
     tolerance = max(0.6 * step, 1.05 * rounding)
     jumps = np.diff(lateness)
-    if np.abs(jumps).max() > tolerance:
-        windows = np.lib.stride_tricks.sliding_window_view(
-            np.pad(lateness, _SMOOTHING // 2, "edge"), _SMOOTHING
-        )
-        # Samples are lost but never gained, so repeated small jumps back measure the jitter.
-        back = -jumps[(jumps < -step / 4) & (jumps > -_MAX_JITTER * step)]
-        if len(back) >= 3:
-            tolerance = max(tolerance, 2 * back.max())
-        jumps = np.diff(np.median(windows, axis=1))
-    return np.flatnonzero(np.abs(jumps) > tolerance) + 1
+    if np.abs(jumps).max() <= tolerance:
+        return np.empty(0, np.int64), lateness
+    # Samples are lost but never gained, so repeated small jumps back measure the jitter.
+    back = -jumps[(jumps < -step / 4) & (jumps > -_MAX_JITTER * step)]
+    if len(back) >= 3:
+        tolerance = max(tolerance, 2 * back.max())
+    steady = np.median(sliding_window_view(np.pad(lateness, _SMOOTHING // 2, "edge"), _SMOOTHING), axis=1)
+    breaks = np.flatnonzero(np.abs(np.diff(steady)) > tolerance) + 1
+    return breaks, np.where(np.abs(lateness - steady) > tolerance, steady, lateness)
 
 
 def _fit(rows: Ints, elapsed: Floats, breaks: Ints, guess: float) -> tuple[float, float, Floats]:

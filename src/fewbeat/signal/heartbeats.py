@@ -20,6 +20,7 @@ _REPEATS, _REPEATS_IF_PEAKED, _HARMONICS_REPEAT = 0.5, 0.3, 0.2  # autocorrelati
 _VISIBLE = 0.02  # the QRS band's peak as a share of the amplitude; hum leaks less into it
 _PURE_TONE = 0.97
 _IN_STEP = 0.3  # correlation of a lead's energy with that of the clear leads
+_ROUGHNESS_PLACES = 300
 _TINY = np.float32(1e-20)
 
 
@@ -54,8 +55,6 @@ def measure(signal: Floats, fs: float) -> Trace:
     energy = np.square(_blocks(qrs, count) / (spans[:, -1:, None] + _TINY))
     kurtosis = energy.shape[2] * np.vecdot(energy, energy) / (np.square(energy.sum(axis=2)) + _TINY)
     powers = np.square(np.abs(spectrum)) @ _power_gains(_padded(length), fs)
-    curvature = np.abs(slope[:, 1::3] - slope[:, :-1:3])
-    middle = curvature.shape[1] // 2
     return Trace(
         values,
         fs,
@@ -64,7 +63,7 @@ def measure(signal: Floats, fs: float) -> Trace:
         amplitude=spans[:, count // 2],
         kurtosis=np.sort(kurtosis)[:, count // 2],
         sharpness=np.sqrt(powers[:, 0] / (powers[:, 1] + _TINY)),
-        fuzz=np.partition(curvature, middle)[:, middle] / (spans[:, count // 2] + _TINY),
+        fuzz=roughness(values) / (spans[:, count // 2] + _TINY),
     )
 
 
@@ -103,6 +102,14 @@ def _is_fast_rhythm(trace: Trace, rows: Bools) -> Bools:
         & (trace.sharpness[rows] > np.where(is_rapid, _SHARP_IF_RAPID, _SHARP))
     )
     return verdict
+
+
+def roughness(values: Floats) -> Floats:
+    """Each lead's median second difference, from a few hundred places."""
+    stride = values.shape[1] // _ROUGHNESS_PLACES | 1
+    curvature = np.abs(values[:, :-2:stride] + values[:, 2::stride] - 2 * values[:, 1:-1:stride])
+    middle = curvature.shape[1] // 2
+    return np.partition(curvature, middle)[:, middle]
 
 
 def run_means(values: Floats, size: int) -> Floats:

@@ -8,7 +8,15 @@ import numpy as np
 
 from fewbeat.arrays import Bools, Floats
 from fewbeat.signal.conditioning import bridge_gaps
-from fewbeat.signal.heartbeats import BLOCK_S, Trace, measure, run_means, shows_heartbeats, standardised
+from fewbeat.signal.heartbeats import (
+    BLOCK_S,
+    Trace,
+    measure,
+    roughness,
+    run_means,
+    shows_heartbeats,
+    standardised,
+)
 
 # Peak to peak. A lead outside the first pair is left out. One outside the second is used, and flagged.
 MIN_AMPLITUDE_MV, MAX_AMPLITUDE_MV = 0.02, 30.0
@@ -58,7 +66,7 @@ def assess(signal: Floats, fs: float, leads: Sequence[str]) -> Quality:
         "non-ECG": present & ~faint & ~beating,
         "implausible amplitude": present & ~flat & (faint | huge | _is_unusual(trace.amplitude, usable)),
         "clipped": clipped,
-        "noisy": present & ~faint & _is_noisy(trace),
+        "noisy": present & ~faint & _is_noisy(trace, signal),
         "probably reversed": _reversed(trace, leads, usable),
     }
     flags = [f"{problem}: {leads[row]}" for problem, has in problems.items() for row in has.nonzero()[0]]
@@ -125,11 +133,12 @@ def _is_unusual(amplitude: Floats, usable: Bools) -> Bools:
     return unusual
 
 
-def _is_noisy(trace: Trace) -> Bools:
+def _is_noisy(trace: Trace, signal: Floats) -> Bools:
     """Fuzz between the beats, or a baseline that swings by more than they are tall."""
     baseline = run_means(trace.values, round(trace.fs / 2))
     wander = baseline.max(axis=1) - baseline.min(axis=1)
-    noisy: Bools = (trace.fuzz > _FUZZ) & (trace.fuzz * trace.amplitude > _FUZZ_MV)
+    fuzz_mv = np.maximum(trace.fuzz * trace.amplitude, roughness(signal))
+    noisy: Bools = (fuzz_mv > _FUZZ * trace.amplitude) & (fuzz_mv > _FUZZ_MV)
     return noisy | ((wander > _WANDER_MV) & (wander > 4 * trace.qrs.max(axis=1)))
 
 

@@ -1,0 +1,158 @@
+import numpy as np
+import pytest
+
+from fewbeat import read
+from fewbeat.io.formats import table_values
+
+HEADER = "time,I,II,V2"
+
+
+def rows(ecg, time="{:.3f}", per_s=1, value="{:.3f}", per_mv=1, delimiter=","):
+    return [
+        delimiter.join(
+            [*([time.format(i / ecg.fs * per_s)] if time else []), *map(value.format, row * per_mv)]
+        )
+        for i, row in enumerate(ecg.mv.T)
+    ]
+
+
+def commas(lines):
+    return [line.replace(".", ",") for line in lines]
+
+
+def quoted(lines, delimiter=","):
+    return [",".join(f'"{cell}"' for cell in line.split(delimiter)) for line in lines]
+
+
+def save(folder, lines, encoding="utf-8", newline="\n"):
+    path = folder / "a.csv"
+    path.write_text("\n".join(lines) + "\n", encoding=encoding, newline=newline)
+    return path
+
+
+SAME = {
+    "plain": lambda e: [HEADER, *rows(e)],
+    "tabs": lambda e: ["time\tI\tII\tV2", *rows(e, delimiter="\t")],
+    "spaces": lambda e: ["# time (s)  Lead I  Lead II  Lead V2", *rows(e, delimiter="   ")],
+    "spaces with decimal commas": lambda e: ["t I II V2", *commas(rows(e, delimiter=" "))],
+    "space after commas": lambda e: ["time, I, II, V2", *rows(e, delimiter=", ")],
+    "semicolons with decimal commas": lambda e: ["Zeit;I;II;V2", *commas(rows(e, delimiter=";"))],
+    "quoted": lambda e: quoted([HEADER, *rows(e)]),
+    "quoted decimal commas": lambda e: quoted(["t;I;II;V2", *commas(rows(e, delimiter=";"))], ";"),
+    "trailing separators": lambda e: [f"{line}," for line in [HEADER, *rows(e)]],
+    "title rows": lambda e: ["sep=,", "ECG export,,,", "Patient: Roe,,,", "2024", "", HEADER, *rows(e)],
+    "unit row": lambda e: [HEADER, "ms,µV,uV,[uV]", *rows(e, "{:.0f}", 1e3, "{:.0f}", 1e3)],
+    "units in titles": lambda e: ["t [ns],I (V),ECG II_V,V2/V", *rows(e, "{:.0f}", 1e9, "{:.3e}", 1e-3)],
+    "unit note": lambda e: ["# Units: microvolts", HEADER, *rows(e, value="{:.0f}", per_mv=1e3)],
+    "milliseconds unsaid": lambda e: [HEADER, *rows(e, "{:.0f}", 1e3)],
+    "epoch nanoseconds": lambda e: ["timestamp,I,II,V2", *rows(e, "17000000{:011.0f}", 1e9)],
+    "dates": lambda e: [HEADER, *rows(e, "2024-03-04T10:00:{:06.3f}Z")],
+    "PhysioNet's text": lambda e: [
+        "'Elapsed time','I','II','V2'", "'hh:mm:ss.mmm','mV','mV','mV'", *rows(e, "'0:{:06.3f}'"),
+    ],
+    "rate note": lambda e: ["Filter,50 Hz", "Sample rate,250 Hz", "I,II,V2", *rows(e, "")],
+    "rate column": lambda e: ["fs,I,II,V2", *rows(e, "250")],
+    "pandas index": lambda e: [f",{HEADER}", *(f"{i},{row}" for i, row in enumerate(rows(e)))],
+    "R row names": lambda e: [HEADER, *(f'"{i}",{row}' for i, row in enumerate(rows(e), 1))],
+    "other columns": lambda e: [f"{HEADER},RESP,hr,note,P (mmHg)", *(f"{row},0.5,,ok,80" for row in rows(e))],
+    "blank rows": lambda e: [HEADER, "", *rows(e)[:700], "", ",,,", *rows(e)[700:], ",,,", ""],
+    "repeated header": lambda e: [HEADER, *rows(e)[:700], HEADER, "# part 2", *rows(e)[700:]],
+    "footer": lambda e: [HEADER, *rows(e), "Mean,0.1,0.2,0.3", "End of export"],
+    "last line cut off": lambda e: [HEADER, *rows(e), "6.000,0."],
+    "rows sent twice": lambda e: [HEADER, *rows(e)[:700], *rows(e)[650:]],
+    "newest first": lambda e: [HEADER, *rows(e)[::-1]],
+    "typographic minus": lambda e: [HEADER, *(row.replace("-", "−") for row in rows(e))],
+    "thousands": lambda e: ["t;I (uV);II (uV);V2 (uV)", *rows(e, "{:.3f}", 1, "{:,.1f}", 1e3, ";")],
+    "a row for each lead": lambda e: list(map(",".join, zip(*(r.split(",") for r in [HEADER, *rows(e)]), strict=True))),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("variation", SAME)
+def test_a_variation_gives_the_clean_result(tmp_path, ecg, check, variation):
+    check(save(tmp_path, SAME[variation](ecg)))
+
+
+@pytest.mark.parametrize("variation", ["plain", "blank rows", "footer", "dates"])
+def test_blocks_join_up(tmp_path, ecg, check, monkeypatch, variation):
+    monkeypatch.setattr(table_values, "_BLOCK_CHARACTERS", 5000)
+    check(save(tmp_path, SAME[variation](ecg)))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("newline", ["\r\n", "\r"])
+def test_what_windows_and_old_macs_save(tmp_path, ecg, check, encoding, newline):
+    check(save(tmp_path, SAME["unit row"](ecg), encoding, newline))
+
+
+@pytest.mark.parametrize("header", [[], ["0,1,2"], ["Exported by the cart"]])
+def test_options_fill_in_what_a_table_does_not_state(tmp_path, ecg, check, refused, header):
+    path = save(tmp_path, [*header, *rows(ecg, "", value="{:.0f}", per_mv=1e3)])
+    check(path, fs=250, unit="uV", leads="i, ii, v2")
+    assert read(path, fs=250, unit="uV").leads == ["ECG1", "ECG2", "ECG3"]
+    refused(path, "has no time column and states no sampling rate. Pass --fs, such as --fs 500.")
+    refused(path, "implausible in mV. Pass --unit, such as --unit uV", fs=250)
+    refused(path, "3 unnamed channel.* names 1", fs=250, leads="II")
+
+
+def test_an_untitled_time_column_is_no_lead(tmp_path, ecg, check):
+    check(save(tmp_path, rows(ecg)), leads=ecg.leads)
+
+
+@pytest.mark.parametrize(
+    ("header", "lead"),
+    [([], "ECG"), (["ecg"], "ECG"), (["Lead II"], "II"), (["ECG of Jo Roe"], "ECG"), (["V"], "V")],
+)
+@pytest.mark.parametrize("mark", [".", ","])
+def test_a_single_column(tmp_path, ecg, header, lead, mark):
+    recording = read(save(tmp_path, [*header, *(f"{x:g}".replace(".", mark) for x in ecg.mv[1])]), fs=250)
+    assert recording.leads == [lead]
+    np.testing.assert_allclose(recording.signal[0], ecg.mv[1], atol=1e-6)
+
+
+@pytest.mark.parametrize("cell", ["", "NaN", "NA", "#N/A"])
+@pytest.mark.parametrize("first", [0, 300])
+def test_missing_values_are_gaps(tmp_path, ecg, cell, first):
+    lines = rows(ecg, "")
+    lines[first : first + 20] = [f"{cell},{line.partition(',')[2]}" for line in lines[first : first + 20]]
+    lines[900:950] = [",".join([cell] * 3)] * 50
+    expected = ecg.mv.copy()
+    expected[0, first : first + 20] = expected[:, 900:950] = np.nan
+    np.testing.assert_allclose(read(save(tmp_path, ["I,II,V2", *lines]), fs=250).signal, expected, atol=1e-6)
+
+
+def test_missing_rows_are_gaps(tmp_path, ecg):
+    recording = read(save(tmp_path, [HEADER, *rows(ecg)[:500], *rows(ecg)[800:]]))
+    expected = ecg.mv.copy()
+    expected[:, 500:800] = np.nan
+    assert recording.fs == 250
+    np.testing.assert_allclose(recording.signal, expected, atol=1e-6)
+
+
+def test_a_time_that_counts_in_ones_may_be_a_row_number(tmp_path, ecg, check, refused):
+    path = save(tmp_path, [HEADER, *rows(ecg, "{:.0f}", ecg.fs)])
+    refused(path, "time column that does not give away the sampling rate")
+    check(path, fs=250)
+
+
+AMBIGUOUS = {
+    "4 titles in its header but 8 values": lambda e: [HEADER, *commas(rows(e))],
+    "3 titles in its header but 4 values": lambda e: ["I,II,V2", *rows(e)],
+    "4 titles in its header but 3 values": lambda e: [HEADER, *rows(e, "")],
+    "line 2 has text in column 2": lambda e: [HEADER, "0.000,#DIV/0!,0,0", *rows(e)[1:]],
+    "line 702 has text in column 3": lambda e: [HEADER, *rows(e)[:700], "2.8,0,Roe,0", *rows(e)[701:]],
+    "line 702 has 2 values": lambda e: [HEADER, *rows(e)[:700], "2.8,0", *rows(e)[701:]],
+    "line 702 has 5 values": lambda e: [HEADER, *rows(e)[:700], "2.8,0,0,0,0", *rows(e)[701:]],
+    "thousands separator": lambda e: ["I;II;V2", *rows(e, "", 1, "{:,.0f}", 3e3, ";")],
+    "two leads or one with a decimal comma": lambda e: [f"{a + 3000},{b + 3000}" for a, b in e.counts[:2].T],
+    "states a rate of 500 Hz": lambda e: ["fs = 500", HEADER, *rows(e)],
+    "Correct the column's unit": lambda e: ["time (s),I,II,V2", *rows(e, per_s=1e3)],
+    "not in order of time": lambda e: [HEADER, *np.random.default_rng(0).permutation(rows(e))],
+    "stacks several leads": lambda e: ["lead,mV", *(f"{n},{x}" for n in ("I", "II") for x in e.mv[0])],
+    "one recording in each file": lambda e: [",".join(map(str, e.mv[0]))] * 30,
+    "no rows of numbers": lambda e: [HEADER],
+}
+
+
+@pytest.mark.parametrize("cause", AMBIGUOUS)
+def test_an_ambiguous_table_gets_its_cause(tmp_path, ecg, refused, cause):
+    refused(save(tmp_path, AMBIGUOUS[cause](ecg)), cause, fs=250)

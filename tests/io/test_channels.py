@@ -1,0 +1,25 @@
+import pytest
+
+from fewbeat.io.channels import ecg_rows, millivolts_per
+
+
+@pytest.mark.parametrize(
+    ("names", "kept"),
+    [
+        ("II,V,MCL1,ABP,PLETH,RESP,SpO2", "II,V,MCL1"),
+        ("I,II,chest patch", "I,II,chest patch"),
+        ("EEG Fp1,EOG left,EMG chin,ECG,sine 8 Hz", "ECG"),
+        ("Fp1,C3-M2,O2,II", "II"),
+        ("I,II,C1,C2", "I,II,C1,C2"),
+        ("ECG 1,V5,ECG HR,ecg_quality,x,y,z", "ECG 1,V5"),
+        ("X,Y,Z", "X,Y,Z"),
+    ],
+)
+def test_other_signals_are_left_out(names, kept):
+    names = tuple(names.split(","))
+    assert ",".join(names[row] for row in ecg_rows(names)) == kept
+
+
+def test_units():
+    units = ["V", "mv", "uV", "µV", "μV", "MICROVOLTS", "mmHg", "NU", ""]
+    assert [millivolts_per(unit) for unit in units] == [1e3, 1, 1e-3, 1e-3, 1e-3, 1e-3, None, None, None]
