@@ -1,0 +1,81 @@
+"""What the report and the review page share: templates in which text stays text, colours and formats."""
+
+import math
+from collections.abc import Sequence
+
+from jinja2 import Environment, PackageLoader, PrefixLoader, StrictUndefined
+
+from fewbeat.io.labels import NONE
+
+_COLOURS = "#0072b2 #d55e00 #009e73 #b5519c #e69f00 #56b4e9 #7a5230 #5b4bc4 #8a9a1b #c0223b".split()  # noqa: SIM905
+_GREY = "#8b949e"
+
+
+def render(template: str, **values: object) -> bytes:
+    """`template` is such as "report/report.html", in that package's templates folder."""
+    # A file's name may hold bytes that are not text.
+    return _TEMPLATES.get_template(template).render(values).encode(errors="backslashreplace")
+
+
+def colours(classes: Sequence[str]) -> dict[str, str]:
+    return {name: _COLOURS[number % len(_COLOURS)] for number, name in enumerate(classes)} | {NONE: _GREY}
+
+
+def clock(seconds: float) -> str:
+    """
+    >>> clock(4983.2), clock(65)
+    ('1:23:03', '0:01:05')
+    """
+    minutes, seconds = divmod(round(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+
+
+def duration(seconds: float) -> str:
+    """
+    >>> duration(9.6), duration(1800), duration(86400)
+    ('9.6 s', '30 min', '24 h')
+    """
+    size, unit = (1, "s") if seconds < 120 else (60, "min") if seconds < 7200 else (3600, "h")
+    return f"{round(seconds / size, 1):,g} {unit}"
+
+
+def percent(share: float) -> str:
+    """Never 0% or 100% for what is not.
+
+    >>> percent(0.724), percent(0.012), percent(0.9999), percent(1)
+    ('72%', '1.2%', '>99%', '100%')
+    """
+    if 0 < share < 0.001:
+        return "<0.1%"
+    if 0.995 <= share < 1:
+        return ">99%"
+    return f"{share:.1%}" if 0 < share < 0.0995 else f"{share:.0%}"
+
+
+def _number(value: float) -> str:
+    return (
+        "–"
+        if math.isnan(value)
+        else (f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}").replace("-", "−")
+    )
+
+
+def _counted(count: int, one: str, many: str | None = None) -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+_TEMPLATES = Environment(
+    loader=PrefixLoader({name: PackageLoader(f"fewbeat.{name}") for name in ("report", "review")}),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters |= {
+    "clock": clock,
+    "duration": duration,
+    "percent": percent,
+    "number": _number,
+    "counted": _counted,
+    "thousands": "{:,}".format,
+}

@@ -1,0 +1,102 @@
+"""What a run's examples say of themselves: how well they do when left out, and which look mislabelled."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from fewbeat.heads.kernel import evenly, squared_distances
+from fewbeat.io.labels import NONE
+from fewbeat.pages import percent
+from fewbeat.report.crossvalidation import (
+    MOST_EXAMPLES,
+    NumberFit,
+    Separation,
+    Standing,
+    fit_numbers,
+    separate,
+    stand_out,
+)
+from fewbeat.teaching.model import numbers
+from fewbeat.teaching.run import Run
+
+_NEIGHBOURS = 3
+_FEWEST_PEERS = 3  # other examples, without which one cannot be called the odd one out
+_ORDINARY_SHARE, _OUTSTANDING_SHARE = 0.7, 0.9
+_FAR_OFF = 5  # times the median error
+
+
+class Doubt(NamedTuple):
+    example: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class Judged:
+    """At most one of the three estimates; none where there are too few patients."""
+
+    classes: list[str] = field(default_factory=list)  # with `none`, if it has examples
+    separation: Separation | None = None
+    standing: Standing | None = None
+    numbers: NumberFit | None = None
+    doubts: list[Doubt] = field(default_factory=list)  # gravest first
+
+
+def judge_examples(run: Run) -> Judged:
+    examples = run.examples
+    if run.model.task == "number":
+        fit = fit_numbers(examples.embeddings, numbers(examples), examples.groups)
+        return Judged(numbers=fit, doubts=_far_off(fit, len(examples.items)) if fit else [])
+    classes, members = examples.classes, examples.members
+    if not members.any(axis=1).all():
+        classes, members = [*classes, NONE], np.c_[members, ~members.any(axis=1)]
+    if separation := separate(examples.embeddings, members, examples.groups):
+        return Judged(classes, separation, doubts=_misplaced(run, separation, classes))
+    if len(examples.classes) > 1:
+        return Judged(classes)
+    own, folder = np.flatnonzero(members[:, 0]), run.folder
+    others = np.flatnonzero(folder.usable & ~run.example_patient[folder.owner])
+    background = folder.embeddings[others[evenly(len(others), MOST_EXAMPLES)]]
+    standing = stand_out(examples.embeddings[own], examples.groups[own], background)
+    doubts = (
+        [doubt._replace(example=int(own[doubt.example])) for doubt in _ordinary(standing)] if standing else []
+    )
+    return Judged(classes, standing=standing, doubts=doubts)
+
+
+def _misplaced(run: Run, found: Separation, classes: list[str]) -> list[Doubt]:
+    """Few examples make many mistakes. A doubt needs a sure one, with which the nearest examples agree."""
+    margins, taken_for = found.margins, found.scores.argmax(axis=1)
+    if not (margins > 0).any():
+        return []
+    embeddings, groups = run.examples.embeddings[found.tested], run.examples.groups[found.tested]
+    sure, doubts = np.flatnonzero(-margins > np.median(margins[margins > 0])), []
+    for row in sure[np.argsort(margins[sure])]:
+        others = np.flatnonzero(groups != groups[row])
+        distances = squared_distances(embeddings[[row]], embeddings[others])[0]
+        nearest = found.truth[others[np.argsort(distances)[:_NEIGHBOURS]]]
+        has_peers = found.truth[others][:, found.truth[row]].sum() >= _FEWEST_PEERS
+        if has_peers and nearest[:, taken_for[row]].mean() > 0.5 and not nearest[:, found.truth[row]].any():
+            doubts.append(Doubt(int(found.tested[row]), f"looks like {classes[taken_for[row]]}"))
+    return doubts
+
+
+def _ordinary(found: Standing) -> list[Doubt]:
+    if len(found.shares) <= _FEWEST_PEERS or np.median(found.shares) < _OUTSTANDING_SHARE:
+        return []
+    return [
+        Doubt(
+            int(found.tested[row]), f"{percent(1 - found.shares[row])} of the folder is more like the others"
+        )
+        for row in np.argsort(found.shares)
+        if found.shares[row] < _ORDINARY_SHARE
+    ]
+
+
+def _far_off(fit: NumberFit, count: int) -> list[Doubt]:
+    errors, tested = np.abs(fit.guesses - fit.values), evenly(count, MOST_EXAMPLES)
+    return [
+        Doubt(int(tested[row]), f"looks like {fit.guesses[row]:.3g}")
+        for row in np.argsort(-errors)
+        if errors[row] > _FAR_OFF * np.median(errors)
+    ]

@@ -1,0 +1,117 @@
+"""A 2-D map of the folder, on which records that are alike lie close together."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fewbeat.arrays import Floats, Ints
+from fewbeat.heads.kernel import evenly
+from fewbeat.io.labels import NONE
+from fewbeat.pages import clock
+from fewbeat.review.audit import called_pieces
+from fewbeat.teaching.model import as_number
+from fewbeat.teaching.run import Run
+
+WIDTH, HEIGHT, _MARGIN = 1000, 520, 16
+_SAMPLE, _MOST_EXAMPLES, _MOST_FINDS = 1000, 200, 300
+_NEIGHBOURS, _STRANGERS, _STEPS = 8, 6, 120
+_FEWEST_POINTS = 10
+
+
+class Dot(NamedTuple):
+    x: int
+    y: int
+    name: str
+    label: str  # a class, or a number
+    level: float  # a number's place among the others, from 0 to 1
+
+
+@dataclass(frozen=True)
+class FolderMap:
+    records: list[Dot]
+    examples: list[Dot]
+    is_sample: bool
+    size: tuple[int, int] = (WIDTH, HEIGHT)
+
+
+def map_folder(run: Run) -> FolderMap | None:
+    folder, examples = run.folder, run.examples
+    labels = _piece_labels(run)
+    others = np.flatnonzero(folder.usable)
+    taught_whole = [
+        item.row for item in examples.items if np.diff(folder.first_piece[item.row : item.row + 2]) == 1
+    ]
+    others = others[~np.isin(folder.owner[others], taught_whole)]
+    pieces, shown = _sample(run, others, labels), evenly(len(examples.items), _MOST_EXAMPLES)
+    if len(pieces) + len(shown) < _FEWEST_POINTS:
+        return None
+    points = _fit_frame(lay_out(np.r_[folder.embeddings[pieces], examples.embeddings[shown]]))
+    items = [examples.items[position] for position in shown]
+    places = [*zip(folder.owner[pieces].tolist(), folder.spans[pieces, 0].tolist(), strict=True)]
+    places += [(item.row, item.start_s) for item in items]
+    names = [
+        folder.records[row].record + (f" at {clock(start_s)}" if start_s else "") for row, start_s in places
+    ]
+    texts = [*labels[pieces].tolist(), *(item.labels[0] for item in items)]
+    levels = np.argsort(np.argsort([as_number(text) for text in texts])) / len(texts)
+    dots = [
+        Dot(*cells) for cells in zip(*points.T.tolist(), names, texts, levels.round(2).tolist(), strict=True)
+    ]
+    records = sorted(dots[: len(pieces)], key=lambda dot: dot.label != NONE)  # so that finds lie on top
+    return FolderMap(records, dots[len(pieces) :], len(pieces) < len(others))
+
+
+def lay_out(embeddings: Floats) -> Floats:
+    """(points, 2). From the principal components, neighbours attract and strangers repel, as in UMAP."""
+    rng, count = np.random.default_rng(0), len(embeddings)
+    centred = (embeddings - embeddings.mean(axis=0)).astype(np.float32)
+    products = centred @ centred.T
+    first = _leading_components(products, rng)
+    place = (first[:, 0] + 1j * first[:, 1]).astype(np.complex64) * np.float32(3 / first[:, 0].std())
+    farness = products.diagonal() - 2 * products
+    np.fill_diagonal(farness, np.inf)
+    wanted = min(_NEIGHBOURS, count // 3)
+    neighbours = np.ascontiguousarray(np.argpartition(farness, wanted, axis=1)[:, :wanted].T)
+    for rate in np.linspace(0.5, 0.02, _STEPS, dtype=np.float32):
+        toward = place[neighbours] - place
+        away = place - place[rng.integers(count, size=(_STRANGERS, count))]
+        near, far = np.square(np.abs(toward)), np.square(np.abs(away))
+        place += rate * (
+            (toward * (1 / (1 + near))).sum(axis=0) + (away * (3 / (0.1 + far) / (1 + far))).sum(axis=0)
+        )
+    return np.c_[place.real, place.imag]
+
+
+def _leading_components(products: Floats, rng: np.random.Generator) -> Floats:
+    basis = rng.normal(size=(len(products), 2)).astype(np.float32)
+    for _ in range(6):
+        basis = np.linalg.qr(products @ basis)[0]
+    return basis
+
+
+def _fit_frame(points: Floats) -> Ints:
+    """Turned so that the longer side lies across the page."""
+    points = points - points.mean(axis=0)
+    points = points @ np.linalg.eigh(points.T @ points)[1][:, ::-1]
+    shares = (points - points.min(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-9)
+    framed: Ints = np.rint(_MARGIN + shares * (np.array([WIDTH, HEIGHT]) - 2 * _MARGIN)).astype(int)
+    return framed
+
+
+def _piece_labels(run: Run) -> np.ndarray:
+    scores, classes = run.predictions.piece_scores, run.model.classes
+    if not classes:
+        return np.char.mod("%.4g", scores[:, 0])
+    called = np.transpose([called_pieces(run, label) for label in classes])
+    best = np.where(called.any(axis=1), np.where(called, scores, -np.inf).argmax(axis=1), -1)
+    return np.array([*classes, NONE], object)[best]
+
+
+def _sample(run: Run, pieces: Ints, labels: np.ndarray) -> Ints:
+    """An even sample, which might hold no rare find, and some finds of each class."""
+    chosen = [pieces[evenly(len(pieces), _SAMPLE)]]
+    for label in run.model.classes:
+        finds = pieces[labels[pieces] == label]
+        chosen.append(finds[evenly(len(finds), _MOST_FINDS // len(run.model.classes))])
+    return np.unique(np.concatenate(chosen))

@@ -1,0 +1,69 @@
+"""What was read, and in what state."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from fewbeat.encoder.folder import RecordInfo
+from fewbeat.signal.leads import STANDARD_LEADS
+from fewbeat.teaching.run import Run
+
+
+@lru_cache(maxsize=256)
+def _lead_set(joined: str) -> str:
+    leads = joined.split(",")
+    standard = [name for name in STANDARD_LEADS if name in leads]
+    text = ", ".join([*standard, *sorted(set(leads) - set(standard))])
+    return text.replace(", ".join(STANDARD_LEADS), "the standard 12").replace(
+        "V1, V2, V3, V4, V5, V6", "V1–V6"
+    )
+
+
+TRAITS: dict[str, Callable[[RecordInfo], str]] = {
+    "format": lambda info: info.format,
+    "sampling rate": lambda info: f"{round(info.fs)} Hz",
+    "lead set": lambda info: _lead_set(info.leads),
+}
+
+
+class Kind(NamedTuple):
+    """Records with one format, rate and lead set."""
+
+    traits: tuple[str, ...]
+    records: int
+    shortest_s: float
+    longest_s: float
+
+
+@dataclass(frozen=True)
+class Inventory:
+    kinds: list[Kind]  # commonest first
+    problems: dict[str, list[RecordInfo]]  # quality flag: records, commonest first
+    flagged: int
+    unusable: int
+    patients: int
+    called: Counter[str]  # label: records
+
+
+def take_inventory(run: Run) -> Inventory:
+    lengths, problems = defaultdict(list), defaultdict(list)
+    flagged = [info for info in run.folder.records if info.quality != "ok"]
+    for info in run.folder.records:
+        lengths[tuple(describe(info) for describe in TRAITS.values())].append(info.duration_s)
+    for info in flagged:
+        for flag in info.quality.split("; "):
+            problems[re.split(r":| \(", flag)[0]].append(info)
+    kinds = [Kind(traits, len(own), min(own), max(own)) for traits, own in lengths.items()]
+    return Inventory(
+        sorted(kinds, key=lambda kind: -kind.records),
+        dict(sorted(problems.items(), key=lambda item: -len(item[1]))),
+        len(flagged),
+        int(np.isnan(run.predictions.scores[:, 0]).sum()),
+        len(np.unique(run.patients)),
+        Counter(run.predictions.labels),
+    )

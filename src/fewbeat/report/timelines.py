@@ -1,0 +1,124 @@
+"""Long recordings: their episodes in time, and the burden of each class."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fewbeat.arrays import Bools, Floats
+from fewbeat.encoder.folder import RecordInfo
+from fewbeat.review.audit import called_pieces
+from fewbeat.signal.peaks import runs
+from fewbeat.teaching.run import Run
+
+_MOST_DRAWN = 40
+_MOST_BARS = 400  # of one lane, so that a fortnight is no larger on the page than a day
+_TICK_STEPS_S = (
+    15,
+    30,
+    60,
+    120,
+    300,
+    600,
+    1200,
+    1800,
+    3600,
+    7200,
+    10800,
+    21600,
+    43200,
+    86400,
+    172800,
+    604800,
+)
+
+Bars = list[tuple[float, float]]  # start and width, in percent of the recording
+
+
+class Burden(NamedTuple):
+    label: str
+    share: float  # of the time with a usable signal
+    episodes: int
+    longest_s: float
+
+
+class Timeline(NamedTuple):
+    info: RecordInfo
+    lanes: list[tuple[Burden, Bars]]
+    unusable: Bars
+    unusable_share: float
+    labelled: dict[str, Bars]
+    ticks_s: list[float]
+
+
+@dataclass(frozen=True)
+class LongRecordings:
+    count: int
+    usable_s: float
+    burdens: list[tuple[Burden, int]]  # over all of them, with the number of records that have an episode
+    timelines: list[Timeline]  # greatest burden first
+
+
+def long_recordings(run: Run) -> LongRecordings | None:
+    folder, classes = run.folder, run.model.classes
+    if not classes or not len(folder.long_rows):
+        return None
+    seconds = np.diff(folder.spans)[:, 0] * folder.usable * np.isin(folder.owner, folder.long_rows)
+    called = {label: called_pieces(run, label) for label in classes}
+    lengths: dict[str, dict[int, list[float]]] = {label: defaultdict(list) for label in classes}
+    for episode in run.predictions.episodes:
+        lengths[episode.label][episode.row].append(episode.end_s - episode.start_s)
+    burdens = [
+        (
+            _burden(label, called[label], seconds, [each for own in by_row.values() for each in own]),
+            len(by_row),
+        )
+        for label, by_row in lengths.items()
+    ]
+
+    def timeline(row: int) -> Timeline:
+        own, info = folder.pieces(row), folder.records[row]
+        spans, usable = folder.spans[own] / info.duration_s, folder.usable[own]
+        lanes = [
+            (_burden(label, has[own], seconds[own], lengths[label].get(row, [])), _bars(spans[has[own]]))
+            for label, has in called.items()
+        ]
+        step_s = next((step for step in _TICK_STEPS_S if info.duration_s / step <= 8), info.duration_s)
+        ticks_s = np.arange(0, 0.96 * info.duration_s, step_s).tolist()
+        return Timeline(
+            info, lanes, _bars(spans[~usable]), 1 - float(usable.mean()), _labelled(run, info), ticks_s
+        )
+
+    found_s = np.bincount(folder.owner, seconds * np.any(list(called.values()), axis=0))
+    shares = (found_s / np.maximum(np.bincount(folder.owner, seconds), 1))[folder.long_rows]
+    drawn = folder.long_rows[np.argsort(-shares, kind="stable")[:_MOST_DRAWN]].tolist()
+    return LongRecordings(
+        len(folder.long_rows), float(seconds.sum()), burdens, [timeline(row) for row in drawn]
+    )
+
+
+def _burden(label: str, called: Bools, seconds: Floats, lengths_s: list[float]) -> Burden:
+    return Burden(
+        label, float(seconds[called].sum() / (seconds.sum() or 1)), len(lengths_s), max(lengths_s, default=0)
+    )
+
+
+def _labelled(run: Run, info: RecordInfo) -> dict[str, Bars]:
+    spans = defaultdict(list)
+    for label in run.labels:
+        if label.record == info.record:
+            spans[label.label].append((label.start_s or 0, label.end_s or info.duration_s))
+    return {label: _bars(np.array(own) / info.duration_s) for label, own in spans.items()}
+
+
+def _bars(spans: Floats) -> Bars:
+    """Spans in shares of the recording. Those that would touch on the page are joined."""
+    steps = 2 * _MOST_BARS
+    first = np.minimum(np.rint(spans[:, 0] * steps).astype(int), steps - 1)
+    stop = np.clip(np.rint(spans[:, 1] * steps).astype(int), first + 1, steps)
+    covered = (np.bincount(first, minlength=steps + 1) - np.bincount(stop, minlength=steps + 1)).cumsum() > 0
+    return [
+        (100 * start / steps, 100 * (end - start) / steps)
+        for start, end in np.transpose(runs(covered)).tolist()
+    ]

@@ -1,0 +1,1 @@
+"""`fewbeat review`: look, label and re-rank on a local page."""

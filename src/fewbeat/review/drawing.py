@@ -1,0 +1,82 @@
+"""A record on ECG paper, as the page asks for it."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from fewbeat.paper import ecg_paper
+from fewbeat.recording import Recording
+from fewbeat.waves import Waves, delineate, measure_intervals
+
+SPEEDS, GAINS = (12.5, 25, 50), (5, 10, 20)
+_PAGE_MM = 250
+_LONGEST_PAGE_S = 12.0  # a recording no longer than this is drawn whole
+_MOST_ROWS = 4  # of strips that continue one another
+_CONTEXT_S = 3.0
+
+
+@dataclass(frozen=True)
+class View:
+    start_s: float = 0.0
+    layout: Literal["3x4", "rows"] = "3x4"
+    mm_per_s: float = 25
+    mm_per_mv: float = 10
+    waves: bool = False
+    marked_s: tuple[float, float] | None = None
+
+
+def draw(recording: Recording, view: View, is_long: bool) -> dict[str, Any]:
+    """One page of paper. A short recording of few leads runs on from strip to strip, as a watch prints it."""
+    total_s = recording.duration_s
+    strip_s = total_s if total_s <= _LONGEST_PAGE_S else min(total_s, _PAGE_MM / view.mm_per_s)
+    count = (
+        1 if is_long else max(1, min(_MOST_ROWS // len(recording.leads), math.ceil(total_s / strip_s - 0.05)))
+    )
+    start_s = max(0.0, min(view.start_s, total_s - count * strip_s))
+    end_s = min(total_s, start_s + count * strip_s)
+    waves = _waves(recording, start_s, end_s) if view.waves else None
+    strips = [
+        {
+            "start_s": first_s,
+            "svg": ecg_paper(
+                recording,
+                first_s,
+                strip_s,
+                layout=view.layout,
+                waves=waves,
+                highlight_s=view.marked_s,
+                mm_per_s=view.mm_per_s,
+                mm_per_mv=view.mm_per_mv,
+            ),
+        }
+        for first_s in (start_s + strip_s * np.arange(count)).tolist()
+    ]
+    return {
+        "start_s": start_s,
+        "end_s": end_s,
+        "strips": strips,
+        "intervals": _intervals(waves) if waves else "",
+    }
+
+
+def _waves(recording: Recording, start_s: float, end_s: float) -> Waves:
+    first, fs = max(0, round((start_s - _CONTEXT_S) * recording.fs)), recording.fs
+    waves = delineate(
+        Recording(recording.samples(first, round((end_s + _CONTEXT_S) * fs)), fs, recording.leads)
+    )
+    times = ("onset_s", "peak_s", "offset_s", "gaps_s")
+    return replace(waves, **{name: getattr(waves, name) + first / fs for name in times})
+
+
+def _intervals(waves: Waves) -> str:
+    found = measure_intervals(waves)
+    figures = {
+        "{} bpm": found.heart_rate_bpm,
+        "PR {} ms": found.pr_ms,
+        "QRS {} ms": found.qrs_ms,
+        "QT {} ms": found.qt_ms,
+        "QTcF {} ms": found.qtc_fridericia_ms,
+    }
+    return " · ".join(text.format(round(value)) for text, value in figures.items() if math.isfinite(value))

@@ -1,0 +1,55 @@
+"""One fit of the model, with everything that the page asks of it worked out beforehand."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from fewbeat.arrays import Floats
+from fewbeat.report.examples import Judged, judge_examples
+from fewbeat.review import queues
+from fewbeat.review.audit import model_mark
+from fewbeat.teaching.examples import Example
+from fewbeat.teaching.run import Run
+
+
+@dataclass(frozen=True)
+class Ranking:
+    run: Run
+    mark: str
+    judged: Judged
+    informative: Floats  # a priority for each piece
+    unlike: Floats
+    found: dict[str, int]  # class: records that have it and are not examples of it
+
+    @classmethod
+    def of(cls, run: Run) -> Self:
+        folder, predictions = run.folder, run.predictions
+        farness = queues.unlike(folder.embeddings, run.examples.embeddings)
+        # Noise is unlike everything, and would fill that queue.
+        is_flagged = np.array([info.quality != "ok" for info in folder.records])[folder.owner]
+        unlike = farness - is_flagged * np.nanmax(farness)
+        present = predictions.present.copy()
+        present[[item.row for item in run.examples.items]] &= ~run.examples.members
+        found = dict(zip(run.model.classes, present.sum(axis=0).tolist(), strict=True))
+        informative = queues.informative(predictions.piece_scores, run.model.closed)
+        return cls(run, model_mark(run), judge_examples(run), informative, unlike, found)
+
+    def likeliest(self, label: str) -> Floats:
+        model = self.run.model
+        return queues.likeliest(self.run.predictions.piece_scores, model.classes.index(label), model.closed)
+
+    def chances(self, pieces: slice) -> Floats:
+        """(pieces, classes)."""
+        return queues.chances(self.run.predictions.piece_scores[pieces], self.run.model.closed)
+
+    def nearest_example(self, embedding: Floats, label: str | None, apart_from: int) -> Example | None:
+        """Of the class if one is named, and from another record than `apart_from` where there is one."""
+        examples = self.run.examples
+        if not np.isfinite(embedding[0]):
+            return None
+        is_other = [item.row != apart_from for item in examples.items]
+        is_wanted = [label in item.labels for item in examples.items]
+        return examples.items[
+            np.lexsort((queues.like(examples.embeddings, embedding), is_wanted, is_other))[-1]
+        ]
