@@ -123,7 +123,8 @@ def _aecg(path, counts, leads=LEADS, fs=FS, parts=((0, None),)):
             sequence(f"MDC_ECG_LEAD_{name}", f"{scale}<digits>{' '.join(map(str, lead - 100))}</digits>")
             for name, lead in zip(leads, counts[:, start:stop], strict=True)
         ]
-        return f"<component><sequenceSet>{sequence('TIME_RELATIVE', clock)}{''.join(own)}</sequenceSet></component>"
+        sequences = sequence("TIME_RELATIVE", clock) + "".join(own)
+        return f"<component><sequenceSet>{sequences}</sequenceSet></component>"
 
     path.write_text(
         '<?xml version="1.0"?><AnnotatedECG xmlns="urn:hl7-org:v3">'

@@ -88,14 +88,18 @@ def numbers(cells: Sequence[str], context: str) -> Floats:
             text = text.replace(mark, "")
         elif other not in text and re.search(r"^-?\d+$", text, re.MULTILINE):
             raise AmbiguousNumber(next(cell for cell in cells if mark in cell and cell != "."))
-    return np.array(text.replace(",", ".").split("\n") if cells else [], dtype=np.float64)
+    text = text.replace(",", ".")
+    if twice := re.search(r"\.\d*\.", text):
+        raise AmbiguousNumber(cells[text.count("\n", 0, twice.start())])
+    return np.array(text.split("\n") if cells else [], dtype=np.float64)
 
 
 def clock_seconds(cells: Sequence[str]) -> Floats:
     """Times of day or elapsed times as seconds, NaN where a cell holds none."""
     seconds = np.array([_seconds(match) if match else np.nan for match in map(_CLOCK.fullmatch, cells)])
     midnights = np.diff(seconds, prepend=seconds[:1]) < -_DAY_S / 2
-    return seconds + _DAY_S * np.cumsum(midnights)
+    unwrapped: Floats = seconds + _DAY_S * np.cumsum(midnights)
+    return unwrapped
 
 
 def _seconds(clock: re.Match[str]) -> float:

@@ -86,7 +86,7 @@ def _label_rows(source: Any, files: Mapping[str, Path]) -> list[_Row]:
     if isinstance(source, Path) or hasattr(source, "columns"):
         return [(f"line {line} ", cells) for line, cells in read_sheet(source, COLUMNS[:2]).rows]
     if hasattr(source, "items"):
-        several = list | tuple | set | frozenset
+        several = (list, tuple, set, frozenset)
         entries = [
             (record, label)
             for record, labels in source.items()

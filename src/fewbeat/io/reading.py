@@ -47,7 +47,7 @@ class ReadOptions:
         name = str(path) if is_file else "The array"
         if isinstance(path, Recording) and not self.use_leads:
             return path
-        with naming(name):
+        with naming(name), np.errstate(all="ignore"):
             source = open_source(Path(path)) if isinstance(path, str | os.PathLike) else from_memory(path)
             selection = select(source, self.fs, self.unit, self.leads, self.use_leads)
         recording = _record(selection, name)

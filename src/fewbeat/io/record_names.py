@@ -45,14 +45,16 @@ class RecordNames:
         """Records whose path ends as typed, or failing that, whose id is the end of a longer path."""
         stem, extension = _split(typed)
         named = self._by_stem.get(stem.rpartition("/")[2].casefold(), [])
-        for fits in (
-            lambda record, path: _split(record)[0] == stem and _has_extension(path, extension),
-            lambda record, path: _split(path)[0].endswith(f"/{stem}") and _has_extension(path, extension),
-            lambda record, path: stem.endswith(f"/{_split(record)[0]}") and _has_extension(path, extension),
-        ):
-            if matches := [record for record, path in named if fits(fold(_normal(record)), fold(path))]:
-                return matches
-        return []
+        candidates = [
+            (record, _split(fold(_normal(record)))[0], _split(fold(path))[0])
+            for record, path in named
+            if _has_extension(path, extension)
+        ]
+        return (
+            [record for record, own, _ in candidates if own == stem]
+            or [record for record, _, path in candidates if f"/{path}".endswith(f"/{stem}")]
+            or [record for record, own, _ in candidates if stem.endswith(f"/{own}")]
+        )
 
     @cached_property
     def _by_stem(self) -> dict[str, list[tuple[str, str]]]:
@@ -64,7 +66,7 @@ class RecordNames:
 
     @cached_property
     def _by_number(self) -> dict[str, list[str]]:
-        index = defaultdict(list)
+        index: dict[str, list[str]] = defaultdict(list)
         for stem, named in self._by_stem.items():
             if stem.isdecimal():
                 index[stem.lstrip("0") or "0"] += [record for record, _ in named]

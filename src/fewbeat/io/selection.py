@@ -163,10 +163,9 @@ def _check_millivolts(unitless: Selection) -> None:
     """Units lie a thousandfold apart, so values of no stated unit are mV only if an ECG in mV fits them."""
     length = min(unitless.n_samples, round(_UNIT_CHECK_S * unitless.fs))
     starts = {round(share * (unitless.n_samples - length)) for share in (0, 0.5, 1)}
-    with np.errstate(all="ignore"):
-        signal = np.concatenate([unitless.load(start, start + length) for start in starts], axis=1)
-        seconds = np.arange(0, signal.shape[1], round(2 * unitless.fs))
-        spans = np.fmax.reduceat(signal, seconds, axis=1) - np.fmin.reduceat(signal, seconds, axis=1)
+    signal = np.concatenate([unitless.load(start, start + length) for start in starts], axis=1)
+    seconds = np.arange(0, signal.shape[1], round(2 * unitless.fs))
+    spans = np.fmax.reduceat(signal, seconds, axis=1) - np.fmin.reduceat(signal, seconds, axis=1)
     spans = spans[spans > 0]
     if spans.size and not MIN_AMPLITUDE_MV <= (span := np.median(spans)) <= MAX_AMPLITUDE_MV:
         raise FewbeatError(

@@ -10,9 +10,11 @@ from fewbeat.arrays import Bools, Floats
 
 BLOCK_S = 2.5  # holds a beat even in heart block
 _RATE_HZ = 100
-_QRS_HZ, _WAVES_HZ, _FAST_HZ = (8, 28), (1, 28), (4, 25)
+_QRS_HZ, _WAVES_HZ, _FAST_HZ, _UPPER_HZ = (8, 28), (1, 28), (4, 25), (16, 40)
 _TAPER_S = 0.15
 _PEAKED, _SOMEWHAT_PEAKED = 4.5, 4.0  # kurtosis; Gaussian noise of any colour has 3
+_PEAKED_ABOVE_FLUTTER = 6.0
+_LOPSIDED = 1.5  # skewness times the root of the seconds; that of noise stays below 1.2
 _SHARP = 0.11  # share of the QRS band; pulse and pressure waves have less
 _SHARP_IF_RAPID = 0.075  # ventricular flutter is nearly as smooth as they are
 _PERIODS_S = (0.17, 0.36, 0.8)  # rapid rhythms lie between the first two, fast ones between the outer two
@@ -71,13 +73,14 @@ def shows_heartbeats(trace: Trace, candidates: Bools) -> Bools:
     """Which of the candidate leads are ECGs.
 
     Ordinary beats are sharp peaks over a quiet baseline. A lead without them is still an ECG if it
-    repeats as a fast rhythm does, or if its energy comes in step with the beats of other leads.
+    repeats as a fast rhythm does, if large flutter or T waves merely hide them, or if its energy comes
+    in step with the beats of other leads.
     """
     candidates = candidates & (trace.qrs.max(axis=1) > _VISIBLE * trace.amplitude)
     bursts = np.minimum(30 * trace.fuzz, 2)  # muscle noise comes in bursts, so a fuzzy lead must show more
-    found = candidates & (trace.kurtosis > _PEAKED + bursts) & (trace.sharpness > _SHARP)
+    found: Bools = candidates & (trace.kurtosis > _PEAKED + bursts) & (trace.sharpness > _SHARP)
     if (doubtful := candidates & ~found).any():
-        found[doubtful] = _is_fast_rhythm(trace, doubtful)
+        found[doubtful] = _is_fast_rhythm(trace, doubtful) | _has_hidden_beats(trace, doubtful)
     if found.any() and (doubtful := candidates & ~found).any():
         beats = standardised(_envelope(trace.qrs[found]).sum(axis=0))
         found[doubtful] = _envelope(trace.qrs[doubtful]) @ beats > _IN_STEP
@@ -101,6 +104,17 @@ def _is_fast_rhythm(trace: Trace, rows: Bools) -> Bools:
         & (harmonics[:, 0] > 1 - _PURE_TONE)
         & (trace.sharpness[rows] > np.where(is_rapid, _SHARP_IF_RAPID, _SHARP))
     )
+    return verdict
+
+
+def _has_hidden_beats(trace: Trace, rows: Bools) -> Bools:
+    """Beats point one way, which noise does not, and they are still peaked above the band of flutter waves."""
+    length = trace.values.shape[1]
+    middle, upper = (standardised(trace.waves(rows, band)) for band in (_FAST_HZ, _UPPER_HZ))
+    skewness = np.vecdot(np.square(middle), middle) * np.sqrt(length)
+    kurtosis = np.square(np.square(upper)).sum(axis=1) * length
+    is_lopsided = np.abs(skewness) * np.sqrt(length / trace.fs) > _LOPSIDED
+    verdict: Bools = (is_lopsided | (kurtosis > _PEAKED_ABOVE_FLUTTER)) & (trace.sharpness[rows] > _SHARP)
     return verdict
 
 

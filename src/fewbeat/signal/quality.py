@@ -139,7 +139,8 @@ def _is_noisy(trace: Trace, signal: Floats) -> Bools:
     wander = baseline.max(axis=1) - baseline.min(axis=1)
     fuzz_mv = np.maximum(trace.fuzz * trace.amplitude, roughness(signal))
     noisy: Bools = (fuzz_mv > _FUZZ * trace.amplitude) & (fuzz_mv > _FUZZ_MV)
-    return noisy | ((wander > _WANDER_MV) & (wander > 4 * trace.qrs.max(axis=1)))
+    noisy |= (wander > _WANDER_MV) & (wander > 4 * trace.qrs.max(axis=1))
+    return noisy
 
 
 def _reversed(trace: Trace, leads: Sequence[str], usable: Bools) -> Bools:

@@ -63,7 +63,7 @@ SAME = {
     "newest first": lambda e: [HEADER, *rows(e)[::-1]],
     "typographic minus": lambda e: [HEADER, *(row.replace("-", "−") for row in rows(e))],
     "thousands": lambda e: ["t;I (uV);II (uV);V2 (uV)", *rows(e, "{:.3f}", 1, "{:,.1f}", 1e3, ";")],
-    "a row for each lead": lambda e: list(map(",".join, zip(*(r.split(",") for r in [HEADER, *rows(e)]), strict=True))),
+    "a row for each lead": lambda e: map(",".join, np.transpose([r.split(",") for r in [HEADER, *rows(e)]])),
 }  # fmt: skip
 
 

@@ -39,7 +39,8 @@ def from_document(root: Element) -> Source:
 
 
 def _read_set(element: Element) -> _SequenceSet:
-    clock, leads = None, {}
+    clock = None
+    leads: dict[str, Floats] = {}
     for sequence in element.findall("{*}component/{*}sequence"):
         code, value = _code(sequence), _child(sequence, "value")
         if code.startswith("TIME_"):

@@ -1,11 +1,12 @@
 """Arrays: in memory, and in NumPy and MATLAB files."""
 
+import io
 import math
 import re
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -29,6 +30,7 @@ _RATE = re.compile(r"fs|sfreq|srate|sr|freq(uency)?|(sampl(e|ing))?(rate|freq(ue
 _UNIT = re.compile(r"units?")
 _NAMES = re.compile(r"(leads?|channels?|ch|sig(nal)?)(names?|labels?)?|labels|names")
 _SIGNAL = re.compile(r"(e[ck]g)?(data|signals?|sig)?|val|x")
+_NPY_HEADER_BYTES = 2**14
 _SHORTEST_SIGNAL = 16  # an array with fewer values is a setting
 
 
@@ -39,7 +41,7 @@ def from_memory(signal: Any) -> Source:
     if hasattr(signal, "to_frame") or hasattr(signal, "columns"):
         return from_frame("array", signal.to_frame() if hasattr(signal, "to_frame") else signal)
     try:
-        values = np.ma.filled(signal.astype(float), np.nan) if np.ma.isMA(signal) else np.asarray(signal)
+        values = signal.astype(float).filled(np.nan) if hasattr(signal, "filled") else np.asarray(signal)
     except ValueError:
         raise FewbeatError("has leads of different lengths. Give it as (leads, samples).") from None
     return _from_variables("array", {"signal": values})
@@ -63,8 +65,7 @@ def _open_npy(path: Path) -> Source:
     size = path.stat().st_size
     check_size(size, MAX_STREAMED_BYTES, "Split it.")
     with path.open("rb") as file:
-        shape, fortran_order, dtype = _npy_header(file, size)
-        offset = file.tell()
+        shape, fortran_order, dtype, offset = _npy_header(file, size)
     if dtype.names:
         check_size(size, MAX_LOADED_BYTES)
         table = np.load(path)
@@ -85,16 +86,16 @@ def _open_npy(path: Path) -> Source:
     return Source("NumPy", [Channel(None, None, None, length)] * n_leads, load)
 
 
-def _npy_header(file: Any, size: int) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
-    formats = np.lib.format
-    read = (
-        formats.read_array_header_1_0 if formats.read_magic(file) == (1, 0) else formats.read_array_header_2_0
-    )
-    shape, fortran_order, dtype = read(file)
+def _npy_header(file: IO[bytes], size: int) -> tuple[tuple[int, ...], bool, np.dtype[Any], int]:
+    """The shape, whether it is in Fortran order, the type, and where the values start."""
+    head = io.BytesIO(file.read(_NPY_HEADER_BYTES))  # so that a wrong length reserves no memory
+    npy: Any = np.lib.format  # has no types
+    read = npy.read_array_header_1_0 if npy.read_magic(head) == (1, 0) else npy.read_array_header_2_0
+    shape, fortran_order, dtype = read(head)
     if dtype.hasobject:
         raise FewbeatError("holds pickled objects, which fewbeat never loads. Save plain arrays of numbers.")
-    check_complete(math.prod(shape) * dtype.itemsize, size - file.tell(), "bytes")
-    return shape, fortran_order, dtype
+    check_complete(math.prod(shape) * dtype.itemsize, size - head.tell(), "bytes")
+    return shape, fortran_order, dtype, head.tell()
 
 
 def _load_npz(path: Path) -> dict[str, Any]:

@@ -21,6 +21,8 @@ _Column = tuple[Title, Floats]
 
 def from_columns(format: str, columns: Sequence[_Column], fs: float | None = None) -> Source:
     """Sort the columns into leads and clocks. `fs` is a rate that the file states elsewhere."""
+    if not columns or not len(columns[0][1]):
+        raise FewbeatError("holds no samples. Give each lead a column of numbers.")
     columns = [(_role(title, values, len(columns)), values) for title, values in columns]
     for title, values in columns:
         if title.kind == "rate" and np.isfinite(values[0]):
@@ -44,8 +46,6 @@ def from_columns(format: str, columns: Sequence[_Column], fs: float | None = Non
 def from_frame(format: str, frame: Any, fs: float | None = None) -> Source:
     """A pandas DataFrame. Its index counts as a column if it has a name or holds times."""
     check_channel_count(frame.shape[1])
-    if frame.empty:
-        raise FewbeatError("holds no samples. Export it again.")
     if frame.index.name or frame.index.dtype.kind in "mMf":
         frame = frame.reset_index(names=frame.index.name or "time", allow_duplicates=True)
     columns = []
@@ -83,7 +83,11 @@ def _role(title: Title, values: Floats, n_columns: int) -> Title:
             title.name and title.name.lower() != "x" and (is_lead(title.name) or is_other_signal(title.name))
         ):
             return Title("time", None, None)
-    elif (title.kind == "numbering" and n_columns <= 2 and np.mean(np.diff(values) < 0) > 0.1) or (
+    elif (
+        title.kind == "numbering"
+        and n_columns <= 2
+        and np.count_nonzero(np.diff(values) < 0) > len(values) / 10
+    ) or (
         title.kind == "grouping"
         and (title.name or "").lower() in ("lead", "channel")
         and len(np.unique(values)) > 15
@@ -111,7 +115,7 @@ def _on_clock(
     fallback: tuple[list[Floats], float | None, Ints | None] | None = None
     for title, times in clocks:
         rows = np.delete(np.arange(len(times)), repeated_rows(times, arrays))
-        if np.mean(np.diff(times[rows]) < 0) > 0.9:  # newest first
+        if np.count_nonzero(np.diff(times[rows]) < 0) > 0.9 * len(rows):  # newest first
             rows = rows[::-1]
         if (clock := read_clock(times[rows])) is None:
             continue

@@ -56,8 +56,6 @@ def _read(file: TextIO) -> Source:
         title = layout.titles[column]
         # Without a name, a clock in text ranks below one in numbers, which is usually the sensor's own.
         columns.append((Title("time", None, "s") if layout.kinds[column] == "clock" else title, values))
-    if not len(columns[0][1]):
-        raise FewbeatError("holds no samples. Export it again.")
     if polar := wearables.as_polar(layout.titles, columns):
         return from_columns("Polar", polar)
     return from_columns("CSV", columns, layout.fs)

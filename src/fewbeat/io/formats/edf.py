@@ -145,7 +145,9 @@ def _record_starts(records: _Records, signals: Sequence[_Signal], count: int, re
     origin = records.onset_s(clock, 0)
     if abs((records.onset_s(clock, count - 1) - origin) / record_s - (count - 1)) < 1e-3:
         return np.arange(count)
-    starts = (np.array([records.onset_s(clock, record) for record in range(count)]) - origin) / record_s
+    starts: Floats = (
+        np.array([records.onset_s(clock, record) for record in range(count)]) - origin
+    ) / record_s
     if np.any(np.diff(starts) < 0.5):
         raise FewbeatError("has parts that overlap in time. Export it again.")
     return starts

@@ -90,7 +90,7 @@ def as_polar(
     names = [plain(title.name or "") for title in titles]
     if "sensortimestamp" in names and "ecg" in names:
         return columns
-    if names[:4] != ["time", "ecg", "hr", "rr"] or len(columns) < 2 or not columns[0][1][0] > 1e17:
+    if names[:4] != ["time", "ecg", "hr", "rr"] or len(columns) < 2 or not np.any(columns[0][1][:1] > 1e17):
         return None
     (time, times), (ecg, values) = columns[:2]
     unit = "mV" if np.any(values % 1 > 0) else "uV"  # the strap sends whole microvolts
