@@ -1,5 +1,7 @@
 """Beats, their classes, the boundaries of their waves, and intervals."""
 
 from fewbeat.waves.beats import Beats, find_beats
+from fewbeat.waves.delineation import Waves, delineate
+from fewbeat.waves.intervals import Intervals, measure_intervals
 
-__all__ = ["Beats", "find_beats"]
+__all__ = ["Beats", "Intervals", "Waves", "delineate", "find_beats", "measure_intervals"]

@@ -8,20 +8,9 @@ from numpy.random import Generator
 from fewbeat.arrays import Floats
 from fewbeat.errors import FewbeatError
 from fewbeat.signal.leads import LIMB_LEADS
+from fewbeat.signal.vcg import DOWER
 
-# Dower's lead vectors of I, II and V1 to V6. The axes point left, down and back.
-_DOWER = np.array(
-    [
-        (0.632, -0.235, 0.059),
-        (0.235, 1.066, -0.132),
-        (-0.515, 0.157, -0.917),
-        (0.044, 0.164, -1.387),
-        (0.882, 0.098, -1.277),
-        (1.213, 0.127, -0.601),
-        (1.125, 0.127, -0.086),
-        (0.831, 0.076, 0.230),
-    ]
-)
+# The 12 leads from I, II and V1 to V6.
 TWELVE_LEADS = np.block([[np.array([*LIMB_LEADS.values()]), np.zeros((6, 6))], [np.zeros((6, 2)), np.eye(6)]])
 
 # A lobe is its start, peak and end as shares of its wave, then its dipole in mV.
@@ -128,7 +117,7 @@ class _Body:
 
     def __init__(self, rng: Generator, variety: float) -> None:
         self.rng, self.variety = rng, variety
-        placed = _DOWER + 0.07 * variety * rng.standard_normal(_DOWER.shape)
+        placed = DOWER + 0.07 * variety * rng.standard_normal(DOWER.shape)
         size = np.exp(0.16 * variety * rng.standard_normal())
         self.leads = size * TWELVE_LEADS @ placed @ _frontal_turn(0.2 * variety * rng.standard_normal())
 

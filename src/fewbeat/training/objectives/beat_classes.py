@@ -1,0 +1,27 @@
+"""Learning beats' classes, from labels that may leave several classes open."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor, nn
+
+from fewbeat.training.networks.beat_classifier import BeatClassifier
+
+_FIRST_PASS_WEIGHT = 0.4
+
+
+class BeatClasses(nn.Module):
+    """The negative log of the chance given to each beat's `allowed` classes, over groups of unlike length."""
+
+    def __init__(self, network: BeatClassifier) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, batch: Mapping[str, Mapping[str, Tensor]]) -> dict[str, Tensor]:
+        losses = []
+        for group in batch.values():
+            passes = torch.stack(self.network.both_passes(group["shapes"], group["cycles"], group["leads"]))
+            chances = (passes.softmax(dim=3) * group["allowed"]).sum(dim=3)
+            losses.append(-(chances + 1e-3).log().flatten(1))  # the floor caps what a wrong label can cost
+        first, second = torch.cat(losses, dim=1).mean(dim=1)
+        return {"loss": second + _FIRST_PASS_WEIGHT * first, "second_pass": second}

@@ -1,0 +1,1 @@
+"""What the beat detector, the beat classifier and the delineator are trained on."""

@@ -1,0 +1,127 @@
+"""The onset, peak and offset of every P wave, QRS complex and T wave."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewbeat.arrays import Floats, Ints
+from fewbeat.card import SHIPPED
+from fewbeat.io import ReadOptions
+from fewbeat.recording import Recording
+from fewbeat.signal.peaks import between_samples, runs
+from fewbeat.waves.blocks import RATE_HZ, Block, blocks, preferred_rows
+from fewbeat.waves.evidence import Evidence, Network, load_model
+
+WAVES = ("P", "QRS", "T")
+DELINEATOR = SHIPPED / "delineator"
+
+_BASELINE, _P, _QRS, _T = range(4)
+_SHORTEST_S = {_P: 0.04, _QRS: 0.02, _T: 0.05}
+_LONGEST_DIP_S = 0.03  # a wave that falters for less is one wave
+_LONGEST_ST_S = 0.5
+_SURE_P = 0.65
+
+
+@dataclass(frozen=True)
+class Waves:
+    """Waves in order of time, in seconds, and the (gaps, 2) stretches in which no lead had a signal."""
+
+    wave: NDArray[np.str_]
+    onset_s: Floats
+    peak_s: Floats
+    offset_s: Floats
+    gaps_s: Floats
+
+    def __len__(self) -> int:
+        return len(self.wave)
+
+    def spans(self, wave: str) -> Floats:
+        """The (waves, 2) onsets and offsets of "P", "QRS" or "T"."""
+        return np.column_stack([self.onset_s, self.offset_s])[self.wave == wave]
+
+    @classmethod
+    def join(cls, parts: Iterable[Self]) -> Self:
+        none = cls(np.empty(0, "U3"), np.empty(0), np.empty(0), np.empty(0), np.empty((0, 2)))
+        every = [none, *parts]
+        return cls(*(np.concatenate([getattr(part, item.name) for part in every]) for item in fields(cls)))
+
+
+def delineate(recording: Recording, lead: str | None = None, network: Network | None = None) -> Waves:
+    """Mark the waves of one `lead` or, by default, of all leads together.
+
+    A wave that a gap or an end of the recording cuts short is left out. `network` replaces the shipped one.
+
+    >>> from fewbeat.datasets.simulator import simulate
+    >>> "P" in delineate(simulate("atrial-fibrillation").recording).wave
+    False
+    """
+    recording = ReadOptions(use_leads=None if lead is None else [lead]).read(recording)
+    return Waves.join(_mark_blocks(recording, network or load_model(DELINEATOR)))
+
+
+def _mark_blocks(recording: Recording, network: Network) -> Iterator[Waves]:
+    rows = preferred_rows(recording.leads)
+    for block in blocks(recording):
+        yield mark_waves(block, Evidence.gather(block, rows, network))
+
+
+def mark_waves(block: Block, evidence: Evidence) -> Waves:
+    odds = np.exp(evidence.wave_logits - evidence.wave_logits.max(axis=1, keepdims=True))
+    chances = evidence.fuse(odds / odds.sum(axis=1, keepdims=True))
+    qrs = _around_beats(_candidates(chances, _QRS)[0], evidence.beats())
+    p, p_sureness = _candidates(chances, _P)
+    spans = [p[p_sureness > _SURE_P], qrs, _one_after_each(*_candidates(chances, _T), qrs)]
+    names = np.repeat(WAVES, [len(span) for span in spans])
+    onset, offset = np.concatenate(spans).T
+    dead = evidence.dead.all(axis=0)
+    cuts = np.concatenate([[0], np.cumsum(dead | (np.arange(len(dead)) % (len(dead) - 1) == 0))])
+    whole = cuts[np.ceil(offset).astype(int).clip(max=len(dead) - 1) + 1] == cuts[onset.clip(0).astype(int)]
+    kept = np.flatnonzero(whole & block.owns(block.seconds(onset)))
+    kept = kept[np.argsort(onset[kept])]
+    times = onset[kept], _peaks(evidence, onset[kept], offset[kept]), offset[kept]
+    gaps_s = block.seconds(np.column_stack(runs(dead)).astype(float)).clip(*block.own_s)
+    return Waves(names[kept], *map(block.seconds, times), gaps_s[gaps_s[:, 1] > gaps_s[:, 0]])
+
+
+def _candidates(chances: Floats, kind: int) -> tuple[Floats, Floats]:
+    """The (waves, 2) stretches where `kind` is likeliest, to a fraction of a sample, and its top chance."""
+    lead = chances[kind] - np.delete(chances, kind, axis=0).max(axis=0)
+    start, stop = runs(lead > 0)
+    if not len(start):
+        return np.empty((0, 2)), np.empty(0)
+    apart = start[1:] - stop[:-1] > _LONGEST_DIP_S * RATE_HZ
+    start, stop = start[np.append(True, apart)], stop[np.append(apart, True)]
+    padded = np.concatenate([[-1], lead, [-1]])
+    edges = np.column_stack([start, stop])
+    spans = edges - 1 + padded[edges] / (padded[edges] - padded[edges + 1])
+    long_enough = spans[:, 1] - spans[:, 0] >= _SHORTEST_S[kind] * RATE_HZ
+    return spans[long_enough], np.maximum.reduceat(chances[kind], start)[long_enough]
+
+
+def _around_beats(spans: Floats, beats: Ints) -> Floats:
+    return spans[np.searchsorted(beats, spans[:, 0] - 2) < np.searchsorted(beats, spans[:, 1] + 2)]
+
+
+def _one_after_each(spans: Floats, sureness: Floats, qrs: Floats) -> Floats:
+    """The strongest T wave that follows each QRS complex. The first may follow one before the start."""
+    ends = np.append(0, qrs[:, 1])
+    owner = np.searchsorted(qrs[:, 0], spans[:, 0])
+    near = np.flatnonzero(spans[:, 0] - ends[owner] < _LONGEST_ST_S * RATE_HZ)
+    strongest_first = near[np.argsort(-(sureness * (spans[:, 1] - spans[:, 0]))[near])]
+    return spans[strongest_first[np.unique(owner[strongest_first], return_index=True)[1]]]
+
+
+def _peaks(evidence: Evidence, onset: Floats, offset: Floats) -> Floats:
+    """Where each wave is farthest, up or down, from the line between its ends."""
+    first, last = np.ceil(onset).astype(int), offset.astype(int)
+    steps = np.arange((last - first).max(initial=0) + 1)
+    row_start = evidence.clearest((first + last) // 2) * evidence.signal.shape[1]
+    signal = evidence.signal.ravel()
+    values = signal[row_start[:, None] + np.minimum(first[:, None] + steps, last[:, None])]
+    along = np.minimum(steps / np.maximum(last - first, 1)[:, None], 1)
+    heights = np.abs(values - values[:, :1] - along * (values[:, -1:] - values[:, :1]))
+    peaks = between_samples(signal, row_start + first + heights.argmax(axis=1)) - row_start
+    return peaks.clip(onset + 0.2, offset - 0.2)

@@ -1,0 +1,78 @@
+"""What a network sees in each lead, and how the leads are weighed against each other."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from fewbeat.arrays import Bools, Floats, Ints
+from fewbeat.card import Card
+from fewbeat.errors import FewbeatError
+from fewbeat.runtime import open_network
+from fewbeat.signal.peaks import local_maxima, moving_sum
+from fewbeat.waves.blocks import CONDITIONING, RATE_HZ, Block
+
+# A levelled lead (1, 1, samples) to logits (1, 5, samples): beat; then baseline, P, QRS and T.
+Network = Callable[[Floats], Floats]
+
+BEAT_SPREAD_S = 0.025  # a network marks a beat with a bell curve this wide
+_STRIDE = 16
+_BEAT_MASS = BEAT_SPREAD_S * RATE_HZ * np.sqrt(2 * np.pi)
+_BEAT_REACH = round(0.06 * RATE_HZ)
+_CLOSEST_BEATS = round(0.16 * RATE_HZ)
+_CLARITY_REACH = 2 * RATE_HZ
+_SURE = 0.45
+
+
+@cache
+def load_model(folder: Path) -> Callable[..., Floats]:
+    """A saved model as a function of its inputs."""
+    if Card.load(folder).conditioning != CONDITIONING:
+        raise FewbeatError(f"{folder} was trained on signals filtered in another way. Rebuild it.")
+    session = open_network(folder)
+    names = [item.name for item in session.get_inputs()]
+    return lambda *inputs: session.run(None, dict(zip(names, inputs, strict=True)))[0]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Some leads of one block. Every array has a row for each lead and ends in samples at RATE_HZ."""
+
+    signal: Floats
+    dead: Bools
+    beat: Floats  # about 1 at a sure beat
+    weight: Floats  # near 1 where a lead's beats stand out, near 0 in noise
+    wave_logits: Floats  # (leads, 4, samples)
+
+    @classmethod
+    def gather(cls, block: Block, rows: list[int], network: Network) -> Self:
+        signal, dead = block.view(rows)
+        count = signal.shape[1]
+        padded = np.zeros((len(rows), 1, 1, count + -count % _STRIDE), np.float32)
+        padded[:, 0, 0, :count] = signal
+        logits = np.concatenate([network(lead) for lead in padded])[..., :count]
+        bell = ~dead / (1 + np.exp(-logits[:, 0].clip(-20, 20)))
+        beat = moving_sum(moving_sum(bell, _BEAT_REACH), 1) / (3 * _BEAT_MASS)
+        # Sure beats are tall, narrow bells; doubt spreads the same mass thinly.
+        squares, mass = moving_sum(np.stack([bell**2, bell]), _CLARITY_REACH)
+        clarity = np.sqrt(2) * squares / (mass + 0.1 * _BEAT_MASS)
+        return cls(signal, dead, beat + 0.01 * bell, ~dead * (clarity**4 + 1e-6), logits[:, 1:])
+
+    def fuse(self, values: Floats) -> Floats:
+        """The weighted mean over leads of (leads, ..., samples)."""
+        shares = self.weight / np.maximum(self.weight.sum(axis=0), 1e-12)
+        fused: Floats = np.einsum("l...t,lt->...t", values, shares.astype(values.dtype))
+        return fused
+
+    def beats(self) -> Ints:
+        """The sample in the middle of each QRS complex."""
+        return local_maxima(self.fuse(self.beat), _SURE, _CLOSEST_BEATS)
+
+    def clearest(self, positions: Ints) -> Ints:
+        """The lead to read at each position: the first that is not much worse than the best."""
+        weight = self.weight[:, positions]
+        first: Ints = (weight >= 0.2 * weight.max(axis=0)).argmax(axis=0)
+        return first
