@@ -12,6 +12,7 @@ from fewbeat.io.channels import ecg_rows, millivolts_per
         ("Fp1,C3-M2,O2,II", "II"),
         ("I,II,C1,C2", "I,II,C1,C2"),
         ("ECG 1,V5,ECG HR,ecg_quality,x,y,z", "ECG 1,V5"),
+        ("ECG_Raw,ECG_Rate,ECG_R_Peaks,ECG abdomen,Abdomen", "ECG_Raw,ECG abdomen"),
         ("X,Y,Z", "X,Y,Z"),
     ],
 )

@@ -15,13 +15,14 @@ _SAYS_ECG = re.compile(r"e[ck]g|electrocardio")
 _UNUSUAL_LEAD = re.compile(r"-?avr|v\d?r?|v?[xyz]|m?cl\d?|mv\d|c[bchmrs]\d|ml\d?|[ae][si]|mod\.?v\d|lead.*")
 _OTHER_SIGNAL = re.compile(
     r"(?<![a-z])(?:"
-    r"e[emo]g|eda|gsr|ppg|pcg|scg|bcg|icg|bvp|pleth\w*|resp\w*|breath\w*|\w*flow|thor\w*|abd\w*|nasal|snor\w*"
+    r"e[emo]g|eda|gsr|ppg|pcg|scg|bcg|icg|bvp|pleth\w*|resp\w*|breath\w*|\w*flow|nasal|snor\w*"
     r"|a[bo]p|art|n?i?bp|pap|cvp|icp|[lr]ap|\w*press\w*|s[apv]?o2|(?:et)?co2|o2|temp\w*|pulse\w*|imp(?:edance)?"
-    r"|hrv?|bpm|heart ?rate|rri?|ibi|acc\w*|gyro\w*|magn?|activity|position|steps|battery|chin|leg|[lr]oc"
+    r"|hrv?|bpm|(?:heart)?rate|phase|o(?:n|ff)sets?|rri?|ibi|acc\w*|gyro\w*|magn?|activity|position|steps|battery|[lr]oc"
     r"|mark\w*|events?|trig\w*|status|annot\w*|labels?|class|quality|sqi|flags?|r? ?peaks?|lead ?off|contact"
     r"|id|record|patient|subject|age|sex|comments?|notes?"
     r")(?![a-z])"
 )
+_OTHER_SITE = re.compile(r"(?<![a-z])(?:thor|abd|chin|leg)")
 _SCALP = re.compile(r"(?:fp|af|fc|ft|cp|tp|po|[fctpo])(?:z|\d\d?)(?:[-: ].*)?")
 
 
@@ -34,7 +35,8 @@ def millivolts_per(unit: str) -> float | None:
 
 def is_other_signal(name: str) -> bool:
     """Whether a name says that the channel is something else: pressure, breathing, EEG, a marker."""
-    return bool(_OTHER_SIGNAL.search(name.lower().replace("_", " ")))
+    name = name.lower().replace("_", " ")
+    return bool(_OTHER_SIGNAL.search(name) or (_OTHER_SITE.search(name) and not _SAYS_ECG.search(name)))
 
 
 def is_lead(name: str) -> bool:

@@ -14,7 +14,7 @@ _QRS_HZ, _WAVES_HZ, _FAST_HZ, _UPPER_HZ = (8, 28), (1, 28), (4, 25), (16, 40)
 _TAPER_S = 0.15
 _PEAKED, _SOMEWHAT_PEAKED = 4.5, 4.0  # kurtosis; Gaussian noise of any colour has 3
 _PEAKED_ABOVE_FLUTTER = 6.0
-_LOPSIDED = 1.5  # skewness times the root of the seconds; that of noise stays below 1.2
+_LOPSIDED = 1.6  # skewness times the root of the seconds, which makes that of noise the same at any length
 _SHARP = 0.11  # share of the QRS band; pulse and pressure waves have less
 _SHARP_IF_RAPID = 0.075  # ventricular flutter is nearly as smooth as they are
 _PERIODS_S = (0.17, 0.36, 0.8)  # rapid rhythms lie between the first two, fast ones between the outer two
@@ -51,10 +51,10 @@ def measure(signal: Floats, fs: float) -> Trace:
     slope = values[:, 1:] - values[:, :-1]
     spectrum = fft.rfft(slope * _taper(length - 1, fs), _padded(length))
     qrs = _band(spectrum, length, fs, _QRS_HZ)
-    count = max(1, round(length / fs / BLOCK_S))
-    blocks = _blocks(values, count)
+    blocks = _blocks(values, fs)
+    count = blocks.shape[1]
     spans = np.sort(blocks.max(axis=2) - blocks.min(axis=2))
-    energy = np.square(_blocks(qrs, count) / (spans[:, -1:, None] + _TINY))
+    energy = np.square(_blocks(qrs, fs) / (spans[:, -1:, None] + _TINY))
     kurtosis = energy.shape[2] * np.vecdot(energy, energy) / (np.square(energy.sum(axis=2)) + _TINY)
     powers = np.square(np.abs(spectrum)) @ _power_gains(_padded(length), fs)
     return Trace(
@@ -80,14 +80,14 @@ def shows_heartbeats(trace: Trace, candidates: Bools) -> Bools:
     bursts = np.minimum(30 * trace.fuzz, 2)  # muscle noise comes in bursts, so a fuzzy lead must show more
     found: Bools = candidates & (trace.kurtosis > _PEAKED + bursts) & (trace.sharpness > _SHARP)
     if (doubtful := candidates & ~found).any():
-        found[doubtful] = _is_fast_rhythm(trace, doubtful) | _has_hidden_beats(trace, doubtful)
+        found[doubtful] = is_fast_rhythm(trace, doubtful) | _has_hidden_beats(trace, doubtful)
     if found.any() and (doubtful := candidates & ~found).any():
         beats = standardised(_envelope(trace.qrs[found]).sum(axis=0))
         found[doubtful] = _envelope(trace.qrs[doubtful]) @ beats > _IN_STEP
     return found
 
 
-def _is_fast_rhythm(trace: Trace, rows: Bools) -> Bools:
+def is_fast_rhythm(trace: Trace, rows: Bools) -> Bools:
     """It repeats, and unlike a sine wave or hum it still does without its strongest frequency."""
     waves = trace.waves(rows, _FAST_HZ)
     size = _padded(2 * waves.shape[1])
@@ -108,12 +108,14 @@ def _is_fast_rhythm(trace: Trace, rows: Bools) -> Bools:
 
 
 def _has_hidden_beats(trace: Trace, rows: Bools) -> Bools:
-    """Beats point one way, which noise does not, and they are still peaked above the band of flutter waves."""
-    length = trace.values.shape[1]
-    middle, upper = (standardised(trace.waves(rows, band)) for band in (_FAST_HZ, _UPPER_HZ))
-    skewness = np.vecdot(np.square(middle), middle) * np.sqrt(length)
-    kurtosis = np.square(np.square(upper)).sum(axis=1) * length
-    is_lopsided = np.abs(skewness) * np.sqrt(length / trace.fs) > _LOPSIDED
+    """Beats point one way, which noise does not, and are still peaked above the band of flutter waves."""
+    middle, upper = (
+        standardised(_blocks(trace.waves(rows, band), trace.fs)) for band in (_FAST_HZ, _UPPER_HZ)
+    )
+    count, length = middle.shape[1:]
+    skewness = np.median(np.vecdot(np.square(middle), middle), axis=1) * np.sqrt(length)
+    kurtosis = np.median(np.square(np.square(upper)).sum(axis=2), axis=1) * length
+    is_lopsided = np.abs(skewness) * np.sqrt(count * length / trace.fs) > _LOPSIDED
     verdict: Bools = (is_lopsided | (kurtosis > _PEAKED_ABOVE_FLUTTER)) & (trace.sharpness[rows] > _SHARP)
     return verdict
 
@@ -143,7 +145,8 @@ def _envelope(qrs: Floats) -> Floats:
     return standardised(run_means(np.abs(qrs), 4))
 
 
-def _blocks(values: Floats, count: int) -> Floats:
+def _blocks(values: Floats, fs: float) -> Floats:
+    count = max(1, round(values.shape[1] / fs / BLOCK_S))
     return values[:, : values.shape[1] // count * count].reshape(len(values), count, -1)
 
 

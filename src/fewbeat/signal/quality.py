@@ -11,6 +11,7 @@ from fewbeat.signal.conditioning import bridge_gaps
 from fewbeat.signal.heartbeats import (
     BLOCK_S,
     Trace,
+    is_fast_rhythm,
     measure,
     roughness,
     run_means,
@@ -25,6 +26,7 @@ _SHORT_S = 5.0
 _GAP_S = 0.05
 _CLIPPED, _BADLY_CLIPPED, _SQUARE = 0.008, 0.03, 0.6  # shares of the samples that lie on a rail
 _FUZZ, _FUZZ_MV = 0.07, 0.03
+_DISTINCT = 8.0  # kurtosis
 _WANDER_MV = 1.5
 _BEYOND_ANY_ECG_MV = 1e6
 
@@ -66,7 +68,7 @@ def assess(signal: Floats, fs: float, leads: Sequence[str]) -> Quality:
         "non-ECG": present & ~faint & ~beating,
         "implausible amplitude": present & ~flat & (faint | huge | _is_unusual(trace.amplitude, usable)),
         "clipped": clipped,
-        "noisy": present & ~faint & _is_noisy(trace, signal),
+        "noisy": present & ~faint & (_is_noisy(trace, signal) | _is_indistinct(trace, usable)),
         "probably reversed": _reversed(trace, leads, usable),
     }
     flags = [f"{problem}: {leads[row]}" for problem, has in problems.items() for row in has.nonzero()[0]]
@@ -141,6 +143,12 @@ def _is_noisy(trace: Trace, signal: Floats) -> Bools:
     noisy: Bools = (fuzz_mv > _FUZZ * trace.amplitude) & (fuzz_mv > _FUZZ_MV)
     noisy |= (wander > _WANDER_MV) & (wander > 4 * trace.qrs.max(axis=1))
     return noisy
+
+
+def _is_indistinct(trace: Trace, usable: Bools) -> Bools:
+    """Bursts of muscle and electrode noise pass for beats, but in no lead do they stand out or repeat."""
+    doubtful = usable.any() and trace.kurtosis[usable].max() < _DISTINCT
+    return usable & bool(doubtful and not is_fast_rhythm(trace, usable).any())
 
 
 def _reversed(trace: Trace, leads: Sequence[str], usable: Bools) -> Bools:

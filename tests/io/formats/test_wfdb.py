@@ -21,12 +21,13 @@ def header(path, *lines):
 
 
 @pytest.mark.parametrize("format", ["16", "212", "516", "80", "24", "32", "508", "524"])
-def test_each_format_agrees_with_the_library_gaps_included(tmp_path, ecg, format):
+@pytest.mark.parametrize("encoding", ["classic", "json"])
+def test_each_format_agrees_with_the_library_gaps_included(tmp_path, ecg, format, encoding):
     values = ecg.mv.T[:1001].copy()
     values[100:110, 1] = np.nan
     wfdb.write_signals(
         tmp_path / "a", values, fs=ecg.fs, kind="physical", formats=[format] * 3,
-        channel_names=ecg.leads, units=["mV"] * 3,
+        channel_names=ecg.leads, units=["mV"] * 3, header_encoding=encoding,
     )  # fmt: skip
     recording, expected = read(tmp_path / "a.hea"), library(tmp_path / "a")
     np.testing.assert_allclose(recording.signal, expected, atol=1e-6)

@@ -117,7 +117,7 @@ def _load_mat(path: Path) -> dict[str, Any]:
     for name, value in pending:
         if isinstance(value, dict):
             pending.extend(value.items())
-        elif not name.startswith("__"):
+        elif not name.startswith("__") and not isinstance(value, list):  # a list holds more structures
             variables[name] = value
     return variables
 

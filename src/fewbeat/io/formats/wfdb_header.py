@@ -1,10 +1,11 @@
 """WFDB headers. Parsed here because every name in one is checked before any file is opened."""
 
+import json
 import math
 import re
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fewbeat.errors import FewbeatError
 from fewbeat.io.source import check_channel_count, check_size, read_bytes
@@ -44,10 +45,10 @@ def read_header(path: Path) -> Header:
     text = read_bytes(path, 0, size).decode("utf-8-sig", errors="replace")
     lines = [line for line in map(str.strip, text.splitlines()) if line and not line.startswith("#")]
     try:
-        return _parse(lines[0].split(), lines[1:])
+        return _parse_json(json.loads(text)) if lines[0][0] == "{" else _parse(lines[0].split(), lines[1:])
     except FewbeatError:
         raise
-    except (ValueError, IndexError):
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
         raise FewbeatError("has a damaged WFDB header. Repair it, or copy the record again.") from None
 
 
@@ -63,6 +64,29 @@ def _parse(record: list[str], lines: list[str]) -> Header:
         segments = [(_local(name), int(frames)) for name, frames in map(str.split, lines)]
         return Header(fs, n_frames, [], segments)
     return Header(fs, n_frames, [_parse_signal(line) for line in lines], [])
+
+
+def _parse_json(record: dict[str, Any]) -> Header:
+    """Version 2 of the specification may hold the same fields as JSON."""
+    signals = [
+        Signal(
+            file=_local(file["name"] or GAP),
+            format=int(file["format"]),
+            per_frame=max(1, int(signal.get("samples_per_frame") or 1)),
+            skew=int(signal.get("skew") or 0),
+            offset=max(0, int(file.get("byte_offset") or 0)),
+            gain=float(signal.get("adc_gain") or _DEFAULT_GAIN),
+            baseline=int(signal.get("baseline", signal.get("adc_zero")) or 0),
+            unit=str(signal.get("units") or "mV"),
+            name=str(signal.get("name") or "") or None,
+        )
+        for file in record.get("files") or []
+        for signal in file["signals"]
+    ]
+    check_channel_count(len(signals))
+    segments = [(_local(s["record_name"] or GAP), int(s["length"])) for s in record.get("segments") or []]
+    fs, n_frames = float(record.get("sampling_frequency") or 0), int(record.get("number_of_frames") or 0)
+    return Header(fs or None, n_frames or None, signals, segments)
 
 
 def _parse_signal(line: str) -> Signal:
