@@ -41,7 +41,7 @@ def outside_features(name: str, paths: pd.Series, options: ReadOptions = ReadOpt
 
 
 def minirocket_components(strips: Floats, is_training: Bools) -> Floats:
-    """MiniRocket's leading principal components, turned at random so that standardising does not whiten them."""
+    """MiniRocket's principal components, turned at random so that standardising does not whiten them."""
     from fewbeat.bench.glue import cached_minirocket
 
     training_first = np.argsort(~is_training, kind="stable")  # MiniRocket fits its biases to the first rows

@@ -24,7 +24,7 @@ from fewbeat.io import ReadOptions
 from fewbeat.training.cache import WindowCache, cache_windows
 from fewbeat.training.methods import METHODS
 
-STEPS = 3000
+STEPS = 2000
 _DEFAULT_METHODS = ("nerula", "untrained", "minirocket")
 _LEAD_II = ReadOptions(use_leads=("II",))
 
@@ -124,7 +124,7 @@ def _activity(name: str, embed: Callable[[Floats], Floats]) -> Iterator[Result]:
 
 
 def embed_axes(signals: Floats, embed: Callable[[Floats], Floats]) -> Floats:
-    """Join the embeddings of each axis of (windows, axes, samples), given raw as a lead of unknown position."""
+    """Join the embeddings of each axis of (windows, axes, samples), given raw as an unknown lead."""
     axes = signals.reshape(-1, 1, signals.shape[2])
     padding = ((0, 0), (len(CHANNELS) - 1, 0), (0, 0))
     embeddings = [embed(np.pad(part, padding)) for part in np.array_split(axes, -(-len(axes) // 256))]

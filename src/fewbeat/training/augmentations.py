@@ -51,6 +51,9 @@ class VcgViews:
         return noise.baddbmm_(mix * present[..., None], signal)
 
 
+PAPER_VIEWS = VcgViews()
+
+
 def rotations(angles: Tensor) -> Tensor:
     """(rows, 3) in radians about X, Y and Z, in that order, to (rows, 3, 3)."""
     total = torch.eye(3).expand(len(angles), 3, 3)

@@ -40,6 +40,7 @@ def _panel(title: str, values: np.ndarray) -> str:
         f'<text y="-10" font-weight="bold">{title}</text>'
         f'<path d="M0 0V{_HEIGHT}H{_WIDTH}" fill="none" stroke="#888"/>'
         f'<polyline points="{points}" fill="none" stroke="#1f5fa8" stroke-width="1.5"/>'
-        f'<g text-anchor="end"><text x="-4" y="8">{high:.3g}</text><text x="-4" y="{_HEIGHT}">{low:.3g}</text>'
+        f'<g text-anchor="end"><text x="-4" y="8">{high:.3g}</text>'
+        f'<text x="-4" y="{_HEIGHT}">{low:.3g}</text>'
         f'<text x="{_WIDTH}" y="{_HEIGHT + 16}">step {len(values)}</text></g>'
     )

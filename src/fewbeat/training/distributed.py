@@ -6,8 +6,14 @@ from functools import partial
 from typing import Any
 
 import torch
+from accelerate import PartialState
 from torch import Tensor, nn
 from torch import distributed as dist
+
+
+def launched() -> PartialState:
+    """Join the launcher's other processes, if any. Accelerate joins those on CPUs only when told to."""
+    return PartialState(cpu=not torch.accelerator.is_available())
 
 
 def process_count() -> int:

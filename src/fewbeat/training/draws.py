@@ -35,7 +35,7 @@ class Draws:
         return torch.from_numpy(low + (high - low) * self.shares(*shape)).float()
 
     def noise(self, channels: int, samples: int) -> Tensor:
-        """(rows, channels, samples) of unit white noise, cut from a bank: ten times faster than drawing it."""
+        """(rows, channels, samples) of unit white noise, cut from a bank, which is faster than drawing it."""
         stretches = _noise_bank().unfold(0, samples, 1)
         starts = torch.from_numpy((self.shares(channels) * len(stretches)).astype(np.int64))
         return stretches.index_select(0, starts.flatten()).unflatten(0, starts.shape)

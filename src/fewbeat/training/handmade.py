@@ -21,7 +21,7 @@ BEAT_FEATURES = 3 + len(_OFFSETS_S)
 
 
 def handmade_features(leads: Floats, peaks: Ints, rate_hz: float) -> tuple[Floats, Floats, Floats]:
-    """Rhythm features, shape features and (beats, features), from `layers.EightLeads` and three or more peaks."""
+    """Features of the rhythm, the shape and each beat, from `layers.EightLeads` and three or more peaks."""
     rr_s = np.diff(peaks).clip(1) / rate_hz
     beats = _beat_amplitudes(leads, peaks, rate_hz)
     typical = np.median(beats, axis=1)

@@ -20,7 +20,7 @@ from torch import Tensor, nn
 from fewbeat.errors import FewbeatError
 from fewbeat.progress import progress_bar
 from fewbeat.training.checkpoint import RunState, load_checkpoint, save_checkpoint
-from fewbeat.training.distributed import process_count, shared_batch_statistics, summed
+from fewbeat.training.distributed import launched, process_count, shared_batch_statistics, summed
 
 # A batch is a function of the step's own generator, so that a run can be repeated or resumed.
 Batch = Mapping[str, Any]
@@ -73,7 +73,8 @@ def train(
     20 seconds and at its end, and goes on from that file if it exists. `prefetch` makes the next
     batch on a thread: `batches` must then draw from its generator alone.
     """
-    accelerator = Accelerator(kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)])
+    some_unused = DistributedDataParallelKwargs(find_unused_parameters=True)
+    accelerator = Accelerator(cpu=launched().device.type == "cpu", kwargs_handlers=[some_unused])
     optimizer = _optimizer(objective, schedule)
     model, optimizer = accelerator.prepare(objective.train(), optimizer)
     run = RunState(steps=schedule.steps)

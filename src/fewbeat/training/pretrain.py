@@ -7,7 +7,6 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
-from accelerate import PartialState
 from torch import nn
 
 from fewbeat.card import Card
@@ -20,6 +19,7 @@ from fewbeat.signal.conditioning import Conditioning
 from fewbeat.training.cache import Source, cache_windows, sources_key
 from fewbeat.training.clock import Clock, card_command
 from fewbeat.training.curves import save_curves
+from fewbeat.training.distributed import launched
 from fewbeat.training.export import load_network, save_encoder
 from fewbeat.training.methods import BATCH_SIZE, Method, find_method, fit, make_corpus
 from fewbeat.training.objectives.base import Corpus
@@ -95,7 +95,7 @@ class Pretrained:
 def pretrain(
     sources: Sequence[Source],
     output: Path,
-    settings: Pretraining = Pretraining(),
+    settings: Pretraining,
     options: ReadOptions = ReadOptions(),
     overwrite: bool = False,
     started: float | None = None,
@@ -106,6 +106,7 @@ def pretrain(
     """
     clock = Clock(time.monotonic() if started is None else started, settings.seconds)
     check_folder(output, overwrite)
+    launched().wait_for_everyone()  # before one process can write what another would then refuse
     start = _Start.open(settings)
     if settings.seconds == 0 or settings.steps == 0:
         _save(start, start.card, [], output, overwrite)
@@ -175,9 +176,9 @@ def _read(
         return make_corpus(start.method, cache, windows, clock.at(_ANNOTATE_BY))
 
     corpus = read_until(clock)
-    if PartialState().num_processes == 1:
+    if launched().num_processes == 1:
         return corpus
-    PartialState().wait_for_everyone()  # the processes took turns: now all see all that was read
+    launched().wait_for_everyone()  # the processes took turns: now all see all that was read
     return read_until(Clock(0, 0))
 
 
@@ -210,7 +211,7 @@ def _command(settings: Pretraining, options: ReadOptions, steps: int) -> str:
 
 
 def _save(start: _Start, card: Card, history: list[dict[str, float]], output: Path, overwrite: bool) -> None:
-    if PartialState().is_main_process:
+    if launched().is_main_process:
         with whole_folder(output, overwrite) as draft:
             save_encoder(start.network, card, draft, any_length=start.any_length)
             if history:

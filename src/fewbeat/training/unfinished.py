@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from accelerate import PartialState
 from filelock import FileLock, Timeout
 
 from fewbeat.card import read_versioned
 from fewbeat.errors import FewbeatError
 from fewbeat.io.output import check_folder, whole_file
+from fewbeat.training.distributed import launched
 
 FORMAT_VERSION = 1
 CHECKPOINT_FILE = "checkpoint.safetensors"
@@ -28,7 +28,7 @@ def resumable(output: Path, settings: Mapping[str, object], overwrite: bool) -> 
 
     A run with other `settings` that left a checkpoint there is given up only with `overwrite`.
     """
-    folder, processes = unfinished_folder(output), PartialState()
+    folder, processes = unfinished_folder(output), launched()
     if not processes.is_main_process:
         processes.wait_for_everyone()
         yield folder

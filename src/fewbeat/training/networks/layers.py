@@ -43,7 +43,7 @@ class EightLeads(RhythmLead):
 
 
 def compress(signal: Tensor) -> Tensor:
-    """Leave small waves as they are and shrink large ones to their square root, so artefacts cannot dominate."""
+    """Keep small waves in proportion and shrink large ones to their root, so artefacts cannot dominate."""
     return 4 * signal * (1 + 4 * signal.abs()).rsqrt()
 
 

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from fewbeat.arrays import Ints
-from fewbeat.training.augmentations import VcgViews
+from fewbeat.training.augmentations import PAPER_VIEWS, VcgViews
 from fewbeat.training.distributed import gathered
 from fewbeat.training.draws import Draws
 from fewbeat.training.loop import Batch
@@ -26,7 +26,7 @@ _ROI_S = np.array([[-0.24, -0.18, -0.12], [-0.06, 0.0, 0.06], [0.14, 0.24, 0.34]
 
 
 def roi_pool(feature_map: Tensor, cells: Tensor) -> Tensor:
-    """The maximum of (rows, width, time) over `cells` (rows, beats, bins, instants): (rows, beats, bins × width)."""
+    """Maxima of (rows, width, time) at `cells` (rows, beats, bins, instants): (rows, beats, features)."""
     rows = torch.arange(len(cells), device=cells.device)[:, None, None, None]
     return feature_map.transpose(1, 2)[rows, cells.clamp(0, feature_map.shape[2] - 1)].amax(dim=3).flatten(2)
 
@@ -41,7 +41,7 @@ class BeatSsl(SimClr):
         rhythm: Targets = "soft_1",
         beat: Targets | None = "hard",
         exponent: float = 50.0,
-        augment: VcgViews = VcgViews(),
+        augment: VcgViews = PAPER_VIEWS,
     ) -> None:
         super().__init__(network, corpus, augment)
         self.rhythm, self.beat, self.exponent = rhythm, beat, exponent

@@ -11,7 +11,7 @@ Targets: TypeAlias = Literal["hard", "soft_1", "soft_2"]
 TEMPERATURE = 0.1
 _NEIGHBOURS = 3
 # The paper's cosines stay near 1, as those of uncentred features do. This constant feature has that effect.
-_OFFSET = 3.4
+OFFSET = 3.4
 _EXCLUDED = -1e9
 
 
@@ -38,7 +38,7 @@ def hard_targets(labels: Tensor) -> Tensor:
 
 def soft_1_targets(features: Tensor, exponent: float) -> Tensor:
     """The cosine of unit feature vectors, each with a constant feature added, to a power."""
-    return ((features @ features.T + _OFFSET**2) / (1 + _OFFSET**2)) ** exponent
+    return ((features @ features.T + OFFSET**2) / (1 + OFFSET**2)) ** exponent
 
 
 def soft_2_targets(features: Tensor, neighbours: int = _NEIGHBOURS) -> Tensor:

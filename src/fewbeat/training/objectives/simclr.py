@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from fewbeat.arrays import Ints
-from fewbeat.training.augmentations import VcgViews
+from fewbeat.training.augmentations import PAPER_VIEWS, VcgViews
 from fewbeat.training.distributed import gathered
 from fewbeat.training.draws import Draws
 from fewbeat.training.loop import Batch
@@ -13,7 +13,7 @@ from fewbeat.training.objectives.contrast import twin_contrast
 
 
 class SimClr(Objective):
-    def __init__(self, network: nn.Module, corpus: Corpus, augment: VcgViews = VcgViews()) -> None:
+    def __init__(self, network: nn.Module, corpus: Corpus, augment: VcgViews = PAPER_VIEWS) -> None:
         super().__init__(network, corpus)
         self.augment, self.head = augment, Head(2 * self.encoder.width)
 

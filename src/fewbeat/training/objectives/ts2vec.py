@@ -25,7 +25,7 @@ def hierarchical_contrast(overlap: Tensor) -> Tensor:
 
 
 def _contrast(groups: Tensor) -> Tensor:
-    """Within each of (groups, 2, items, features), an item must find itself in the other view by dot product."""
+    """In each of (groups, 2, items, features), an item must find its other view by dot product."""
     items = groups.flatten(1, 2)
     itself = torch.eye(items.shape[1], device=items.device)
     scores = torch.baddbmm(-1e9 * itself, items, items.transpose(1, 2))

@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score, roc_auc_score
+
+from fewbeat.bench.logistic import auroc, best_thresholds, f1, fit_logistic, logits
+
+
+@pytest.fixture
+def data():
+    rng = np.random.default_rng(0)
+    features = (rng.normal(size=(300, 6)) @ rng.normal(size=(6, 6)) + 1).astype(np.float32)
+    return features, features[:, :2] + 2 * rng.normal(size=(300, 2)) > 2
+
+
+def test_each_column_is_scikit_learns_fit_on_its_own_rows(data):
+    features, targets = data
+    used, penalties = np.arange(300)[:, None] % 3 != [0, 1], np.array([0.001, 0.1])
+    scores = logits(features, fit_logistic(features, targets, penalties, used))
+    for own, truth, rows, penalty in zip(scores.T, targets.T, used.T, penalties, strict=True):
+        reference = LogisticRegression(C=1 / (penalty * rows.sum()), tol=1e-8).fit(
+            features[rows], truth[rows]
+        )
+        np.testing.assert_allclose(own, reference.decision_function(features), atol=0.02)
+
+
+def test_measures_match_scikit_learn_even_with_ties(data):
+    scores, truth = data[0][:, :2].round(), data[1]
+    np.testing.assert_allclose(auroc(scores, truth), roc_auc_score(truth, scores, average=None))
+    np.testing.assert_allclose(f1(scores > 1, truth), f1_score(truth, scores > 1, average=None))
+
+
+def test_no_threshold_beats_the_best(data):
+    scores, truth = data[0][:, :2], data[1]
+    every = np.max([f1(scores >= row, truth) for row in scores], axis=0)
+    np.testing.assert_allclose(f1(scores >= best_thresholds(scores, truth), truth), every)
