@@ -8,7 +8,7 @@ from zipfile import BadZipFile
 import numpy as np
 import pandas as pd
 
-from fewbeat.arrays import Floats
+from fewbeat.arrays import Floats, Ints
 from fewbeat.bench import Result
 from fewbeat.bench.episodes import FOUR_SETTINGS, Scorer, Setting, classify, draw_episodes, episode_results
 from fewbeat.bench.protocols import Protocol
@@ -75,10 +75,17 @@ def evaluate_on_ucr(method: str, name: str) -> Iterator[Result]:
 def _scorers(method: str) -> tuple[Scorer, Scorer]:
     """For episodes, and for the search. Encoders are scored by the head that `teach` gives them."""
     if method in GLUE_METHODS:
-        return nearest_mean_scores, nearest_mean_scores
+        return nearest_mean_scores, _cosine_to_mean
     from fewbeat.heads.closed import closed_scores
 
     return closed_scores, closed_scores
+
+
+def _cosine_to_mean(support: Floats, labels: Ints, queries: Floats) -> Floats:
+    """Glue searches better by this than by distance, which favours whatever is near the folder's centre."""
+    lengths = np.maximum(np.linalg.norm(queries, axis=1), 1e-12)
+    cosines: Floats = (queries @ support.mean(axis=0) / lengths)[:, None]
+    return cosines
 
 
 def _compute(method: str, protocol: Protocol, records: pd.DataFrame, leads: tuple[str, ...]) -> Floats:

@@ -1,6 +1,7 @@
 """The data and training recipe of each benchmark, for the methods that train."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,15 @@ from fewbeat.arrays import Floats
 from fewbeat.bench.episodes import FOUR_SETTINGS, Setting
 from fewbeat.bench.protocols import LEAD_II, Protocol
 from fewbeat.datasets import ucr
-from fewbeat.signal.conditioning import Conditioning
-from fewbeat.training.cache import cache_windows
+from fewbeat.io import ReadOptions
+from fewbeat.io.folder import map_files
+from fewbeat.signal.conditioning import Conditioning, condition
 from fewbeat.training.loop import Schedule
 from fewbeat.training.metatrain import VARIED_RATES, Recipe
 from fewbeat.training.metatrain_episodes import EpisodeShape, Examples, Variation
 
 # The short recipes fit two cores. Every method of a benchmark trains by the same one.
-_SHORT_STRIPS = Recipe(Schedule(steps=500, validate_every=100), EpisodeShape(8, 2, 2), VARIED_RATES)
+_SHORT_STRIPS = Recipe(Schedule(steps=500, validate_every=125), EpisodeShape(4, 3, 3), VARIED_RATES)
 _SHORT_STRIPS_RATE = Conditioning(64.0, lowpass_hz=25.0)
 # Chosen by cross-validation within TRAIN, which is too small to spare a validation set as well.
 _VARIED_BEATS = Variation(warp=0.03, gain=0.25, noise=0.25)
@@ -35,7 +37,7 @@ class Task:
     everything: Examples  # both sides, for the supervised comparison
     test: Floats  # (records, samples); NaN where a record could not be read
     labels: NDArray[Any]
-    patients: NDArray[Any] | None
+    patients: NDArray[Any]
     settings: tuple[Setting, ...]
     recipe: Recipe
     suffix: str = ""  # of the settings' names
@@ -51,7 +53,7 @@ def ucr_task(name: str) -> Task:
         everything,
         test,
         labels,
-        None,
+        np.arange(len(labels)),
         settings,
         _UCR_RECIPES[name],
     )
@@ -61,23 +63,33 @@ def strip_task(protocol: Protocol, paper_recipe: bool = False) -> Task:
     """Lead II of a protocol's records."""
     conditioning, recipe = (Conditioning(), Recipe()) if paper_recipe else (_SHORT_STRIPS_RATE, _SHORT_STRIPS)
     records = pd.concat([protocol.test, protocol.train])
-    cache = cache_windows(
-        list(records["path"]), conditioning, options=replace(protocol.options, use_leads=LEAD_II)
-    )
-    everything = Examples.from_cache(cache, records["label"].to_numpy(str), records["patient"].to_numpy(str))
-    is_test = cache.record < len(protocol.test)
-    test = np.full((len(protocol.test), everything.typical_length), np.nan, np.float32)
-    test[cache.record[is_test]] = everything.read(np.flatnonzero(is_test))[:, : test.shape[1]]
-    labels, patients = (protocol.test[column].to_numpy(str) for column in ("label", "patient"))
-    suffix = protocol.suffix(LEAD_II)
+    signals = _read_lead_two(records, protocol.options, conditioning)
+    everything = Examples.in_memory(signals, records["label"].to_numpy(str), records["patient"].to_numpy(str))
+    readable, is_test = np.isfinite(signals[:, 0]), np.arange(len(records)) < len(protocol.test)
     return Task(
         protocol.name,
-        everything.subset(~is_test),
-        everything,
-        test,
-        labels,
-        patients,
+        everything.subset(readable & ~is_test),
+        everything.subset(readable),
+        signals[is_test],
+        everything.labels[is_test],
+        everything.patients[is_test],
         FOUR_SETTINGS,
         recipe,
-        suffix,
+        protocol.suffix(LEAD_II),
     )
+
+
+def _read_lead_two(records: pd.DataFrame, options: ReadOptions, conditioning: Conditioning) -> Floats:
+    """(records, samples), with NaN for a broken or incomplete one. As in the paper, no other is refused."""
+
+    def read(path: Path) -> Floats:
+        recording = replace(options, use_leads=LEAD_II).read(path)
+        return condition(recording.signal, recording.fs, conditioning)
+
+    leads = dict(map_files(read, records["path"].to_dict(), skipped=[]))
+    samples = int(np.median([lead.shape[1] for lead in leads.values()]))
+    signals = np.full((len(records), samples), np.nan, np.float32)
+    for row, name in zip(signals, records.index, strict=True):
+        if name in leads and leads[name].shape[1] >= samples and leads[name].any():
+            row[:] = leads[name][0, :samples]
+    return signals

@@ -15,6 +15,7 @@ from fewbeat.bench.meta_tasks import Task
 from fewbeat.bench.statistics import anova
 from fewbeat.bench.stcp_studies import count_operations, draw_tsne, unbalanced_queries
 from fewbeat.training.metatrain import metatrain
+from fewbeat.training.metatrain_episodes import Variation
 from fewbeat.training.networks.stcp import FourBlocks, OneLeadEncoder, StcpNet
 from fewbeat.training.objectives.episodic import (
     EpisodicLoss,
@@ -33,7 +34,7 @@ class Method:
     network: Callable[[], OneLeadEncoder]
     rule: Rule
     training_share: float = 1.0
-    real_classes_only: bool = False
+    varied: bool = True  # False trains on the examples as they are, as the paper does
 
 
 METHODS = {
@@ -44,7 +45,7 @@ METHODS = {
     "cnn-lstm+tsf": Method(partial(StcpNet, wft=False), prototype_logits),
     "cnn-lstm+tsf+wft": Method(StcpNet, prototype_logits),
     "stcp-net-tenth": Method(StcpNet, bdcross_logits, training_share=0.1),
-    "stcp-net-real-classes": Method(StcpNet, bdcross_logits, real_classes_only=True),
+    "stcp-net-unvaried": Method(StcpNet, bdcross_logits, varied=False),
 }
 
 
@@ -78,9 +79,8 @@ def compare(names: Sequence[str], task: Task, request: Request) -> Iterator[Resu
 def fit(method: Method, task: Task, seed: int, steps: int | None = None) -> OneLeadEncoder:
     schedule = replace(task.recipe.schedule, seed=seed)
     recipe = replace(task.recipe, schedule=schedule if steps is None else replace(schedule, steps=steps))
-    if method.real_classes_only and len(recipe.variation.speeds) > 1:
-        shape = replace(recipe.shape, shots=2 * recipe.shape.shots, queries=2 * recipe.shape.queries)
-        recipe = replace(recipe, shape=shape, variation=replace(recipe.variation, speeds=(1.0,)))
+    if not method.varied:
+        recipe = replace(recipe, variation=Variation())
     examples = task.train
     if method.training_share < 1:
         examples = examples.split(method.training_share, seed, fewest=2)[1]

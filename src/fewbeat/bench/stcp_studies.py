@@ -30,14 +30,16 @@ _MOST_POINTS = 1500
 
 def unbalanced_queries(method: str, runs: Sequence[Floats], task: Task) -> Iterator[Result]:
     """What BDcross does when the queries lack the support's class mix, as a real folder's do."""
-    smallest = int(np.unique(task.labels, return_counts=True)[1].min())
+    readable = np.isfinite(task.test[:, 0])
+    labels, patients = task.labels[readable], task.patients[readable]
+    smallest = int(np.unique(labels, return_counts=True)[1].min())
     setting = Setting(task.settings[0].ways, max(1, min(5, smallest - _MOST_QUERIES)))
-    episodes = draw_episodes(task.labels, task.patients, setting, queries=min(_MOST_QUERIES, smallest - 1))
+    episodes = draw_episodes(labels, patients, setting, queries=min(_MOST_QUERIES, smallest - 1))
     most, others = episodes.queries.shape[2], setting.ways - 1
     for mix in ([2] + [2] * others, [most] + [1] * others, [most] + [0] * others, [1] + [0] * others):
         name = f"{setting}{task.suffix}, queries {':'.join(map(str, mix))}"
         for metric, shift in (("with_bdcross", True), ("without_bdcross", False)):
-            accuracies = [_mixed_accuracy(features, episodes, mix, shift) for features in runs]
+            accuracies = [_mixed_accuracy(features[readable], episodes, mix, shift) for features in runs]
             yield Result(method, name, metric, *episodes.estimate_runs(accuracies))
 
 
@@ -48,8 +50,7 @@ def _mixed_accuracy(features: Floats, episodes: Episodes, mix: list[int], shift:
         features[episodes.support], features[episodes.queries[:, truth, which]], strict=True
     ):
         asked = shift_queries(np.concatenate(support), queries) if shift else queries
-        distances = squared_distances(asked, support.mean(axis=1))
-        correct.append((distances.argmin(axis=1) == truth) & np.isfinite(distances).all(axis=1))
+        correct.append(squared_distances(asked, support.mean(axis=1)).argmin(axis=1) == truth)
     accuracy: Floats = np.mean(correct, axis=1)
     return accuracy
 

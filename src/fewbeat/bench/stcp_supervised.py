@@ -1,6 +1,7 @@
 """The STCP-Net paper's ordinary supervised comparison: all classes, split 9:1."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -64,11 +65,11 @@ def evaluate_supervised(method: str, task: Task, request: Request) -> Iterator[R
 
 def _fit(method: str, examples: Examples, task: Task, schedule: Schedule) -> _Classifier:
     names, classes = np.unique(examples.labels, return_inverse=True)
-    variation, typical = task.recipe.variation, examples.typical_length
+    variation, typical = replace(task.recipe.variation, speed=0), examples.typical_length
 
     def batches(rng: np.random.Generator) -> dict[str, Tensor]:
         rows = rng.integers(len(classes), size=_BATCH)
-        lead = variation.apply(examples.read(rows), examples.lengths[rows], np.ones(_BATCH), typical, rng)
+        lead = variation.apply(examples.read(rows), examples.lengths[rows], typical, rng)
         return {"lead": torch.from_numpy(lead), "class": torch.from_numpy(classes[rows])}
 
     torch.manual_seed(schedule.seed)

@@ -33,8 +33,8 @@ PAPER_SCHEDULE = Schedule(
     rate_shape=halve_late,
     validate_every=EPISODES_PER_EPOCH,
 )
-# Four real rhythms teach little about rates; played slower and faster, they make twelve classes.
-VARIED_RATES = Variation(crop=0.6, speeds=(0.7, 1.0, 1.45), speed_spread=0.12)
+# A few classes teach only the borders between their rates. Moving those borders teaches rate itself.
+VARIED_RATES = Variation(crop=0.75, speed=0.28)
 
 
 @dataclass(frozen=True)

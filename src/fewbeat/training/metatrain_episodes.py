@@ -88,18 +88,18 @@ class Variation:
     """How training examples are altered. The defaults alter nothing, as in the paper."""
 
     crop: float = 1.0  # the share of a typical example's length that is used, from a random start
-    speeds: tuple[float, ...] = (1.0,)  # a class played at another of these speeds is another class
-    speed_spread: float = 0.0  # of a speed that a whole episode shares, in log units
+    speed: float = 0.0  # the most that an episode is played slower or faster, in log units
     warp: float = 0.0  # SD of a smooth shift in time, as a share of the length
     gain: float = 0.0  # SD of a smooth change of gain
     noise: float = 0.0  # SD of white noise, as a share of the example's SD
 
-    def apply(
-        self, signals: Floats, lengths: Ints, speeds: Floats, typical: int, rng: np.random.Generator
-    ) -> Floats:
-        """(rows, samples) to (rows, crop × typical). An example that is too short is repeated."""
+    def apply(self, signals: Floats, lengths: Ints, typical: int, rng: np.random.Generator) -> Floats:
+        """(rows, samples) to (rows, crop × typical). An example that is too short is repeated.
+
+        All share one speed, which keeps classes that differ in rate apart.
+        """
         count, samples = len(signals), round(self.crop * typical)
-        times = speeds[:, None] * np.arange(samples)
+        times = np.tile(np.exp(self.speed * rng.uniform(-1, 1)) * np.arange(samples), (count, 1))
         times += np.floor(rng.random(count) * np.maximum(lengths - times[:, -1], 0))[:, None]
         times = np.mod(times, lengths[:, None]) + self.warp * samples * _smooth_noise(count, samples, rng)
         times = times.clip(0, lengths[:, None] - 1) + signals.shape[1] * np.arange(count)[:, None]
@@ -130,17 +130,15 @@ class EpisodeSampler:
             rows[label][patient].append(row)
         if len(rows) < 2:
             raise FewbeatError(f"Episodes need two classes, but there are {len(rows)}. Label another.")
-        self._classes = [(list(own.values()), speed) for own in rows.values() for speed in variation.speeds]
+        self._classes = [list(own.values()) for own in rows.values()]
         self._typical = examples.typical_length
         self.examples, self.shape, self.variation = examples, shape, variation
 
     def __call__(self, rng: np.random.Generator) -> dict[str, Tensor]:
         drawn = [self._classes[i] for i in rng.permutation(len(self._classes))[: self.shape.ways]]
-        rows = np.array([self._draw_rows(patients, rng) for patients, _ in drawn])
-        shared_speed = np.exp(self.variation.speed_spread * rng.uniform(-1, 1))
-        speeds = shared_speed * np.repeat([speed for _, speed in drawn], rows.shape[1])
+        rows = np.array([self._draw_rows(patients, rng) for patients in drawn])
         signals, lengths = self.examples.read(rows.ravel()), self.examples.lengths[rows.ravel()]
-        varied = self.variation.apply(signals, lengths, speeds, self._typical, rng)
+        varied = self.variation.apply(signals, lengths, self._typical, rng)
         episode = torch.from_numpy(varied).view(*rows.shape, -1)
         return {"support": episode[:, : self.shape.shots], "queries": episode[:, self.shape.shots :]}
 
