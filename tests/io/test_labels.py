@@ -31,6 +31,7 @@ def joined(delimiter=",", end="\n", cell="{}"):
         (joined(), "utf-8"),
         (joined(";", "\r\n"), "cp1252"),
         (joined("\t", "\r\n"), "utf-16"),
+        ("".join(f'"{line}"\r\n' for line in joined().splitlines()), "utf-8"),
         (joined(", ", cell='"{}"'), "utf-8-sig"),
         (joined(end=",,\n\n,,\n", cell=" {} "), "utf-8"),
         ("My labels; March\n\n" + joined().replace("record,label", "Record ID,Label"), "utf-8"),

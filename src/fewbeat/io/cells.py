@@ -35,7 +35,7 @@ _MISSING = frozenset(
 _NUMBER = re.compile(r"[-+−–]?(?:\d+(?:[.,'’ ]\d{3})*(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+−]?\d+)?")
 # The date is passed over, so that 01/02 needs no guess. Midnight is found from the times.
 _CLOCK = re.compile(
-    r"\[?(?:\w[\w ,./-]{5,30}?[T _])?(?:(\d+):)?(\d\d?):(\d\d(?:[.,]\d+)?)"
+    r"\[?(?:\w[\w ,./-]{5,30}?[T _])?(?:(\d+):)?(\d\d?):(\d\d(?:[.,]\d+|:\d{3})?)"
     r" ?([AP]M)? ?(?:Z|UTC|[-+]\d\d:?\d\d| [\d/]{10})?\]?"
 )
 _PLAIN_SIGNS = str.maketrans({"−": "-", "–": "-", "'": None, "’": None, " ": None})
@@ -106,4 +106,4 @@ def _seconds(clock: re.Match[str]) -> float:
     hours = int(clock[1] or 0)
     if clock[4]:
         hours = hours % 12 + 12 * (clock[4] == "PM")
-    return 3600 * hours + 60 * int(clock[2]) + float(clock[3].replace(",", "."))
+    return 3600 * hours + 60 * int(clock[2]) + float(re.sub("[,:]", ".", clock[3]))

@@ -6,6 +6,7 @@ import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -62,9 +63,10 @@ def _grids(source: Any) -> Iterator[list[list[str]]]:
         raise FewbeatError("is an old or password-protected Excel file. Save it as plain .xlsx or as CSV.")
     else:
         text = decode(source.read_bytes())
-        for delimiter in DELIMITERS:
+        # A spreadsheet that did not know the separator saves each row as one quoted cell.
+        for own, delimiter in product((text, re.sub(r'(?m)^"([^"]*)"(?=\r?$)', r"\1", text)), DELIMITERS):
             try:
-                yield [[unguard(cell) for cell in row] for row in split_rows(text, delimiter)]
+                yield [[unguard(cell) for cell in row] for row in split_rows(own, delimiter)]
             except csv.Error:
                 raise FewbeatError("has a quotation mark that is never closed. Remove or close it.") from None
 

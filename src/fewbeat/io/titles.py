@@ -56,7 +56,7 @@ def time_unit(text: str) -> str | None:
 
 
 def bare_unit(cell: str) -> str:
-    return cell.strip("#'\"()[] ")
+    return re.sub(r"^(?:units?:|in) ", "", cell.strip("#'\"()[] "), flags=re.IGNORECASE)
 
 
 def is_unit(text: str) -> bool:

@@ -104,8 +104,10 @@ def _rises(values: Floats) -> bool:
 
 
 def _holds_signal(title: Title, values: Floats) -> bool:
-    """An empty column is a lead that was off only if its title says that it is a lead."""
-    return bool(title.name and is_lead(title.name)) or bool(np.isfinite(values).any())
+    """An empty or constant column is a lead that was off, unless its title says something else."""
+    if title.name:
+        return is_lead(title.name) or bool(np.fmax.reduce(values) > np.fmin.reduce(values))
+    return bool(np.isfinite(values).any())
 
 
 def _on_clock(

@@ -23,6 +23,8 @@ from fewbeat.io.titles import Title
 from fewbeat.recording import MAX_CHANNELS
 
 _HEAD_BYTES = 2**16
+# A spreadsheet that did not know the separator saves each row as one cell.
+_QUOTED_ROW = re.compile(r'"[^";,]*(?:;|\.\d+,|,-?\d+[.,])[^"]*"')
 _MOST_LEADS_IN_ROWS = 20
 
 
@@ -48,6 +50,8 @@ def _read(file: TextIO) -> Source:
     head = file.read(_HEAD_BYTES)
     lines = head.split("\n")[: -1 if len(head) == _HEAD_BYTES else None]
     file.seek(0)
+    if all(map(_QUOTED_ROW.fullmatch, filter(None, lines[len(lines) // 2 :]))) and '"' in head:
+        return _read(io.StringIO(file.read().replace('"', "")))
     if device := wearables.read_export(file, lines):
         return device
     layout = find_layout(lines)

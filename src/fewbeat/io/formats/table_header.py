@@ -29,12 +29,17 @@ def read_titles(
     """Each column's title, and the sampling rate if a note gives one."""
     width = len(kinds)
     names, units, notes = [""] * width, [""] * width, list(above)
-    for index in reversed(range(len(above))):
-        cells = _header_cells(above[index], delimiter, width)
+    rows = [_header_cells(line, delimiter, width) for line in above]
+    for index, cells in reversed(list(enumerate(rows))):
         if numbered_rows and len(cells) == width - 1 and len(cells) > 1 - names_lead(cells[0]):
             cells = ["", *cells]  # R gives its row numbers no title
-        if _is_unit_row(cells) and not any(units):
+        under_header = (
+            index > 0 and len(rows[index - 1]) == len(cells) >= width and is_clear_header(rows[index - 1])
+        )
+        if _is_unit_row(cells, under_header) and not any(units):
             units = cells
+        elif under_header and width > 1 and not is_clear_header(cells) and not is_note(above[index]):
+            continue  # a second row of titles, such as the columns' types
         elif _is_header(cells, kinds):
             names, notes = cells, [*above[:index], *above[index + 1 :]]
             break
@@ -59,12 +64,19 @@ def is_note(line: str) -> bool:
     return any(note.search(line) for note in (_RATE_NOTE, _UNIT_NOTE)) or bool(_KEY_AND_VALUE.match(line))
 
 
-def is_numbered_header(cells: Sequence[str]) -> bool:
-    """pandas numbers the columns of a table that has no titles. But two values 0, 1 may be samples."""
+def is_clear_header(cells: Sequence[str]) -> bool:
+    """Whether a row names a lead and holds no number, and is not a note such as "Lead,II"."""
+    if any(cell_kind(cell) == "number" for cell in cells) or cells[0].lower() in ("lead", "ableitung"):
+        return False
+    return any(names_lead(cell) and len(parse_title(cell).name or "") < 10 for cell in cells)
+
+
+def is_numbered_header(cells: Sequence[str], at_least: int = 1) -> bool:
+    """pandas numbers the columns of a table that has no titles."""
     has_index = cell_kind(cells[0]) != "number"
     numbered = list(cells[has_index:])
     counts = [[str(number + start) for number in range(len(numbered))] for start in (0, 1)]
-    return numbered in counts and len(numbered) > (0 if has_index else 2)
+    return numbered in counts and len(numbered) >= (1 if has_index else at_least)
 
 
 def _header_cells(line: str, delimiter: str, width: int) -> list[str]:
@@ -78,7 +90,7 @@ def _header_cells(line: str, delimiter: str, width: int) -> list[str]:
     return words if len(words) == width else joined
 
 
-def _is_unit_row(cells: Sequence[str]) -> bool:
+def _is_unit_row(cells: Sequence[str], under_header: bool) -> bool:
     units = [bare_unit(cell) for cell in cells if cell]
     stated = [unit for unit in units if millivolts_per(unit) or time_unit(unit)]
     others = [unit for unit in units if not is_unit(unit)]
@@ -86,7 +98,7 @@ def _is_unit_row(cells: Sequence[str]) -> bool:
         return False
     if others and others[0] == units[0] and re.match(r"unit|einheit", others[0], re.IGNORECASE):
         return len(units) > 2  # "Unit,mV" is a note on all columns
-    return stated != ["V"] or "V" not in cells  # a lone V is a lead, unless it is in brackets
+    return under_header or stated != ["V"] or "V" not in cells  # a lone V may be a lead
 
 
 def _is_header(cells: Sequence[str], kinds: Sequence[Kind]) -> bool:
@@ -114,7 +126,7 @@ def _may_name_a_column(cell: str) -> bool:
     is_plain = re.fullmatch(
         r"[\w.-]{0,24}|(?:e[ck]g|lead|channel) (?:\w{1,3}|signal|data|values?)", name, re.IGNORECASE
     )
-    return bool(is_plain) or canonical_lead(name) in STANDARD_LEADS
+    return (bool(is_plain) and not is_note(cell)) or canonical_lead(name) in STANDARD_LEADS
 
 
 def _with_notes(titles: list[Title], notes: Sequence[str]) -> list[Title]:

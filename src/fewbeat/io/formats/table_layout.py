@@ -7,11 +7,12 @@ from dataclasses import dataclass
 
 from fewbeat.errors import FewbeatError
 from fewbeat.io.cells import ONE_COLUMN, WHITESPACE, Kind, cell_kind, is_comment, split_line
-from fewbeat.io.formats.table_header import is_note, is_numbered_header, names_lead, read_titles
+from fewbeat.io.formats.table_header import is_clear_header, is_note, is_numbered_header, read_titles
 from fewbeat.io.source import check_channel_count
-from fewbeat.io.titles import Title, parse_title
+from fewbeat.io.titles import Title
 
 _SAMPLE_LINES = 60
+_HEADER_WITHIN = 40  # lines
 _NO_NUMBERS = "holds no rows of numbers. Give each lead a column, with a row for each sample."
 
 
@@ -39,7 +40,10 @@ def find_layout(lines: Sequence[str]) -> Layout:
         raise FewbeatError(_NO_NUMBERS)
     first = _first_row(lines, delimiter, kinds)
     above = [line for line in lines[:first] if re.search(r"\w", line)]
-    numbered_rows = [split_line(line, delimiter)[:1] for line in lines[first : first + 2]] == [["1"], ["2"]]
+    starts = [split_line(line, delimiter)[0] for line in lines[first : first + 3]]
+    numbered_rows = starts in (["0", "1", "2"], ["1", "2", "3"]) and (
+        starts[0] == "1" or delimiter == WHITESPACE
+    )
     titles, fs = read_titles(above, delimiter, kinds, numbered_rows)
     kinds += ["missing"] * (len(titles) - width)
     return Layout(delimiter, first, kinds, titles, fs)
@@ -89,26 +93,32 @@ def _has_decimal_commas(sample: Sequence[str], lines: Sequence[str]) -> bool:
 def _first_row(lines: Sequence[str], delimiter: str, kinds: Sequence[Kind]) -> int:
     """The first line of values. Right under a header, so is one with a bad cell, which is then reported."""
     needed = min(2, max(column for column, kind in enumerate(kinds) if kind == "number") + 1)
-    under_header = False
-    for index, line in enumerate(lines):
-        cells = split_line(line, delimiter)
-        if not line.strip() or is_comment(line) or len(cells) < needed or is_numbered_header(cells):
+    header = _header_line(lines, delimiter, len(kinds))
+    for index in range(0 if header is None else header + 1, len(lines)):
+        line, cells = lines[index], split_line(lines[index], delimiter)
+        if not line.strip() or is_comment(line) or len(cells) < needed:
             continue
-        found = [cell_kind(cell) for cell in cells]
-        pairs = list(zip(found, kinds, strict=False))
-        fits = all(own in (kind, "missing") or kind in ("text", "missing") for own, kind in pairs)
         if len(cells) <= 2 and kinds[0] != "clock" and is_note(line):
             continue
-        has_values = ("number", "number") in pairs or "nan" in map(str.lower, cells)
-        is_gap = under_header and "-" not in cells and (any(cells) or len(cells) == 1)  # dashes are units
-        if fits and (has_values or is_gap):
+        pairs = list(zip(map(cell_kind, cells), kinds, strict=False))
+        fits = all(own in (kind, "missing") or kind in ("text", "missing") for own, kind in pairs)
+        if fits and (("number", "number") in pairs or "nan" in map(str.lower, cells)):
             return index
-        if under_header and any(re.fullmatch(r"#.*|(?:\S{1,10} )?[-+]?[\d.,]+", cell) for cell in cells[-1:]):
+        is_gap = fits and "-" not in cells and (any(cells) or len(cells) == 1)  # dashes stand for units
+        is_spoilt = re.fullmatch(r"#.*|(?:\S{1,10} )?[-+]?[\d.,]+", cells[-1])
+        if header is not None and (is_gap or is_spoilt):
             return index
-        under_header = under_header or (len(cells) >= len(kinds) and _is_clearly_a_header(cells, found))
     raise FewbeatError(_NO_NUMBERS)
 
 
-def _is_clearly_a_header(cells: Sequence[str], found: Sequence[Kind]) -> bool:
-    titles = [cell for cell in cells if names_lead(cell) and len(parse_title(cell).name or "") < 10]
-    return bool(titles) and "number" not in found and cells[0].lower() not in ("lead", "ableitung")
+def _header_line(lines: Sequence[str], delimiter: str, width: int) -> int | None:
+    """The line that is beyond doubt the header, whatever numbers stand in the notes above it."""
+    first = split_line(lines[0], delimiter)
+    has_decimals = not any(re.fullmatch(r"-?\d+", split_line(line, delimiter)[-1]) for line in lines[1:200])
+    if len(first) == width and is_numbered_header(first, at_least=1 if has_decimals else 3):
+        return 0
+    for line in reversed(lines[:_HEADER_WITHIN]):
+        cells = split_line(line, delimiter)
+        if len(cells) >= width and is_clear_header(cells):
+            return lines.index(line)
+    return None

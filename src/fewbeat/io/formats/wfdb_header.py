@@ -70,7 +70,7 @@ def _parse_json(record: dict[str, Any]) -> Header:
     """Version 2 of the specification may hold the same fields as JSON."""
     signals = [
         Signal(
-            file=_local(file["name"] or GAP),
+            file=_local(file.get("name") or GAP),
             format=int(file["format"]),
             per_frame=max(1, int(signal.get("samples_per_frame") or 1)),
             skew=int(signal.get("skew") or 0),
@@ -84,7 +84,7 @@ def _parse_json(record: dict[str, Any]) -> Header:
         for signal in file["signals"]
     ]
     check_channel_count(len(signals))
-    segments = [(_local(s["record_name"] or GAP), int(s["length"])) for s in record.get("segments") or []]
+    segments = [(_local(s.get("record_name") or GAP), int(s["length"])) for s in record.get("segments") or []]
     fs, n_frames = float(record.get("sampling_frequency") or 0), int(record.get("number_of_frames") or 0)
     return Header(fs or None, n_frames or None, signals, segments)
 
