@@ -9,6 +9,7 @@ from fewbeat.card import read_versioned
 from fewbeat.errors import FewbeatError
 from fewbeat.io.output import whole_file
 from fewbeat.pages import colours, render
+from fewbeat.paper import GRID
 from fewbeat.report.checks import check_run
 from fewbeat.report.examples import judge_examples
 from fewbeat.report.folder_map import map_folder
@@ -52,6 +53,7 @@ def _page(run: Run, estimates: _Estimates, earlier_page: str) -> bytes:
     return render(
         "report/report.html",
         run=run,
+        grid=GRID,
         colours=colours(run.model.classes),
         inventory=take_inventory(run),
         judged=judged,

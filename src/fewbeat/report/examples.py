@@ -22,7 +22,7 @@ from fewbeat.teaching.run import Run
 
 _NEIGHBOURS = 3
 _FEWEST_PEERS = 3  # other examples, without which one cannot be called the odd one out
-_ORDINARY_SHARE, _OUTSTANDING_SHARE = 0.7, 0.9
+_OUTSTANDING_SHARE, _FAR_BELOW = 0.75, 0.3  # of the folder, outranked
 _FAR_OFF = 5  # times the median error
 
 
@@ -65,17 +65,18 @@ def judge_examples(run: Run) -> Judged:
 
 
 def _misplaced(run: Run, found: Separation, classes: list[str]) -> list[Doubt]:
-    """Few examples make many mistakes. A doubt needs a sure one, with which the nearest examples agree."""
+    """Few examples make many mistakes. A doubt needs a sure one, in a class that is otherwise learned."""
     margins, taken_for = found.margins, found.scores.argmax(axis=1)
     if not (margins > 0).any():
         return []
     embeddings, groups = run.examples.embeddings[found.tested], run.examples.groups[found.tested]
-    sure, doubts = np.flatnonzero(-margins > np.median(margins[margins > 0])), []
+    sure, doubts = np.flatnonzero(-margins > np.median(margins[margins > 0]) / 2), []
     for row in sure[np.argsort(margins[sure])]:
         others = np.flatnonzero(groups != groups[row])
         distances = squared_distances(embeddings[[row]], embeddings[others])[0]
         nearest = found.truth[others[np.argsort(distances)[:_NEIGHBOURS]]]
-        has_peers = found.truth[others][:, found.truth[row]].sum() >= _FEWEST_PEERS
+        peers = others[found.truth[others][:, found.truth[row]].any(axis=1)]
+        has_peers = len(peers) >= _FEWEST_PEERS and (margins[peers] > 0).mean() > 0.5
         if has_peers and nearest[:, taken_for[row]].mean() > 0.5 and not nearest[:, found.truth[row]].any():
             doubts.append(Doubt(int(found.tested[row]), f"looks like {classes[taken_for[row]]}"))
     return doubts
@@ -89,7 +90,7 @@ def _ordinary(found: Standing) -> list[Doubt]:
             int(found.tested[row]), f"{percent(1 - found.shares[row])} of the folder is more like the others"
         )
         for row in np.argsort(found.shares)
-        if found.shares[row] < _ORDINARY_SHARE
+        if found.shares[row] < np.median(found.shares) - _FAR_BELOW
     ]
 
 

@@ -16,6 +16,7 @@ from fewbeat.heads.classifier import probabilities
 from fewbeat.heads.kernel import evenly
 from fewbeat.io.labels import NONE
 from fewbeat.paper import ecg_paper
+from fewbeat.parallel import map_in_threads
 from fewbeat.report.examples import Doubt
 from fewbeat.review import queues
 from fewbeat.signal.fingerprint import fingerprint
@@ -82,15 +83,17 @@ def choose_gallery(run: Run, doubts: list[Doubt]) -> Gallery:
 def draw_gallery(run: Run, gallery: Gallery, earlier_page: str) -> dict[Strip, str]:
     """Drawings are taken from the earlier report where it has them, for the files may have moved since."""
     earlier = {match[1]: match[0] for match in _DRAWING.finditer(earlier_page)}
-    drawings = {}
-    for strip in gallery.strips:
+
+    def drawing(strip: Strip) -> str:
         score = None if strip.column is None else run.predictions.scores[strip.row, strip.column]
         key = sha256(repr((run.folder.records[strip.row].fingerprint, strip, score)).encode()).hexdigest()[
             :16
         ]
-        drawing = earlier.get(key) or ((svg := _draw(run, strip)) and f"<!--ecg {key}-->{svg}<!--/ecg-->")
-        drawings[strip] = drawing
-    return drawings
+        if key in earlier:
+            return earlier[key]
+        return (svg := _draw(run, strip)) and f"<!--ecg {key}-->{svg}<!--/ecg-->"
+
+    return dict(zip(gallery.strips, map_in_threads(drawing, gallery.strips), strict=True))
 
 
 def _draw(run: Run, strip: Strip) -> str:

@@ -1,7 +1,7 @@
 """What was read, and in what state."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -47,13 +47,14 @@ class Inventory:
     flagged: int
     unusable: int
     patients: int
-    called: Counter[str]  # label: records
+    without_class: int  # of the records that are not labelled
 
 
 def take_inventory(run: Run) -> Inventory:
     lengths, problems = defaultdict(list), defaultdict(list)
-    flagged = [info for info in run.folder.records if info.quality != "ok"]
-    for info in run.folder.records:
+    records, taught = run.folder.records, run.findings.taught
+    flagged = [info for info in records if info.quality != "ok"]
+    for info in records:
         lengths[tuple(describe(info) for describe in TRAITS.values())].append(info.duration_s)
     for info in flagged:
         for flag in info.quality.split("; "):
@@ -65,5 +66,7 @@ def take_inventory(run: Run) -> Inventory:
         len(flagged),
         int(np.isnan(run.predictions.scores[:, 0]).sum()),
         len(np.unique(run.patients)),
-        Counter(run.predictions.labels),
+        sum(
+            records[row].record not in taught for row in np.flatnonzero(~run.predictions.present.any(axis=1))
+        ),
     )

@@ -172,5 +172,5 @@ def _check_unanswered(answer: Answer, unseen: list[Answer]) -> None:
         )
         if is_rival and answer.kind != "skip" and other.labels != answer.labels:
             raise FewbeatError(
-                f"Another tab has just labelled this {' and '.join(other.labels)}. Answer again to change that."
+                f"Another tab has labelled this {' and '.join(other.labels)}. Answer again to change that."
             )

@@ -74,7 +74,7 @@ def _read(path: Path) -> Saved:
         return Saved(answers, audits, fields["last_number"], fields["written"])
     except (KeyError, TypeError, ValueError) as error:
         raise FewbeatError(
-            f"{path} is damaged ({error}). Restore it, or move it away and teach with the {LABELS_FILE} beside it."
+            f"{path} is damaged ({error}). Restore it, or move it away and teach from {LABELS_FILE}."
         ) from error
 
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from fewbeat.encoder.embed import mean_embedding
-from fewbeat.errors import FewbeatError
 from fewbeat.pages import colours, percent
 from fewbeat.report.examples import Judged
 from fewbeat.review import queues
@@ -62,7 +61,7 @@ def next_target(session: Session, queue: str, label: str | None, anchor: Target 
     if label not in ranking.run.model.classes:  # a new class
         ranking = session.settle()
     if label is None or label not in ranking.run.model.classes:
-        raise FewbeatError(f"The model has no class {label!r}. Label an example of it first.")
+        return None
     return session.progress.first(ranking.likeliest(label), label)
 
 

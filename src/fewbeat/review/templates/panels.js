@@ -62,7 +62,8 @@ function drawEmpty(queue) {
   const about = `An audit asks about 100 random ECGs, stratified by score and shown without it, to estimate the precision, sensitivity and prevalence of ${queue.label}. Its answers do not teach the model, so do it when you have finished labelling.`;
   const done = "The audit is done: its figures are on the right and in the report.";
   const [text, action] =
-    queue.name !== "audit" ? ["Nothing is left in this queue."]
+    !state.classes.find((own) => own.name === queue.label).labelled ? [`${queue.label} has no example. Find one in another queue.`]
+    : queue.name !== "audit" ? ["Nothing is left in this queue."]
     : !audit ? [about, "Start the audit"]
     : !audit.is_current ? ["The model has changed since its audit was drawn. A new audit replaces that one.", "Audit it again"]
     : audit.has_more ? [`${done} More answers narrow the intervals.`, "Audit 100 more"]
