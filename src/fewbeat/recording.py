@@ -13,6 +13,7 @@ from fewbeat.errors import FewbeatError
 from fewbeat.signal.leads import split_leads, unique_leads, unnamed_leads
 
 MIN_RATE_HZ, MAX_RATE_HZ = 25, 50_000
+MIN_AMPLITUDE_MV, MAX_AMPLITUDE_MV = 0.02, 30.0  # peak to peak; no ECG lies outside
 MAX_CHANNELS = 512
 _STRETCHES_PER_LOAD = 30
 

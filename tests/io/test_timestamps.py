@@ -64,6 +64,11 @@ def test_a_disturbed_clock_makes_no_gap(kind):
     assert clock.places[-1] == 7299
 
 
+def test_a_round_and_very_long_gap_is_not_taken_for_rounding():
+    places = np.r_[:50, 500_000_000:500_000_050]
+    np.testing.assert_array_equal(read_clock(places / 500).places, places)
+
+
 def test_a_clock_that_stands_still_gives_no_rate():
     assert read_clock(np.zeros(100)) is None
 

@@ -87,7 +87,10 @@ def naming(name: str) -> Iterator[None]:
     except (PermissionError, IsADirectoryError) as error:
         raise FewbeatError(f"{name} cannot be opened ({error.strerror}). Check the path.") from None
     except MemoryError:
-        raise FewbeatError(f"{name} does not fit in memory. Convert it to EDF or WFDB.") from None
+        raise FewbeatError(
+            f"{name} has a wrong size in its header, or does not fit in memory. "
+            "Export it again, as EDF or WFDB if it is long."
+        ) from None
     except Exception as error:
         # A library's own message may quote the header, patient's name and all.
         raise FewbeatError(

@@ -11,7 +11,7 @@ from fewbeat.arrays import Floats
 from fewbeat.errors import FewbeatError
 from fewbeat.io.channels import ecg_rows, is_lead, is_other_signal, millivolts_per
 from fewbeat.io.source import MAX_DAYS, Source
-from fewbeat.recording import checked_rate
+from fewbeat.recording import MAX_AMPLITUDE_MV, MIN_AMPLITUDE_MV, checked_rate
 from fewbeat.signal.leads import (
     LIMB_LEADS,
     canonical_lead,
@@ -19,7 +19,6 @@ from fewbeat.signal.leads import (
     unique_leads,
     unnamed_leads,
 )
-from fewbeat.signal.quality import MAX_AMPLITUDE_MV, MIN_AMPLITUDE_MV
 
 _UNIT_CHECK_S = 60
 
@@ -156,7 +155,9 @@ def _check_length(n_samples: int, fs: float) -> None:
     if n_samples <= 0:
         raise FewbeatError("holds no samples. Export it again.")
     if (days := n_samples / fs / 86_400) > MAX_DAYS:
-        raise FewbeatError(f"lasts {days:,.0f} days, past the limit of {MAX_DAYS}. Split it.")
+        raise FewbeatError(
+            f"lasts {days:,.0f} days, past the limit of {MAX_DAYS}. Check its clock, or split it."
+        )
 
 
 def _check_millivolts(unitless: Selection) -> None:

@@ -69,8 +69,9 @@ def read_clock(times: Floats) -> Clock | None:
 def _resolution(times: Floats) -> float:
     """The coarsest decimal place that the timestamps are rounded to."""
     some = times[:: max(1, len(times) // 997)]
+    smallest_step = np.abs(np.diff(times)).min()
     for place in 10.0 ** np.arange(9, -10, -1):
-        if np.ptp(some) >= place and np.abs(some / place - np.rint(some / place)).max() < 0.01:
+        if place < 1.05 * smallest_step and np.abs(some / place - np.rint(some / place)).max() < 0.01:
             return float(place)
     return 0.0
 

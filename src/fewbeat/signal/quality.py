@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewbeat.arrays import Bools, Floats
+from fewbeat.recording import MAX_AMPLITUDE_MV, MIN_AMPLITUDE_MV
 from fewbeat.signal.conditioning import bridge_gaps
 from fewbeat.signal.heartbeats import (
     BLOCK_S,
@@ -19,9 +20,7 @@ from fewbeat.signal.heartbeats import (
     standardised,
 )
 
-# Peak to peak. A lead outside the first pair is left out. One outside the second is used, and flagged.
-MIN_AMPLITUDE_MV, MAX_AMPLITUDE_MV = 0.02, 30.0
-_USUAL_AMPLITUDE_MV = (0.1, 12.0)
+_USUAL_AMPLITUDE_MV = (0.1, 12.0)  # peak to peak; a lead outside is flagged, and used while still possible
 _SHORT_S = 5.0
 _GAP_S = 0.05
 _CLIPPED, _BADLY_CLIPPED, _SQUARE = 0.008, 0.03, 0.6  # shares of the samples that lie on a rail

@@ -95,6 +95,12 @@ def test_a_philips_calibration_pulse_is_cut_off(tmp_path, ecg, write, check):
     check(write.sierra(tmp_path / "a.xml", np.hstack([ecg.counts, pulse])))
 
 
+def test_a_philips_file_that_claims_countless_leads_is_refused(tmp_path, refused):
+    claim = "<numberchannelsallocated>2000000000</numberchannelsallocated>"
+    (tmp_path / "a.xml").write_text(f"<restingecgdata>{claim}</restingecgdata>")
+    refused(tmp_path / "a.xml", "past the limit of 512")
+
+
 def test_ishne_lead_faults_are_gaps_and_samples_may_be_counted_over_all_leads(tmp_path, ecg, write):
     counts = ecg.counts.copy()
     counts[1, :25] = -32768

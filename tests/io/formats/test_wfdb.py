@@ -62,7 +62,7 @@ def test_any_stretch_of_format_212_agrees_with_the_library(tmp_path_factory, pac
 def test_an_ordinary_record_needs_no_heavy_import(tmp_path, ecg, write):
     code = (
         f"import sys, fewbeat; fewbeat.read({str(write.wfdb(tmp_path / 'a', ecg.counts))!r});"
-        "assert not {'wfdb', 'pandas', 'sklearn', 'scipy.signal'} & set(sys.modules)"
+        "assert not {'wfdb', 'pandas', 'sklearn', 'scipy'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
 

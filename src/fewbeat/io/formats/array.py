@@ -25,10 +25,11 @@ from fewbeat.io.source import (
 )
 from fewbeat.io.titles import Title, parse_title
 from fewbeat.recording import Recording, leads_first
+from fewbeat.signal.leads import STANDARD_LEADS, canonical_lead
 
 _RATE = re.compile(r"fs|sfreq|srate|sr|freq(uency)?|(sampl(e|ing))?(rate|freq(uency)?)(hz)?|fshz")
 _UNIT = re.compile(r"units?")
-_NAMES = re.compile(r"(leads?|channels?|ch|sig(nal)?)(names?|labels?)?|labels|names")
+_NAMES = re.compile(r"(leads?|channels?|ch|sig(nal)?)(names?|labels?)?")
 _SIGNAL = re.compile(r"(e[ck]g)?(data|signals?|sig)?|val|x")
 _NPY_HEADER_BYTES = 2**14
 _SHORTEST_SIGNAL = 16  # an array with fewer values is a setting
@@ -125,37 +126,37 @@ def _load_mat(path: Path) -> dict[str, Any]:
 def _from_variables(format: str, variables: Mapping[str, Any]) -> Source:
     """Find the signal, and its rate, unit and lead names, by what such variables are usually called."""
     arrays = {name: np.asarray(value) for name, value in variables.items()}
-    signals = {name: a for name, a in arrays.items() if a.dtype.kind in "iuf" and a.size >= _SHORTEST_SIGNAL}
-    rates = [a.ravel()[0] for a in _called(_RATE, arrays) if a.size and a.dtype.kind in "iuf"]
-    fs = float(rates[0]) if rates else None
-    units, names = _texts(_UNIT, arrays), _texts(_NAMES, arrays)
+    numeric = {name: array for name, array in arrays.items() if array.dtype.kind in "iuf" and array.size}
+    fs = next((float(array.flat[0]) for array in _called(_RATE, numeric)), None)
+    signals = {name: array for name, array in numeric.items() if array.size >= _SHORTEST_SIGNAL}
+    times = {name: signals.pop(name).ravel() for name in list(signals) if parse_title(name).kind == "time"}
+    names, leads = _named_leads(signals, _texts(_NAMES, arrays))
+    units = _texts(_UNIT, arrays) or [""]
+    if len(units) not in (1, len(leads)):
+        raise FewbeatError(f"has {len(leads)} leads but {len(units)} units. Give one, or one for each.")
+    units *= len(leads) // len(units)
+    clocks = [(parse_title(name), a.astype(float)) for name, a in times.items() if len(a) == len(leads[0])]
+    if not clocks:
+        return from_arrays(format, leads, names, units, fs)
+    titles = [Title("signal", name, unit) for name, unit in zip(names, units, strict=True)]
+    return from_columns(format, [*clocks, *zip(titles, leads, strict=True)], fs)
+
+
+def _named_leads(signals: Mapping[str, np.ndarray], names: list[str]) -> tuple[list[str], list[np.ndarray]]:
+    """The rows of the one matrix that is the signal, or else vectors that are each a lead."""
     if not signals:
         raise FewbeatError("holds no array of real numbers that is long enough to be a signal.")
-
-    times = {
-        name: signals.pop(name).ravel()
-        for name in list(signals)
-        if len(signals) > 1 and parse_title(name).kind == "time"
-    }
-    if len(signals) > 1 and all(a.ndim == 1 for a in signals.values()) and not _called(_SIGNAL, signals):
-        titles, leads = list(signals), list(signals.values())
-    else:
-        candidates = list(signals.values()) if len(signals) == 1 else _called(_SIGNAL, signals)
-        if len(candidates) != 1:
-            raise FewbeatError(f"holds {len(signals)} arrays. Call the one with the ECG 'signal'.")
-        leads = list(leads_first(candidates[0]))
-        if names and len(names) != len(leads):
-            raise FewbeatError(f"has {len(leads)} leads but names {len(names)}. Give one name for each.")
-        titles = names or [""] * len(leads)
-    if len(units) not in (0, 1, len(leads)):
-        raise FewbeatError(f"has {len(leads)} leads but {len(units)} units. Give one, or one for each.")
-    units = units * len(leads) if len(units) == 1 else units or [""] * len(leads)
-    if clocks := [
-        (parse_title(name), a.astype(float)) for name, a in times.items() if len(a) == len(leads[0])
-    ]:
-        columns = [(Title("signal", *named), a) for *named, a in zip(titles, units, leads, strict=True)]
-        return from_columns(format, clocks + columns, fs)
-    return from_arrays(format, leads, titles, units, fs)
+    candidates = list(signals.values()) if len(signals) == 1 else _called(_SIGNAL, signals)
+    if not candidates and all(array.ndim == 1 for array in signals.values()):
+        return list(signals), list(signals.values())
+    if len(candidates) != 1:
+        raise FewbeatError(f"holds {len(signals)} arrays. Call the one with the ECG 'signal'.")
+    leads = list(leads_first(candidates[0]))
+    if names and len(names) != len(leads):
+        raise FewbeatError(f"has {len(leads)} leads but names {len(names)}. Give one name for each.")
+    if len(leads) == len(signals) == 1 and canonical_lead(*signals) in STANDARD_LEADS:
+        return list(signals), leads
+    return names or [""] * len(leads), leads
 
 
 def _called(pattern: re.Pattern[str], arrays: Mapping[str, np.ndarray]) -> list[np.ndarray]:

@@ -15,6 +15,7 @@ from fewbeat.io.timestamps import read_clock, repeated_rows
 from fewbeat.io.titles import Title, parse_title
 from fewbeat.recording import MAX_RATE_HZ, MIN_RATE_HZ
 
+_MOST_LEADS = 20
 _RATES_AGREE = 0.02
 _Column = tuple[Title, Floats]
 
@@ -67,9 +68,7 @@ def from_frame(format: str, frame: Any, fs: float | None = None) -> Source:
 
 def check_one_group(title: Title, n_groups: int, n_rows: int) -> None:
     """A table in long form would be read as one lead that jumps between its leads or records."""
-    if 1 < n_groups < n_rows / 10 and (
-        n_groups <= 15 or (title.name or "").lower() not in ("lead", "channel")
-    ):
+    if 1 < n_groups < n_rows / 10:
         raise FewbeatError(
             f"stacks several leads or records, told apart by its column {title.name}. "
             "Give each lead its own column, and each record its own file."
@@ -77,22 +76,16 @@ def check_one_group(title: Title, n_groups: int, n_rows: int) -> None:
 
 
 def _role(title: Title, values: Floats, n_columns: int) -> Title:
-    """A column that only rises is a clock, whatever its title. One that does not may be a lead."""
-    if title.kind == "signal" and n_columns > 1 and not title.unit and _rises(values):
-        if not (
-            title.name and title.name.lower() != "x" and (is_lead(title.name) or is_other_signal(title.name))
-        ):
-            return Title("time", None, None)
-    elif (
-        title.kind == "numbering"
-        and n_columns <= 2
-        and np.count_nonzero(np.diff(values) < 0) > len(values) / 10
-    ) or (
-        title.kind == "grouping"
-        and (title.name or "").lower() in ("lead", "channel")
-        and len(np.unique(values)) > 15
-    ):
-        return Title("signal", None, None)
+    """A column that only rises is a clock, whatever its title. A swinging "sample" or "lead" is a signal."""
+    name = (title.name or "").lower()
+    match title.kind:
+        case "signal" if n_columns > 1 and not title.unit and _rises(values):
+            is_named = name != "x" and (is_lead(name) or is_other_signal(name))
+            return title if is_named else Title("time", None, None)
+        case "numbering" if n_columns <= 2 and np.count_nonzero(np.diff(values) < 0) > len(values) / 10:
+            return Title("signal", None, None)
+        case "grouping" if name in ("lead", "channel") and len(np.unique(values)) > _MOST_LEADS:
+            return Title("signal", None, None)
     return title
 
 

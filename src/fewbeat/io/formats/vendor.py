@@ -43,9 +43,10 @@ def open_sierra(path: Path) -> Source:
 
 def without_calibration(signal: Floats, fs: float) -> Floats:
     """Cut off the last second of (leads, samples) in µV if it holds a square pulse of 1 mV in most leads."""
-    second = round(fs)
-    steps = np.diff(signal[:, -second:])
-    is_pulse = (np.abs(np.abs(steps) - 1000) < 10).any(axis=1) & ((steps == 0).mean(axis=1) > 0.15)
+    second, edge = round(fs), max(1, round(0.02 * fs))
+    last = signal[:, -second:]
+    has_edge = (np.abs(np.abs(last[:, edge:] - last[:, :-edge]) - 1000) < 20).any(axis=1)
+    is_pulse = has_edge & ((np.diff(last) == 0).mean(axis=1) > 0.15)
     return signal[:, :-second] if signal.shape[1] > second and is_pulse.mean() > 0.5 else signal
 
 

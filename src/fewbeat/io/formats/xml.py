@@ -8,7 +8,7 @@ from defusedxml.ElementTree import fromstring
 
 from fewbeat.errors import FewbeatError
 from fewbeat.io.formats import aecg, vendor
-from fewbeat.io.source import MAX_DOCUMENT_BYTES, Source, check_size
+from fewbeat.io.source import MAX_DOCUMENT_BYTES, Source, check_channel_count, check_size
 
 
 def open_file(path: Path) -> Source:
@@ -25,5 +25,7 @@ def open_file(path: Path) -> Source:
         case "RestingECG":
             return vendor.open_muse(path)
         case "restingecgdata":
+            for name in ("numberchannelsallocated", "numberchannelsvalid"):  # ecgdatakit takes them on trust
+                check_channel_count(int(float(root.findtext(f".//{{*}}{name}", "").strip() or 0)))
             return vendor.open_sierra(path)
     raise FewbeatError("is XML, but not HL7 aECG, GE MUSE or Philips Sierra. Export it as one of those.")
