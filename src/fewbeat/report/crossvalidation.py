@@ -91,7 +91,7 @@ def separate(embeddings: Floats, members: Bools, groups: Ints) -> Separation | N
     count = len(recalls) ** 2 / sum(1 / len(recall) for recall in recalls)
     people = len(np.unique(groups))
     accuracy = _proportion(float(np.mean([recall.mean() for recall in recalls])), min(count, people))
-    chance = float(np.mean([truth[own].mean() for own in truth.T[testable]]))
+    chance = float(np.mean([truth[own].mean(axis=0) for own in truth.T[testable]], axis=0).max())
     return Separation(kept[tested], truth, scores, accuracy, chance, people)
 
 

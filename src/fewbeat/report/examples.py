@@ -21,7 +21,7 @@ from fewbeat.teaching.model import numbers
 from fewbeat.teaching.run import Run
 
 _NEIGHBOURS = 3
-_FEWEST_PEERS = 3  # other examples, without which one cannot be called the odd one out
+_FEWEST_PEERS = 3  # other patients, without which one cannot be called the odd one out
 _OUTSTANDING_SHARE, _FAR_BELOW = 0.75, 0.3  # of the folder, outranked
 _FAR_OFF = 5  # times the median error
 
@@ -76,7 +76,7 @@ def _misplaced(run: Run, found: Separation, classes: list[str]) -> list[Doubt]:
         distances = squared_distances(embeddings[[row]], embeddings[others])[0]
         nearest = found.truth[others[np.argsort(distances)[:_NEIGHBOURS]]]
         peers = others[found.truth[others][:, found.truth[row]].any(axis=1)]
-        has_peers = len(peers) >= _FEWEST_PEERS and (margins[peers] > 0).mean() > 0.5
+        has_peers = len(np.unique(groups[peers])) >= _FEWEST_PEERS and (margins[peers] > 0).mean() > 0.5
         if has_peers and nearest[:, taken_for[row]].mean() > 0.5 and not nearest[:, found.truth[row]].any():
             doubts.append(Doubt(int(found.tested[row]), f"looks like {classes[taken_for[row]]}"))
     return doubts

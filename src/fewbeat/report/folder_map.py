@@ -9,7 +9,7 @@ from fewbeat.arrays import Floats, Ints
 from fewbeat.heads.kernel import evenly
 from fewbeat.io.labels import NONE
 from fewbeat.pages import clock
-from fewbeat.review.audit import called_pieces
+from fewbeat.review.targets import called_pieces, unanswered
 from fewbeat.teaching.model import as_number
 from fewbeat.teaching.run import Run
 
@@ -38,11 +38,7 @@ class FolderMap:
 def map_folder(run: Run) -> FolderMap | None:
     folder, examples = run.folder, run.examples
     labels = _piece_labels(run)
-    others = np.flatnonzero(folder.usable)
-    taught_whole = [
-        item.row for item in examples.items if np.diff(folder.first_piece[item.row : item.row + 2]) == 1
-    ]
-    others = others[~np.isin(folder.owner[others], taught_whole)]
+    others = np.flatnonzero(unanswered(folder, run.labels))
     pieces, shown = _sample(run, others, labels), evenly(len(examples.items), _MOST_EXAMPLES)
     if len(pieces) + len(shown) < _FEWEST_POINTS:
         return None
@@ -80,7 +76,7 @@ def lay_out(embeddings: Floats) -> Floats:
         place += rate * (
             (toward * (1 / (1 + near))).sum(axis=0) + (away * (3 / (0.1 + far) / (1 + far))).sum(axis=0)
         )
-    return np.c_[place.real, place.imag]
+    return np.column_stack([place.real, place.imag])
 
 
 def _leading_components(products: Floats, rng: np.random.Generator) -> Floats:
@@ -105,7 +101,7 @@ def _piece_labels(run: Run) -> np.ndarray:
         return np.char.mod("%.4g", scores[:, 0])
     called = np.transpose([called_pieces(run, label) for label in classes])
     best = np.where(called.any(axis=1), np.where(called, scores, -np.inf).argmax(axis=1), -1)
-    return np.array([*classes, NONE], object)[best]
+    return np.asarray(np.array([*classes, NONE], object)[best])
 
 
 def _sample(run: Run, pieces: Ints, labels: np.ndarray) -> Ints:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewbeat.arrays import Floats
+from fewbeat.arrays import Bools, Floats
 from fewbeat.encoder.folder import RecordInfo
 from fewbeat.errors import FewbeatError
 from fewbeat.heads.classifier import probabilities
@@ -19,9 +19,9 @@ from fewbeat.paper import ecg_paper
 from fewbeat.parallel import map_in_threads
 from fewbeat.report.examples import Doubt
 from fewbeat.review import queues
-from fewbeat.signal.fingerprint import fingerprint
+from fewbeat.review.targets import called_pieces, found_besides, read_as_taught, unanswered
 from fewbeat.teaching.run import Run
-from fewbeat.teaching.saliency import best_span, driving_stretch
+from fewbeat.teaching.saliency import driving_stretch
 
 _FINDS_IN_ALL, _FEWEST_FINDS, _MOST_FINDS = 32, 2, 8  # and so many for each class
 _EXAMPLES_IN_ALL, _FEWEST_EXAMPLES, _MOST_EXAMPLES = 48, 2, 10
@@ -51,8 +51,8 @@ class Section(NamedTuple):
     label: str
     examples: list[Card]
     finds: list[Card]
-    labelled: int  # records
-    found: int  # records that are not labelled
+    labelled: int
+    found: int  # records
 
 
 @dataclass(frozen=True)
@@ -69,15 +69,20 @@ class Gallery:
 
 
 def choose_gallery(run: Run, doubts: list[Doubt]) -> Gallery:
-    classes = run.model.classes
-    sections = [_class_section(run, column) for column in range(len(classes))] or _number_sections(run)
+    is_open, found = unanswered(run.folder, run.labels), found_besides(run).values()
+    sections = [_class_section(run, column, is_open, count) for column, count in enumerate(found)]
     doubted = [
         _example_card(
             run, example, f"Labelled {' and '.join(run.examples.items[example].labels)}, but {reason}"
         )
         for example, reason in doubts[:_MOST_DOUBTS]
     ]
-    return Gallery(sections, _examples_of(run, NONE, 4), doubted, _label_next(run))
+    return Gallery(
+        sections or _number_sections(run, is_open),
+        _examples_of(run, NONE, 4),
+        doubted,
+        _label_next(run, is_open),
+    )
 
 
 def draw_gallery(run: Run, gallery: Gallery, earlier_page: str) -> dict[Strip, str]:
@@ -99,9 +104,7 @@ def draw_gallery(run: Run, gallery: Gallery, earlier_page: str) -> dict[Strip, s
 def _draw(run: Run, strip: Strip) -> str:
     """Nothing, if the file has gone or now holds another signal."""
     try:
-        recording = run.read(strip.row)
-        if fingerprint(recording) != run.folder.records[strip.row].fingerprint:
-            return ""
+        recording = read_as_taught(run, strip.row)
         driving = None if strip.column is None else driving_stretch(run, recording, strip.span, strip.column)
         start_s, end_s = strip.span
         if end_s - start_s > _LONGEST_PAGE_S:
@@ -113,37 +116,40 @@ def _draw(run: Run, strip: Strip) -> str:
         return ""
 
 
-def _class_section(run: Run, column: int) -> Section:
-    found, label, classes = run.predictions, run.model.classes[column], len(run.model.classes)
-    rows = _unlabelled(run)
-    is_called = found.present[rows, column]
-    order = np.lexsort((-queues.likeliest(found.scores[rows], column, run.model.closed), ~is_called))
+def _class_section(run: Run, column: int, is_open: Bools, found: int) -> Section:
+    label, classes, closed = run.model.classes[column], len(run.model.classes), run.model.closed
+    scores, is_called = run.predictions.piece_scores, called_pieces(run, label)
+    pieces = np.flatnonzero(is_open)
+    pieces = pieces[np.lexsort((-queues.likeliest(scores[pieces], column, closed), ~is_called[pieces]))]
+    # A long recording shows the best window of each episode, or of each stretch between them.
+    episode = np.cumsum((np.diff(run.folder.owner, prepend=0) | np.diff(is_called, prepend=False)) > 0)
+    best = pieces[np.sort(np.unique(episode[pieces], return_index=True)[1])]
     finds = [
-        Card(
-            run.folder.records[row],
-            Strip(row, best_span(run, row, column), column),
-            value=float(queues.chances(found.scores[[row]], run.model.closed)[0, column]),
-            is_called=bool(found.present[row, column]),
-            example_patient=bool(run.example_patient[row]),
+        _card(run, piece, column)._replace(
+            value=float(queues.chances(scores[[piece]], closed)[0, column]), is_called=bool(is_called[piece])
         )
-        for row in rows[order[: _even(_FINDS_IN_ALL // classes, _FEWEST_FINDS, _MOST_FINDS)]].tolist()
+        for piece in best[: _even(_FINDS_IN_ALL // classes, _FEWEST_FINDS, _MOST_FINDS)]
     ]
     examples = _examples_of(run, label, _even(_EXAMPLES_IN_ALL // classes, _FEWEST_EXAMPLES, _MOST_EXAMPLES))
-    labelled = len({item.row for item in run.examples.items if label in item.labels})
-    return Section(label, examples, finds, labelled, int(is_called.sum()))
+    return Section(label, examples, finds, sum(own.label == label for own in run.labels), found)
 
 
-def _number_sections(run: Run) -> list[Section]:
-    rows, values = _unlabelled(run), run.predictions.scores[:, 0]
-    rising = rows[np.argsort(values[rows])].tolist()
-    cards = {
-        label: [
-            Card(run.folder.records[row], Strip(row, best_span(run, row, 0)), value=float(values[row]))
-            for row in own[:4]
-        ]
+def _number_sections(run: Run, is_open: Bools) -> list[Section]:
+    values, pieces = run.predictions.piece_scores[:, 0], np.flatnonzero(is_open)
+    rising = pieces[np.argsort(values[pieces])]
+    return [
+        Section(
+            label, [], [_card(run, piece)._replace(value=float(values[piece])) for piece in own[:4]], 0, 0
+        )
         for label, own in (("Highest", rising[::-1]), ("Lowest", rising))
-    }
-    return [Section(label, [], finds, 0, 0) for label, finds in cards.items() if finds]
+        if len(own)
+    ]
+
+
+def _card(run: Run, piece: int, column: int | None = None) -> Card:
+    row, (start_s, end_s) = int(run.folder.owner[piece]), run.folder.spans[piece].tolist()
+    strip = Strip(row, (start_s, end_s), column)
+    return Card(run.folder.records[row], strip, example_patient=bool(run.example_patient[row]))
 
 
 def _examples_of(run: Run, label: str, most: int) -> list[Card]:
@@ -162,10 +168,11 @@ def _example_card(run: Run, position: int, remark: str = "") -> Card:
     return Card(run.folder.records[item.row], Strip(item.row, (item.start_s, item.end_s)), remark)
 
 
-def _label_next(run: Run) -> list[Card]:
+def _label_next(run: Run, is_open: Bools) -> list[Card]:
     """The closest call for each class in turn, then what is least like any example."""
     folder, classes = run.folder, run.model.classes
-    pieces = np.flatnonzero(folder.usable & ~run.example_patient[folder.owner])
+    is_new = is_open & ~run.example_patient[folder.owner]
+    pieces = np.flatnonzero(is_new if is_new.any() else is_open)
     if not len(pieces):
         return []
     suggestions = []
@@ -182,8 +189,7 @@ def _label_next(run: Run) -> list[Card]:
     suggestions += [(piece, "Unlike any example") for piece in sample[farthest[:_NEXT]].tolist()]
     cards: dict[int, Card] = {}
     for piece, remark in suggestions:
-        row, (start_s, end_s) = int(folder.owner[piece]), folder.spans[piece].tolist()
-        cards.setdefault(piece, Card(folder.records[row], Strip(row, (start_s, end_s)), remark))
+        cards.setdefault(piece, _card(run, piece)._replace(remark=remark))
     return list(cards.values())[:_NEXT]
 
 
@@ -191,14 +197,6 @@ def _close_call(run: Run, log_odds: Floats) -> str:
     second, first = np.argsort(probabilities(log_odds[None], run.model.closed)[0])[-2:]
     names = [*run.model.classes, NONE]
     return f"{names[first]} or {names[second]}?"
-
-
-def _unlabelled(run: Run) -> np.ndarray:
-    """The rows with a usable signal and no label for the whole record."""
-    is_open = np.isfinite(run.predictions.scores[:, 0])
-    whole = {label.record for label in run.labels if label.start_s is None} & run.folder.row_of.keys()
-    is_open[[run.folder.row_of[record] for record in whole]] = False
-    return np.flatnonzero(is_open)
 
 
 def _even(wanted: int, fewest: int, most: int) -> int:

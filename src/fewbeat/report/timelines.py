@@ -8,7 +8,7 @@ import numpy as np
 
 from fewbeat.arrays import Bools, Floats
 from fewbeat.encoder.folder import RecordInfo
-from fewbeat.review.audit import called_pieces
+from fewbeat.review.targets import called_pieces
 from fewbeat.signal.peaks import runs
 from fewbeat.teaching.run import Run
 

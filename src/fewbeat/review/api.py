@@ -2,18 +2,19 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 from fewbeat.errors import FewbeatError
+from fewbeat.io.reading import naming
 from fewbeat.io.record_names import RecordNames
 from fewbeat.recording import Recording
 from fewbeat.review import views
 from fewbeat.review.answers import Kind
 from fewbeat.review.drawing import GAINS, SPEEDS, View, draw
 from fewbeat.review.session import Session
-from fewbeat.review.targets import Target
+from fewbeat.review.targets import Target, read_as_taught
 from fewbeat.review.views import Json
 
 T = TypeVar("T")
@@ -22,7 +23,8 @@ T = TypeVar("T")
 class Api:
     def __init__(self, session: Session) -> None:
         self.session = session
-        self._read: Callable[[int], Recording] = lru_cache(maxsize=8)(session.taught.read)
+        self._read: Callable[[int], Recording] = lru_cache(maxsize=8)(partial(read_as_taught, session.taught))
+        self._names = RecordNames({info.record: Path(info.path) for info in session.taught.folder.records})
         self.calls: dict[str, Callable[[Json], Json]] = {
             call.__name__: call
             for call in (
@@ -44,22 +46,18 @@ class Api:
 
     def next(self, asked: Json) -> Json:
         queue, label = _choice(asked, "queue", views.QUEUES), _optional(asked, "label", str)
-        anchor = _target(asked) if queue == "like" else None
+        anchor = self._target(asked) if queue == "like" else None
         target = views.next_target(self.session, queue, label, anchor)
         return {"item": target and views.item(self.session, target, label, blind=queue == "audit")}
 
     def show(self, asked: Json) -> Json:
-        """A record by its id, or by any name that a labels file could give it."""
-        target, folder = _target(asked), self.session.taught.folder
-        if target.record not in folder.row_of:
-            names = RecordNames({info.record: Path(info.path) for info in folder.records})
-            target = target._replace(record=names.find(target.record) or target.record)
+        target = self._target(asked)
         return {
             "item": views.item(self.session, target, _optional(asked, "label", str), bool(asked.get("blind")))
         }
 
     def paper(self, asked: Json) -> Json:
-        target = _target(asked)
+        target = self._target(asked)
         row = self.session.row(target.record)
         view = View(
             _seconds(asked, "from_s") or 0.0,
@@ -76,7 +74,7 @@ class Api:
         if not all(isinstance(label, str) for label in labels):
             raise FewbeatError("labels must be a list of names.")
         kind, audit = _choice(asked, "kind", get_args(Kind)), _optional(asked, "audit", str)
-        answer = self.session.answer(_target(asked), kind, labels, audit, _optional(asked, "seen", int))
+        answer = self.session.answer(self._target(asked), kind, labels, audit, _optional(asked, "seen", int))
         return {"answer": views.answer_view(answer), "state": views.state(self.session)}
 
     def undo(self, asked: Json) -> Json:
@@ -90,14 +88,17 @@ class Api:
     def export(self, asked: Json) -> Json:
         return {"folder": str(self.session.export())}
 
-
-def _target(asked: Json) -> Target:
-    target = Target(
-        _optional(asked, "record", str) or "", _seconds(asked, "start_s"), _seconds(asked, "end_s")
-    )
-    if (target.start_s is None) != (target.end_s is None):
-        raise FewbeatError("Give both start_s and end_s, or neither.")
-    return target
+    def _target(self, asked: Json) -> Target:
+        """The record may have any name that a labels file could give it."""
+        name = _optional(asked, "record", str) or ""
+        start_s, end_s = _seconds(asked, "start_s"), _seconds(asked, "end_s")
+        if (start_s is None) != (end_s is None):
+            raise FewbeatError("Give both start_s and end_s, or neither.")
+        with naming("The search"):
+            record = self._names.find(name)
+        if record is None:
+            raise FewbeatError(f"This run has no record {name!r}. Give a name from predictions.csv.")
+        return Target(record, start_s, end_s)
 
 
 def _seconds(asked: Json, name: str) -> float | None:

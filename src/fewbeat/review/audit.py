@@ -7,10 +7,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from fewbeat.arrays import Bools
 from fewbeat.errors import FewbeatError
 from fewbeat.review.sampling import Interval, Stratum, draw_sample, estimate, stratify
-from fewbeat.review.targets import Target, pieces_of, target_of
+from fewbeat.review.targets import Target, called_pieces, target_of
 from fewbeat.teaching.run import Run
 
 ROUND = 100  # answers asked for at a time
@@ -88,17 +87,6 @@ class Audit:
             for found in [given.count((own, True))]
         ]
         return self.blank._replace(strata=strata, skipped=sum(verdict is None for _, verdict in given))
-
-
-def called_pieces(run: Run, label: str) -> Bools:
-    """Where the model says yes: `is_<class>` of a short record, the episodes of a long one."""
-    folder = run.folder
-    called: Bools = run.predictions.present[folder.owner, run.model.classes.index(label)]
-    called[np.isin(folder.owner, folder.long_rows)] = False
-    for episode in run.predictions.episodes:
-        if episode.label == label:
-            called[pieces_of(folder, episode.row, episode.start_s, episode.end_s)] = True
-    return called
 
 
 def model_mark(run: Run) -> str:

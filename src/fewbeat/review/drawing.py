@@ -2,9 +2,8 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
-
-import numpy as np
 
 from fewbeat.paper import ecg_paper
 from fewbeat.recording import Recording
@@ -13,7 +12,8 @@ from fewbeat.waves import Waves, delineate, measure_intervals
 SPEEDS, GAINS = (12.5, 25, 50), (5, 10, 20)
 _PAGE_MM = 250
 _LONGEST_PAGE_S = 12.0  # a recording no longer than this is drawn whole
-_MOST_ROWS = 4  # of strips that continue one another
+_MOST_STRIPS, _MOST_ROWS = 3, 4
+_SLIVER = 0.02  # of a strip: not worth a new one
 _CONTEXT_S = 3.0
 
 
@@ -28,35 +28,31 @@ class View:
 
 
 def draw(recording: Recording, view: View, is_long: bool) -> dict[str, Any]:
-    """One page of paper. A short recording of few leads runs on from strip to strip, as a watch prints it."""
+    """One page of paper, on which a few leads run on from strip to strip, as a watch prints them.
+
+    The page of a long recording is its first strip: the others only show what follows.
+    """
     total_s = recording.duration_s
     strip_s = total_s if total_s <= _LONGEST_PAGE_S else min(total_s, _PAGE_MM / view.mm_per_s)
-    count = (
-        1 if is_long else max(1, min(_MOST_ROWS // len(recording.leads), math.ceil(total_s / strip_s - 0.05)))
+    most = max(1, min(_MOST_STRIPS, _MOST_ROWS // len(recording.leads)))
+    page_s = strip_s if is_long else min(total_s, most * strip_s)
+    start_s = max(0.0, min(view.start_s, total_s - page_s))
+    count = min(most, math.ceil((total_s - start_s) / strip_s - _SLIVER))
+    firsts_s = [start_s + strip_s * row for row in range(count)]
+    waves = _waves(recording, start_s, firsts_s[-1] + strip_s) if view.waves else None
+    paper = partial(
+        ecg_paper,
+        recording,
+        layout=view.layout,
+        waves=waves,
+        highlight_s=view.marked_s,
+        mm_per_s=view.mm_per_s,
+        mm_per_mv=view.mm_per_mv,
     )
-    start_s = max(0.0, min(view.start_s, total_s - count * strip_s))
-    end_s = min(total_s, start_s + count * strip_s)
-    waves = _waves(recording, start_s, end_s) if view.waves else None
-    strips = [
-        {
-            "start_s": first_s,
-            "svg": ecg_paper(
-                recording,
-                first_s,
-                strip_s,
-                layout=view.layout,
-                waves=waves,
-                highlight_s=view.marked_s,
-                mm_per_s=view.mm_per_s,
-                mm_per_mv=view.mm_per_mv,
-            ),
-        }
-        for first_s in (start_s + strip_s * np.arange(count)).tolist()
-    ]
     return {
         "start_s": start_s,
-        "end_s": end_s,
-        "strips": strips,
+        "end_s": start_s + page_s,
+        "strips": [{"start_s": first_s, "svg": paper(first_s, strip_s)} for first_s in firsts_s],
         "intervals": _intervals(waves) if waves else "",
     }
 

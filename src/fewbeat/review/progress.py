@@ -1,19 +1,18 @@
 """Where a review stands: its labels, its audits, and what is still to be asked."""
 
 import unicodedata
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from fewbeat.arrays import Bools, Floats
+from fewbeat.arrays import Floats
 from fewbeat.errors import FewbeatError
 from fewbeat.io.labels import NONE, Label
 from fewbeat.review.answers import Answer, apply_answers, still_standing, verdicts
 from fewbeat.review.audit import AuditResult
 from fewbeat.review.store import Saved
-from fewbeat.review.targets import Target, pieces_of, target_of
+from fewbeat.review.targets import Target, pieces_of, target_of, unanswered
 from fewbeat.teaching.run import Run
 
 _LONGEST_NAME = 100
@@ -56,13 +55,11 @@ class Progress:
         rejected = (answer for answer in self.answers if answer.kind == "reject" and label in answer.labels)
         audited = (answer for answer in self.answers if answer.audit and answer.kind != "skip")
         folder = self.taught.folder
-        is_open = folder.usable & ~self._covering(
-            [*self.labels, *(each.target for each in (*rejected, *audited))]
-        )
+        is_open = unanswered(folder, [*self.labels, *(answer.target for answer in (*rejected, *audited))])
         skipped_at = np.zeros(len(is_open), int)
         for answer in self.answers:
             if answer.kind == "skip":
-                skipped_at[self._pieces(answer.target)] = answer.number
+                skipped_at[self.pieces(answer.target)] = answer.number
         if not is_open.any():
             return None
         pieces = np.flatnonzero(is_open & (skipped_at == skipped_at[is_open].min()))
@@ -73,13 +70,6 @@ class Progress:
         asked = self.saved.audits[label].asked if label in self.saved.audits else []
         return [target for target in asked if target not in answered and target.record in rows]
 
-    def _covering(self, targets: Iterable[Target | Label]) -> Bools:
-        covered = np.zeros(len(self.taught.folder.spans), bool)
-        for target in targets:
-            if target.record in self.taught.folder.row_of:
-                covered[self._pieces(target)] = True
-        return covered
-
-    def _pieces(self, target: Target | Label) -> slice:
+    def pieces(self, target: Target) -> slice:
         folder = self.taught.folder
         return pieces_of(folder, folder.row_of[target.record], target.start_s, target.end_s)

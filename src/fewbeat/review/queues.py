@@ -25,7 +25,8 @@ def likeliest(log_odds: Floats, column: int, closed: bool) -> Floats:
 def informative(log_odds: Floats, closed: bool) -> Floats:
     """The closer the two likeliest answers, the more a label settles."""
     ranked = np.sort(probabilities(log_odds, closed), axis=1).clip(1e-300)
-    return np.log(ranked[:, -2] / ranked[:, -1])
+    priority: Floats = np.log(ranked[:, -2] / ranked[:, -1])
+    return priority
 
 
 def unlike(embeddings: Floats, examples: Floats) -> Floats:

@@ -9,6 +9,7 @@ from fewbeat.arrays import Floats
 from fewbeat.report.examples import Judged, judge_examples
 from fewbeat.review import queues
 from fewbeat.review.audit import model_mark
+from fewbeat.review.targets import found_besides
 from fewbeat.teaching.examples import Example
 from fewbeat.teaching.run import Run
 
@@ -20,7 +21,7 @@ class Ranking:
     judged: Judged
     informative: Floats  # a priority for each piece
     unlike: Floats
-    found: dict[str, int]  # class: records that have it and are not examples of it
+    found: dict[str, int]
 
     @classmethod
     def of(cls, run: Run) -> Self:
@@ -29,11 +30,8 @@ class Ranking:
         # Noise is unlike everything, and would fill that queue.
         is_flagged = np.array([info.quality != "ok" for info in folder.records])[folder.owner]
         unlike = farness - is_flagged * np.nanmax(farness)
-        present = predictions.present.copy()
-        present[[item.row for item in run.examples.items]] &= ~run.examples.members
-        found = dict(zip(run.model.classes, present.sum(axis=0).tolist(), strict=True))
         informative = queues.informative(predictions.piece_scores, run.model.closed)
-        return cls(run, model_mark(run), judge_examples(run), informative, unlike, found)
+        return cls(run, model_mark(run), judge_examples(run), informative, unlike, found_besides(run))
 
     def likeliest(self, label: str) -> Floats:
         model = self.run.model
@@ -48,8 +46,8 @@ class Ranking:
         examples = self.run.examples
         if not np.isfinite(embedding[0]):
             return None
-        is_other = [item.row != apart_from for item in examples.items]
-        is_wanted = [label in item.labels for item in examples.items]
+        is_other = np.array([item.row != apart_from for item in examples.items])
+        is_wanted = np.array([label in item.labels for item in examples.items])
         return examples.items[
             np.lexsort((queues.like(examples.embeddings, embedding), is_wanted, is_other))[-1]
         ]

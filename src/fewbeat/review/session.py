@@ -1,5 +1,6 @@
 """A review: answers go to disk at once, and the model follows in the background."""
 
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -21,6 +22,7 @@ from fewbeat.review.targets import Target
 from fewbeat.teaching.run import Run
 
 EXPORT_FOLDER = "export"
+_HEAD_START_S = 0.08  # for drawing the next ECG, which a fit would slow by holding the interpreter
 
 
 class Session:
@@ -58,8 +60,6 @@ class Session:
         return self.ranking
 
     def row(self, record: str) -> int:
-        if record not in self.taught.folder.row_of:
-            raise FewbeatError(f"This run has no record {record!r}. Give a name from predictions.csv.")
         return self.taught.folder.row_of[record]
 
     def answer(
@@ -135,9 +135,14 @@ class Session:
         }
         self.store.save(saved, {name: new for name, (old, new) in tables.items() if new != old})
         self.progress = after
-        self._worker.submit(self._refit)
+        self._worker.submit(self._refit_soon)
         if after.audits != before.audits and not any(map(after.unaudited, saved.audits)):
             self._worker.submit(self._report_audits)
+
+    def _refit_soon(self) -> None:
+        if self.is_fitting:
+            time.sleep(_HEAD_START_S)
+        self._refit()
 
     def _refit(self) -> None:
         labels = self.progress.labels

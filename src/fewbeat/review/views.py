@@ -14,7 +14,8 @@ from fewbeat.review.answers import Answer, labels_on
 from fewbeat.review.audit import AuditResult
 from fewbeat.review.sampling import Interval
 from fewbeat.review.session import Session
-from fewbeat.review.targets import Target, pieces_of
+from fewbeat.review.targets import Target
+from fewbeat.signal.leads import INDEPENDENT_LEADS
 
 Json = dict[str, Any]
 QUEUES = ("likeliest", "informative", "like", "unlike", "audit")
@@ -75,6 +76,7 @@ def item(session: Session, target: Target, label: str | None, blind: bool) -> Js
         "duration_s": info.duration_s,
         "long": row in run.folder.long_rows,
         "fs": info.fs,
+        "has_cart_layout": set(INDEPENDENT_LEADS) <= set(info.leads.split(",")),
         "quality": info.quality,
         "labels": labels_on(session.progress.labels, target),
         "labelled": [
@@ -88,18 +90,14 @@ def item(session: Session, target: Target, label: str | None, blind: bool) -> Js
     }
 
 
-def _pieces(session: Session, target: Target) -> slice:
-    return pieces_of(session.taught.folder, session.row(target.record), target.start_s, target.end_s)
-
-
 def _embedding(session: Session, target: Target) -> np.ndarray:
-    return mean_embedding(session.taught.folder.embeddings[_pieces(session, target)])
+    return mean_embedding(session.taught.folder.embeddings[session.progress.pieces(target)])
 
 
 def _opinion(session: Session, target: Target) -> Iterator[tuple[str, str]]:
     """The likeliest class, and the next if it has a chance."""
     ranking = session.ranking
-    chances = mean_embedding(ranking.chances(_pieces(session, target)))
+    chances = mean_embedding(ranking.chances(session.progress.pieces(target)))
     for place, column in enumerate(np.argsort(-chances)[:2]):
         if chances[column] >= (0.1 if place else 0):
             yield ranking.run.model.classes[column], percent(float(chances[column]))

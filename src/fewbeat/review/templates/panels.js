@@ -59,7 +59,7 @@ function drawCaption(item) {
 // With nothing to show: the end of a queue, or an audit that waits to be started.
 function drawEmpty(queue) {
   const audit = state.audits.find((own) => own.label === queue.label);
-  const about = `An audit asks about 100 random ECGs, stratified by score and shown without it, to estimate the precision, sensitivity and prevalence of ${queue.label}. Its answers do not teach the model, so do it when you have finished labelling.`;
+  const about = `An audit estimates the precision, sensitivity and prevalence of ${queue.label} from 100 random ECGs, stratified by score. You answer without seeing the scores. These answers do not teach the model, so audit when you have finished labelling.`;
   const done = "The audit is done: its figures are on the right and in the report.";
   const [text, action] =
     !state.classes.find((own) => own.name === queue.label).labelled ? [`${queue.label} has no example. Find one in another queue.`]

@@ -52,11 +52,14 @@ const viewer = {
     [...box.children].forEach((svg, index) => {
       svg.dataset.start = page.strips[index].start_s;
       svg.style.setProperty("--mm", svg.viewBox.baseVal.width);
+      svg.classList.toggle("context", page.strips[index].start_s >= page.end_s);
     });
-    // A page fills the width. A whole record on faster paper runs past it.
-    const width = box.firstChild.viewBox.baseVal.width;
-    const isWhole = page.end_s <= 12 && page.start_s === 0 && !this.item.long;
-    box.style.setProperty("--page", Math.max(210, isWhole && width > 320 ? width / 2 + 5 : width));
+    // A page fills the width, or less if its rhythm strip would be out of sight. Faster paper runs past it.
+    const { width, height } = box.firstChild.viewBox.baseVal;
+    const page_mm = Math.max(210, width > 320 ? width / 2 + 5 : width);
+    const isCart = this.layout === "3x4" && this.item.has_cart_layout && this.gain <= 10;
+    box.style.setProperty("--page", page_mm);
+    box.style.setProperty("--tall", isCart ? height : 1);
   },
 
   label() {
@@ -64,6 +67,7 @@ const viewer = {
     setText("speed", `${this.speed} mm/s`);
     setText("gain", `${this.gain} mm/mV`);
     setPressed("waves", this.waves);
+    $("layout").hidden = !this.item?.has_cart_layout;
     $("wave-legend").hidden = !this.waves;
     document.body.style.setProperty("--zoom", this.zoom);
   },

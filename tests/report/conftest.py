@@ -1,0 +1,46 @@
+import html
+import re
+
+import numpy as np
+import pytest
+
+from fewbeat.encoder.folder import EmbeddedFolder, RecordInfo
+from fewbeat.encoder.saved import SavedEncoder
+from fewbeat.io import ReadOptions
+from fewbeat.io.labels import Label
+from fewbeat.teaching.run import Run
+
+
+@pytest.fixture
+def made_up_run():
+    """A run on invented embeddings: r<i> lies in cluster i % 3, and `describe(i)` changes its RecordInfo."""
+
+    def make(labels, records=90, describe=lambda row: {}, closed=False, task="classes"):
+        rng = np.random.default_rng(0)
+        embeddings = (rng.normal(size=(records, 8)) + 6 * np.eye(8)[np.arange(records) % 3]).astype(
+            np.float32
+        )
+        infos = [
+            RecordInfo(f"r{row}", "gone.edf", "EDF", 500.0, "II", 10.0, "ok", f"{row:012x}", None)._replace(
+                **describe(row)
+            )
+            for row in range(records)
+        ]
+        folder = EmbeddedFolder(
+            infos, [], np.arange(records + 1), np.tile([0.0, 10.0], (records, 1)), embeddings
+        )
+        known = [Label(f"r{row}", str(label)) for row, label in labels.items()]
+        return Run.learn(folder, ReadOptions(), known, {}, SavedEncoder.open("base"), closed, task)
+
+    return make
+
+
+@pytest.fixture
+def words():
+    """What a reader sees in a folder's report."""
+
+    def read(folder):
+        page = re.sub(r"<(style|svg).*?</\1>", " ", (folder / "report.html").read_text(), flags=re.DOTALL)
+        return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", page)).split())
+
+    return read

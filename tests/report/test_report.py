@@ -1,0 +1,148 @@
+import re
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import fewbeat
+from fewbeat.datasets.simulator import simulate
+from fewbeat.report import write_report
+from fewbeat.report.checks import check_run
+from fewbeat.report.examples import judge_examples
+from fewbeat.report.folder_map import lay_out
+from fewbeat.report.timelines import long_recordings
+from fewbeat.teaching.demo import write_edf
+from fewbeat.teaching.jobs import evaluate_saved
+
+FIVE_EACH = {row: "ab"[row % 3] for row in range(15) if row % 3 < 2}
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+@pytest.fixture
+def ecgs(tmp_path, write_ecg):
+    for number in range(6):
+        write_ecg(tmp_path / "ecgs" / f"af{number}.edf", "atrial-fibrillation", seed=number)
+        write_ecg(tmp_path / "ecgs" / f"sinus{number}.edf", seed=10 + number)
+    return tmp_path / "ecgs"
+
+
+def test_the_report_is_one_offline_page_in_which_text_stays_text(ecgs, tmp_path, words):
+    (ecgs / "af5.edf").rename(ecgs / f"{MARKUP}.edf")
+    (ecgs / "broken.edf").write_text("not an ECG")
+    labels = {f"{kind}{n}": name for kind, name in (("af", MARKUP), ("sinus", "sinus")) for n in range(3)}
+    fewbeat.teach(ecgs, labels, tmp_path / "run")
+    page, text = (tmp_path / "run" / "report.html").read_text(), words(tmp_path / "run")
+    assert "<img" not in page and "<script" not in page and MARKUP in text
+    assert all(link.startswith(("#", "data:")) for link in re.findall(r'(?:href|src)="([^"]*)"', page))
+    assert text.count("not a medical device") == 1
+    for phrase in (
+        "12 records",
+        "1 file skipped",
+        "broken",
+        "not yet estimated",
+        "Guessing gives 50%",
+        "label next",
+    ):
+        assert phrase in text
+    assert page.count("25 mm/s, 10 mm/mV") >= 12 and "Not drawn" not in text
+
+
+def test_evaluating_after_the_files_moved_keeps_the_drawings(ecgs, tmp_path, words):
+    run = tmp_path / "run"
+    fewbeat.teach(ecgs, {"af0": "af", "af1": "af"}, run)
+    drawn = (run / "report.html").read_text().count("<!--ecg ")
+    shutil.rmtree(ecgs)
+    evaluate_saved(run, {"af4": "af", "sinus0": "none"})
+    assert (run / "report.html").read_text().count("<!--ecg ") == drawn > 0
+    (run / "report.html").unlink()
+    write_report(fewbeat.Run.load(run), run)
+    assert "Against 2 labels" in words(run) and "Not drawn" in words(run)
+
+
+def test_a_long_recording_has_a_timeline_and_a_burden(tmp_path, words):
+    parts = [
+        simulate(rhythm, duration_s=seconds, fs=250, leads=["II"], seed=3).recording.signal
+        for rhythm, seconds in (("sinus", 200), ("atrial-fibrillation", 100), ("sinus", 100))
+    ]
+    signal = np.hstack([*parts, np.zeros((1, 100 * 250))])
+    write_edf(fewbeat.Recording(signal, 250, ["II"]), tmp_path / "holter.edf")
+    labels = [("holter", "af", None, 210, 270), ("holter", "none", None, 0, 100)]
+    run = fewbeat.teach(tmp_path / "holter.edf", labels, tmp_path / "run")
+    (timeline,) = long_recordings(run).timelines
+    ((burden, bars),) = timeline.lanes
+    assert burden.share == pytest.approx(0.25, abs=0.05)  # of the usable time
+    assert bars == [pytest.approx((40, 20), abs=4)] and timeline.unusable == [(80, 20)]
+    assert "Burden" in words(tmp_path / "run") and "flat" in words(tmp_path / "run")
+
+
+def test_a_number_gets_its_mae_and_r2(made_up_run, tmp_path, words):
+    run = made_up_run({row: 40 + 20 * (row % 3) for row in range(30)} | {30: 400}, task="number")
+    write_report(run, tmp_path)
+    assert "(MAE)" in words(tmp_path) and "R²" in words(tmp_path)
+    assert judge_examples(run).doubts[0].example == 30
+
+
+@pytest.mark.parametrize(
+    ("labels", "records", "phrase"),
+    [
+        ({0: "a"}, 1, "Too few patients"),
+        ({0: "a", 1: "b", 3: "a"}, 30, "Too few patients"),
+        ({0: "a", 3: "a", 6: "a", 1: "none"}, 30, "outranks"),
+        (FIVE_EACH | {2: "c"}, 30, "one patient: not tested"),
+        ({row: "abc"[row % 3] for row in range(12)}, 12, "100%"),
+    ],
+)
+def test_any_handful_of_labels_gets_a_report(made_up_run, tmp_path, words, labels, records, phrase):
+    write_report(made_up_run(labels, records), tmp_path)
+    assert phrase in words(tmp_path)
+
+
+def test_the_page_does_not_grow_with_the_folder(made_up_run, tmp_path):
+    def troubled(row):
+        return {"quality": "noisy: II", "fingerprint": str(row // 2 if row > 20 else -row)}
+
+    write_report(made_up_run(FIVE_EACH, 30_000, troubled), tmp_path)
+    assert (tmp_path / "report.html").stat().st_size < 250_000
+
+
+@pytest.mark.parametrize(("field", "value"), [("format", "DICOM"), ("fs", 250.0), ("leads", "I")])
+def test_a_class_that_coincides_with_a_kind_of_file_is_named(made_up_run, tmp_path, words, field, value):
+    write_report(
+        made_up_run(FIVE_EACH, describe=lambda row: {field: value} if row % 3 == 0 else {}), tmp_path
+    )
+    assert "a coincides with one" in words(tmp_path)
+    assert not check_run(
+        made_up_run(FIVE_EACH, describe=lambda row: {field: value} if row % 2 else {})
+    ).shortcuts
+
+
+def test_duplicates_and_what_the_encoder_saw_are_named(made_up_run, monkeypatch):
+    run = made_up_run(FIVE_EACH, describe=lambda row: {"fingerprint": "same"} if row in (0, 1, 50) else {})
+    monkeypatch.setitem(vars(run.model.encoder.card), "fingerprints", [f"{row:012x}" for row in (3, 60)])
+    checks = check_run(run)
+    assert checks.duplicates == [(["r0", "r1", "r50"], ["a", "b"], True)]
+    assert (checks.seen, checks.seen_examples) == (["r3", "r60"], 1)
+
+
+@pytest.mark.parametrize("labels", [FIVE_EACH, dict.fromkeys(range(0, 15, 3), "a")])
+def test_only_a_wrong_label_looks_mislabelled(made_up_run, labels):
+    assert not judge_examples(made_up_run(labels)).doubts
+    run = made_up_run(labels | {31: "a"})
+    assert [run.examples.items[doubt.example].row for doubt in judge_examples(run).doubts] == [31]
+
+
+def test_the_map_keeps_clusters_apart():
+    cluster = np.arange(300) % 6
+    points = lay_out(np.random.default_rng(0).normal(size=(300, 20)) + 7 * np.eye(20)[cluster])
+    nearest = np.square(points[:, None] - points).sum(axis=2).argsort(axis=1)[:, 1]
+    assert np.mean(cluster[nearest] == cluster) > 0.95
+
+
+def test_the_report_imports_nothing_slow():
+    slow = "{'sklearn', 'scipy.stats', 'pandas', 'matplotlib', 'starlette', 'torch'}"
+    subprocess.run(
+        [sys.executable, "-c", f"import sys, fewbeat.report; assert not {slow} & set(sys.modules)"],
+        check=True,
+    )

@@ -1,0 +1,56 @@
+import shutil
+from contextlib import closing
+
+import pytest
+
+import fewbeat
+from fewbeat.review.session import Session
+
+KINDS = {
+    "af": ("atrial-fibrillation", "normal", 8),
+    "wide": ("sinus", "lbbb", 8),
+    "plain": ("sinus", "normal", 14),
+}
+
+
+@pytest.fixture(scope="session")
+def ward(tmp_path_factory, write_ecg):
+    """Records af0, wide0, plain0 and so on, a long one, one from a watch, and three labels of each class."""
+    folder = tmp_path_factory.mktemp("ward")
+    for name, (rhythm, shape, count) in KINDS.items():
+        for number in range(count):
+            write_ecg(folder / f"{name}{number}.edf", rhythm, shape, seed=[len(name), number])
+    write_ecg(folder / "holter.edf", duration_s=120, leads=["II"], seed=1)
+    write_ecg(folder / "watch.edf", duration_s=30, leads=["I"], seed=2)
+    rows = [f"{name}{number},{name}" for name in ("af", "wide") for number in range(3)]
+    (folder / "labels.csv").write_text("\n".join(["record,label", *rows]))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def taught(ward, tmp_path_factory):
+    output = tmp_path_factory.mktemp("taught") / "run"
+    fewbeat.teach(ward, ward / "labels.csv", output)
+    return output
+
+
+@pytest.fixture
+def run_folder(taught, tmp_path):
+    return shutil.copytree(taught, tmp_path / "run")
+
+
+@pytest.fixture
+def session(run_folder):
+    with closing(Session(run_folder)) as opened:
+        yield opened
+
+
+@pytest.fixture
+def on_disk(run_folder):
+    """The rows of a labels file in the review's folder, without their empty cells."""
+
+    def read(name="labels.csv"):
+        lines = (run_folder / "review" / name).read_text().splitlines()[1:]
+        return {tuple(filter(None, line.split(","))) for line in lines}
+
+    return read

@@ -1,0 +1,177 @@
+import shutil
+from contextlib import closing
+
+import pytest
+
+import fewbeat
+from fewbeat import FewbeatError
+from fewbeat.review import store, views
+from fewbeat.review.session import Session
+from fewbeat.review.targets import Target
+
+
+def head(session, queue="likeliest", label="af", anchor=None):
+    return views.next_target(session, queue, label, anchor)
+
+
+def answer_audit(session, label):
+    session.start_audit(label)
+    while target := head(session, "audit", label):
+        session.answer(target, "label", [label if target.record.startswith(label) else "none"], audit=label)
+
+
+def test_an_answer_is_on_disk_for_teach_and_the_users_file_is_untouched(session, ward, on_disk):
+    before = (ward / "labels.csv").read_bytes()
+    session.answer(Target("plain0"), "label", ["None"])
+    session.answer(Target("af5"), "label", ["AF ", "=new, class"])
+    assert {("plain0", "none"), ("af5", "af"), ("af0", "af")} <= on_disk()
+    again = fewbeat.teach(ward, session.store.folder / "labels.csv")
+    assert again.model.classes == session.settle().run.model.classes == ["=new, class", "af", "wide"]
+    assert again.predictions.scores == pytest.approx(session.ranking.run.predictions.scores, abs=1e-3)
+    assert (ward / "labels.csv").read_bytes() == before
+
+
+def test_undo_restores_a_label_that_was_replaced_even_after_a_restart(run_folder, on_disk):
+    with closing(Session(run_folder)) as first:
+        number = first.answer(Target("af0"), "label", ["wide"]).number
+    assert ("af0", "af") not in on_disk()
+    with closing(Session(run_folder)) as second:
+        second.undo(number)
+        with pytest.raises(FewbeatError, match="undone already"):
+            second.undo(number)
+    assert ("af0", "af") in on_disk() and ("af0", "wide") not in on_disk()
+
+
+def test_a_later_stretch_is_cut_out_of_an_earlier_one(session, on_disk):
+    session.answer(Target("holter", 10.0, 80.0), "label", ["none"])
+    session.answer(Target("holter", 30.0, 40.0), "label", ["af"])
+    assert {row[1:] for row in on_disk() if row[0] == "holter"} == {
+        ("none", "10.0", "30.0"),
+        ("af", "30.0", "40.0"),
+        ("none", "40.0", "80.0"),
+    }
+    assert not session.settle().run.examples.unused
+
+
+def test_queues_offer_what_is_unanswered_and_skips_come_back_last(session):
+    skipped = head(session)
+    session.answer(skipped, "skip")
+    asked = []
+    while target := head(session):
+        asked.append(target)
+        session.answer(target, "label", ["af" if target.record.startswith("af") else "none"])
+    assert skipped.record.startswith("af") and asked[-1] == skipped
+    assert len(asked) == len(set(asked)) == 30 - 6 + 12 + 1
+
+
+def test_like_and_unlike_follow_the_signal(session):
+    assert head(session, "like", None, Target("wide0")).record.startswith("wide")
+    assert not head(session, "unlike", None).record.startswith("wide")
+    assert views.item(session, Target("wide5"), None, blind=False)["nearest"]["labels"] == ("wide",)
+
+
+def test_a_rejected_find_scores_lower(session):
+    target = head(session)
+    row = session.row(target.record)
+    before = session.ranking.likeliest("af")[row]
+    session.answer(target, "label", ["none"])
+    assert session.settle().likeliest("af")[row] < before
+
+
+def test_teaching_over_the_run_keeps_answers_and_a_corrected_label_wins(run_folder, ward, on_disk):
+    with closing(Session(run_folder)) as first:
+        first.answer(Target("af4"), "label", ["af"])
+        first.answer(Target("plain0"), "label", ["af"])
+        first.export()
+    fewbeat.teach(ward, {"af0": "af", "plain0": "none"}, run_folder, overwrite=True)
+    with closing(Session(run_folder)):
+        assert on_disk() == {("af0", "af"), ("af4", "af"), ("plain0", "none")}
+
+
+def test_answers_never_pass_to_another_signal_of_the_same_name(run_folder, ward, tmp_path, on_disk):
+    with closing(Session(run_folder)) as first:
+        first.answer(Target("af4"), "label", ["af"])
+    (tmp_path / "other").mkdir()
+    for source, name in (("af0", "af0"), ("af1", "af1"), ("plain0", "af4")):
+        shutil.copy(ward / f"{source}.edf", tmp_path / "other" / f"{name}.edf")
+    for folder, is_kept in ((tmp_path / "other", False), (ward, True)):
+        fewbeat.teach(folder, {"af0": "af", "af1": "af"}, run_folder, overwrite=True)
+        with closing(Session(run_folder)):
+            assert (("af4", "af") in on_disk()) == is_kept
+
+
+def test_an_edited_labels_file_is_set_aside(session, on_disk):
+    with (session.store.folder / "labels.csv").open("a") as file:
+        file.write("plain9,typed by hand,,,\n")
+    session.answer(Target("af4"), "label", ["af"])
+    assert ("plain9", "typed by hand") in on_disk("labels-edited-1.csv")
+
+
+def test_an_answer_that_cannot_be_written_is_not_taken(session, monkeypatch):
+    def fail(*_):
+        raise FewbeatError("The disk is full.")
+
+    monkeypatch.setattr(store, "write_labels", fail)
+    with pytest.raises(FewbeatError, match="full"):
+        session.answer(Target("af4"), "label", ["af"])
+    assert not session.progress.answers and not session.store.saved.answers
+
+
+def test_a_run_is_open_in_one_review_at_a_time(session, run_folder):
+    with pytest.raises(FewbeatError, match="already open"):
+        Session(run_folder)
+
+
+def test_labels_that_teach_nothing_are_kept_and_explained(session, on_disk):
+    for record, _ in on_disk():
+        session.answer(Target(record), "label", ["none"])
+    session.settle()
+    assert "Every label is none" in views.state(session)["problem"] and head(session, "informative")
+    with pytest.raises(FewbeatError, match="Every label is none"):
+        session.export()
+
+
+def test_a_closed_run_takes_a_rejection_but_not_none(ward, tmp_path):
+    fewbeat.teach(ward, ward / "labels.csv", tmp_path / "closed", closed=True)
+    with closing(Session(tmp_path / "closed")) as closed:
+        target = head(closed)
+        with pytest.raises(FewbeatError, match="--closed"):
+            closed.answer(target, "label", ["none"])
+        closed.answer(target, "reject", ["af"])
+        assert head(closed) != target and closed.progress.labels == closed.taught.labels
+
+
+def test_a_complete_audit_is_exact_teaches_nothing_and_stays_in_the_report(session, run_folder, on_disk):
+    answer_audit(session, "wide")
+    (result,) = session.progress.audits
+    assert result.checked == result.population == 37
+    assert result.figures["prevalence"] == pytest.approx([5 / 37] * 3)
+    assert len(on_disk()) == 6 and ("wide5", "wide") in on_disk("audit-labels.csv")
+    exported = (session.export() / "report.html").read_text()
+    assert "Audit of the folder" in exported and "another model" not in exported
+    fewbeat.teaching.jobs.evaluate_saved(run_folder, {"af5": "af", "plain0": "none"})
+    report = (run_folder / "report.html").read_text()
+    assert "Audit of the folder" in report and "were not taught" in report
+
+
+def test_an_audit_is_blind_and_says_when_the_model_has_moved_on(session):
+    session.start_audit("af")
+    item = views.item(session, head(session, "audit"), "af", blind=True)
+    assert not item["opinion"] and not item["overview"]
+    answer_audit(session, "af")
+    session.answer(Target("plain3"), "label", ["none"])
+    assert "measured another model" in (session.export() / "report.html").read_text()
+    assert not views.state(session)["audits"][0]["is_current"]
+
+
+def test_an_export_is_a_run(session, ward):
+    session.answer(Target("plain0"), "label", ["sinus"])
+    table = fewbeat.predict(session.export(), ward / "plain0.edf")
+    assert "score_sinus" in table and "score_sinus" not in fewbeat.Run.load(session.path).table()
+
+
+def test_review_refuses_what_is_not_a_run_of_classes(cli, ward, tmp_path):
+    fewbeat.teach(ward, {f"plain{n}": 40.5 + 3 * n for n in range(8)}, tmp_path / "ages")
+    for folder, message in ((tmp_path / "ages", "predicts a number"), (ward, "is not a run")):
+        status, printed = cli("review", folder, "--no-browser")
+        assert status == 1 and message in printed and not (folder / "review").exists()
