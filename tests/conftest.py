@@ -5,6 +5,8 @@ import pytest
 from hypothesis import settings
 
 from fewbeat.cli import main
+from fewbeat.datasets.simulator import simulate
+from fewbeat.teaching.demo import write_edf
 
 settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -36,3 +38,15 @@ def cli(capsys):
         return stop.value.code or 0, printed.out + printed.err
 
     return run
+
+
+@pytest.fixture(scope="session")
+def write_ecg():
+    """Write a simulated ECG as an EDF file; returns its path."""
+
+    def write(path, rhythm="sinus", shape="normal", **settings):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_edf(simulate(rhythm, shape, **{"fs": 250} | settings).recording, path)
+        return path
+
+    return write

@@ -11,5 +11,6 @@ def require(package: str, extra: str) -> None:
     """Stop with the install command if an optional package is missing."""
     if find_spec(package) is None:
         raise FewbeatError(
-            f'This needs {package}, which is not installed. In the fewbeat folder, run: pip install ".[{extra}]"'
+            f"This needs {package}, which is not installed: it comes with fewbeat[{extra}]. "
+            f'In your copy of fewbeat, run: pip install ".[{extra}]"'
         )

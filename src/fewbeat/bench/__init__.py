@@ -20,6 +20,8 @@ BENCHMARKS = {
     "ludb": ("ludb", "ludb"),
     "active": ("active", "active"),
     "teach": ("teach", "teach"),
+    "robustness": ("robustness", "robustness"),
+    "reading": ("reading", "reading"),
     "holter": ("holter", "holter"),
     "speed": ("speed", "speed"),
 }

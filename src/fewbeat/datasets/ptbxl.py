@@ -19,7 +19,7 @@ _OLDEST_AGE = 90  # ages over 89 are stored as 300
 
 
 def records() -> pd.DataFrame:
-    """One row a record, indexed by id: the published columns, and sets `statements`, `superclasses`, `rare`."""
+    """A row a record, by id: the published columns and sets `statements`, `superclasses`, `rare`."""
     return _read_records(dataset_folder("ptbxl")).copy()
 
 

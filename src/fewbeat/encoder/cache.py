@@ -17,6 +17,10 @@ from fewbeat.recording import Recording
 FORMAT_VERSION = 1
 _MOST_BYTES = 2 << 30  # past this, the older half goes
 _HASH_BLOCK = 1 << 18
+_BYTES_USED = (
+    "SELECT (page_count - freelist_count) * page_size "
+    "FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+)
 
 
 def content_key(recording: Recording, encoder: SavedEncoder) -> bytes:
@@ -43,8 +47,7 @@ def remember(found: Mapping[bytes, Embedded]) -> None:
     ]
     with _tolerant(), _database() as database:
         database.executemany("INSERT OR REPLACE INTO embedded VALUES (?, ?, ?, ?)", rows)
-        used = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
-        if database.execute(used).fetchone()[0] > _MOST_BYTES:
+        if database.execute(_BYTES_USED).fetchone()[0] > _MOST_BYTES:
             database.execute("DELETE FROM embedded WHERE rowid < (SELECT avg(rowid) FROM embedded)")
 
 

@@ -119,6 +119,10 @@ def _embed_stretch(
 def embed_stretches(
     recording: Recording, spans: Sequence[tuple[float, float]], encoder: SavedEncoder
 ) -> Floats:
-    fs = recording.fs
-    cuts = [Recording(recording.samples(round(a * fs), round(b * fs)), fs, recording.leads) for a, b in spans]
+    cuts = [cut_stretch(recording, start_s, end_s) for start_s, end_s in spans]
     return np.array([mean_embedding(each.embeddings) for each in embed_recordings(cuts, encoder)])
+
+
+def cut_stretch(recording: Recording, start_s: float, end_s: float) -> Recording:
+    fs = recording.fs
+    return Recording(recording.samples(round(start_s * fs), round(end_s * fs)), fs, recording.leads)

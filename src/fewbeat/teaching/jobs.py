@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fewbeat.encoder.folder import EmbeddedFolder, embed_folder
-from fewbeat.encoder.saved import SavedEncoder
+from fewbeat.encoder.saved import SavedEncoder, encoder_folder
+from fewbeat.errors import require
 from fewbeat.io import ReadOptions
 from fewbeat.io.labels import read_labels, read_metadata
 from fewbeat.io.output import check_folder, check_output, whole_file, whole_folder
@@ -36,6 +37,8 @@ def teach(
     encoder: str | Path = "base",
     metadata: Any = None,
     task: Task | None = None,
+    adapt: bool = False,
+    minutes: float = 3.0,
     overwrite: bool = False,
     fs: float | None = None,
     unit: str | None = None,
@@ -50,24 +53,30 @@ def teach(
     """
     if output is not None:
         check_folder(output, overwrite)
+    if adapt:
+        require("torch", extra="train")
     options, opened = ReadOptions(fs, unit, leads, use_leads), SavedEncoder.open(encoder)
     found = scan(paths, exclude=_files_among(labels, metadata))
     known = read_labels(labels, found.files)
     about = {} if metadata is None else read_metadata(metadata, found.files)
     task = task or guess_task([label.label for label in known])
     run = Run.learn(embed_folder(found, opened, options), options, known, about, opened, closed, task)
+    if adapt:
+        from fewbeat.training.adapt import adapt as adapted
+
+        run = adapted(run, found, encoder_folder(encoder), minutes)
     if output is not None:
         with whole_folder(output, overwrite) as draft:
             write_run(run, draft)
     return run
 
 
-def write_run(run: Run, folder: Path, evaluation: Evaluation | None = None, notice: str = "") -> None:
+def write_run(run: Run, folder: Path, evaluation: Evaluation | None = None) -> None:
     """Write a run and its report into an empty folder."""
     from fewbeat.report import write_report
 
     run.write(folder)
-    write_report(run, folder, evaluation=evaluation, notice=notice)
+    write_report(run, folder, evaluation=evaluation)
 
 
 def evaluate_saved(folder: Path, labels: Any) -> Evaluation:

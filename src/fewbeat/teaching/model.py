@@ -105,7 +105,7 @@ def numbers(examples: Examples) -> Floats:
     for item in examples.items:
         if len(item.labels) > 1 or not math.isfinite(as_number(item.labels[0])):
             raise FewbeatError(
-                f"A record is labelled {' and '.join(item.labels)}, but a numeric label is one number a record. "
+                f"A record is labelled {' and '.join(item.labels)}, but one number is expected. "
                 "Correct it, or pass --task classes."
             )
     if len(set(examples.groups)) < 2:

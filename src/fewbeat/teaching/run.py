@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -45,6 +45,7 @@ class Run:
     patients: Ints  # a number for each record, equal for one patient
     examples: Examples
     model: Model
+    notice: str = ""  # what every reader of the report should know
 
     @classmethod
     def learn(
@@ -66,9 +67,9 @@ class Run:
     def relearn(self, labels: Sequence[Label], closed: bool | None = None) -> Self:
         """The same folder with other labels. Nothing is embedded again but new stretches."""
         closed = self.model.closed if closed is None else closed
-        return self.learn(
-            self.folder, self.options, labels, self.metadata, self.model.encoder, closed, self.model.task
-        )
+        model = self.model
+        run = self.learn(self.folder, self.options, labels, self.metadata, model.encoder, closed, model.task)
+        return replace(run, notice=self.notice)
 
     @cached_property
     def predictions(self) -> Predictions:
@@ -122,6 +123,7 @@ class Run:
             "record_fields": RecordInfo._fields,
             "records": folder.records,
             "metadata": self.metadata,
+            "notice": self.notice,
         }
         (path / RUN_FILE).write_text(json.dumps(state), encoding="utf-8")
         arrays = {name: getattr(folder, name) for name in ("first_piece", "spans", "embeddings")}
@@ -147,7 +149,16 @@ class Run:
                 items, arrays["examples"], arrays["patients"][[item.row for item in items]], unused
             )
             labels, options = [Label(**label) for label in state["labels"]], ReadOptions(**state["options"])
-            return cls(folder, options, labels, state["metadata"], arrays["patients"], examples, model)
+            return cls(
+                folder,
+                options,
+                labels,
+                state["metadata"],
+                arrays["patients"],
+                examples,
+                model,
+                state["notice"],
+            )
         except (SafetensorError, OSError, KeyError, TypeError) as error:
             raise FewbeatError(
                 f"The run in {path} is damaged ({error}). Restore it or teach it again."

@@ -11,7 +11,7 @@ _TRIES = 4
 
 
 def best_span(run: Run, row: int, column: int) -> tuple[float, float]:
-    """The piece of a record that scores highest for a class: all of a short record, a window of a long one."""
+    """A record's best piece for a class: all of a short record, a window of a long one."""
     pieces = run.folder.pieces(row)
     scores = np.nan_to_num(run.predictions.piece_scores[pieces, column], nan=-np.inf)
     start_s, end_s = run.folder.spans[pieces][scores.argmax()].tolist()

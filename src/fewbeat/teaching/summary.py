@@ -39,7 +39,9 @@ def describe_run(run: Run, output: Path) -> str:
         for label, reason in run.examples.unused
     ]
     closing = f"Open {output / 'report.html'}. The table is {output / 'predictions.csv'}."
-    return "\n".join([*unused, describe_findings(run.findings, _MOST_LISTED), closing])
+    return "\n".join(
+        [*unused, *filter(None, [run.notice]), describe_findings(run.findings, _MOST_LISTED), closing]
+    )
 
 
 def describe_evaluation(evaluation: Evaluation) -> str:
@@ -48,7 +50,8 @@ def describe_evaluation(evaluation: Evaluation) -> str:
     width = max(len("label"), *(len(figure.label) for figure in evaluation.figures))
     lines.append(f"{'label':<{width}}  {'metric':<18} value  95% interval    guessing  records")
     lines += [
-        f"{label:<{width}}  {metric.replace('_', ' '):<18} {value:.3f}  {low:.3f} to {high:.3f}  {guess:<8.3f}  {count:,}"
+        f"{label:<{width}}  {metric.replace('_', ' '):<18} {value:.3f}  "
+        f"{low:.3f} to {high:.3f}  {guess:<8.3f}  {count:,}"
         for label, metric, value, low, high, guess, count in evaluation.figures
     ]
     return "\n".join(map(printable, lines))

@@ -42,6 +42,10 @@ def teach(
     encoder: EncoderName = "base",
     metadata: Metadata = None,
     task: Annotated[Task | None, Option(help="What numeric labels are, if their look misleads.")] = None,
+    adapt: Annotated[
+        bool, Option("--adapt", help="Train the encoder on this folder, if that helps.")
+    ] = False,
+    minutes: Annotated[float, Option(min=0, help="How long --adapt trains.")] = 3.0,
     overwrite: Overwrite = False,
     fs: Fs = None,
     unit: Unit = None,
@@ -60,6 +64,8 @@ def teach(
         encoder=encoder,
         metadata=metadata,
         task=task.value if task else None,
+        adapt=adapt,
+        minutes=minutes,
         overwrite=overwrite,
         fs=fs,
         unit=unit,

@@ -9,13 +9,14 @@ from numpy.random import Generator
 from torch import Tensor
 
 from fewbeat.arrays import Floats
-from fewbeat.training.encoders.beat_measures import FINER, key_measures, lead_amplitudes
+from fewbeat.training.encoders.beat_measures import FINER, key_measures, standard_landmarks
 from fewbeat.training.encoders.corpus import CROP, Corpus
 from fewbeat.training.encoders.rhythm_measures import RHYTHM_MEASURES
 from fewbeat.training.encoders.strips import Strips
 from fewbeat.training.encoders.views import add_noise, draw_views, hand_held_views
 from fewbeat.training.networks.beat_series import BEAT_LENGTH
 from fewbeat.training.networks.layers import RhythmLead
+from fewbeat.training.networks.wave_heights import LANDMARKS, WaveHeights
 
 _MARK_WIDTH = 1.5  # samples
 _JITTER = 1.2  # samples by which one lead alone may place a beat differently
@@ -88,14 +89,14 @@ class BeatBatches:
         measures = pd.concat(
             pd.DataFrame(key_measures(beats.fine, beats.marks, beats.rr_s)) for beats in sets
         )
-        self.measure_names = list(measures)
+        landmarks = np.concatenate([standard_landmarks(beats.marks) for beats in sets], dtype=np.float32)
+        heights = WaveHeights()(self.fine[..., ::FINER], torch.from_numpy(landmarks))
         extra = ((0, len(self.fine) - self.real), (0, 0))
         targets = {
             "log_rr": np.log(np.concatenate([beats.rr_s for beats in sets])),
             "measures": self._standardised(measures.to_numpy()),
-            "details": self._standardised(
-                np.concatenate([lead_amplitudes(beats.fine, beats.marks) for beats in sets])
-            ),
+            "landmarks": landmarks,
+            "heights": self._standardised(heights.numpy()),
             "labels": np.pad(labels.to_numpy(np.float32), extra, constant_values=np.nan),
         }
         if labels.shape[1]:
@@ -113,10 +114,11 @@ class BeatBatches:
         leads = leads * torch.from_numpy(np.exp(rng.normal(0, 0.05, (*leads.shape[:2], 1)))).float()
         view = self.views[rng.integers(len(self.views), size=len(rows))]
         signal = view @ add_noise(leads, self.noise, rng, strongest_mv=0.04)
-        return {name: values[rows] for name, values in self.targets.items()} | {
-            "signal": signal,
-            "leads": leads,
-        }
+        batch = {name: values[rows] for name, values in self.targets.items()}
+        batch["landmarks"] -= torch.from_numpy(
+            shifts[:, 0] / FINER / [spread for _, spread in LANDMARKS.values()]
+        )
+        return batch | {"signal": signal, "leads": leads}
 
     def _standardised(self, values: Floats) -> Floats:
         real = values[: self.real]

@@ -9,8 +9,8 @@ import numpy as np
 from scipy import ndimage, signal
 
 from fewbeat.arrays import Floats, Ints
-from fewbeat.signal.leads import INDEPENDENT_LEADS, complete_limb_leads
 from fewbeat.training.networks.beat_series import BEFORE_QRS, RATE_HZ
+from fewbeat.training.networks.wave_heights import LANDMARKS
 
 FINER = 4  # landmarks are found on a grid this much finer than the encoder's
 _HZ = RATE_HZ * FINER
@@ -106,18 +106,12 @@ def key_measures(fine: Floats, marks: Landmarks, rr_s: Floats) -> dict[str, Floa
     return measures
 
 
-def lead_amplitudes(fine: Floats, marks: Landmarks) -> Floats:
-    """Each wave's height in each of the 12 leads, compressed so that its sign and small values count."""
-    level = _levelled(fine, marks)
-    qrs = _between(fine, marks.qrs_onset, marks.qrs_offset)
-    twelve, _ = complete_limb_leads(level.transpose(1, 0, 2).reshape(level.shape[1], -1), INDEPENDENT_LEADS)
-    level = twelve.reshape(-1, *qrs.shape).transpose(1, 0, 2)
-    high, low = (level * qrs[:, None]).max(axis=2), -(level * qrs[:, None]).min(axis=2)
-    instants = [marks.qrs_onset + _samples(s) for s in (0.015, 0.03, 0.045)]
-    instants += [marks.qrs_offset + _samples(s) for s in (-0.02, 0.01, 0.06)]
-    instants += [marks.t_peak, marks.t_peak + _samples(0.04), marks.p_peak]
-    heights = [np.arcsinh(_at(level, instant) / 0.05) for instant in instants]
-    return np.concatenate([*heights, np.log(high + 0.1), np.log(low + 0.1), high + low], axis=1)
+def standard_landmarks(marks: Landmarks) -> Floats:
+    """(beats, LANDMARKS), in the units in which the network reads them out."""
+    return np.stack(
+        [(getattr(marks, name) / FINER - usual) / spread for name, (usual, spread) in LANDMARKS.items()],
+        axis=1,
+    )
 
 
 def _samples(seconds: float) -> int:

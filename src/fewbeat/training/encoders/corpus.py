@@ -40,6 +40,7 @@ CROP = 896  # samples of a strip shown at a time
 _COMPOSED_STRIPS = 20_000
 _EDITED_BEATS = 8_000
 _SIMULATED_BEATS = 3_000
+_DETECTED_IN = [0, 1, 3]  # leads I, II and V2 look at the heart from three sides
 _OTHER_SHAPE = 0.35  # of unlikeness
 
 
@@ -98,8 +99,7 @@ def _read(table: pd.DataFrame, paths: list[Path], rows: list[int]) -> tuple[Sour
 
 
 def _positions(signal: Floats) -> Floats:
-    leads = INDEPENDENT_LEADS[: len(signal)]
-    found = find_beats(Recording(signal, RATE_HZ, leads), classify=False).time_s
+    found = find_beats(Recording(signal[_DETECTED_IN[: len(signal)]], RATE_HZ), classify=False).time_s
     return padded(centre_on_energy(signal, found * RATE_HZ))
 
 

@@ -7,8 +7,10 @@ import pandas as pd
 import torch
 
 from fewbeat.training.encoders.batches import BeatBatches, StripBatches
+from fewbeat.training.encoders.beat_measures import key_measures
 from fewbeat.training.encoders.corpus import Corpus
 from fewbeat.training.encoders.labels import label_weights
+from fewbeat.training.encoders.rhythm_measures import RHYTHM_MEASURES
 from fewbeat.training.loop import Schedule, train
 from fewbeat.training.networks.two_tower import TwoTower
 from fewbeat.training.objectives.readouts import BeatReadouts, LabelReadout, StripReadouts
@@ -16,8 +18,13 @@ from fewbeat.training.objectives.readouts import BeatReadouts, LabelReadout, Str
 History = list[dict[str, float]]
 
 
+def new_network(corpus: Corpus) -> TwoTower:
+    beats = corpus.edited_beats
+    return TwoTower(len(RHYTHM_MEASURES), len(key_measures(beats.fine, beats.marks, beats.rr_s)))
+
+
 def train_strip_tower(
-    network: TwoTower, corpus: Corpus, labels: pd.DataFrame, steps: int, checkpoint: Path
+    network: TwoTower, corpus: Corpus, labels: pd.DataFrame, steps: int, checkpoint: Path | None = None
 ) -> History:
     """`labels` has a row for each clinical strip, then each hand-held one."""
     counts = (20, 12, 16) if labels.shape[1] else (14, 4, 30)
@@ -28,15 +35,13 @@ def train_strip_tower(
 
 
 def train_beat_tower(
-    network: TwoTower, corpus: Corpus, labels: pd.DataFrame, steps: int, checkpoint: Path
+    network: TwoTower, corpus: Corpus, labels: pd.DataFrame, steps: int, checkpoint: Path | None = None
 ) -> History:
     """`labels` has a row for each clinical strip."""
     batches = BeatBatches(
         corpus, labels, (108, 20) if labels.shape[1] else (96, 32), np.random.default_rng(0)
     )
-    objective = BeatReadouts(
-        network, batches.targets["details"].shape[1], _readout(network.beat.width, labels)
-    )
+    objective = BeatReadouts(network, _readout(network.beat.width, labels))
     schedule = Schedule(steps, learning_rate=5e-3, weight_decay=0.08, max_grad_norm=3.0, seed=labels.shape[1])
     return train(objective, batches, schedule, checkpoint=checkpoint)
 

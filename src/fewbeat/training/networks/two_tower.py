@@ -1,14 +1,20 @@
 """The shipped encoders' network: a strip's rhythm and its dominant beat, measured and weighed."""
 
 from collections.abc import Iterable
-from typing import Self
 
 import torch
 from torch import Tensor, nn
 
 from fewbeat.training.networks.beat_series import FIGURES, pick_beats, summarise_beats
 from fewbeat.training.networks.layers import present_leads
-from fewbeat.training.networks.towers import BeatTower, FillLeads, StripTower, last_strip_stage
+from fewbeat.training.networks.towers import (
+    INDEPENDENT_ROWS,
+    BeatTower,
+    FillLeads,
+    StripTower,
+    last_strip_stage,
+)
+from fewbeat.training.networks.wave_heights import HEIGHTS, LANDMARKS, WaveHeights
 from fewbeat.training.networks.whitening import Whitening
 
 
@@ -27,12 +33,15 @@ class TwoTower(nn.Module):
         self.strip, self.beat = StripTower(), BeatTower()
         self.read_rhythm = nn.Linear(StripTower.pooled_width, rhythm_measures)
         self.read_beat = nn.Linear(BeatTower.width, beat_measures)
+        self.read_landmarks = nn.Linear(BeatTower.width, len(LANDMARKS))
+        self.wave_heights = WaveHeights()
         self.groups = nn.ModuleDict(
             {
                 "timing": Whitening(FIGURES, weight=1.0),
                 "rhythm_measures": Whitening(rhythm_measures, weight=1.0),
                 "beat_measures": Whitening(beat_measures, weight=1.0),
                 "strip": Whitening(StripTower.pooled_width, weight=1.0, components=48),
+                "waves": Whitening(beat_measures + HEIGHTS, weight=1.0, components=96, power=0.0, tails=True),
                 "beat": Whitening(BeatTower.width, weight=1.0, components=96),
             }
         )
@@ -52,7 +61,14 @@ class TwoTower(nn.Module):
         features = {"timing": timing, "strip": strip, "beat": beat}
         if self.adapted:
             features["adapted"] = self.adapter(maps[-2], present).mean(2)
-        return features | {"rhythm_measures": self.read_rhythm(strip), "beat_measures": self.read_beat(beat)}
+        measures = self.read_beat(beat)
+        heights = self.wave_heights(dominant[:, : len(INDEPENDENT_ROWS)], self.read_landmarks(beat))
+        waves = torch.cat([measures, heights], dim=1)
+        return features | {
+            "rhythm_measures": self.read_rhythm(strip),
+            "beat_measures": measures,
+            "waves": waves,
+        }
 
     def forward(self, signal: Tensor) -> Tensor:
         features = self.features(signal)
@@ -63,6 +79,7 @@ class TwoTower(nn.Module):
 
     def feature_map(self, signal: Tensor) -> Tensor:
         present = present_leads(signal)
+        self.strip.eval()  # its normalisations stay as they are, whatever mode the whole is in
         with torch.no_grad():
             below = self.strip.maps(self.strip_leads(signal, present), present, stages=3)[-1]
         feature_map: Tensor = self.adapter(below, present)
@@ -83,8 +100,3 @@ class TwoTower(nn.Module):
             assert isinstance(group, Whitening)
             group.fit(torch.cat([each[name] for each in features]))
         self.adapter.load_state_dict(self.strip.stages[-1].state_dict())
-
-    def train(self, mode: bool = True) -> Self:
-        super().train(mode)
-        self.strip.eval()
-        return self

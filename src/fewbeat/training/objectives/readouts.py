@@ -9,6 +9,7 @@ from torch.nn import functional
 from fewbeat.training.networks.layers import present_leads
 from fewbeat.training.networks.towers import INDEPENDENT_ROWS, BeatTower
 from fewbeat.training.networks.two_tower import TwoTower
+from fewbeat.training.networks.wave_heights import HEIGHTS
 
 
 class LabelReadout(nn.Module):
@@ -64,7 +65,7 @@ class StripReadouts(nn.Module):
 class BeatReadouts(nn.Module):
     """The dominant beat's intervals and axes, and the height of each wave in every lead, shown or not."""
 
-    def __init__(self, network: TwoTower, details: int, labels: LabelReadout | None) -> None:
+    def __init__(self, network: TwoTower, labels: LabelReadout | None) -> None:
         super().__init__()
         self.fill, self.tower, self.read, self.labels = (
             network.beat_leads,
@@ -72,7 +73,8 @@ class BeatReadouts(nn.Module):
             network.read_beat,
             labels,
         )
-        self.read_details, self.read_age = nn.Linear(BeatTower.width, details), nn.Linear(BeatTower.width, 1)
+        self.read_heights, self.read_age = nn.Linear(BeatTower.width, HEIGHTS), nn.Linear(BeatTower.width, 1)
+        self.read_landmarks = network.read_landmarks
 
     def forward(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
         present = present_leads(batch["signal"])
@@ -80,7 +82,8 @@ class BeatReadouts(nn.Module):
         features = self.tower(filled.detach(), present, batch["log_rr"])
         terms = {
             "measures": 2 * _known_mean(_huber, self.read(features), batch["measures"]),
-            "details": 2 * _known_mean(_huber, self.read_details(features), batch["details"]),
+            "landmarks": _known_mean(_huber, self.read_landmarks(features), batch["landmarks"]),
+            "heights": 1.5 * _known_mean(_huber, self.read_heights(features), batch["heights"]),
             "leads": _known_mean(_huber, filled[:, : len(INDEPENDENT_ROWS)] * 5, batch["leads"] * 5),
         }
         if self.labels:

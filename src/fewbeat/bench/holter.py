@@ -1,0 +1,73 @@
+"""Atrial fibrillation in long recordings: taught from five stretches of MIT-BIH DS1, found in DS2."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import wfdb
+
+from fewbeat.arrays import Bools
+from fewbeat.bench import Request, Result
+from fewbeat.bench.statistics import t_interval
+from fewbeat.datasets.holdout import MITDB_DS1, MITDB_DS2
+from fewbeat.datasets.root import dataset_folder
+from fewbeat.io import ReadOptions
+from fewbeat.io.labels import Label
+from fewbeat.teaching.jobs import apply_model, teach
+
+_EXAMPLES, _STRETCH_S, _DRAWS = 5, 30, 10
+_RECORD_S = 1805
+_SETTING = f"{_EXAMPLES} stretches of {_STRETCH_S} s"
+
+
+def holter(request: Request) -> Iterator[Result]:
+    yield from score_holter(request, MITDB_DS1, MITDB_DS2)
+
+
+def score_holter(request: Request, taught_on: list[str], run_on: list[str]) -> Iterator[Result]:
+    """Each draw takes other stretches. An episode is false if its record has no fibrillation at all."""
+    folder = dataset_folder("mitdb")
+    paths = {record: folder / f"{record}.hea" for record in {*taught_on, *run_on}}
+    truth = {record: fibrillating_seconds(path) for record, path in paths.items()}
+    clear_hours = sum(not truth[record].any() for record in run_on) * _RECORD_S / 3600
+    for encoder in request.methods or ("base",):
+        figures = []
+        for draw in range(request.runs or _DRAWS):
+            labels = _draw_stretches(
+                {record: truth[record] for record in taught_on}, np.random.default_rng(draw)
+            )
+            run = teach([paths[record] for record in taught_on], labels, encoder=encoder)
+            findings = apply_model(run.model, [paths[record] for record in run_on], ReadOptions())
+            found, false = {record: np.zeros(_RECORD_S, bool) for record in run_on}, 0
+            for episode in findings.predictions.episodes:
+                record = findings.folder.records[episode.row].record
+                found[record][round(episode.start_s) : round(episode.end_s)] = True
+                false += not truth[record].any()
+            called, real = (
+                np.concatenate([seconds[record] for record in run_on]) for seconds in (found, truth)
+            )
+            figures.append(
+                (called[real].mean(), (called & real).sum() / max(called.sum(), 1), false / clear_hours)
+            )
+        metrics = ("time_found", "time_precision", "false_episodes_an_hour")
+        for metric, values in zip(metrics, zip(*figures, strict=True), strict=True):
+            yield Result(encoder, _SETTING, metric, *t_interval(values))
+
+
+def fibrillating_seconds(header: Path) -> Bools:
+    marks = wfdb.read_annotations(header.with_suffix(".atr"))
+    seconds = np.zeros(_RECORD_S, bool)
+    for sample, note in zip(marks.sample, marks.aux_note, strict=True):
+        if note.startswith("("):  # a rhythm begins, and lasts until the next
+            seconds[round(sample / marks.fs) :] = note.rstrip("\0") == "(AFIB"
+    return seconds
+
+
+def _draw_stretches(truth: dict[str, Bools], rng: np.random.Generator) -> list[Label]:
+    whole = [
+        Label(record, "AF", None, float(start), float(start + _STRETCH_S))
+        for record, seconds in truth.items()
+        for start in range(0, _RECORD_S - _STRETCH_S, _STRETCH_S)
+        if seconds[start : start + _STRETCH_S].all()
+    ]
+    return [whole[place] for place in rng.choice(len(whole), _EXAMPLES, replace=False)]

@@ -1,0 +1,96 @@
+"""The contract that every shipped encoder keeps."""
+
+import numpy as np
+import pytest
+
+import fewbeat
+from fewbeat.card import SHIPPED, Card
+from fewbeat.datasets import holdout
+from fewbeat.datasets.simulator import simulate
+from fewbeat.encoder.saved import SHIPPED_ENCODERS
+from fewbeat.recording import Recording
+from fewbeat.signal.leads import INDEPENDENT_LEADS
+
+
+@pytest.fixture(params=SHIPPED_ENCODERS)
+def embed(request):
+    return fewbeat.Encoder(request.param).transform
+
+
+def ecg(seed=0, **settings):
+    return simulate(seed=seed, noise_mv=0, **settings).recording
+
+
+def gap(embed, first, second):
+    """The distance between two recordings, as a share of that between two patients."""
+    one, other, stranger = embed([first, second, ecg(seed=77)])
+    return np.linalg.norm(one - other) / np.linalg.norm(one - stranger)
+
+
+def test_the_batch_does_not_matter(embed):
+    recordings = [ecg(seed, duration_s=length) for seed, length in enumerate((10, 4, 10, 33, 12.3))]
+    assert np.allclose(embed(recordings), [embed(recording)[0] for recording in recordings], atol=1e-4)
+
+
+def test_lead_order_and_derivable_leads_do_not_matter(embed):
+    whole = ecg()
+    assert gap(embed, whole, Recording(whole.signal[::-1], 500, whole.leads[::-1])) < 1e-3
+    assert gap(embed, whole, ecg(leads=INDEPENDENT_LEADS)) < 1e-3
+
+
+@pytest.mark.parametrize("fs", [130.17, 250, 513.625, 1000])
+def test_the_rate_hardly_matters(embed, fs):
+    assert gap(embed, ecg(), ecg(fs=fs)) < 0.2
+
+
+def test_a_dead_lead_is_left_out(embed):
+    whole = ecg()
+    dead = Recording(whole.signal * (np.array(whole.leads) != "V3")[:, None], 500, whole.leads)
+    assert (
+        gap(embed, dead, fewbeat.read(whole, use_leads=[name for name in whole.leads if name != "V3"])) < 1e-3
+    )
+    assert gap(embed, whole, dead) < 0.4
+
+
+@pytest.mark.parametrize("names", [["ECG"], ["MCL1", "V"], ["II", "V"], ["V4"], ["I", "aVF"]])
+def test_any_leads_tell_fibrillation_from_sinus_rhythm(embed, names):
+    def strips(rhythm):
+        made = (ecg(seed, rhythm=rhythm, leads=["II", "V1"][: len(names)]) for seed in range(10))
+        return embed([Recording(each.signal, 500, names) for each in made])
+
+    features, labels = np.stack([strips("sinus"), strips("atrial-fibrillation")], axis=1), np.tile([0, 1], 5)
+    head = fewbeat.FewShotClassifier(closed=True).fit(np.concatenate(features[:5]), labels)
+    assert head.score(np.concatenate(features[5:]), labels) >= 0.9
+
+
+def test_no_signal_gives_a_row_of_nan(embed):
+    assert np.isnan(embed(Recording(np.zeros(5000), 500, ["II"]))).all()
+
+
+@pytest.mark.parametrize(
+    "folder", sorted(path.parent for path in SHIPPED.glob("*/card.json")), ids=lambda path: path.name
+)
+def test_no_shipped_model_saw_what_it_may_not(folder, real_data):
+    card = Card.load(folder)
+    assert card.seen and card.data and card.weak_spots
+    holdout.check_shippable(card)
+
+
+def test_the_guard_refuses_a_test_record_and_a_test_class(real_data):
+    card = Card.load(SHIPPED / "base")
+    assert len(card.seen["ptbxl"]) > 0.99 * len(holdout.trainable("ptbxl")) == 0.99 * 16_406
+    for change in (
+        {"seen": {"ptbxl": ["9"]}},
+        {"seen": {"cinc2017": ["A01176"]}},
+        {"seen": {"chapman": ["JS00001"]}},
+        {"targets": ["WPW"]},
+    ):
+        with pytest.raises(fewbeat.FewbeatError, match="may not"):
+            holdout.check_shippable(Card(**vars(card) | change))
+
+
+def test_ssl_was_taught_no_label_and_the_weights_are_small():
+    labels = set(Card.load(SHIPPED / "base").targets) - set(Card.load(SHIPPED / "ssl").targets)
+    assert {"AFIB", "NORM", "sex", "age", "CinC 2017 A"} <= labels
+    assert all(Card.load(SHIPPED / name).parameters < 2e6 for name in SHIPPED_ENCODERS)
+    assert sum(path.stat().st_size for path in SHIPPED.rglob("*")) < 30e6
