@@ -100,7 +100,7 @@ def test_ptbxl_super_scores_a_method_and_a_file_and_tests_one_against_the_other(
     found = figures("ptbxl-super", "simclr", file, steps=1, runs=1)
     assert found["simclr", "pretraining", "steps"] == 1
     assert found["simclr", "100% of labels", "auroc"] > 0.9 > found[file, "100% of labels", "auroc"]
-    assert found[file, "10 folds x 1, against simclr", "p_auroc"] < 0.05
+    assert found[file, "10 folds x 1, auroc against simclr", "p_value"] < 0.05
 
 
 def test_no_choice_depends_on_the_test_fold():
@@ -157,23 +157,30 @@ def test_the_corrected_test_follows_nadeau_and_bengio():
     assert [r.metric for name in "ab" for r in table.results(name, {"f1": difference})] == [
         "f1",
         "f1",
-        "p_f1",
+        "p_value",
     ]
 
 
+def beats_from(first_s):
+    onsets = first_s + np.arange(10)[:, None] * 0.8
+    spans = {wave: onsets + np.array([0, 0.2]) + 0.2 * place for place, wave in enumerate(ludb_frozen.WAVES)}
+    return ludb.Marks(spans, (first_s, first_s + 7.8))
+
+
 def test_unmarked_samples_are_not_scored():
-    marks = ludb.Marks({"P": [(1, 1.1)], "QRS": [(1.2, 1.3)], "T": [(1.5, 1.7)]}, (1, 1.7))
-    truth = np.stack([ludb_frozen.sample_classes(marks)] * 2)
+    marks = [beats_from(1.0)] * 2
+    truth = np.stack([ludb_frozen.sample_classes(own) for own in marks])
     said = np.where(truth == ludb_frozen.UNMARKED, 2, truth)
-    assert ludb_frozen.f1_and_dice(said, truth) == (1, 1)
-    said[0, truth[0] == 1] = 0  # one of two P waves is missed
-    assert ludb_frozen.f1_and_dice(said, truth) == pytest.approx(((2 / 3 + 2) / 3, (1 / 2 + 2) / 3))
+    assert ludb_frozen.f1_and_dice(said, marks) == pytest.approx((1, 1), abs=0.01)
+    said[0, truth[0] == 1] = 0  # one record's P waves are missed
+    assert ludb_frozen.f1_and_dice(said, marks) == pytest.approx(((2 / 3 + 2) / 3, (1 / 2 + 2) / 3), abs=0.01)
 
 
 @pytest.mark.parametrize(("stride", "rate_hz"), [(8, 100), (40, 500)])
 def test_the_decoder_recovers_waves_that_the_features_hold(stride, rate_hz, monkeypatch):
     monkeypatch.setattr(ludb_frozen, "_DECODER_STEPS", 60)
-    classes = np.stack([(np.arange(5000) + 35 * record) // 100 % 4 for record in range(10)])
-    one_hot = torch.nn.functional.one_hot(torch.from_numpy(classes)).float().transpose(1, 2)
+    marks = [beats_from(1 + 0.07 * record) for record in range(10)]
+    classes = torch.from_numpy(np.stack([ludb_frozen.sample_classes(own) for own in marks]).clip(0))
+    one_hot = torch.nn.functional.one_hot(classes).float().transpose(1, 2)
     frozen = ludb_frozen.Frozen(torch.nn.functional.avg_pool1d(one_hot, 40), stride, rate_hz)
-    assert min(ludb_frozen.score_fold(frozen, classes, np.arange(10) < 2, seed=0)) > 0.9
+    assert min(ludb_frozen.score_fold(frozen, marks, np.arange(10) < 2, seed=0)) > 0.9

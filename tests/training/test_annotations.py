@@ -11,7 +11,7 @@ def test_peaks_lie_on_the_simulated_beats(tmp_path):
     ecg = simulate(fs=500, bpm=70, seed=3)
     row = annotate(cache_windows([ecg.recording], root=tmp_path), np.array([0]))[0]
     assert abs(row["beats"] - len(ecg.beats_s)) <= 1
-    assert np.abs(row["peaks"][: row["beats"], None] / 100 - ecg.beats_s).min(axis=1).max() < 0.06
+    assert np.abs(row["peaks"][: row["beats"], None] / 100 - ecg.beats_s).min(axis=0).max() < 0.06
     assert np.exp(row["rhythm"][0]) == pytest.approx(60 / 70, rel=0.1)
 
 

@@ -73,3 +73,14 @@ def test_each_source_may_have_its_own_options(unlabelled, tmp_path):
         unlabelled[:2], options=[ReadOptions(use_leads=(name,)) for name in ("II", "V1")], root=tmp_path
     )
     assert [CHANNELS[row] for row in cache.signals.any(axis=2).nonzero()[1]] == ["II", "V1"]
+
+
+@pytest.mark.parametrize("seconds", [20, 23, 47])
+def test_a_long_recording_is_broken_off_and_taken_up_between_windows(seconds, tmp_path):
+    sources = [simulate(duration_s=seconds, fs=128, leads=["II"]).recording]
+    partial = cache_windows(sources, root=tmp_path / "twice", deadline=0)
+    assert (len(partial), partial.is_complete, list(partial.fingerprints)) == (2, False, [0])
+    twice, once = (cache_windows(sources, root=tmp_path / name) for name in ("twice", "once"))
+    assert twice.is_complete
+    assert np.array_equal(twice.signals, once.signals)
+    assert np.array_equal(twice.start_s, once.start_s)

@@ -102,7 +102,7 @@ def test_a_killed_run_resumes_and_another_cannot_take_its_place(unlabelled, tmp_
 
 def test_a_late_start_trains_on_what_could_be_read(unlabelled, tmp_path, no_onnx):
     run = pretrain(unlabelled, tmp_path / "e", Pretraining(minutes=1, steps=1), started=-1e9)
-    assert (run.records, len(run.history)) == (2, 1)
+    assert (run.records, len(run.history), run.used_all) == (2, 1, False)
     assert len(Card.load(tmp_path / "e").fingerprints) == 2
 
 

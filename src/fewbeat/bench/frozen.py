@@ -108,5 +108,5 @@ class FoldTable:
             yield Result(name, setting, metric, *fold_estimate(values))
             if self._first:
                 p_value = corrected_t_test(values, self._first[1][metric])
-                yield Result(name, f"{setting}, against {self._first[0]}", f"p_{metric}", p_value)
+                yield Result(name, f"{setting}, {metric} against {self._first[0]}", "p_value", p_value)
         self._first = self._first or (name, scores)

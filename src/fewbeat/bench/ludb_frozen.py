@@ -1,7 +1,8 @@
-"""Beat-SSL's segmentation task: a mirrored decoder on a frozen encoder marks P, QRS and T in LUDB's lead II."""
+"""Beat-SSL's segmentation task: a mirrored decoder on a frozen encoder marks the waves of LUDB's lead II."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import cast
 
 import numpy as np
@@ -9,15 +10,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fewbeat.arrays import Floats, Ints
+from fewbeat.arrays import Bools, Ints
 from fewbeat.bench import Request, Result
 from fewbeat.bench.frozen import FoldTable
 from fewbeat.bench.pretrained import PRETRAINED_HERE, expand_groups, pretrained_on_ptbxl, ptbxl_cache
+from fewbeat.bench.wave_scores import f1, sample_counts
 from fewbeat.datasets import ludb
 from fewbeat.encoder.saved import SavedEncoder, encoder_folder
 from fewbeat.encoder.windows import make_window
 from fewbeat.errors import FewbeatError
 from fewbeat.signal.conditioning import Conditioning
+from fewbeat.signal.peaks import runs
 from fewbeat.training.export import load_network
 from fewbeat.training.loop import Batch, Schedule, train
 from fewbeat.training.networks.decoders import MirroredDecoder
@@ -43,7 +46,7 @@ def ludb_frozen(request: Request) -> Iterator[Result]:
     """`runs` is the number of repeats of the five folds."""
     names = expand_groups(request.methods or ("beat-ssl", "untrained"))
     saved = {name: _open_saved(name) for name in names if name not in PRETRAINED_HERE}
-    classes = np.stack([sample_classes(ludb.marks(record, "II")) for record in ludb.RECORDS])
+    marks = [ludb.marks(record, "II") for record in ludb.RECORDS]
     table = FoldTable()
     for name in names:
         if name in saved:
@@ -56,13 +59,13 @@ def ludb_frozen(request: Request) -> Iterator[Result]:
         scores = np.array(
             [
                 [
-                    score_fold(frozen, classes, np.isin(ludb.RECORDS, fold), repeat)
+                    score_fold(frozen, marks, np.isin(ludb.RECORDS, fold), repeat)
                     for fold in ludb.folds(repeat)
                 ]
                 for repeat in range(request.runs or _REPEATS)
             ]
         )
-        yield from table.results(name, {"sample_f1": scores[..., 0], "dice": scores[..., 1]})
+        yield from table.results(name, {"sample F1": scores[..., 0], "Dice": scores[..., 1]})
 
 
 def _open_saved(name: str) -> tuple[nn.Module, Conditioning]:
@@ -78,7 +81,7 @@ def sample_classes(marks: ludb.Marks) -> Ints:
     classes = np.where((time_s >= marks.marked_s[0]) & (time_s <= marks.marked_s[1]), 0, UNMARKED)
     for number, wave in enumerate(WAVES, start=1):
         for onset_s, offset_s in marks.spans[wave]:
-            classes[(time_s >= onset_s) & (time_s <= offset_s)] = number
+            classes[(time_s >= onset_s) & (time_s < offset_s)] = number
     return classes
 
 
@@ -100,18 +103,19 @@ class _Segmenter(nn.Module):
         return {"loss": functional.cross_entropy(logits, batch["classes"], ignore_index=UNMARKED)}
 
 
-def score_fold(frozen: Frozen, classes: Ints, is_test: np.ndarray, seed: int) -> tuple[float, float]:
+def score_fold(frozen: Frozen, marks: Sequence[ludb.Marks], is_test: Bools, seed: int) -> tuple[float, float]:
     """Train a decoder on the other records, and score these at the marks' own rate."""
     mean, spread = (
         measure(frozen.feature_maps[~is_test], (0, 2), keepdim=True) for measure in (torch.mean, torch.std)
     )
     maps = (frozen.feature_maps - mean) / (spread + 0.1 * spread.mean())
-    decoder = _train_decoder(frozen, maps[~is_test], classes[~is_test], seed)
+    classes = np.stack([sample_classes(own) for own in compress(marks, ~is_test)])
+    decoder = _train_decoder(frozen, maps[~is_test], classes, seed)
     with torch.no_grad():
         logits = decoder(maps[is_test])
     place = (torch.arange(classes.shape[1]) * frozen.rate_hz / _RATE_HZ).clamp(max=logits.shape[2] - 1)
     said = logits[..., place.floor().long()].lerp(logits[..., place.ceil().long()], place.frac())
-    return f1_and_dice(said.numpy().argmax(axis=1), classes[is_test])
+    return f1_and_dice(said.numpy().argmax(axis=1), [*compress(marks, is_test)])
 
 
 def _train_decoder(frozen: Frozen, maps: Tensor, classes: Ints, seed: int) -> nn.Module:
@@ -132,13 +136,15 @@ def _train_decoder(frozen: Frozen, maps: Tensor, classes: Ints, seed: int) -> nn
     return segmenter.decoder
 
 
-def f1_and_dice(said: Ints, truth: Ints) -> tuple[float, float]:
-    """Means over the three waves, for (records, samples): F1 pools all samples, and Dice averages the records."""
-    f1s, dices = [], []
-    for number in range(1, len(WAVES) + 1):
-        found, real = (said == number) & (truth != UNMARKED), truth == number
-        hits: Floats = 2 * (found & real).sum(axis=1)
-        sizes = found.sum(axis=1) + real.sum(axis=1)
-        f1s.append(hits.sum() / sizes.sum())
-        dices.append(np.mean(hits[sizes > 0] / sizes[sizes > 0]))
-    return float(np.mean(f1s)), float(np.mean(dices))
+def f1_and_dice(said: Ints, marks: Sequence[ludb.Marks]) -> tuple[float, float]:
+    """Means over the three waves of (records, samples). F1 pools all samples; Dice averages the records."""
+    found = [
+        {
+            wave: (np.stack(runs(row == number), axis=1) - 0.5) / _RATE_HZ
+            for number, wave in enumerate(WAVES, start=1)
+        }
+        for row in said
+    ]
+    counts = np.array([sample_counts(*pair) for pair in zip(marks, found, strict=True)])
+    dice = f1(counts).sum(axis=1) / counts.any(axis=2).sum(axis=1)
+    return float(f1(counts.sum(axis=0)).mean()), float(dice.mean())

@@ -23,7 +23,7 @@ GROUPS = {
     "ablations": ("beat-ssl", *ABLATIONS),
     "rivals": ("beat-ssl", "simclr", "byol", "clocs", "ts2vec", "domain-ssl", "mae", UNTRAINED),
 }
-BEAT_SSL_STEPS = 3000
+BEAT_SSL_STEPS = 1500
 _BATCH = 32
 
 

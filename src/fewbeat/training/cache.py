@@ -5,8 +5,8 @@ import math
 import os
 import time
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from hashlib import blake2b
 from importlib.metadata import version
 from pathlib import Path
@@ -20,7 +20,7 @@ from torch import Tensor
 from fewbeat.arrays import Floats, Ints
 from fewbeat.card import read_versioned
 from fewbeat.datasets.root import cache_folder
-from fewbeat.encoder.windows import CHANNELS, cut_windows
+from fewbeat.encoder.windows import CHANNELS, Window, cut_windows
 from fewbeat.errors import FewbeatError
 from fewbeat.io import ReadOptions
 from fewbeat.progress import progress_bar
@@ -48,7 +48,8 @@ class WindowCache:
     length: Ints  # each window's true number of samples
     start_s: Floats
     fingerprints: dict[int, str]  # by position, for every source that gave a window
-    skipped: dict[int, str]  # by position, why a source gave none
+    skipped: dict[int, str]  # by position, why a source gave none, or broke off
+    is_complete: bool  # or reading stopped at its deadline
 
     def __len__(self) -> int:
         return len(self.record)
@@ -77,8 +78,9 @@ class _Index:
     """What has been written so far. The signals file may be longer, after a kill."""
 
     windows: list[tuple[int, int, float]] = field(default_factory=list)  # record, length, start_s
-    fingerprints: list[str] = field(default_factory=list)  # one for each source that is done
-    reasons: list[str] = field(default_factory=list)  # likewise; empty for a source that gave windows
+    fingerprints: list[str] = field(default_factory=list)  # one for each source that was opened
+    reasons: list[str] = field(default_factory=list)  # one for each that is done; empty if all went well
+    windows_cut: int = 0  # of the source at hand, usable or not
     format_version: int = FORMAT_VERSION
 
 
@@ -105,18 +107,20 @@ def cache_windows(
     each = [options] * len(sources) if isinstance(options, ReadOptions) else options
     with FileLock(folder / "lock"), (folder / _SIGNALS_FILE).open("ab") as file:
         index = _resume(folder, file, window_bytes=2 * math.prod(shape))
-        done, committed_at = len(index.reasons), time.monotonic()
-        with progress_bar("Reading", len(sources) - done) as advance:
-            for source, own_options in zip(sources[done:], each[done:], strict=True):
-                if len(index.windows) > 1 and time.monotonic() >= deadline:
-                    break
-                _append(source, own_options, conditioning, window_s, file, index)
-                advance(1)
+        committed_at, has_grown = time.monotonic(), False
+        with progress_bar("Reading", len(sources) - len(index.reasons)) as advance:
+            pending = _pending(sources, each, conditioning, window_s, index, advance)
+            while len(index.reasons) < len(sources) and (
+                len(index.windows) < 2 or time.monotonic() < deadline
+            ):
+                if window := next(pending):
+                    _append(window, shape[1], file, index)
+                has_grown = True
                 if time.monotonic() - committed_at > _COMMIT_EVERY_S:
                     committed_at = _commit(folder, file, index)
-        if len(index.reasons) > done:
+        if has_grown:
             _commit(folder, file, index)
-    return _open(folder, index, conditioning.rate_hz, shape)
+    return _open(folder, index, conditioning.rate_hz, shape, len(index.reasons) == len(sources))
 
 
 def _resume(folder: Path, file: BinaryIO, window_bytes: int) -> _Index:
@@ -130,30 +134,51 @@ def _resume(folder: Path, file: BinaryIO, window_bytes: int) -> _Index:
     return index
 
 
-def _append(
-    source: Source, options: ReadOptions, spec: Conditioning, window_s: float, file: BinaryIO, index: _Index
-) -> None:
-    samples, position, size_before = round(window_s * spec.rate_hz), len(index.reasons), file.tell()
-    added: list[tuple[int, int, float]] = []
-    flags: set[str] = set()
-    try:
-        recording = options.read(source)
-        for window in cut_windows(recording, spec, window_s):
-            views = np.clip(window.views[..., :samples], -_LARGEST_MV, _LARGEST_MV)
-            halves = torch.nn.functional.pad(torch.from_numpy(views), (0, samples - views.shape[2])).half()
-            file.write(halves.numpy().tobytes())
-            added += [(position, views.shape[2], window.start_s)] * len(views)
-            flags.update(window.flags)
-        if not added:
-            raise FewbeatError(f"No lead is usable: {', '.join(sorted(flags))}.")
-        mark, reason = fingerprint(recording), ""
-    except (FewbeatError, OSError) as error:
-        file.truncate(size_before)
-        file.seek(0, os.SEEK_END)
-        added, mark, reason = [], "", str(error)
-    index.windows += added
-    index.fingerprints.append(mark)
-    index.reasons.append(reason)
+def _pending(
+    sources: Sequence[Source],
+    options: Sequence[ReadOptions],
+    conditioning: Conditioning,
+    window_s: float,
+    index: _Index,
+    advance: Callable[[float], None],
+) -> Iterator[Window | None]:
+    """The windows that the index lacks, and None as each source is entered there as done."""
+    for position in range(len(index.reasons), len(sources)):
+        flags: set[str] = set()
+        try:
+            recording = options[position].read(sources[position])
+            index.fingerprints[position:] = [fingerprint(recording)]
+            skip = round(index.windows_cut * window_s * recording.fs)
+            is_read = skip and recording.n_samples - skip < window_s * recording.fs / 2
+            for window in () if is_read else cut_windows(_after(recording, skip), conditioning, window_s):
+                flags.update(window.flags)
+                yield replace(window, start_s=window.start_s + skip / recording.fs)
+            gave_windows = index.windows and index.windows[-1][0] == position
+            reason = "" if gave_windows else f"No lead is usable: {', '.join(sorted(flags))}."
+        except (FewbeatError, OSError) as error:
+            index.fingerprints += [""] * (position + 1 - len(index.fingerprints))
+            reason = str(error)
+        index.reasons.append(reason)
+        index.windows_cut = 0
+        advance(1)
+        yield None
+
+
+def _after(recording: Recording, skip: int) -> Recording:
+    if not skip:
+        return recording
+
+    def load(start: int, stop: int) -> Floats:
+        return recording.samples(skip + start, skip + stop)
+
+    return Recording.lazy(load, recording.n_samples - skip, recording.fs, recording.leads)
+
+
+def _append(window: Window, samples: int, file: BinaryIO, index: _Index) -> None:
+    views = torch.from_numpy(np.clip(window.views[..., :samples], -_LARGEST_MV, _LARGEST_MV))
+    file.write(torch.nn.functional.pad(views, (0, samples - views.shape[2])).half().numpy().tobytes())
+    index.windows += [(len(index.reasons), views.shape[2], window.start_s)] * len(views)
+    index.windows_cut += 1
 
 
 def _commit(folder: Path, file: BinaryIO, index: _Index) -> float:
@@ -164,15 +189,19 @@ def _commit(folder: Path, file: BinaryIO, index: _Index) -> float:
     return time.monotonic()
 
 
-def _open(folder: Path, index: _Index, rate_hz: float, shape: tuple[int, int]) -> WindowCache:
+def _open(
+    folder: Path, index: _Index, rate_hz: float, shape: tuple[int, int], is_complete: bool
+) -> WindowCache:
     if not index.windows:
         cause = f" The first problem: {index.reasons[0]}" if index.reasons else ""
         raise FewbeatError(f"None of the {len(index.reasons)} recordings holds a usable signal.{cause}")
     record, length, start_s = (np.array(column) for column in zip(*index.windows, strict=True))
     signals = np.memmap(folder / _SIGNALS_FILE, np.float16, "r", shape=(len(record), *shape))
-    fingerprints = {position: mark for position, mark in enumerate(index.fingerprints) if mark}
+    fingerprints = {position: index.fingerprints[position] for position in np.unique(record).tolist()}
     skipped = {position: reason for position, reason in enumerate(index.reasons) if reason}
-    return WindowCache(folder, rate_hz, np.asarray(signals), record, length, start_s, fingerprints, skipped)
+    return WindowCache(
+        folder, rate_hz, np.asarray(signals), record, length, start_s, fingerprints, skipped, is_complete
+    )
 
 
 def sources_key(sources: Sequence[Source], settings: object) -> str:

@@ -77,6 +77,7 @@ class Pretrained:
     windows: int = 0
     skipped: dict[int, str] = field(default_factory=dict)  # by position in the sources, with the reason
     resumed: bool = False
+    used_all: bool = True  # or the time was too short to prepare all the data
 
     def recent(self, figure: str) -> float:
         return float(np.mean([row[figure] for row in self.history[-20:]]))
@@ -126,7 +127,10 @@ def pretrain(
         marks = {corpus.cache.fingerprints[record] for record in records}
         _save(start, _trained_card(start, settings, options, len(history), marks), history, output, overwrite)
     skipped = {int(order[position]): reason for position, reason in corpus.cache.skipped.items()}
-    return Pretrained(history, len(records), len(corpus.windows), dict(sorted(skipped.items())), resumed)
+    used_all = corpus.cache.is_complete and len(corpus.windows) == len(corpus.cache)
+    return Pretrained(
+        history, len(records), len(corpus.windows), dict(sorted(skipped.items())), resumed, used_all
+    )
 
 
 @dataclass(frozen=True)

@@ -53,18 +53,18 @@ def pretrain(
     if skipped := found.skipped + [Skipped(*records[place], why) for place, why in run.skipped.items()]:
         echo(describe_skipped(skipped), err=True)
     if run.history:
-        _report(run, len(records))
+        _report(run)
     echo(
         f"Saved the encoder{'' if run.history else ', with no training,'} in {output}. Use it with --encoder."
     )
 
 
-def _report(run: "Pretrained", files: int) -> None:
+def _report(run: "Pretrained") -> None:
     if run.resumed:
         echo("Resumed an unfinished run.")
     echo(f"Trained for {len(run.history):,} steps on {run.windows:,} windows of {run.records:,} recordings.")
-    if unread := files - run.records - len(run.skipped):
-        echo(f"There was no time to prepare {unread:,} more recordings. Raise --minutes to use them all.")
+    if not run.used_all:
+        echo("The time was too short to prepare all of your data. Raise --minutes to use the rest.")
     echo(
         f"Loss {run.history[0]['loss']:.3g} to {run.recent('loss'):.3g}, rank {run.recent('rank'):.1f}, "
         f"{run.waiting_share:.1%} of the time waiting for data. See curves.svg."
