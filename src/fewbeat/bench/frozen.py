@@ -58,7 +58,7 @@ def minirocket_components(strips: Floats, is_training: Bools) -> Floats:
 
 def standardised(features: Floats, is_training: Bools) -> Floats:
     """By the training rows. A row of NaN (no usable signal) becomes their mean, marked in one more column."""
-    missing = ~np.isfinite(features).all(axis=1)
+    missing = ~np.asarray(np.isfinite(features).all(axis=1))
     known = features[is_training & ~missing]
     if not len(known):
         raise FewbeatError(

@@ -105,14 +105,15 @@ class _Segmenter(nn.Module):
 
 def score_fold(frozen: Frozen, marks: Sequence[ludb.Marks], is_test: Bools, seed: int) -> tuple[float, float]:
     """Train a decoder on the other records, and score these at the marks' own rate."""
+    held = torch.from_numpy(is_test)
     mean, spread = (
-        measure(frozen.feature_maps[~is_test], (0, 2), keepdim=True) for measure in (torch.mean, torch.std)
+        measure(frozen.feature_maps[~held], (0, 2), keepdim=True) for measure in (torch.mean, torch.std)
     )
     maps = (frozen.feature_maps - mean) / (spread + 0.1 * spread.mean())
     classes = np.stack([sample_classes(own) for own in compress(marks, ~is_test)])
-    decoder = _train_decoder(frozen, maps[~is_test], classes, seed)
+    decoder = _train_decoder(frozen, maps[~held], classes, seed)
     with torch.no_grad():
-        logits = decoder(maps[is_test])
+        logits = decoder(maps[held])
     place = (torch.arange(classes.shape[1]) * frozen.rate_hz / _RATE_HZ).clamp(max=logits.shape[2] - 1)
     said = logits[..., place.floor().long()].lerp(logits[..., place.ceil().long()], place.frac())
     return f1_and_dice(said.numpy().argmax(axis=1), [*compress(marks, is_test)])

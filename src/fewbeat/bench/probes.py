@@ -74,7 +74,7 @@ def _regressors() -> dict[str, Any]:
 def _half_whitened(features: Floats, training: Ints) -> Floats:
     pca = PCA(min(_COMPONENTS, len(training) - 1, features.shape[1]), random_state=0).fit(features[training])
     components: Floats = pca.transform(features) / (pca.explained_variance_ + 1e-6) ** 0.25
-    return components / components[training].std()
+    return components / float(components[training].std())
 
 
 def _classify(

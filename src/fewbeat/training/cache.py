@@ -70,7 +70,8 @@ class WindowCache:
 
     def starts(self, windows: Ints, samples: int, shares: Floats) -> Ints:
         """Where crops start that lie `shares` (0 to 1) of the way through their windows."""
-        return ((np.maximum(self.length[windows] - samples, 0) + 1) * shares).astype(np.int64)
+        places = np.maximum(self.length[windows] - samples, 0) + 1
+        return np.asarray(places * shares, np.int64)
 
 
 @dataclass

@@ -38,7 +38,7 @@ class _Sum(torch.autograd.Function):
 
 def summed(values: Tensor) -> Tensor:
     """The sum over all processes. Gradients flow back to each."""
-    return _Sum.apply(values) if process_count() > 1 else values
+    return _Sum.apply(values) if process_count() > 1 else values  # type: ignore[no-untyped-call]
 
 
 def gathered(rows: Tensor) -> Tensor:

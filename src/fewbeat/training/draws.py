@@ -38,7 +38,7 @@ class Draws:
         """(rows, channels, samples) of unit white noise, cut from a bank, which is faster than drawing it."""
         stretches = _noise_bank().unfold(0, samples, 1)
         starts = torch.from_numpy((self.shares(channels) * len(stretches)).astype(np.int64))
-        return stretches.index_select(0, starts.flatten()).unflatten(0, starts.shape)
+        return stretches.index_select(0, starts.flatten()).view(*starts.shape, samples)
 
 
 @cache

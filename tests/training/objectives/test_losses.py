@@ -163,10 +163,10 @@ def test_byol_and_its_slow_copy(step):
         objective.predictor(projected(objective, batch)), projected(objective.target, batch)
     )
     assert figures["loss"] == pytest.approx(expected, 1e-4)
-    before = objective.target.head[0].weight.clone()
-    objective.head[0].weight += 1
+    before = objective.target.head.layers[0].weight.clone()
+    objective.head.layers[0].weight += 1
     objective(batch)
-    torch.testing.assert_close(objective.target.head[0].weight, before + 0.02)
+    torch.testing.assert_close(objective.target.head.layers[0].weight, before + 0.02)
 
 
 def test_ts2vec():

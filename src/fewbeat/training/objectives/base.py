@@ -75,16 +75,21 @@ class Objective(nn.Module):
         )
 
 
-class Head(nn.Sequential):
+class Head(nn.Module):
     """A projection head for (..., features)."""
 
     def __init__(self, features: int, hidden: int = 256) -> None:
-        layers = nn.Linear(features, hidden, bias=False), nn.BatchNorm1d(hidden), nn.ReLU(inplace=True)
-        super().__init__(*layers, nn.Linear(hidden, PROJECTION))
+        super().__init__()
+        self.layers = nn.Sequential(
+            nn.Linear(features, hidden, bias=False),
+            nn.BatchNorm1d(hidden),
+            nn.ReLU(inplace=True),
+            nn.Linear(hidden, PROJECTION),
+        )
 
     def forward(self, features: Tensor) -> Tensor:
-        projected: Tensor = super().forward(features.flatten(0, -2))
-        return projected.unflatten(0, features.shape[:-1])
+        projected: Tensor = self.layers(features.flatten(0, -2))
+        return projected.view(*features.shape[:-1], PROJECTION)
 
 
 @torch.no_grad()

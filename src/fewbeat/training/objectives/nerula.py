@@ -25,7 +25,7 @@ def alignment_and_redundancy(projections: Tensor) -> tuple[Tensor, Tensor]:
     collapse them; keeping the features uncorrelated prevents that without any negative pair.
     """
     standard = (projections - projections.mean(dim=0)) * (projections.var(dim=0, correction=0) + 1e-6).rsqrt()
-    alignment = 1 - functional.cosine_similarity(*standard.unbind(1)).mean()
+    alignment = 1 - functional.cosine_similarity(standard[:, 0], standard[:, 1]).mean()
     views = standard.flatten(0, 1)
     correlations = views.T @ views / len(views)
     return alignment, 2 * correlations.triu(1).square().sum() / len(correlations)
