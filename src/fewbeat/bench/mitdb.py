@@ -3,13 +3,14 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
 from fewbeat.arrays import Floats
 from fewbeat.bench import Request, Result
 from fewbeat.bench.statistics import bootstrap_interval
-from fewbeat.bench.wave_peers import DETECTORS
+from fewbeat.bench.wave_peers import DETECTORS, neurokit_process
 from fewbeat.bench.wave_scores import LOOSE_S, macro_f1, match
 from fewbeat.datasets import holdout, nstdb
 from fewbeat.datasets.mitdb import Annotated, load
@@ -19,10 +20,15 @@ from fewbeat.signal.peaks import around
 from fewbeat.waves.beats import CLASSES, Beats, find_beats
 
 Detector = Callable[[Floats, float], Floats]
+Outcome = TypeVar("Outcome")
 
 OURS = "fewbeat"
 SNRS_DB = (18, 12, 6, 0, -6)
 _STRESS_FROM_S, _STRESS_S = 300, 60
+_WHOLE_ANALYSES: dict[str, Callable[[Floats, float], object]] = {
+    OURS: lambda lead, fs: find_beats(Recording(lead, fs)),
+    "neurokit2": neurokit_process,
+}
 
 
 def mitdb(request: Request) -> Iterator[Result]:
@@ -39,6 +45,8 @@ def mitdb(request: Request) -> Iterator[Result]:
             yield from class_results(
                 records, [find_beats(Recording(*_first_channel(record))) for record in records]
             )
+        if analyse := _WHOLE_ANALYSES.get(method):
+            yield Result(method, "whole analysis", "seconds an hour", _timed(analyse, records[0])[1])
         stress += (curve := list(noise_stress(method, detectors[method], records)))
         yield from curve
     if request.figures:
@@ -49,19 +57,22 @@ def _first_channel(record: Annotated) -> tuple[Floats, float]:
     return record.recording.signal[0].astype(float), record.recording.fs
 
 
+def _timed(work: Callable[[Floats, float], Outcome], record: Annotated) -> tuple[Outcome, float]:
+    """The outcome, and the processor's seconds for an hour of signal."""
+    lead, started = _first_channel(record), time.process_time()
+    return work(*lead), (time.process_time() - started) * 3600 / record.recording.duration_s
+
+
 def _counts(reference_s: Floats, found_s: Floats) -> tuple[int, int, int]:
     hits = len(match(reference_s, found_s, LOOSE_S)[0])
     return hits, len(reference_s) - hits, len(found_s) - hits
 
 
 def _detection(method: str, detector: Detector, records: Sequence[Annotated]) -> Iterator[Result]:
-    rows, seconds = [], []
-    for record in records:
-        lead, started = _first_channel(record), time.process_time()
-        found_s = detector(*lead)
-        seconds.append((time.process_time() - started) * 3600 / record.recording.duration_s)
-        rows.append(_counts(record.beats_s, found_s))
-    counts = np.array(rows)
+    found, seconds = zip(*(_timed(detector, record) for record in records), strict=True)
+    counts = np.array(
+        [_counts(record.beats_s, time_s) for record, time_s in zip(records, found, strict=True)]
+    )
     errors = counts[:, 1:].sum(axis=1)
     yield Result(
         method, "DS2", "missed + false", *bootstrap_interval(lambda rows: errors[rows].sum(), len(errors))

@@ -16,10 +16,14 @@ from fewbeat.errors import require
 _OPENECG_HZ = 250
 
 
+def _seconds(samples: Any, fs: float) -> Floats:
+    return np.asarray(samples, dtype=np.float64) / np.float64(fs)
+
+
 def _xqrs(lead: Floats, fs: float) -> Floats:
     from wfdb import processing
 
-    return np.asarray(processing.xqrs_detect(lead, fs, verbose=False)) / fs
+    return _seconds(processing.xqrs_detect(lead, fs, verbose=False), fs)
 
 
 def _neurokit_beats(lead: Floats, fs: float) -> Floats:
@@ -27,21 +31,30 @@ def _neurokit_beats(lead: Floats, fs: float) -> Floats:
     import neurokit2
 
     cleaned = neurokit2.ecg_clean(lead, round(fs))
-    return np.asarray(neurokit2.ecg_findpeaks(cleaned, round(fs))["ECG_R_Peaks"]) / fs
+    return _seconds(neurokit2.ecg_findpeaks(cleaned, round(fs))["ECG_R_Peaks"], fs)
+
+
+def neurokit_process(lead: Floats, fs: float) -> object:
+    """NeuroKit2's whole analysis of one lead. It has no beat classes, but marks waves and rates quality."""
+    require("neurokit2", extra="bench")
+    import neurokit2
+
+    with warnings.catch_warnings(action="ignore"):
+        return neurokit2.ecg_process(lead, round(fs))
 
 
 def _sleepecg(lead: Floats, fs: float) -> Floats:
     require("sleepecg", extra="bench")
-    import sleepecg
+    from sleepecg.heartbeats import detect_heartbeats
 
-    return np.asarray(sleepecg.detect_heartbeats(lead, fs)) / fs
+    return _seconds(detect_heartbeats(lead, fs), fs)
 
 
 def _openecg_beats(lead: Floats, fs: float) -> Floats:
     require("openecg", extra="bench")
     import openecg
 
-    return np.asarray(openecg.detect_qrs(lead, round(fs))) / fs
+    return _seconds(openecg.detect_qrs(lead, round(fs)), fs)
 
 
 def _wfdb_waves(lead: Floats, fs: float) -> Spans:

@@ -20,7 +20,8 @@ def local_maxima(values: Floats, height: float, spacing: int) -> Ints:
     """The samples above `height` that are the first highest within `spacing` samples either way."""
     padded = np.concatenate([[-np.inf], values, [-np.inf]])
     tops = np.flatnonzero((values > height) & (values > padded[:-2]) & (values >= padded[2:]))
-    return tops[around(padded, tops + 1, spacing, spacing).argmax(axis=1) == spacing]
+    highest: Ints = tops[around(padded, tops + 1, spacing, spacing).argmax(axis=1) == spacing]
+    return highest
 
 
 def between_samples(values: Floats, peaks: Ints) -> Floats:
@@ -28,7 +29,8 @@ def between_samples(values: Floats, peaks: Ints) -> Floats:
     left, top, right = around(values, peaks, 1, 1).T
     bend = left - 2 * top + right
     shift: Floats = np.divide(left - right, 2 * bend, out=np.zeros_like(bend), where=bend != 0)
-    return peaks + shift.clip(-0.5, 0.5)
+    vertices: Floats = peaks + shift.clip(-0.5, 0.5)
+    return vertices
 
 
 def moving_sum(values: Floats, reach: int) -> Floats:
@@ -36,4 +38,5 @@ def moving_sum(values: Floats, reach: int) -> Floats:
     padded = np.zeros((*values.shape[:-1], values.shape[-1] + 2 * reach + 1))
     padded[..., reach + 1 : padded.shape[-1] - reach] = values
     total = padded.cumsum(axis=-1)
-    return (total[..., 2 * reach + 1 :] - total[..., : -2 * reach - 1]).astype(values.dtype)
+    sums: Floats = (total[..., 2 * reach + 1 :] - total[..., : -2 * reach - 1]).astype(values.dtype)
+    return sums

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewbeat.arrays import Bools, Floats
+from fewbeat.arrays import Bools, Floats, Ints
 from fewbeat.errors import FewbeatError
 from fewbeat.recording import Recording
 from fewbeat.signal.conditioning import Conditioning, condition
@@ -48,7 +48,7 @@ class Block:
                     dead[row, round(start * RATE_HZ) : round(stop * RATE_HZ)] = True
         return level(signal, dead), dead
 
-    def seconds(self, positions: Floats) -> Floats:
+    def seconds(self, positions: Floats | Ints) -> Floats:
         return self.start_s + positions / RATE_HZ
 
     def owns(self, time_s: Floats) -> Bools:
@@ -59,7 +59,7 @@ def blocks(recording: Recording) -> Iterator[Block]:
     fs = recording.fs
     if fs < _SLOWEST_RATE_HZ:
         raise FewbeatError(
-            f"Beats cannot be found at {fs:g} Hz: it takes {_SLOWEST_RATE_HZ} Hz or more. Check the rate (--fs)."
+            f"Finding beats takes {_SLOWEST_RATE_HZ} Hz or more, not {fs:g}. Check the sampling rate."
         )
     if recording.duration_s < _FLAT_S:
         return

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from fewbeat.arrays import Floats, Ints
 from fewbeat.card import SHIPPED
 from fewbeat.io import ReadOptions
+from fewbeat.io.reading import Readable
 from fewbeat.recording import Recording
 from fewbeat.signal.peaks import between_samples, runs
 from fewbeat.waves.blocks import RATE_HZ, Block, blocks, preferred_rows
@@ -40,7 +41,8 @@ class Waves:
 
     def spans(self, wave: str) -> Floats:
         """The (waves, 2) onsets and offsets of "P", "QRS" or "T"."""
-        return np.column_stack([self.onset_s, self.offset_s])[self.wave == wave]
+        spans: Floats = np.column_stack([self.onset_s, self.offset_s])[self.wave == wave]
+        return spans
 
     @classmethod
     def join(cls, parts: Iterable[Self]) -> Self:
@@ -49,7 +51,7 @@ class Waves:
         return cls(*(np.concatenate([getattr(part, item.name) for part in every]) for item in fields(cls)))
 
 
-def delineate(recording: Recording, lead: str | None = None, network: Network | None = None) -> Waves:
+def delineate(recording: Readable, lead: str | None = None, network: Network | None = None) -> Waves:
     """Mark the waves of one `lead` or, by default, of all leads together.
 
     A wave that a gap or an end of the recording cuts short is left out. `network` replaces the shipped one.
@@ -76,14 +78,15 @@ def mark_waves(block: Block, evidence: Evidence) -> Waves:
     spans = [p[p_sureness > _SURE_P], qrs, _one_after_each(*_candidates(chances, _T), qrs)]
     names = np.repeat(WAVES, [len(span) for span in spans])
     onset, offset = np.concatenate(spans).T
-    dead = evidence.dead.all(axis=0)
+    dead = evidence.silent
     cuts = np.concatenate([[0], np.cumsum(dead | (np.arange(len(dead)) % (len(dead) - 1) == 0))])
     whole = cuts[np.ceil(offset).astype(int).clip(max=len(dead) - 1) + 1] == cuts[onset.clip(0).astype(int)]
     kept = np.flatnonzero(whole & block.owns(block.seconds(onset)))
     kept = kept[np.argsort(onset[kept])]
-    times = onset[kept], _peaks(evidence, onset[kept], offset[kept]), offset[kept]
-    gaps_s = block.seconds(np.column_stack(runs(dead)).astype(float)).clip(*block.own_s)
-    return Waves(names[kept], *map(block.seconds, times), gaps_s[gaps_s[:, 1] > gaps_s[:, 0]])
+    onset, offset = onset[kept], offset[kept]
+    onset_s, peak_s, offset_s = map(block.seconds, (onset, _peaks(evidence, onset, offset), offset))
+    gaps_s = block.seconds(np.column_stack(runs(dead))).clip(*block.own_s)
+    return Waves(names[kept], onset_s, peak_s, offset_s, gaps_s[gaps_s[:, 1] > gaps_s[:, 0]])
 
 
 def _candidates(chances: Floats, kind: int) -> tuple[Floats, Floats]:
@@ -124,4 +127,5 @@ def _peaks(evidence: Evidence, onset: Floats, offset: Floats) -> Floats:
     along = np.minimum(steps / np.maximum(last - first, 1)[:, None], 1)
     heights = np.abs(values - values[:, :1] - along * (values[:, -1:] - values[:, :1]))
     peaks = between_samples(signal, row_start + first + heights.argmax(axis=1)) - row_start
-    return peaks.clip(onset + 0.2, offset - 0.2)
+    inside: Floats = peaks.clip(onset + 0.2, offset - 0.2)
+    return inside

@@ -50,7 +50,7 @@ def detect(recording: Recording, network: Network) -> Iterator[Detections]:
         evidence = _enough_evidence(block, rows, network)
         middles = evidence.beats()
         found = describe(evidence.signal, evidence.clearest(middles), middles, block.start_s)
-        found.cycle_s[1:] *= np.diff(np.cumsum(evidence.dead.all(axis=0))[middles]) == 0
+        found.cycle_s[1:] *= np.diff(np.cumsum(evidence.silent)[middles]) == 0
         yield found[block.owns(block.seconds(middles))]
 
 

@@ -39,10 +39,10 @@ def load_model(folder: Path) -> Callable[..., Floats]:
 
 @dataclass(frozen=True)
 class Evidence:
-    """Some leads of one block. Every array has a row for each lead and ends in samples at RATE_HZ."""
+    """Some leads of one block. Arrays are (leads, samples) at RATE_HZ, unless noted."""
 
     signal: Floats
-    dead: Bools
+    silent: Bools  # (samples,) where no lead has a signal
     beat: Floats  # about 1 at a sure beat
     weight: Floats  # near 1 where a lead's beats stand out, near 0 in noise
     wave_logits: Floats  # (leads, 4, samples)
@@ -59,7 +59,13 @@ class Evidence:
         # Sure beats are tall, narrow bells; doubt spreads the same mass thinly.
         squares, mass = moving_sum(np.stack([bell**2, bell]), _CLARITY_REACH)
         clarity = np.sqrt(2) * squares / (mass + 0.1 * _BEAT_MASS)
-        return cls(signal, dead, beat + 0.01 * bell, ~dead * (clarity**4 + 1e-6), logits[:, 1:])
+        return cls(
+            signal,
+            np.logical_and.reduce(dead),
+            beat + 0.01 * bell,
+            ~dead * (clarity**4 + 1e-6),
+            logits[:, 1:],
+        )
 
     def fuse(self, values: Floats) -> Floats:
         """The weighted mean over leads of (leads, ..., samples)."""

@@ -67,7 +67,8 @@ def simulate(
 def _noise(wander: Floats, time_s: Floats, rng: Generator) -> Floats:
     """Hiss and a slow sway of the baseline in each independent lead."""
     sway = np.sin((wander[:, :1] * time_s + wander[:, 1:]).astype(np.float32))
-    return rng.standard_normal(sway.shape, np.float32) + _WANDER_PER_NOISE * sway
+    noise: Floats = rng.standard_normal(sway.shape, np.float32) + _WANDER_PER_NOISE * sway
+    return noise
 
 
 def _with_truth(recording: Recording, timing: Timing, heart: Heart) -> Simulated:

@@ -83,7 +83,7 @@ def render(train: Train, fs: float, start: int, stop: int) -> Floats:
     rows = (count + 2) * np.arange(len(peak))[:, None, None]  # with a bin each side for what falls outside
     bins = (at.clip(-1, count) + 1 + rows).astype(np.intp)
     summed = np.bincount(bins.ravel(), values.ravel(), (count + 2) * len(peak))
-    return summed.reshape(len(peak), -1)[:, 1:-1]
+    return summed.reshape(len(peak), -1)[:, 1:-1].astype(float, copy=False)
 
 
 def _groups(kinds: Ints) -> Iterator[tuple[int, Ints]]:

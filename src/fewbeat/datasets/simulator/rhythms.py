@@ -121,7 +121,8 @@ def _through_av_node(rng: Generator, atrial: Floats, ratio: int, varying: bool) 
     passed = np.cumsum(steps) - steps[0]
     kept = passed < len(atrial)
     recovery = 0.08 / steps[kept]  # the less rest the node had, the slower it conducts
-    return atrial[passed[kept]] + recovery + varying * rng.normal(0, 0.01, kept.sum())
+    crossed: Floats = atrial[passed[kept]] + recovery + varying * rng.normal(0, 0.01, kept.sum())
+    return crossed
 
 
 def _flutter(rng: Generator, end_s: float, cycle_s: float) -> Timing:
@@ -185,8 +186,9 @@ def _paced(rng: Generator, end_s: float, cycle_s: float) -> Timing:
 def _early_beats(rng: Generator, count: int, every: int | None, longest_run: int) -> Ints:
     """How many early beats follow each of `count` sinus beats: in a fixed pattern, or by chance."""
     if every:
-        return (np.arange(count) % (every - 1) == 0).astype(int)
-    chosen = rng.random(count) < rng.uniform(0.05, 0.25 if longest_run < 3 else 0.6)
+        early: Ints = (np.arange(count) % (every - 1) == 0).astype(int)
+        return early
+    chosen = rng.random(count) < rng.uniform(0.05, 0.25 if longest_run < 3 else 0.9)
     chosen[rng.integers(5, 8) % count] = True  # so that a short strip shows one
     runs = rng.integers(2, longest_run + 1, count) if longest_run > 2 else 1 + (rng.random(count) < 0.1)
     return chosen * runs

@@ -62,7 +62,7 @@ class BeatClassifier(nn.Module):
         return guess, self.answer(self.second_pass(state, present))
 
     def _from_look_alikes(self, shapes: Tensor, evidence: Tensor, same_lead: Tensor) -> Tensor:
-        """The mean evidence of the beats with a like QRS, and with a like P wave, and how common those are."""
+        """The mean evidence and the share of the beats with a like QRS, and of those with a like P."""
         gathered = []
         for part, sharpness in zip((_QRS, _P), self.sharpness.exp(), strict=True):
             unit = _unit(shapes[..., part])

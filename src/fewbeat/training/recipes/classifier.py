@@ -31,7 +31,7 @@ def build(output: Path, steps: int | None = None) -> None:
     strips = public.marked_ptbxl(records, detector, rng)
     resting = [run for strip in strips for run in rule_labelled_runs(strip)]
     templates = (Template.pick(strips[index], rng) for index in rng.integers(len(strips), size=10 + steps))
-    simulated = [simulated_run(template, rng) for template in templates]
+    simulated = [simulated_run(template if rng.random() < 0.8 else None, rng) for template in templates]
     holter = [run for record in holdout.trainable("mitdb") for run in mitdb_runs(record, detector)]
     save(fit(holter, simulated, resting, steps), output, records)
 

@@ -86,7 +86,7 @@ def save(network: nn.Module, output: Path) -> None:
         data=start.data | {"ludb": ludb.CREDIT},
         weak_spots=[
             "A P wave that lies inside a T wave or a QRS complex is not marked.",
-            "In flutter and above about 180 a minute the T wave's boundaries are largely inferred from the rate.",
+            "In flutter and very fast rhythms, the T wave's boundaries are largely inferred from the rate.",
             "Boundaries follow the habits of one group of cardiologists.",
         ],
         seen=start.seen | {"ludb": ludb.RECORDS},

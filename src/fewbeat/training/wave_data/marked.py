@@ -75,7 +75,8 @@ def _cut(marked: Marked, rng: Generator) -> tuple[Floats, Floats, Floats]:
     lead = marked.signal[rng.integers(len(marked.signal))]
     step_s = _MOST_STRETCH ** rng.uniform(-1, 1) / RATE_HZ
     length_s, (first_s, last_s) = STRIP * step_s, marked.known_s
-    start_s = rng.uniform(*sorted((first_s - 0.3, last_s + 0.3 - length_s)))
+    earliest_s, latest_s = sorted((first_s - 0.3, last_s + 0.3 - length_s))
+    start_s = rng.uniform(earliest_s, latest_s)
     time_s = np.clip(start_s, 0, len(lead) / STORED_HZ - length_s) + step_s * np.arange(STRIP)
     near = np.arange(int(time_s[0] * STORED_HZ), min(int(time_s[-1] * STORED_HZ) + 2, len(lead)))
     signal = np.interp(time_s * STORED_HZ, near, lead[near])

@@ -1,4 +1,4 @@
-"""Beat classes for unlabelled 12-lead strips, by rules that several leads make safe. One lead then learns them."""
+"""Beat classes for unlabelled strips, by rules that several leads make safe, for one lead to learn."""
 
 import numpy as np
 
@@ -15,7 +15,7 @@ _ALIKE, _UNLIKE = 0.93, 0.8  # correlations with the patient's own complex, over
 
 
 def rule_labelled_runs(marked: Marked) -> list[Run]:
-    """A run for each lead, and one more for the first. Beats that the rules leave open allow several classes."""
+    """A run for each lead, and one more for the first. A doubtful beat is allowed several classes."""
     assert marked.spans is not None
     cycles = np.diff(marked.beats_s, prepend=np.nan)
     share_with_p = len(marked.spans["P"]) / len(cycles)
@@ -35,7 +35,8 @@ def _likeness(marked: Marked, cycles: Floats) -> Floats:
             [around(lead, middles + shift, _QRS_REACH, _QRS_REACH) for lead in marked.signal], axis=1
         )
         flat: Floats = (cut - cut.mean(axis=2, keepdims=True, dtype=np.float32)).reshape(len(middles), -1)
-        return flat / np.sqrt((flat**2).sum(axis=1, keepdims=True))
+        units: Floats = flat / np.sqrt((flat**2).sum(axis=1, keepdims=True))
+        return units
 
     alike = np.max([complexes(0) @ complexes(shift).T for shift in _SHIFTS], axis=0)
     own = ((alike > _ALIKE) @ np.nan_to_num(cycles) ** 2).argmax()

@@ -68,7 +68,8 @@ def mitdb_runs(record: str, detector: Network) -> list[Run]:
 def simulated_run(template: Template | None, rng: Generator) -> Run:
     """A minute of one rhythm, played with a real beat or wholly simulated."""
     rhythm = str(rng.choice(_RHYTHM_URN))
-    timing = draw_timing(rhythm, _SIMULATED_S, rng)
+    sick_sinus = rhythm == "atrial-runs" and rng.random() < 0.5  # runs and long pauses take turns
+    timing = draw_timing(rhythm, _SIMULATED_S, rng, rng.uniform(25, 45) if sick_sinus else None)
     if not rhythm.startswith(("ventricular", "svt")) and rng.random() < 0.25:
         timing = add_ventricular_beats(timing, rng)
     if template:

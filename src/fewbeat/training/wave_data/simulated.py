@@ -59,7 +59,9 @@ def simulated_strips(count: int, slack_s: float, rng: Generator) -> list[Marked]
 
 def retimed_strips(sources: Sequence[Marked], count: int, slack_s: float, rng: Generator) -> list[Marked]:
     """Up to `count` strips, each of one beat from `sources`."""
-    picked = (Template.pick(sources[index], rng) for index in np.resize(rng.permutation(len(sources)), count))
+    picked = (
+        Template.pick(sources[int(index)], rng) for index in np.resize(rng.permutation(len(sources)), count)
+    )
     return [
         _as_marked(template.play(hard_timing(_STRIP_S, rng), _STRIP_S, rng), slack_s)
         for template in (picked if sources else ())
