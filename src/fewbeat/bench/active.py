@@ -23,15 +23,16 @@ _PER_FIT = 5  # the page refits after every answer, but never makes a fast reade
 
 
 class Strategy(NamedTuple):
-    priority: Callable[[Floats, np.random.Generator], Floats]  # from log-odds
+    priority: Callable[[Classifier, Floats, np.random.Generator], Floats]  # from log-odds
     refits: bool = True
 
 
+_LIKELIEST = Strategy(lambda head, log_odds, rng: queues.likeliest(log_odds, 0, head.closed))
 STRATEGIES = {
-    "likeliest": Strategy(lambda log_odds, rng: queues.likeliest(log_odds, 0, closed=False)),
-    "informative": Strategy(lambda log_odds, rng: queues.informative(log_odds, closed=False)),
-    "random": Strategy(lambda log_odds, rng: rng.random(len(log_odds))),
-    "no-refit": Strategy(lambda log_odds, rng: queues.likeliest(log_odds, 0, closed=False), refits=False),
+    "likeliest": _LIKELIEST,
+    "informative": Strategy(lambda head, log_odds, rng: queues.informative(head.probabilities(log_odds))),
+    "random": Strategy(lambda head, log_odds, rng: rng.random(len(log_odds))),
+    "no-refit": _LIKELIEST._replace(refits=False),
 }
 
 
@@ -115,7 +116,7 @@ def _review(search: Search, strategy: Strategy) -> tuple[Classifier, Classifier,
     first = head = fit()
     for _ in range(ANSWERS // _PER_FIT):
         rows = np.flatnonzero(is_open)
-        priority = strategy.priority(head.log_odds(search.folder[rows]), search.rng)
+        priority = strategy.priority(head, head.log_odds(search.folder[rows]), search.rng)
         answered = np.r_[answered, rows[np.argsort(-priority, kind="stable")[:_PER_FIT]]]
         is_open[answered] = False
         head = fit() if strategy.refits else head

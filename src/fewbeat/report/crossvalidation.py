@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import betaincinv, stdtrit
 
 from fewbeat.arrays import Bools, Floats, Ints
-from fewbeat.heads.closed import closed_scores
+from fewbeat.heads.closed import closed_scores, fit_against_folder
 from fewbeat.heads.kernel import evenly
 from fewbeat.heads.regressor import fit_regressor
 from fewbeat.review.sampling import Interval
@@ -97,14 +97,11 @@ def separate(embeddings: Floats, members: Bools, groups: Ints) -> Separation | N
 
 def stand_out(embeddings: Floats, groups: Ints, folder: Floats) -> Standing | None:
     tested, folder = evenly(len(groups), MOST_EXAMPLES), folder[evenly(len(folder), MOST_EXAMPLES)]
-    embeddings, groups, shares = embeddings[tested], groups[tested], np.zeros(len(tested))
+    embeddings, groups = embeddings[tested], groups[tested]
     if len(np.unique(groups)) < 2 or not len(folder):
         return None
-    for held in _folds(groups, np.zeros_like(groups)):
-        scores = closed_scores(embeddings[~held], np.zeros((~held).sum()), np.r_[folder, embeddings[held]])[
-            :, 0
-        ]
-        shares[held] = np.searchsorted(np.sort(scores[: len(folder)]), scores[len(folder) :]) / len(folder)
+    fit = fit_against_folder(embeddings, np.ones((len(groups), 1), bool), folder)
+    shares = np.searchsorted(np.sort(fit.fitted[len(groups) :, 0]), fit.held_out(groups)[:, 0]) / len(folder)
     means = _by_patient(shares, groups)
     return Standing(tested, shares, _proportion(float(means.mean()), len(means)), len(means))
 

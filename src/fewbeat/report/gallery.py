@@ -12,7 +12,6 @@ import numpy as np
 from fewbeat.arrays import Bools, Floats
 from fewbeat.encoder.folder import RecordInfo
 from fewbeat.errors import FewbeatError
-from fewbeat.heads.classifier import probabilities
 from fewbeat.heads.kernel import evenly
 from fewbeat.io.labels import NONE
 from fewbeat.paper import ecg_paper
@@ -126,7 +125,7 @@ def _class_section(run: Run, column: int, is_open: Bools, found: int) -> Section
     best = pieces[np.sort(np.unique(episode[pieces], return_index=True)[1])]
     finds = [
         _card(run, piece, column)._replace(
-            value=float(queues.chances(scores[[piece]], closed)[0, column]), is_called=bool(is_called[piece])
+            value=float(run.model.probabilities(scores[[piece]])[0, column]), is_called=bool(is_called[piece])
         )
         for piece in best[: _even(_FINDS_IN_ALL // classes, _FEWEST_FINDS, _MOST_FINDS)]
     ]
@@ -178,7 +177,7 @@ def _label_next(run: Run, is_open: Bools) -> list[Card]:
     suggestions = []
     if classes:
         scores = run.predictions.piece_scores[pieces]
-        order = np.argsort(-queues.informative(scores, run.model.closed), kind="stable")
+        order = np.argsort(-queues.informative(run.model.probabilities(scores)), kind="stable")
         best = scores.argmax(axis=1)[order]
         turns = zip_longest(*(order[best == column][:_NEXT] for column in dict.fromkeys(best.tolist())))
         close = [position for turn in turns for position in turn if position is not None][: _NEXT - 2]
@@ -194,7 +193,7 @@ def _label_next(run: Run, is_open: Bools) -> list[Card]:
 
 
 def _close_call(run: Run, log_odds: Floats) -> str:
-    second, first = np.argsort(probabilities(log_odds[None], run.model.closed)[0])[-2:]
+    second, first = np.argsort(run.model.probabilities(log_odds[None])[0])[-2:]
     names = [*run.model.classes, NONE]
     return f"{names[first]} or {names[second]}?"
 

@@ -3,16 +3,10 @@
 import numpy as np
 
 from fewbeat.arrays import Floats
-from fewbeat.heads.classifier import probabilities
 from fewbeat.heads.kernel import evenly, squared_distances
 
 _MOST_COMPARED = 500
 _BLOCK = 4096
-
-
-def chances(log_odds: Floats, closed: bool) -> Floats:
-    """(pieces, classes). Open classes may go together, so each stands alone against none."""
-    return probabilities(log_odds, closed)[:, :-1] if closed else 0.5 + 0.5 * np.tanh(log_odds / 2)
 
 
 def likeliest(log_odds: Floats, column: int, closed: bool) -> Floats:
@@ -22,9 +16,9 @@ def likeliest(log_odds: Floats, column: int, closed: bool) -> Floats:
     return priority
 
 
-def informative(log_odds: Floats, closed: bool) -> Floats:
-    """The closer the two likeliest answers, the more a label settles."""
-    ranked = np.sort(probabilities(log_odds, closed), axis=1).clip(1e-300)
+def informative(chances: Floats) -> Floats:
+    """The closer the two likeliest answers (none is one), the more a label settles."""
+    ranked = np.sort(chances, axis=1).clip(1e-300)
     priority: Floats = np.log(ranked[:, -2] / ranked[:, -1])
     return priority
 

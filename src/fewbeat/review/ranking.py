@@ -30,7 +30,7 @@ class Ranking:
         # Noise is unlike everything, and would fill that queue.
         is_flagged = np.array([info.quality != "ok" for info in folder.records])[folder.owner]
         unlike = farness - is_flagged * np.nanmax(farness)
-        informative = queues.informative(predictions.piece_scores, run.model.closed)
+        informative = queues.informative(run.model.probabilities(predictions.piece_scores))
         return cls(run, model_mark(run), judge_examples(run), informative, unlike, found_besides(run))
 
     def likeliest(self, label: str) -> Floats:
@@ -39,7 +39,7 @@ class Ranking:
 
     def chances(self, pieces: slice) -> Floats:
         """(pieces, classes)."""
-        return queues.chances(self.run.predictions.piece_scores[pieces], self.run.model.closed)
+        return self.run.model.probabilities(self.run.predictions.piece_scores[pieces])[:, :-1]
 
     def nearest_example(self, embedding: Floats, label: str | None, apart_from: int) -> Example | None:
         """Of the class if one is named, and from another record than `apart_from` where there is one."""
