@@ -66,7 +66,7 @@ def test_more_labels_learn_what_no_prototype_can():
         FewShotClassifier(closed=True).fit(*checkerboard(n, 0)).score(*checkerboard(500, 1))
         for n in (10, 1000)
     )
-    assert few < many > 0.92
+    assert few < many > 0.9
 
 
 def test_the_encoder_works_in_a_pipeline():

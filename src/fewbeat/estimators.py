@@ -14,7 +14,8 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from fewbeat.arrays import Floats
 from fewbeat.encoder.embed import embed_sources
 from fewbeat.encoder.saved import SavedEncoder
-from fewbeat.heads.classifier import NO_CLASS, decide, fit_classifier, probabilities
+from fewbeat.heads.calibration import softmax
+from fewbeat.heads.classifier import NO_CLASS, fit_classifier
 from fewbeat.io import ReadOptions
 from fewbeat.io.labels import NONE
 from fewbeat.recording import Recording
@@ -90,7 +91,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         log_odds = self._log_odds(X)
-        choice = np.where(np.isnan(log_odds[:, 0]), NO_CLASS, decide(log_odds, self.closed)[0])
+        choice = np.where(np.isnan(log_odds[:, 0]), NO_CLASS, self.head_.decide(log_odds)[0])
         names = self.classes_[self.taught_]
         if (choice == NO_CLASS).any():
             names = np.append(names, -1 if names.dtype.kind in "biuf" else NONE)
@@ -98,13 +99,16 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """For each of `classes_`, given that the row is one of them."""
-        chances = probabilities(self._log_odds(X), closed=bool(self.taught_.all()))
+        log_odds = self._log_odds(X)
+        if self.taught_.all():
+            return softmax(log_odds)
+        chances = self.head_.probabilities(log_odds)
         return chances[:, np.where(self.taught_, self.taught_.cumsum() - 1, -1)]
 
     def decision_function(self, X: ArrayLike) -> Floats:
         """The log-odds of each of `classes_`; with two classes, of the second against the first."""
         log_odds = self._log_odds(X)
-        scores = np.zeros((len(log_odds), len(self.classes_)))
+        scores = np.full((len(log_odds), len(self.classes_)), -self.head_.coverage)
         scores[:, self.taught_] = log_odds
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 

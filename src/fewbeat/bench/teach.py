@@ -14,7 +14,7 @@ from fewbeat.bench.protocols import ptbxl_rare
 from fewbeat.bench.statistics import t_interval
 from fewbeat.datasets import chapman, ptbxl
 from fewbeat.encoder.embed import embed_sources
-from fewbeat.heads.classifier import NO_CLASS, decide, fit_classifier
+from fewbeat.heads.classifier import NO_CLASS, fit_classifier
 from fewbeat.heads.prototypes import nearest_mean_scores
 
 _SHOTS, _DRAWS = 5, 10
@@ -73,7 +73,7 @@ def teach_once(method: str, examples: Folder, folder: Folder, closed: bool) -> O
         picked = nearest_mean_scores(support, labels, queries).argmax(axis=1)
     else:
         head = fit_classifier(support, labels[:, None] == names, np.arange(len(labels)), queries, closed)
-        picked, confidence[usable] = decide(head.log_odds(queries), closed)
+        picked, confidence[usable] = head.decide(head.log_odds(queries))
     choice[usable] = np.append(names, NO_CLASS)[picked]
     return Outcome(folder.classes, choice, confidence)
 

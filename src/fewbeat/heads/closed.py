@@ -3,20 +3,68 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fewbeat.arrays import Bools, Floats
-from fewbeat.heads.kernel import KernelFit, evenly, fit_kernel, typical_squared_distance
+from fewbeat.arrays import Bools, Floats, Ints
+from fewbeat.heads.calibration import fit_temperature, match_confidence, softmax
+from fewbeat.heads.kernel import Basis, KernelFit, KernelMap, evenly, fit_kernel
 
-MOST_LANDMARKS = 1500
-_IMPORTANCE = 3.0
+ALONE = 0.5  # a new member's score, as a share of that of a class's only example
+_IMPORTANCE = 1.5
+_ROUNDS = 3
+_GUESSED = 6.0  # what a class's records in the folder weigh together, in examples
+_SHARPNESS = 8.0
+_MOST_GUESSED = 1500
+_PLENTY = 50  # from this many examples a class on, guesses about the folder add nothing
+_FOLDER_IMPORTANCE = 40.0
 
 
 def fit_closed(examples: Floats, members: Bools) -> KernelFit:
     """`members` is (examples, classes). Each class weighs the same, however many examples it has."""
-    landmarks = examples[evenly(len(examples), MOST_LANDMARKS)]
-    importance = _IMPORTANCE * balance(members)
     return fit_kernel(
-        examples, members.astype(float), importance, landmarks, typical_squared_distance(examples)
+        Basis.around(examples, examples), examples, members * 1.0, _IMPORTANCE * balance(members)
     )
+
+
+def fit_against_folder(examples: Floats, members: Bools, folder: Floats) -> KernelFit:
+    """Each class against the folder, whose records count lightly as examples of none."""
+    rows = np.concatenate([examples, folder])
+    targets = np.pad(members * 1.0, ((0, len(folder)), (0, 0)))
+    lightly = np.full(len(folder), min(1.0, _FOLDER_IMPORTANCE / max(1, len(folder))))
+    return fit_kernel(
+        Basis.around(examples, rows), rows, targets, np.r_[_IMPORTANCE * balance(members), lightly]
+    )
+
+
+def fit_logits(examples: Floats, members: Bools, groups: Ints, folder: Floats) -> tuple[KernelMap, Floats]:
+    """Calibrated logits of the classes, and those of each example when its patient is left out.
+
+    The folder's records, labelled by the examples, then refine the classes.
+    """
+    fit = fit_closed(examples, members)
+    held_out = fit.held_out(groups)
+    judged = (members & can_leave_out(members, groups)).any(axis=1)
+    temperature = fit_temperature(held_out[judged], members[judged], balance(members)[judged])
+    logits = fit.map.scaled(temperature)
+    if len(folder) > len(examples) and members.sum(axis=0).min() < _PLENTY:
+        folder = folder[evenly(len(folder), _MOST_GUESSED)]
+        refined = _with_guesses(fit, examples, folder)
+        logits = refined.scaled(match_confidence(refined(folder), logits(folder)))
+    return logits, temperature * held_out
+
+
+def _with_guesses(fit: KernelFit, examples: Floats, folder: Floats) -> KernelMap:
+    refined, rows = fit.map, np.concatenate([examples, folder])
+    for _ in range(_ROUNDS):
+        guesses = softmax(_SHARPNESS * refined(folder))
+        weights = _IMPORTANCE * _GUESSED * guesses @ (1 / (guesses.sum(axis=0) + _GUESSED))
+        refined = fit_kernel(
+            refined.basis, rows, np.r_[fit.targets, guesses], np.r_[fit.importance, weights]
+        ).map
+    return refined
+
+
+def can_leave_out(members: Bools, groups: Ints) -> Bools:
+    """For each class, whether it still has an example when any one patient is left out."""
+    return np.array([len(np.unique(groups[own])) > 1 for own in members.T])
 
 
 def balance(members: Bools) -> Floats:
@@ -30,5 +78,9 @@ def balance(members: Bools) -> Floats:
 
 
 def closed_scores(support: Floats, labels: ArrayLike, queries: Floats) -> Floats:
-    """(queries, classes in sorted order); higher is likelier."""
-    return fit_closed(support, np.asarray(labels)[:, None] == np.unique(labels)).map(queries)
+    """(queries, classes in sorted order); higher is likelier. No query bears on another, with one
+    exception: a lone class can only be told from something, so it is set against the queries."""
+    members = np.asarray(labels)[:, None] == np.unique(labels)
+    if members.shape[1] == 1:
+        return fit_against_folder(support, members, queries).fitted[len(support) :]
+    return fit_closed(support, members).map(queries)

@@ -1,39 +1,68 @@
 """Kernel ridge regression: prototypes with one example a class, a trained probe with thousands."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from fewbeat.arrays import Floats, Ints
 
+_MOST_LANDMARKS = 1200
+_LINEAR = 2.0  # the weight of the linear part of the kernel
 _BLOCK = 4096  # rows scored at a time
 
 
 @dataclass(frozen=True)
-class KernelMap:
-    """A function of an embedding: a weighted sum of its likeness to some landmarks."""
+class Basis:
+    """Features of an embedding: its likeness to some examples, the embedding itself, and a constant."""
 
-    landmarks: Floats  # (landmarks, features)
-    weights: Floats  # (landmarks + 1, outputs); the last row is a constant
-    reach: float  # the squared distance over which likeness fades
+    landmarks: Floats
+    centre: Floats
+    reach: float  # a typical squared distance
+
+    @classmethod
+    def around(cls, examples: Floats, population: Floats) -> "Basis":
+        spread = 2 * float(population.var(axis=0, dtype=np.float64).sum())
+        return cls(examples[evenly(len(examples), _MOST_LANDMARKS)], population.mean(axis=0), spread or 1.0)
+
+    def likeness(self, points: Floats) -> Floats:
+        """A Cauchy kernel, whose long tail still ranks records far from every landmark."""
+        return 1 / (1 + squared_distances(points, self.landmarks) / self.reach)
+
+    def __call__(self, points: Floats) -> Floats:
+        linear = (points - self.centre) * (_LINEAR / self.reach) ** 0.5
+        return np.hstack([self.likeness(points), linear, np.ones((len(points), 1))])
+
+
+@dataclass(frozen=True)
+class KernelMap:
+    basis: Basis
+    weights: Floats  # (features of the basis, outputs)
 
     def __call__(self, embeddings: Floats) -> Floats:
-        blocks = np.split(embeddings, range(_BLOCK, len(embeddings), _BLOCK))
-        return np.concatenate(
-            [likeness(block, self.landmarks, self.reach) @ self.weights for block in blocks]
-        )
+        return by_blocks(lambda block: self.basis(block) @ self.weights, embeddings)
+
+    def scaled(self, factor: float | Floats) -> "KernelMap":
+        return KernelMap(self.basis, self.weights * factor)
+
+    def shifted(self, amount: float | Floats) -> "KernelMap":
+        return KernelMap(self.basis, np.vstack([self.weights[:-1], self.weights[-1] + amount]))
 
 
 @dataclass(frozen=True)
 class KernelFit:
     map: KernelMap
-    design: Floats  # the likeness of each example to the landmarks
+    design: Floats  # the basis at each row
     inverse: Floats  # of the normal equations
     targets: Floats
     importance: Floats
 
+    @property
+    def fitted(self) -> Floats:
+        return self.design @ self.map.weights
+
     def held_out(self, groups: Ints) -> Floats:
-        """What the first len(groups) examples would score if each group were left out, without refitting."""
+        """What the first len(groups) rows would score if each group were left out, without refitting."""
         design, targets = self.design[: len(groups)], self.targets[: len(groups)]
         residuals, solved = targets - design @ self.map.weights, design @ self.inverse
         leverage = (solved * design).sum(axis=1) * self.importance[: len(groups)]
@@ -47,37 +76,28 @@ class KernelFit:
         return scores
 
 
-def fit_kernel(
-    examples: Floats, targets: Floats, importance: Floats, landmarks: Floats, reach: float
-) -> KernelFit:
+def fit_kernel(basis: Basis, rows: Floats, targets: Floats, importance: Floats) -> KernelFit:
     """Least squares weighted by `importance`, which is thus the inverse of the ridge."""
-    design = likeness(examples, landmarks, reach)
-    penalty = np.zeros((len(landmarks) + 1,) * 2)
-    penalty[:-1, :-1] = likeness(landmarks, landmarks, reach)[:, :-1]
+    design, count = basis(rows), len(basis.landmarks)
+    penalty = np.diag(np.r_[np.full(count, 1e-6), np.ones(rows.shape[1]), 1e-6])
+    penalty[:count, :count] += basis.likeness(basis.landmarks)
     rooted = design * np.sqrt(importance)[:, None]
-    inverse = np.linalg.inv(rooted.T @ rooted + penalty + 1e-6 * np.eye(len(penalty)))
+    inverse = np.linalg.inv(rooted.T @ rooted + penalty)
     weights = inverse @ (design.T @ (targets * importance[:, None]))
-    return KernelFit(KernelMap(landmarks, weights, reach), design, inverse, targets, importance)
+    return KernelFit(KernelMap(basis, weights), design, inverse, targets, importance)
 
 
-def likeness(points: Floats, landmarks: Floats, reach: float) -> Floats:
-    """A Cauchy kernel, whose long tail still ranks records far from every landmark; then a column of ones."""
-    design = np.ones((len(points), len(landmarks) + 1))
-    design[:, :-1] /= 1 + squared_distances(points, landmarks) / reach
-    return design
+def by_blocks(work: Callable[[Floats], Floats], rows: Floats) -> Floats:
+    """In bounded memory."""
+    return np.concatenate([work(block) for block in np.split(rows, range(_BLOCK, len(rows), _BLOCK))])
+
+
+def evenly(count: int, most: int) -> Ints:
+    """At most `most` of range(count), evenly spaced."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
 
 
 def squared_distances(points: Floats, others: Floats) -> Floats:
     a, b = points.astype(np.float64), others.astype(np.float64)
     distances: Floats = np.square(a).sum(axis=1)[:, None] + np.square(b).sum(axis=1) - 2 * a @ b.T
     return np.maximum(distances, 0)
-
-
-def typical_squared_distance(points: Floats) -> float:
-    """Between two of the points; 1 if they do not differ."""
-    return 2 * float(points.var(axis=0, dtype=np.float64).sum()) or 1.0
-
-
-def evenly(count: int, most: int) -> Ints:
-    """At most `most` of range(count), evenly spaced."""
-    return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)

@@ -5,12 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewbeat.arrays import Floats, Ints
-from fewbeat.heads.closed import MOST_LANDMARKS
-from fewbeat.heads.kernel import KernelMap, evenly, fit_kernel, typical_squared_distance
+from fewbeat.heads.kernel import Basis, KernelMap, fit_kernel
 
 COVERAGE = 0.9
-_IMPORTANCES = (1.0, 5.0, 25.0, 125.0)
-_REACH = 4.0  # a number tends to vary smoothly, so the kernel is wide
+_IMPORTANCES = (0.3, 1.5, 8.0, 40.0)
 
 
 @dataclass(frozen=True)
@@ -21,14 +19,8 @@ class Regressor:
 
 def fit_regressor(examples: Floats, values: Floats, groups: Ints) -> tuple[Regressor, Floats]:
     """The regressor whose errors on left-out patients are least, and its value for each left-out example."""
-    landmarks, reach = (
-        examples[evenly(len(examples), MOST_LANDMARKS)],
-        _REACH * typical_squared_distance(examples),
-    )
-    fits = (
-        fit_kernel(examples, values[:, None], np.full(len(values), importance), landmarks, reach)
-        for importance in _IMPORTANCES
-    )
+    basis = Basis.around(examples, examples)
+    fits = (fit_kernel(basis, examples, values[:, None], np.full(len(values), each)) for each in _IMPORTANCES)
     tried = ((fit.map, fit.held_out(groups)[:, 0]) for fit in fits)
     best, held_out = min(tried, key=lambda pair: float(np.square(pair[1] - values).mean()))
     share = min(1.0, COVERAGE * (1 + 1 / len(values)))

@@ -10,7 +10,6 @@ import numpy as np
 
 from fewbeat.arrays import Bools, Floats, Ints
 from fewbeat.errors import FewbeatError
-from fewbeat.heads.classifier import NO_CLASS, decide
 from fewbeat.io.labels import NONE, Label, read_labels
 from fewbeat.io.scan import PathLike
 from fewbeat.teaching.model import as_number
@@ -68,10 +67,10 @@ def evaluate(run: Run | PathLike, labels: Any) -> Evaluation:
     if not cases:
         causes = ", ".join(f"{count} {reason}" for reason, count in left_out.items())
         raise FewbeatError(f"No label can be used ({causes}). Give labels of records that were not examples.")
-    scores = np.array([_scores_of(run, *case) for case in cases])
+    scores, choice = map(np.array, zip(*(_prediction(run, *case) for case in cases), strict=True))
     weights = _resampled_patients(patients[[row for row, _, _ in cases]])
     if run.model.classes:
-        figures = _class_figures(run, scores, list(cases.values()), weights)
+        figures = _class_figures(run, scores, choice, list(cases.values()), weights)
     else:
         figures = _number_figures(run, scores[:, 0], list(cases.values()), weights)
     return Evaluation(list(figures), len(cases), dict(left_out))
@@ -87,16 +86,17 @@ def _why_left_out(label: Label, run: Run, is_taught: Bools) -> str | None:
     return None
 
 
-def _scores_of(run: Run, row: int, start_s: float | None, end_s: float | None) -> Floats:
-    """A stretch gets the mean score of the usable windows that it covers most."""
-    pieces = run.folder.pieces(row)
-    spans, usable = run.folder.spans[pieces], run.folder.usable[pieces]
+def _prediction(run: Run, row: int, start_s: float | None, end_s: float | None) -> tuple[Floats, int]:
+    """Scores and class. A stretch gets the mean score of the usable windows, as far as it covers them."""
+    found, pieces = run.predictions, run.folder.pieces(row)
     if start_s is None or end_s is None:
-        return np.asarray(run.predictions.scores[row])
+        return found.scores[row], found.choice[row]
+    spans, usable = run.folder.spans[pieces], run.folder.usable[pieces]
     overlap = (np.minimum(spans[:, 1], end_s) - np.maximum(spans[:, 0], start_s)).clip(0) * usable
-    if not overlap.any():
-        return np.full(run.predictions.scores.shape[1], np.nan)
-    return np.asarray(np.average(run.predictions.piece_scores[pieces][overlap > 0], 0, overlap[overlap > 0]))
+    scores = np.full(found.scores.shape[1], np.nan)
+    if overlap.any():
+        scores = overlap[overlap > 0] @ found.piece_scores[pieces][overlap > 0] / overlap.sum()
+    return scores, run.model.decide(scores[None])[0][0]
 
 
 def _resampled_patients(patients: Ints) -> Floats:
@@ -106,10 +106,10 @@ def _resampled_patients(patients: Ints) -> Floats:
     return np.vstack([np.ones(len(patient), np.float32), draws[:, patient]])
 
 
-def _class_figures(run: Run, scores: Floats, truths: Sequence[set[str]], weights: Floats) -> Iterator[Figure]:
-    classes, usable = run.model.classes, np.isfinite(scores[:, 0])
-    choice = np.full(len(scores), NO_CLASS)
-    choice[usable] = decide(scores[usable], run.model.closed)[0]
+def _class_figures(
+    run: Run, scores: Floats, choice: Ints, truths: Sequence[set[str]], weights: Floats
+) -> Iterator[Figure]:
+    classes = run.model.classes
     truth = np.array([[name in own for name in classes] for own in truths])
     truth = np.c_[truth, ~truth.any(axis=1)]  # a class that was not taught counts as none
     called = np.eye(len(classes) + 1, dtype=bool)[choice]
@@ -118,7 +118,13 @@ def _class_figures(run: Run, scores: Floats, truths: Sequence[set[str]], weights
     recalls = [_share(weights, right, truth[:, column]) for column in seen]
     everyone = np.ones(len(right), bool)
     yield _proportion("all", "accuracy", weights, right, everyone, truth.mean(axis=0).max())
-    yield _figure("all", "balanced_accuracy", np.mean(recalls, axis=0), 1 / len(seen), len(right))
+    each = [_proportion("", "", weights, right, truth[:, column], 0) for column in seen]
+    balanced = _figure("all", "balanced_accuracy", np.mean(recalls, axis=0), 1 / len(seen), len(right))
+    doubt = np.sqrt(sum(((f.high - f.low) / 2) ** 2 for f in each)) / len(seen)
+    yield balanced._replace(
+        low=max(0.0, min(balanced.low, balanced.value - doubt)),
+        high=min(1.0, max(balanced.high, balanced.value + doubt)),
+    )
     for column, name in enumerate([*classes, NONE]):
         own, said = truth[:, column], called[:, column]
         if own.any():

@@ -10,11 +10,11 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
-from fewbeat.arrays import Floats
+from fewbeat.arrays import Floats, Ints
 from fewbeat.card import read_versioned
 from fewbeat.encoder.saved import SavedEncoder
 from fewbeat.errors import FewbeatError
-from fewbeat.heads.classifier import Classifier, fit_classifier
+from fewbeat.heads.classifier import NO_CLASS, Classifier, fit_classifier
 from fewbeat.heads.regressor import Regressor, fit_regressor
 from fewbeat.heads.storage import from_tensors, to_tensors
 from fewbeat.io.labels import NONE
@@ -40,6 +40,19 @@ class Model:
     @property
     def closed(self) -> bool:
         return isinstance(self.head, Classifier) and self.head.closed
+
+    def decide(self, scores: Floats) -> tuple[Ints, Floats]:
+        """Each row's class and the chance that it is right: NO_CLASS and NaN where there can be none."""
+        choice, confidence = np.full(len(scores), NO_CLASS), np.full(len(scores), np.nan)
+        if isinstance(self.head, Classifier):
+            usable = np.isfinite(scores[:, 0])
+            choice[usable], confidence[usable] = self.head.decide(scores[usable])
+        return choice, confidence
+
+    def probabilities(self, scores: Floats) -> Floats:
+        """(rows, classes + 1), adding up to 1: the last column is for none of the classes."""
+        assert isinstance(self.head, Classifier)
+        return self.head.probabilities(scores)
 
     def scores(self, embeddings: Floats) -> Floats:
         """The log-odds of each class, or one column of values. NaN where the embedding is."""

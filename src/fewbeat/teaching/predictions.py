@@ -6,7 +6,8 @@ import numpy as np
 
 from fewbeat.arrays import Bools, Floats, Ints
 from fewbeat.encoder.folder import EmbeddedFolder
-from fewbeat.heads.classifier import NO_CLASS, decide, probabilities
+from fewbeat.heads.calibration import sigmoid
+from fewbeat.heads.classifier import NO_CLASS, Classifier
 from fewbeat.io.labels import NONE
 from fewbeat.teaching.episodes import Episode, find_stretches, record_log_odds
 from fewbeat.teaching.model import Model
@@ -33,17 +34,15 @@ class Predictions:
 def predict_folder(model: Model, folder: EmbeddedFolder) -> Predictions:
     piece_scores = model.scores(folder.embeddings)
     scores = piece_scores[folder.first_piece[:-1]]
+    choice, confidence = model.decide(scores)
     episodes: list[Episode] = []
-    long_rows = [int(row) for row in folder.long_rows if folder.usable[folder.pieces(row)].any()]
-    for row in long_rows:
+    for row in folder.long_rows.tolist():
         own = piece_scores[folder.pieces(row)]
+        if not folder.usable[folder.pieces(row)].any():
+            continue
         if model.classes:
-            episodes += _episodes(row, own, folder.spans[folder.pieces(row)], model)
-        whole = model.closed or not model.classes
-        scores[row] = np.nanmean(own, axis=0) if whole else [record_log_odds(column) for column in own.T]
-    usable = np.isfinite(scores[:, 0]) & bool(model.classes)
-    choice, confidence = np.full(len(scores), NO_CLASS), np.full(len(scores), np.nan)
-    choice[usable], confidence[usable] = decide(scores[usable], model.closed)
+            episodes += _episodes(row, _evidence(own, model), folder.spans[folder.pieces(row)], model.classes)
+        scores[row], choice[row], confidence[row] = _judge_long(own, model)
     columns = np.arange(len(model.classes))
     present = (scores[:, columns] > 0) | (choice[:, None] == columns)
     for episode in episodes:
@@ -51,19 +50,38 @@ def predict_folder(model: Model, folder: EmbeddedFolder) -> Predictions:
     return Predictions(model.classes, scores, choice, confidence, present, piece_scores, episodes)
 
 
-def _episodes(row: int, log_odds: Floats, spans: Floats, model: Model) -> list[Episode]:
-    if model.closed:  # a class must then beat all the others together
-        chances = probabilities(log_odds, closed=True)[:, :-1].clip(1e-9, 1 - 1e-9)
-        log_odds = np.log(chances / (1 - chances))
+def _judge_long(window_scores: Floats, model: Model) -> tuple[Floats, int, float]:
+    """A long recording has the class of its strongest episode. Closed, it has its prevailing class."""
+    if model.closed or not model.classes:
+        scores = np.nanmean(window_scores, axis=0)
+        choice, confidence = model.decide(scores[None])
+        return scores, choice[0], confidence[0]
+    scores = np.array([record_log_odds(column) for column in _evidence(window_scores, model).T])
+    return (
+        scores,
+        int(scores.argmax()) if scores.max() > 0 else NO_CLASS,
+        float(sigmoid(np.abs(scores.max()))),
+    )
+
+
+def _evidence(window_scores: Floats, model: Model) -> Floats:
+    """For each window and class, log-odds that are above 0 where the window alone would get the class."""
+    assert isinstance(model.head, Classifier)
+    chances = model.probabilities(window_scores)[:, :-1].clip(1e-9, 1 - 1e-9)
+    bar = np.asarray(model.head.bar)
+    return np.maximum(np.log(chances / (1 - chances)) - np.log(bar / (1 - bar)), window_scores)
+
+
+def _episodes(row: int, evidence: Floats, spans: Floats, classes: list[str]) -> list[Episode]:
     found = [
         Episode(
-            row, name, float(spans[start, 0]), float(spans[stop - 1, 1]), _mean_chance(column[start:stop])
+            row,
+            name,
+            float(spans[start, 0]),
+            float(spans[stop - 1, 1]),
+            float(np.nanmean(sigmoid(own[start:stop]))),
         )
-        for name, column in zip(model.classes, log_odds.T, strict=True)
-        for start, stop in find_stretches(column)
+        for name, own in zip(classes, evidence.T, strict=True)
+        for start, stop in find_stretches(own)
     ]
     return sorted(found, key=lambda episode: episode.start_s)
-
-
-def _mean_chance(log_odds: Floats) -> float:
-    return float(np.nanmean(0.5 + 0.5 * np.tanh(log_odds / 2)))

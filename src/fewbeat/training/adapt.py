@@ -28,6 +28,10 @@ MANY_PATIENTS = 200  # from this many labelled ones on, their labels are used
 _FEWEST_PATIENTS = 4
 _MOST_EPOCHS = 40
 _BATCH = 64
+_TOO_FEW = (
+    "The encoder was not adapted: a gain cannot be judged without examples of two classes "
+    "(none counts as one) from four patients."
+)
 _STANDARD_ERRORS = 1.64  # a gain must exceed this: one-sided, 5%
 
 
@@ -35,10 +39,7 @@ def adapt(run: Run, found: Scan, start: Path, minutes: float) -> Run:
     """The run on an adapted copy of the encoder in `start`, or the run as it was. Its notice says which."""
     patients = np.unique(run.examples.groups)
     if len(patients) < _FEWEST_PATIENTS or run.examples.members.all():
-        return replace(
-            run,
-            notice="The encoder was not adapted: a gain cannot be judged without examples of two classes (none counts) from four patients.",
-        )
+        return replace(run, notice=_TOO_FEW)
     is_tuned = np.zeros(len(run.examples.groups), bool)
     with TemporaryDirectory() as scratch:
         output = Path(scratch) / "encoder"

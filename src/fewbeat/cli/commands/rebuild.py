@@ -18,6 +18,7 @@ class Shipped(StrEnum):
     DELINEATOR = "delineator"
     SSL = "ssl"
     BASE = "base"
+    HEAD = "head"
 
 
 @app.command()

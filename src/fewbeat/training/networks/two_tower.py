@@ -37,16 +37,16 @@ class TwoTower(nn.Module):
         self.wave_heights = WaveHeights()
         self.groups = nn.ModuleDict(
             {
-                "timing": Whitening(FIGURES, weight=1.0),
-                "rhythm_measures": Whitening(rhythm_measures, weight=1.0),
-                "beat_measures": Whitening(beat_measures, weight=1.0),
-                "strip": Whitening(StripTower.pooled_width, weight=1.0, components=48),
-                "waves": Whitening(beat_measures + HEIGHTS, weight=1.0, components=96, power=0.0, tails=True),
-                "beat": Whitening(BeatTower.width, weight=1.0, components=96),
+                "timing": Whitening(FIGURES, weight=0.4),
+                "rhythm_measures": Whitening(rhythm_measures, weight=0.5),
+                "beat_measures": Whitening(beat_measures, weight=0.3),
+                "strip": Whitening(StripTower.pooled_width, weight=0.4, components=48),
+                "waves": Whitening(beat_measures + HEIGHTS, weight=0.3, components=64, power=0.1, tails=True),
+                "beat": Whitening(BeatTower.width, weight=0.55, components=96),
             }
         )
         self.adapter = last_strip_stage()
-        self.adapted_group = Whitening(self.width, weight=0.7, components=32)
+        self.adapted_group = Whitening(self.width, weight=0.45, components=32)
 
     @property
     def adapted(self) -> bool:

@@ -44,13 +44,17 @@ class Whitening(nn.Module):
         projection = torch.diag(1 / spread)
         if self.components:
             projection = projection @ _principal_axes(centred / spread, self.components, self.power)
-        projection *= self.weight / ((centred @ projection).square().sum(1).mean().sqrt() + 1e-6)
+        projection /= (centred @ projection).square().sum(1).mean().sqrt() + 1e-6
         self.projection.copy_(projection)
         self.shift.copy_(expanded.mean(0) @ projection)
         self.is_fitted = True
 
     def forward(self, features: Tensor) -> Tensor:
-        return self._expanded(features) @ self.projection - self.shift
+        whitened = self._expanded(features) @ self.projection - self.shift
+        # Direction counts for more than length, or a few extreme records would top every ranking.
+        length = whitened.square().sum(1, keepdim=True) + 0.1
+        evened: Tensor = self.weight * whitened / length ** (0.5 if self.components else 0.25)
+        return evened
 
     def _expanded(self, features: Tensor) -> Tensor:
         standard = (features - self.mean) / self.scale

@@ -1,0 +1,60 @@
+"""Turning scores into probabilities from a handful of held-out examples.
+
+Each fit is on a grid, and a prior carries it where the examples are few.
+"""
+
+import numpy as np
+
+from fewbeat.arrays import Bools, Floats
+
+_TEMPERATURE, _TEMPERATURE_SPREAD = 8.0, 0.35  # the prior's median, and its spread in logs
+_CAUTION_SPREAD = 2.0
+_SPREADS = np.linspace(-3, 5, 25)
+
+
+def fit_temperature(held_out: Floats, members: Bools, weights: Floats) -> float:
+    """The factor that makes scores of (examples, classes) logits."""
+    grid = _TEMPERATURE * np.exp(_TEMPERATURE_SPREAD * _SPREADS)
+    right = (softmax(grid[:, None, None] * held_out) * members).sum(axis=2)
+    return float(np.exp(softmax(np.log(right + 1e-9) @ weights - _SPREADS**2 / 2) @ np.log(grid)))
+
+
+def match_confidence(scores: Floats, logits: Floats) -> float:
+    """The factor that makes `scores` as sure of themselves, on average, as `logits` are."""
+    grid = _TEMPERATURE * np.geomspace(0.05, 20, 24)
+    sureness = [softmax(factor * scores).max(axis=1).mean() for factor in grid]
+    return float(np.exp(np.interp(softmax(logits).max(axis=1).mean(), sureness, np.log(grid))))
+
+
+def fit_caution(log_odds: Floats, is_member: Bools) -> float:
+    """How far one class's log-odds must fall to suit held-out examples of it and of `none`.
+
+    They never rise: examples are chosen, not sampled, so a scarcity of `none` among them says nothing.
+    """
+    falls = np.linspace(0, 8, 41)
+    fit = -np.logaddexp(0, np.where(is_member, -1, 1) * (log_odds - falls[:, None])).sum(axis=1)
+    return float(falls[np.argmax(fit - (falls / _CAUTION_SPREAD) ** 2 / 2)])
+
+
+def softmax(logits: Floats) -> Floats:
+    odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    chances: Floats = odds / odds.sum(axis=-1, keepdims=True)
+    return chances
+
+
+def log_sum_exp(logits: Floats) -> Floats:
+    top = logits.max(axis=-1)
+    total: Floats = top + np.log(np.exp(logits - top[..., None]).sum(axis=-1))
+    return total
+
+
+def against_rivals(logits: Floats, rivals: Bools) -> Floats:
+    """The log of each class's chance among itself and its `rivals`, a (classes, classes) table."""
+    relative = (logits - logits.max(axis=-1, keepdims=True)).clip(min=-50)
+    log_chances: Floats = relative - np.log(np.exp(relative) @ rivals)
+    return log_chances
+
+
+def sigmoid(log_odds: Floats) -> Floats:
+    chances: Floats = 0.5 + 0.5 * np.tanh(log_odds / 2)
+    return chances

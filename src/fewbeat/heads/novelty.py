@@ -1,0 +1,38 @@
+"""Refusing a record that is unlike every example, whatever else speaks for it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewbeat.arrays import Floats, Ints
+from fewbeat.heads.kernel import by_blocks, evenly, squared_distances
+
+_MOST_EXAMPLES = 1200
+_SPREAD, _SPREAD_WEIGHT = 0.25, 4  # prior for the spread of the log of squared distances, in examples
+_SPREADS_AWAY = 2.5
+_SHARPNESS = 2.5  # log-odds for each spread
+
+
+@dataclass(frozen=True)
+class Novelty:
+    examples: Floats
+    limit: float  # the log of a squared distance
+    spread: float
+
+    def log_odds(self, embeddings: Floats) -> Floats:
+        """The most that a record may have for any class, given how far its nearest example is."""
+        nearest = by_blocks(lambda block: squared_distances(block, self.examples).min(axis=1), embeddings)
+        return _SHARPNESS * (self.limit - np.log(nearest + 1e-12)) / self.spread
+
+
+def fit_novelty(examples: Floats, groups: Ints, folder: Floats) -> Novelty:
+    """The limit follows from how far each example is from the nearest of another patient."""
+    kept = evenly(len(examples), _MOST_EXAMPLES)
+    examples, groups = examples[kept], groups[kept]
+    apart = np.where(groups[:, None] == groups, np.inf, squared_distances(examples, examples)).min(axis=1)
+    apart = np.log(apart[np.isfinite(apart) & (apart > 1e-9)])
+    if not len(apart):  # one patient shows nothing of how a class varies: allow the distance to the origin
+        return Novelty(examples, float(np.log(np.square(examples).sum(axis=1).mean() + 1e-12)), _SPREAD)
+    variance = (len(apart) * apart.var() + _SPREAD_WEIGHT * _SPREAD**2) / (len(apart) + _SPREAD_WEIGHT)
+    spread = float(np.sqrt(variance))
+    return Novelty(examples, float(apart.mean()) + _SPREADS_AWAY * spread, spread)
