@@ -47,6 +47,7 @@ def test_stretches_tile_the_recording():
     assert starts == tuple(range(0, 2600, 80))
     np.testing.assert_array_equal(np.hstack(stretches), VALUES)
     assert [stretch.shape[1] for _, stretch in lazy().stretches(12)] == [1200, 1400]
+    assert [start for start, _ in lazy().stretches(0.8, slice(30, 99))] == [2400, 2480, 2560]
 
 
 def test_a_lazy_recording_can_go_to_another_process():

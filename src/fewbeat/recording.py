@@ -60,12 +60,17 @@ class Recording:
             return np.empty((len(self.leads), 0), np.float32)
         return self._load(start, stop) if self._load else self.signal[:, start:stop]
 
-    def stretches(self, length_s: float) -> Iterator[tuple[int, Floats]]:
-        """Tile the recording in constant memory: (first sample, samples). A remainder joins the last."""
-        count = max(1, int(self.duration_s / length_s + 0.5))
-        edges = [round(index * length_s * self.fs) for index in range(count)] + [self.n_samples]
-        for first in range(0, count, _STRETCHES_PER_LOAD):
-            own = edges[first : first + _STRETCHES_PER_LOAD + 1]
+    def count_stretches(self, length_s: float) -> int:
+        """How many of that length tile the recording. A remainder under half the length joins the last."""
+        return max(1, int(self.duration_s / length_s + 0.5))
+
+    def stretches(self, length_s: float, part: slice = slice(None)) -> Iterator[tuple[int, Floats]]:
+        """Those tiles, or a `part` of them, in constant memory: (first sample, samples)."""
+        count = self.count_stretches(length_s)
+        first, last, _ = part.indices(count)
+        for begin in range(first, last, _STRETCHES_PER_LOAD):
+            indices = range(begin, min(begin + _STRETCHES_PER_LOAD, last) + 1)
+            own = [round(i * length_s * self.fs) if i < count else self.n_samples for i in indices]
             loaded = self.samples(own[0], own[-1])
             yield from ((start, loaded[:, start - own[0] : stop - own[0]]) for start, stop in pairwise(own))
 

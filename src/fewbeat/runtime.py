@@ -7,6 +7,13 @@ import onnxruntime
 from fewbeat.errors import FewbeatError
 
 NETWORK_FILE = "network.onnx"
+# Best first. The runtime itself moves on to the CPU if a GPU that it was built for cannot be used.
+_PROVIDERS: dict[str, dict[str, str]] = {
+    # TF32 would round embeddings to three digits, and a search for kernels would recur at every length.
+    "CUDAExecutionProvider": {"use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC"},
+    "ROCMExecutionProvider": {},
+    "CPUExecutionProvider": {},
+}
 
 
 def open_network(folder: Path) -> onnxruntime.InferenceSession:
@@ -15,7 +22,7 @@ def open_network(folder: Path) -> onnxruntime.InferenceSession:
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
     available = onnxruntime.get_available_providers()
-    providers = [name for name in ("CUDAExecutionProvider", "CPUExecutionProvider") if name in available]
+    providers = [(name, settings) for name, settings in _PROVIDERS.items() if name in available]
     try:
         return onnxruntime.InferenceSession(
             (folder / NETWORK_FILE).read_bytes(), options, providers=providers

@@ -29,5 +29,7 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="fewbeat")
     except (FewbeatError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        from fewbeat.io.text import printable
+
+        print("Error:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
         sys.exit(1)

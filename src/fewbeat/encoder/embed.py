@@ -1,9 +1,11 @@
 """Embedding recordings of any length, window by window."""
 
+import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,7 +18,10 @@ from fewbeat.progress import progress_bar
 from fewbeat.recording import Recording
 from fewbeat.signal.quality import quality_text
 
+Item = TypeVar("Item")
+
 CHUNK = 32  # windows, or files, handled together
+PART = 4 * CHUNK  # windows of a long recording that one thread takes at a time
 
 
 @dataclass(frozen=True)
@@ -24,8 +29,12 @@ class Embedded:
     """One recording's windows."""
 
     spans: Floats  # (windows, 2): start and end in seconds
-    embeddings: Floats  # (windows, features); NaN where no lead was usable
-    quality: str
+    embeddings: Floats  # (windows, features); a row is all finite, or all NaN where no lead was usable
+    flags: Sequence[Sequence[str]]  # of each window
+
+    @property
+    def quality(self) -> str:
+        return quality_text(self.flags)
 
 
 def mean_embedding(embeddings: Floats) -> Floats:
@@ -35,22 +44,47 @@ def mean_embedding(embeddings: Floats) -> Floats:
 
 
 def embed_recordings(recordings: Sequence[Recording], encoder: SavedEncoder) -> list[Embedded]:
-    """Embed recordings together for speed. No result depends on the others."""
-    card = encoder.card
-    windows = (
-        (owner, window)
-        for owner, recording in enumerate(recordings)
-        for window in cut_windows(recording, card.conditioning, card.window_s)
+    """Embed short recordings together, and a long one on all cores. No result depends on the others."""
+    is_long = [each.count_stretches(encoder.card.window_s) > PART for each in recordings]
+    short = iter(
+        _embed_together([each for each, long in zip(recordings, is_long, strict=True) if not long], encoder)
     )
-    found: list[list[tuple[tuple[float, float], Floats, tuple[str, ...]]]] = [[] for _ in recordings]
-    for chunk in chunked(windows, CHUNK):
-        embeddings = _embed_windows([window for _, window in chunk], encoder)
-        for (owner, window), embedding in zip(chunk, embeddings, strict=True):
-            found[owner].append(((window.start_s, window.end_s), embedding, window.flags))
     return [
-        Embedded(np.array(spans), np.array(embeddings), quality_text(flags))
-        for spans, embeddings, flags in (zip(*rows, strict=True) for rows in found)
+        embed_in_parts(each, encoder) if long else next(short)
+        for each, long in zip(recordings, is_long, strict=True)
     ]
+
+
+def in_groups(
+    items: Iterable[Item], duration_s: Callable[[Item], float], encoder: SavedEncoder
+) -> Iterator[list[Item]]:
+    """Just enough recordings to fill a batch, so that few long ones are in memory at once."""
+    group, total_s = [], 0.0
+    for item in items:
+        group.append(item)
+        if (total_s := total_s + duration_s(item)) >= CHUNK * encoder.card.window_s:
+            yield group
+            group, total_s = [], 0.0
+    if group:
+        yield group
+
+
+def embed_part(recording: Recording, encoder: SavedEncoder, part: slice) -> Embedded:
+    return _embed_together([recording], encoder, part)[0]
+
+
+def embed_in_parts(
+    recording: Recording,
+    encoder: SavedEncoder,
+    embed: Callable[[Recording, SavedEncoder, slice], Embedded] = embed_part,
+) -> Embedded:
+    starts = range(0, recording.count_stretches(encoder.card.window_s), PART)
+    parts = list(map_in_threads(lambda start: embed(recording, encoder, slice(start, start + PART)), starts))
+    return Embedded(
+        np.concatenate([part.spans for part in parts]),
+        np.concatenate([part.embeddings for part in parts]),
+        [flags for part in parts for flags in part.flags],
+    )
 
 
 def embed_sources(
@@ -62,13 +96,36 @@ def embed_sources(
     opened = encoder if isinstance(encoder, SavedEncoder) else SavedEncoder.open(encoder)
 
     def embed_chunk(chunk: list[Recording | Path | str]) -> list[Floats]:
-        embedded = embed_recordings([options.read(source) for source in chunk], opened)
+        rows = []
+        for group in in_groups(map(options.read, chunk), lambda each: each.duration_s, opened):
+            rows += [mean_embedding(each.embeddings) for each in embed_recordings(group, opened)]
         advance(len(chunk))
-        return [mean_embedding(each.embeddings) for each in embedded]
+        return rows
 
     with progress_bar("Embedding", len(sources)) as advance:
         rows = [row for chunk in map_in_threads(embed_chunk, chunked(sources, CHUNK)) for row in chunk]
     return np.array(rows) if rows else np.empty((0, opened.width), np.float32)
+
+
+def _embed_together(
+    recordings: Sequence[Recording], encoder: SavedEncoder, part: slice = slice(None)
+) -> list[Embedded]:
+    card = encoder.card
+    windows = (
+        (owner, window)
+        for owner, recording in enumerate(recordings)
+        for window in cut_windows(recording, card.conditioning, card.window_s, part)
+    )
+    found: list[list[tuple[tuple[float, float], Floats, tuple[str, ...]]]] = [[] for _ in recordings]
+    for chunk in chunked(windows, CHUNK):
+        embeddings = _embed_windows([window for _, window in chunk], encoder)
+        for (owner, window), embedding in zip(chunk, embeddings, strict=True):
+            failed = ("no embedding",) if len(window.views) and math.isnan(embedding[0]) else ()
+            found[owner].append(((window.start_s, window.end_s), embedding, window.flags + failed))
+    return [
+        Embedded(np.array(spans), np.array(embeddings), flags)
+        for spans, embeddings, flags in (zip(*rows, strict=True) for rows in found)
+    ]
 
 
 def _embed_windows(windows: Sequence[Window], encoder: SavedEncoder) -> Floats:
@@ -82,4 +139,5 @@ def _embed_windows(windows: Sequence[Window], encoder: SavedEncoder) -> Floats:
         counts = np.array([len(windows[row].views) for row in rows])
         views = encoder.embed(np.concatenate([windows[row].views for row in rows]))
         embeddings[rows] = np.add.reduceat(views, counts.cumsum() - counts) / counts[:, None]
+    embeddings[~np.isfinite(embeddings).all(axis=1)] = np.nan  # callers look at the first feature only
     return embeddings

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
@@ -16,7 +15,6 @@ from fewbeat.signal.quality import assess
 UNKNOWN = "unknown"
 CHANNELS = (*STANDARD_LEADS, UNKNOWN)
 _ENOUGH_STANDARD_LEADS = 3
-_WINDOWS_PER_READ = 30
 
 
 @dataclass(frozen=True)
@@ -27,16 +25,12 @@ class Window:
     flags: tuple[str, ...]
 
 
-def cut_windows(recording: Recording, conditioning: Conditioning, window_s: float) -> Iterator[Window]:
-    """Tile a recording of any length in constant memory. A remainder under half a window joins the last."""
-    count = max(1, int(recording.duration_s / window_s + 0.5))
-    edges = [round(i * window_s * recording.fs) for i in range(count)] + [recording.n_samples]
-    for first in range(0, count, _WINDOWS_PER_READ):
-        block = edges[first : first + _WINDOWS_PER_READ + 1]
-        samples = recording.samples(block[0], block[-1])
-        for start, stop in pairwise(block):
-            stretch = samples[:, start - block[0] : stop - block[0]]
-            yield make_window(stretch, recording.fs, recording.leads, conditioning, start / recording.fs)
+def cut_windows(
+    recording: Recording, conditioning: Conditioning, window_s: float, part: slice = slice(None)
+) -> Iterator[Window]:
+    """A window for each of `recording.stretches`."""
+    for start, stretch in recording.stretches(window_s, part):
+        yield make_window(stretch, recording.fs, recording.leads, conditioning, start / recording.fs)
 
 
 def make_window(

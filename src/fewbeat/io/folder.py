@@ -1,14 +1,15 @@
-"""Working through many files, in threads and in order, where one bad file never stops the rest."""
+"""Working through many files, here or on a cluster and in order, where one bad file never stops the rest."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from fewbeat.errors import FewbeatError
-from fewbeat.io.scan import Skipped
+from fewbeat.io.scan import Batch, Skipped, in_batches
 from fewbeat.io.text import printable
-from fewbeat.parallel import map_in_threads
+from fewbeat.parallel import map_in_threads, thread_count
 from fewbeat.progress import progress_bar
 
 Result = TypeVar("Result")
@@ -20,21 +21,56 @@ def map_files(
     skipped: list[Skipped],
     description: str = "Reading",
 ) -> Iterator[tuple[str, Result]]:
-    """Yield (record id, `work(path)`) in order, adding each file that fails to `skipped`.
+    """Yield (record id, `work(path)`) in order, adding each file that fails to `skipped`."""
+    return map_records(lambda _, path: work(path), files, skipped, description)
 
-    Only a few results wait in memory at a time. If every file fails, so does the whole.
+
+def map_records(
+    work: Callable[[str, Path], Result],
+    files: Mapping[str, Path],
+    skipped: list[Skipped],
+    description: str = "Reading",
+    cluster: str | None = None,
+) -> Iterator[tuple[str, Result]]:
+    """As `map_files`, for work that needs the record id too."""
+    return map_batches(partial(_attempt_each, work), files, skipped, description, 1, cluster)
+
+
+def map_batches(
+    work: Callable[[Batch], list[Result | Skipped]],
+    files: Mapping[str, Path],
+    skipped: list[Skipped],
+    description: str,
+    most: int,
+    cluster: str | None = None,
+) -> Iterator[Result]:
+    """Yield the results of `work`, which takes up to `most` files at a time and gives an outcome for each.
+
+    It runs on this machine's cores, or on the Dask cluster at the address `cluster`. Only a few
+    results wait in memory at a time. If every file fails, so does the whole.
     """
+    if cluster is None:
+        batches = map_in_threads(work, in_batches(list(files.items()), most, thread_count()))
+    else:
+        from fewbeat.cluster import map_on_cluster
+
+        batches = map_on_cluster(work, list(files.items()), cluster)
     failures: list[Skipped] = []
     with progress_bar(description, len(files)) as advance:
-        for outcome in map_in_threads(lambda item: attempt(work, *item), files.items()):
-            advance(1)
-            if isinstance(outcome, Skipped):
-                failures.append(outcome)
-                skipped.append(outcome)
-            else:
-                yield outcome
+        for outcomes in batches:
+            advance(len(outcomes))
+            for outcome in outcomes:
+                if isinstance(outcome, Skipped):
+                    failures.append(outcome)
+                    skipped.append(outcome)
+                else:
+                    yield outcome
     if failures and len(failures) == len(files):
         raise nothing_read(failures)
+
+
+def _attempt_each(work: Callable[[str, Path], Result], batch: Batch) -> list[tuple[str, Result] | Skipped]:
+    return [attempt(partial(work, record), record, path) for record, path in batch]
 
 
 def attempt(work: Callable[[Path], Result], record: str, path: Path) -> tuple[str, Result] | Skipped:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from fewbeat.io.output import write_csv
+from fewbeat.io.output import write_table
 from fewbeat.io.scan import Skipped
 from fewbeat.recording import Recording
 from fewbeat.signal.quality import assess, quality_text
@@ -38,4 +38,4 @@ def write_summaries(path: Path, summaries: Mapping[str, Summary], skipped: Seque
         (id_, s.format, s.fs, s.duration_s, ",".join(s.leads), s.quality, None)
         for id_, s in summaries.items()
     ]
-    write_csv(path, COLUMNS, [*read, *((item.record, *[None] * 5, item.reason) for item in skipped)])
+    write_table(path, COLUMNS, [*read, *((item.record, *[None] * 5, item.reason) for item in skipped)])

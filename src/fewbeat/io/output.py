@@ -7,9 +7,11 @@ import secrets
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
-from fewbeat.errors import FewbeatError
+from fewbeat.errors import FewbeatError, require
+from fewbeat.io.parquet_output import is_parquet, write_rows
 
 MARKERS = ("run.json", "card.json")  # one of these makes a folder ours
 REVIEW_FOLDER = "review"  # holds a person's labels, so it outlives the run that it lies in
@@ -18,6 +20,7 @@ _FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[-=+@＝＋－＠])")
 _NUMBER = re.compile(r"-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 
 
+@lru_cache(maxsize=1024)  # a day of beats repeats its name and labels 100,000 times
 def guard(text: str) -> str:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
@@ -25,6 +28,15 @@ def guard(text: str) -> str:
 
 def unguard(text: str) -> str:
     return text[1:] if text.startswith("'") and guard(text[1:]) == text else text
+
+
+def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Stream rows to a file: as Parquet if its name says so, and otherwise as CSV."""
+    if is_parquet(path):
+        with whole_file(path) as draft:
+            write_rows(draft, header, rows)
+    else:
+        write_csv(path, header, rows)
 
 
 def write_csv(path: Path | str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -39,13 +51,17 @@ def write_csv(path: Path | str, header: Sequence[str], rows: Iterable[Sequence[o
 
 
 def _cell(value: object) -> object:
-    if isinstance(value, str | os.PathLike):
+    if not isinstance(value, float) and isinstance(value, (str, os.PathLike)):  # the second test is slow
         return guard(str(value))
     return value if value == value else None  # NaN alone differs from itself
 
 
 def check_output(path: Path, inputs: Iterable[Path | None]) -> None:
     """Refuse, before any work is done, to write a result over one of the files that it is made from."""
+    if is_parquet(path):
+        require("pyarrow", extra="parquet")
+    if path.is_dir():
+        raise FewbeatError(f"{path} is a folder. Name a file to write.")
     if path.is_file() and any(item and item.exists() and path.samefile(item) for item in inputs):
         raise FewbeatError(f"{path} is one of the inputs. Choose another name with -o.")
 

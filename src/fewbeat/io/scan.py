@@ -13,9 +13,12 @@ from fewbeat.errors import FewbeatError
 from fewbeat.io.formats import READERS, UNKNOWN_FORMAT, recognise, record_file
 from fewbeat.io.formats.wfdb_header import read_header
 from fewbeat.io.output import MARKERS, is_ours
+from fewbeat.io.parquet_output import is_our_parquet
 from fewbeat.io.source import read_bytes
+from fewbeat.parallel import chunked
 
 PathLike = str | os.PathLike[str]
+Batch = list[tuple[str, Path]]  # record ids and their files
 
 _NOT_A_RECORD = re.compile(
     r"(readme|licen[cs]e|records|annotators|\w+sums|dicomdir|provenance|changelog)(\.txt)?|thumbs\.db|~\$.*"
@@ -66,6 +69,11 @@ def scan(paths: PathLike | Iterable[PathLike], exclude: Iterable[PathLike | None
         raise FewbeatError(f"No ECG files were found in {', '.join(map(str, given)) or 'no path'}.{detail}")
     files = dict(zip(_record_ids(records), (item.path for item in records), strict=True))
     return Scan({record: files[record] for record in sorted(files)}, sorted(skipped, key=lambda s: s.record))
+
+
+def in_batches(files: Batch, most: int, threads: int) -> Iterator[Batch]:
+    """Of `most` files, or of fewer where that is needed to give each thread several."""
+    return chunked(files, max(1, min(most, len(files) // (4 * threads))))
 
 
 def _find(path: Path, seen: set[str]) -> Iterator[_Found]:
@@ -147,9 +155,9 @@ def _is_about_records(path: Path) -> bool:
         if suffix == ".npz" and path.is_file():
             with zipfile.ZipFile(path) as archive:
                 return "embedding.npy" in archive.namelist()
+        return is_our_parquet(path)
     except (OSError, zipfile.BadZipFile):  # reading the record will report it
-        pass
-    return False
+        return False
 
 
 def _split(name: str) -> tuple[str, str]:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from scipy import fft
 
 from fewbeat.arrays import Floats
+from fewbeat.signal.fourier import fast_length, rfft
 
 _MIN_PADDING_S = 2.0  # lets the high-pass filter settle between the end and the start
 
@@ -28,11 +28,11 @@ def condition(signal: Floats, fs: float, spec: Conditioning) -> Floats:
     """
     n_samples = signal.shape[-1]
     # Whole seconds hold a whole number of samples at both rates, so that no time is stretched.
-    seconds = fft.next_fast_len(math.ceil(n_samples / fs + _MIN_PADDING_S), real=True)
+    seconds = fast_length(math.ceil(n_samples / fs + _MIN_PADDING_S))
     n_in, n_out = round(seconds * fs), round(seconds * spec.rate_hz)
-    spectrum = fft.rfft(_close_loop(bridge_gaps(signal), n_in))
+    spectrum = rfft(_close_loop(bridge_gaps(signal), n_in), n_in)
     gain = _gain(spec, seconds, n_in, n_out)
-    resampled: Floats = fft.irfft(spectrum[..., : len(gain)] * gain, n_out)
+    resampled: Floats = np.fft.irfft(spectrum[..., : len(gain)] * gain, n_out)
     return resampled[..., : round(n_samples * spec.rate_hz / fs)]
 
 
@@ -52,7 +52,7 @@ def bridge_gaps(signal: Floats) -> Floats:
 def _close_loop(signal: Floats, length: int) -> Floats:
     """Extend to `length` by fading the mirrored end into the mirrored start, so the loop has no step."""
     after, before, fade = _loop_plan(signal.shape[-1], length)
-    padding = signal[..., after] * (1 - fade) + signal[..., before] * fade
+    padding = signal.take(after, axis=-1) * (1 - fade) + signal.take(before, axis=-1) * fade
     return np.concatenate([signal, padding], axis=-1, dtype=np.float32)
 
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from scipy import fft
 
 from fewbeat.arrays import Bools, Floats
+from fewbeat.signal.fourier import fast_length, rfft
 
 BLOCK_S = 2.5  # holds a beat even in heart block
 _RATE_HZ = 100
@@ -49,14 +49,14 @@ def measure(signal: Floats, fs: float) -> Trace:
     values, fs = run_means(signal, factor), fs / factor
     length = values.shape[1]
     slope = values[:, 1:] - values[:, :-1]
-    spectrum = fft.rfft(slope * _taper(length - 1, fs), _padded(length))
+    spectrum = rfft(slope * _taper(length - 1, fs), fast_length(length))
     qrs = _band(spectrum, length, fs, _QRS_HZ)
     blocks = _blocks(values, fs)
     count = blocks.shape[1]
     spans = np.sort(blocks.max(axis=2) - blocks.min(axis=2))
     energy = np.square(_blocks(qrs, fs) / (spans[:, -1:, None] + _TINY))
     kurtosis = energy.shape[2] * np.vecdot(energy, energy) / (np.square(energy.sum(axis=2)) + _TINY)
-    powers = np.square(np.abs(spectrum)) @ _power_gains(_padded(length), fs)
+    powers = np.square(np.abs(spectrum)) @ _power_gains(fast_length(length), fs)
     return Trace(
         values,
         fs,
@@ -90,12 +90,12 @@ def shows_heartbeats(trace: Trace, candidates: Bools) -> Bools:
 def is_fast_rhythm(trace: Trace, rows: Bools) -> Bools:
     """It repeats, and unlike a sine wave or hum it still does without its strongest frequency."""
     waves = trace.waves(rows, _FAST_HZ)
-    size = _padded(2 * waves.shape[1])
-    power = np.square(np.abs(fft.rfft(standardised(waves * np.hanning(waves.shape[1])), size)))
+    size = fast_length(2 * waves.shape[1])
+    power = np.square(np.abs(rfft(standardised(waves * np.hanning(waves.shape[1])), size)))
     rest = power * (np.abs(np.arange(power.shape[1]) - power.argmax(axis=1)[:, None]) > 5)
     shortest, rapid, longest = (round(period * trace.fs) for period in _PERIODS_S)
-    repeats = fft.irfft(np.square(np.abs(fft.rfft(standardised(waves), size))), size)
-    harmonics = fft.irfft(rest, size)
+    repeats = np.fft.irfft(np.square(np.abs(rfft(standardised(waves), size))), size)
+    harmonics = np.fft.irfft(rest, size)
     enough = np.where(trace.kurtosis[rows] > _SOMEWHAT_PEAKED, _REPEATS_IF_PEAKED, _REPEATS)
     is_rapid = repeats[:, shortest:rapid].max(axis=1) > _REPEATS
     verdict: Bools = (
@@ -151,13 +151,9 @@ def _blocks(values: Floats, fs: float) -> Floats:
 
 
 def _band(spectrum: Floats, length: int, fs: float, band_hz: tuple[float, float]) -> Floats:
-    size = _padded(length)
-    passed: Floats = fft.irfft(spectrum * _gain(size, fs, band_hz), size)
+    size = fast_length(length)
+    passed: Floats = np.fft.irfft(spectrum * _gain(size, fs, band_hz), size)
     return passed[:, :length]
-
-
-def _padded(length: int) -> int:
-    return int(fft.next_fast_len(length, real=True))
 
 
 @lru_cache(maxsize=64)
@@ -171,7 +167,7 @@ def _taper(length: int, fs: float) -> Floats:
 @lru_cache(maxsize=64)
 def _gain(size: int, fs: float, band_hz: tuple[float, float]) -> Floats:
     """Turns the spectrum of a signal's slope into that of the signal between two frequencies."""
-    hz = fft.rfftfreq(size, 1 / fs)[1:]
+    hz = np.fft.rfftfreq(size, 1 / fs)[1:]
     passed = 1 / (1 + (band_hz[0] / hz) ** 4) / (1 + (hz / band_hz[1]) ** 16)
     gain: Floats = np.append(0, passed / (np.exp(2j * np.pi * hz / fs) - 1)).astype(np.complex64)
     return gain

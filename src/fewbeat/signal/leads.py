@@ -69,12 +69,18 @@ def split_leads(leads: str | Sequence[str]) -> tuple[str, ...]:
 
 def complete_limb_leads(signal: Floats, leads: Sequence[str]) -> tuple[Floats, tuple[str, ...]]:
     """Append the limb leads that are missing, where two are present to derive them from."""
+    rows, missing, mix = _derivation(tuple(leads))
+    if not missing:
+        return signal, tuple(leads)
+    return np.concatenate([signal, mix.astype(signal.dtype) @ signal[rows]]), (*leads, *missing)
+
+
+@lru_cache(maxsize=256)
+def _derivation(leads: tuple[str, ...]) -> tuple[list[int], list[str], Floats]:
+    """The rows of two limb leads, the limb leads that are to be made from them, and the weights."""
     known = [name for name in LIMB_LEADS if name in leads][:2]
     missing = [name for name in LIMB_LEADS if name not in leads]
     if len(known) < 2 or not missing:
-        return signal, tuple(leads)
-    mix = np.array([LIMB_LEADS[name] for name in missing]) @ np.linalg.inv(
-        [LIMB_LEADS[name] for name in known]
-    )
-    derived = mix.astype(signal.dtype) @ signal[[leads.index(name) for name in known]]
-    return np.concatenate([signal, derived]), (*leads, *missing)
+        return [], [], np.empty(0)
+    wanted, given = ([LIMB_LEADS[name] for name in names] for names in (missing, known))
+    return [leads.index(name) for name in known], missing, np.array(wanted) @ np.linalg.inv(given)

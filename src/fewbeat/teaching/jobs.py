@@ -13,6 +13,7 @@ from fewbeat.errors import require
 from fewbeat.io import ReadOptions
 from fewbeat.io.labels import read_labels, read_metadata
 from fewbeat.io.output import check_folder, check_output, whole_file, whole_folder
+from fewbeat.io.parquet_output import is_parquet, write_vectors
 from fewbeat.io.scan import PathLike, scan
 from fewbeat.teaching.evaluation import Evaluation, evaluate
 from fewbeat.teaching.model import Model, Task, guess_task
@@ -94,44 +95,62 @@ def predict(
     paths: Paths,
     *,
     metadata: Any = None,
+    cluster: str | None = None,
     fs: float | None = None,
     unit: str | None = None,
     leads: LeadNames = None,
     use_leads: LeadNames = None,
 ) -> "pd.DataFrame":
-    """Apply a run's model to new files: the columns of predictions.csv."""
+    """Apply a run's model to new files: the columns of predictions.csv.
+
+    `cluster` is the address of a Dask scheduler whose workers can see the files.
+    """
     model = run.model if isinstance(run, Run) else Model.load(Path(run))
-    return apply_model(model, paths, ReadOptions(fs, unit, leads, use_leads), metadata).records().frame()
+    options = ReadOptions(fs, unit, leads, use_leads)
+    return apply_model(model, paths, options, metadata, cluster=cluster).records().frame()
 
 
 def apply_model(
-    model: Model, paths: Paths, options: ReadOptions, metadata: Any = None, output: Path | None = None
+    model: Model,
+    paths: Paths,
+    options: ReadOptions,
+    metadata: Any = None,
+    output: Path | None = None,
+    cluster: str | None = None,
 ) -> Findings:
     """`output` is only checked: a result must not take the place of a file that it is made from."""
     found = scan(paths, exclude=_files_among(metadata))
     if output:
         check_output(output, [*found.files.values(), *_files_among(metadata)])
     about = {} if metadata is None else read_metadata(metadata, found.files)
-    folder = embed_folder(found, model.encoder, options)
+    folder = embed_folder(found, model.encoder, options, cluster)
     return Findings(model, folder, predict_folder(model, folder), about, named_patients([], about))
 
 
 def write_findings(findings: Findings, output: Path) -> list[Path]:
     """Write the table of records to `output`, and any others beside it under its name."""
+    suffix = output.suffix if is_parquet(output) else ".csv"
     beside = {
-        output.with_name(f"{output.stem}-{name}.csv"): table for name, table in findings.extras().items()
+        output.with_name(f"{output.stem}-{name}{suffix}"): table for name, table in findings.extras().items()
     }
     for path, table in ({output: findings.records()} | beside).items():
         table.write(path)
     return [output, *beside]
 
 
-def write_embeddings(paths: Paths, output: Path, encoder: str | Path, options: ReadOptions) -> EmbeddedFolder:
+def write_embeddings(
+    paths: Paths, output: Path, encoder: str | Path, options: ReadOptions, cluster: str | None = None
+) -> EmbeddedFolder:
     found = scan(paths)
     check_output(output, found.files.values())
-    folder = embed_folder(found, SavedEncoder.open(encoder), options)
-    with whole_file(output) as draft, draft.open("wb") as file:
-        np.savez(file, record=[info.record for info in folder.records], embedding=folder.record_embeddings)
+    folder = embed_folder(found, SavedEncoder.open(encoder), options, cluster)
+    records = [info.record for info in folder.records]
+    with whole_file(output) as draft:
+        if is_parquet(output):
+            write_vectors(draft, records, "embedding", folder.record_embeddings)
+        else:
+            with draft.open("wb") as file:
+                np.savez(file, record=records, embedding=folder.record_embeddings)
     return folder
 
 

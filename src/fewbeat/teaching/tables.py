@@ -11,7 +11,7 @@ import numpy as np
 from fewbeat.arrays import Bools
 from fewbeat.encoder.folder import EmbeddedFolder
 from fewbeat.heads.regressor import Regressor
-from fewbeat.io.output import write_csv
+from fewbeat.io.output import write_table
 from fewbeat.teaching.model import Model
 from fewbeat.teaching.patients import Metadata
 from fewbeat.teaching.predictions import Predictions
@@ -27,7 +27,7 @@ class Table(NamedTuple):
     rows: Iterable[Sequence[object]]
 
     def write(self, path: Path) -> None:
-        write_csv(path, self.header, self.rows)
+        write_table(path, self.header, self.rows)
 
     def frame(self) -> "pd.DataFrame":
         import pandas as pd

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Option, echo
 
 from fewbeat.cli import app
-from fewbeat.cli.options import Fs, Leads, Output, Paths, Unit, UseLeads, read_options
+from fewbeat.cli.options import Cluster, Fs, Leads, Paths, TableOutput, Unit, UseLeads, read_options
 
 Annotations = Annotated[
     Path | None, Option(metavar="DIR", help="Also write a WFDB annotation file for each record.")
@@ -22,18 +22,19 @@ PlotStart = Annotated[float, Option(min=0, metavar="SECONDS", help="Where the pl
 @app.command()
 def beats(
     paths: Paths,
-    output: Output,
+    output: TableOutput,
     annotations: Annotations = None,
     plots: Plots = None,
     plot_start: PlotStart = 0.0,
+    cluster: Cluster = None,
     fs: Fs = None,
     unit: Unit = None,
     leads: Leads = None,
     use_leads: UseLeads = None,
 ) -> None:
     """Find every heartbeat and name its AAMI class (N, S, V, F, Q)."""
-    from fewbeat.io.folder import describe_skipped, map_files
-    from fewbeat.io.output import check_output, write_csv
+    from fewbeat.io.folder import describe_skipped, map_records
+    from fewbeat.io.output import check_output, write_table
     from fewbeat.io.scan import scan
     from fewbeat.io.text import printable
     from fewbeat.waves.jobs import BEAT_COLUMNS, Job, beat_rows
@@ -41,17 +42,17 @@ def beats(
     job = Job(read_options(fs, unit, leads, use_leads), annotations, plots, plot_start)
     found = scan(paths)
     check_output(output, found.files.values())
-    records, skipped = {path: record for record, path in found.files.items()}, list(found.skipped)
+    skipped = list(found.skipped)
     counts: Counter[str] = Counter()
 
     def rows() -> Iterator[tuple[object, ...]]:
-        for record, beats in map_files(lambda path: job.beats(records[path], path), found.files, skipped):
-            counts.update(map(str, beats.label))
+        for record, beats in map_records(job.beats, found.files, skipped, "Finding beats", cluster):
+            counts.update(beats.label.tolist())
             if not beats:
                 echo(printable(f"No beats were found in {record}."))
             yield from beat_rows(record, beats)
 
-    write_csv(output, BEAT_COLUMNS, rows())
+    write_table(output, BEAT_COLUMNS, rows())
     if skipped:
         echo(describe_skipped(skipped))
     classes = ", ".join(f"{counts[name]:,} {name}" for name in "NSVFQ")

@@ -1,6 +1,7 @@
 """fewbeat delineate"""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +9,7 @@ from typer import Option, echo
 
 from fewbeat.cli import app
 from fewbeat.cli.commands.beats import Annotations, Plots, PlotStart
-from fewbeat.cli.options import Fs, Leads, Output, Paths, Unit, UseLeads, read_options
+from fewbeat.cli.options import Cluster, Fs, Leads, Paths, TableOutput, Unit, UseLeads, read_options
 from fewbeat.errors import FewbeatError
 
 _HEADINGS = ("record", "bpm", "PR ms", "QRS ms", "QT ms", "QTcF ms", "QTcB ms")
@@ -18,7 +19,7 @@ _ROWS_SHOWN = 20
 @app.command()
 def delineate(
     paths: Paths,
-    output: Output,
+    output: TableOutput,
     intervals: Annotated[
         Path | None, Option(metavar="CSV", help="Also write each record's heart rate, PR, QRS, QT and QTc.")
     ] = None,
@@ -28,14 +29,15 @@ def delineate(
     annotations: Annotations = None,
     plots: Plots = None,
     plot_start: PlotStart = 0.0,
+    cluster: Cluster = None,
     fs: Fs = None,
     unit: Unit = None,
     leads: Leads = None,
     use_leads: UseLeads = None,
 ) -> None:
     """Mark the onset, peak and offset of every P, QRS and T wave, and measure the intervals."""
-    from fewbeat.io.folder import describe_skipped, map_files
-    from fewbeat.io.output import check_output, write_csv
+    from fewbeat.io.folder import describe_skipped, map_records
+    from fewbeat.io.output import check_output, write_table
     from fewbeat.io.scan import scan
     from fewbeat.waves.jobs import ALL_LEADS, INTERVAL_COLUMNS, WAVE_COLUMNS, Job, interval_row, wave_rows
 
@@ -45,20 +47,19 @@ def delineate(
     found = scan(paths)
     for table in filter(None, (output, intervals)):
         check_output(table, found.files.values())
-    records, skipped = {path: record for record, path in found.files.items()}, list(found.skipped)
+    skipped = list(found.skipped)
     measured = []
 
     def rows() -> Iterator[tuple[object, ...]]:
-        for record, marks in map_files(
-            lambda path: job.waves(records[path], path, per_lead), found.files, skipped
-        ):
+        work = partial(job.waves, per_lead=per_lead)
+        for record, marks in map_records(work, found.files, skipped, "Marking waves", cluster):
             measured.append(interval_row(record, marks[ALL_LEADS]))
             for lead, waves in marks.items():
                 yield from ((*row, lead) if per_lead else row for row in wave_rows(record, waves))
 
-    write_csv(output, (*WAVE_COLUMNS, "lead") if per_lead else WAVE_COLUMNS, rows())
+    write_table(output, (*WAVE_COLUMNS, "lead") if per_lead else WAVE_COLUMNS, rows())
     if intervals:
-        write_csv(intervals, INTERVAL_COLUMNS, measured)
+        write_table(intervals, INTERVAL_COLUMNS, measured)
     _show(measured[:_ROWS_SHOWN])
     if len(measured) > _ROWS_SHOWN and not intervals:
         echo(f"... and {len(measured) - _ROWS_SHOWN:,} more: --intervals CSV writes them all.")

@@ -13,7 +13,7 @@ from fewbeat.cli.options import Fs, Leads, Paths, Unit, UseLeads, read_options
 def inspect(
     paths: Paths,
     output: Annotated[
-        Path | None, Option("--output", "-o", help="Also write the table to a CSV file.")
+        Path | None, Option("--output", "-o", help="Also write the table to a CSV or Parquet file.")
     ] = None,
     fs: Fs = None,
     unit: Unit = None,

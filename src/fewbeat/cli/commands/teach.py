@@ -8,6 +8,7 @@ from typer import Option, echo
 
 from fewbeat.cli import app
 from fewbeat.cli.options import (
+    Cluster,
     EncoderName,
     Fs,
     Leads,
@@ -15,6 +16,7 @@ from fewbeat.cli.options import (
     Overwrite,
     Paths,
     RunFolder,
+    TableOutput,
     Unit,
     UseLeads,
     read_options,
@@ -87,8 +89,9 @@ def demo(output: Output = Path("fewbeat-demo"), overwrite: Overwrite = False) ->
 def predict(
     run: RunFolder,
     paths: Paths,
-    output: Output,
+    output: TableOutput,
     metadata: Metadata = None,
+    cluster: Cluster = None,
     fs: Fs = None,
     unit: Unit = None,
     leads: Leads = None,
@@ -100,7 +103,7 @@ def predict(
     from fewbeat.teaching.summary import describe_findings
 
     options = read_options(fs, unit, leads, use_leads)
-    findings = apply_model(Model.load(run), paths, options, metadata, output)
+    findings = apply_model(Model.load(run), paths, options, metadata, output, cluster)
     written = write_findings(findings, output)
     echo(f"{describe_findings(findings)}\nWrote {', '.join(map(str, written))}.")
 
@@ -129,16 +132,17 @@ def evaluate(
 @app.command()
 def embed(
     paths: Paths,
-    output: Output,
+    output: Annotated[Path, Option("--output", "-o", help="The file to write: .npz or .parquet.")],
     encoder: EncoderName = "base",
+    cluster: Cluster = None,
     fs: Fs = None,
     unit: Unit = None,
     leads: Leads = None,
     use_leads: UseLeads = None,
 ) -> None:
-    """Write each record's embedding to an .npz file."""
+    """Write each record's embedding to a file."""
     from fewbeat.teaching.jobs import write_embeddings
     from fewbeat.teaching.summary import describe_folder
 
-    folder = write_embeddings(paths, output, encoder, read_options(fs, unit, leads, use_leads))
+    folder = write_embeddings(paths, output, encoder, read_options(fs, unit, leads, use_leads), cluster)
     echo(f"{describe_folder(folder)}\nWrote {output}.")

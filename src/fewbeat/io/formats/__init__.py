@@ -6,6 +6,7 @@ from importlib import import_module
 from pathlib import Path
 
 from fewbeat.errors import FewbeatError
+from fewbeat.io.formats.wfdb_header import GAP, read_header
 from fewbeat.io.source import Source, read_bytes
 
 # Suffix: the module that reads a file whose content does not say what it is.
@@ -69,6 +70,19 @@ def record_file(path: Path) -> Path:
         return path
     stem = path.with_suffix("") if path.exists() else path
     return next((Path(name) for name in (f"{stem}.hea", f"{stem}.HEA") if os.path.isfile(name)), path)  # noqa: PTH113
+
+
+def record_files(path: Path, with_segments: bool = True) -> list[str]:
+    """Every file that reading a record may open. Plain strings, since a folder may hold millions."""
+    name = os.fspath(path := record_file(path))
+    if name[-4:].lower() != ".hea" or not path.is_file():
+        return [name]
+    header, folder = read_header(path), name[: -len(path.name)]
+    files = [name, *(folder + signal.file for signal in header.signals if signal.file != GAP)]
+    for segment, _ in header.segments:
+        if with_segments and segment != GAP:
+            files += record_files(path.with_name(f"{segment}.hea"), with_segments=False)
+    return list(dict.fromkeys(files))
 
 
 def recognise(path: Path | str) -> str | None:

@@ -1,0 +1,146 @@
+"""Results kept between commands, by the content of a record's files, the settings and the code."""
+
+import json
+import math
+import os
+import sqlite3
+import stat
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fewbeat.datasets.root import cache_folder
+from fewbeat.errors import FewbeatError
+from fewbeat.io.formats import record_files
+from fewbeat.io.source import read_bytes
+
+FORMAT_VERSION = 1
+_MOST_BYTES = 2 << 30  # past this, the older half goes
+_MOST_HASHED = 128 << 20
+_BYTES_AT_ONCE = 1 << 20
+_BYTES_USED = (
+    "SELECT (page_count - freelist_count) * page_size "
+    "FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+)
+
+
+class _Stamp(NamedTuple):
+    file: str
+    size: int
+    marks: tuple[int, ...]  # no write leaves them as they were
+
+
+class Key(NamedTuple):
+    digest: bytes
+    stamps: tuple[_Stamp, ...]
+
+    def part(self, number: int) -> "Key":
+        return Key(self.digest + number.to_bytes(8), self.stamps)
+
+
+class Entry(NamedTuple):
+    about: Any  # what JSON can hold
+    arrays: Sequence[np.ndarray]
+
+
+def content_key(path: Path, settings: bytes) -> Key | None:
+    """The key of what `settings` make of a record, wherever it lies. None if it cannot be read.
+
+    A very large record goes by its files' places and times: hashing it could take minutes.
+    """
+    try:
+        stamps = tuple(map(_stamp, record_files(path)))
+        digest = sha256(settings + os.fsencode(path.suffix) + repr([each.size for each in stamps]).encode())
+        if sum(each.size for each in stamps) > _MOST_HASHED:
+            digest.update(repr((os.path.realpath(path), stamps)).encode())
+        else:
+            for file, size, _ in stamps:
+                for offset in range(0, size, _BYTES_AT_ONCE):
+                    digest.update(read_bytes(file, offset, min(_BYTES_AT_ONCE, size - offset)))
+    except (FewbeatError, OSError, ValueError):  # reading the record will report it
+        return None
+    return Key(digest.digest()[:16], stamps)
+
+
+@cache
+def code_digest(*packages: str) -> bytes:
+    """Of the code that reads a record and of `packages`, so that no upgrade meets stale results."""
+    root = Path(__file__).parents[1]
+    files = [root / "recording.py"]
+    for name in ("io", "signal", *packages):
+        files += sorted(file for file in (root / name).rglob("*") if file.suffix in (".py", ".onnx"))
+    return sha256(b"".join(sha256(file.read_bytes()).digest() for file in files)).digest()
+
+
+def recall(keys: Iterable[Key | None]) -> dict[Key, Entry]:
+    """Those of a few hundred keys at most that are known."""
+    wanted, rows = [key for key in keys if key], {}
+    with _tolerant(), _database() as database:
+        query = f"SELECT key, about, arrays FROM results WHERE key IN ({','.join('?' * len(wanted))})"
+        rows = {row[0]: row[1:] for row in database.execute(query, [key.digest for key in wanted])}
+    return {key: _decoded(*rows[key.digest]) for key in wanted if key.digest in rows}
+
+
+def remember(entries: Mapping[Key | None, Entry]) -> None:
+    """What was made from a file that has changed meanwhile is not kept."""
+    with _tolerant():
+        rows = [(key.digest, *_encoded(entry)) for key, entry in entries.items() if key and _is_current(key)]
+        with _database() as database:
+            database.executemany("INSERT OR REPLACE INTO results VALUES (?, ?, ?)", rows)
+            if database.execute(_BYTES_USED).fetchone()[0] > _MOST_BYTES:
+                database.execute("DELETE FROM results WHERE rowid < (SELECT avg(rowid) FROM results)")
+
+
+def recall_or_make(key: Key | None, make: Callable[[], Entry]) -> Entry:
+    for entry in recall([key]).values():
+        return entry
+    remember({key: (entry := make())})
+    return entry
+
+
+def _stamp(file: str) -> _Stamp:
+    status = os.stat(file)  # noqa: PTH116
+    if not stat.S_ISREG(status.st_mode):
+        raise OSError(f"{file} is not a plain file")
+    return _Stamp(file, status.st_size, (status.st_ino, status.st_mtime_ns, status.st_ctime_ns))
+
+
+def _is_current(key: Key) -> bool:
+    return all(_stamp(each.file) == each for each in key.stamps)
+
+
+def _encoded(entry: Entry) -> tuple[str, bytes]:
+    layout = [(array.dtype.str, array.shape) for array in entry.arrays]
+    return json.dumps([entry.about, layout]), b"".join(array.tobytes() for array in entry.arrays)
+
+
+def _decoded(text: str, data: bytes) -> Entry:
+    (about, layout), arrays, offset = json.loads(text), [], 0
+    for dtype, shape in layout:
+        arrays.append(np.frombuffer(data, dtype, math.prod(shape), offset).reshape(shape))
+        offset += arrays[-1].nbytes
+    return Entry(about, arrays)
+
+
+def _tolerant() -> suppress:
+    """A cache that is full, locked or read-only only costs time."""
+    return suppress(sqlite3.Error, OSError)
+
+
+@contextmanager
+def _database() -> Iterator[sqlite3.Connection]:
+    path = cache_folder("results") / f"version-{FORMAT_VERSION}.sqlite"
+    try:
+        with closing(sqlite3.connect(path)) as database, database:
+            database.execute("PRAGMA synchronous = OFF")
+            database.execute("CREATE TABLE IF NOT EXISTS results (key BLOB UNIQUE, about, arrays)")
+            yield database
+    except sqlite3.DatabaseError as error:
+        if error.sqlite_errorcode in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            path.unlink()
+        raise
