@@ -10,7 +10,7 @@ from fewbeat.encoder import files as files_module
 from fewbeat.encoder.embed import embed_recordings
 from fewbeat.encoder.folder import embed_folder
 from fewbeat.encoder.saved import SavedEncoder
-from fewbeat.encoder.windows import cut_windows
+from fewbeat.encoder.windows import cut_stretches
 from fewbeat.errors import FewbeatError
 from fewbeat.io import ReadOptions
 from fewbeat.io.scan import scan
@@ -86,13 +86,13 @@ def test_an_interrupted_long_recording_resumes(
     write_ecg(tmp_path / "ecgs" / "holter.edf", duration_s=120, leads=["II"])
     begun = []
 
-    def cut(recording, conditioning, window_s, part):
+    def cut(recording, window_s, part):
         if interrupted and part.start == 8:
             raise KeyboardInterrupt
         begun.append(part.start)
-        return cut_windows(recording, conditioning, window_s, part)
+        return cut_stretches(recording, window_s, part)
 
-    monkeypatch.setattr(embed_module, "cut_windows", cut)
+    monkeypatch.setattr(embed_module, "cut_stretches", cut)
     interrupted = True
     with pytest.raises(KeyboardInterrupt):
         embedded_afresh()

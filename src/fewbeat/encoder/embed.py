@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from fewbeat.arrays import Floats
 from fewbeat.encoder.saved import SavedEncoder
-from fewbeat.encoder.windows import Window, cut_windows
+from fewbeat.encoder.windows import Window, cut_stretches, make_windows
 from fewbeat.io import ReadOptions
 from fewbeat.parallel import chunked, map_in_threads
 from fewbeat.progress import progress_bar
@@ -111,21 +112,23 @@ def _embed_together(
     recordings: Sequence[Recording], encoder: SavedEncoder, part: slice = slice(None)
 ) -> list[Embedded]:
     card = encoder.card
-    windows = (
-        (owner, window)
-        for owner, recording in enumerate(recordings)
-        for window in cut_windows(recording, card.conditioning, card.window_s, part)
-    )
-    found: list[list[tuple[tuple[float, float], Floats, tuple[str, ...]]]] = [[] for _ in recordings]
-    for chunk in chunked(windows, CHUNK):
-        embeddings = _embed_windows([window for _, window in chunk], encoder)
-        for (owner, window), embedding in zip(chunk, embeddings, strict=True):
-            failed = ("no embedding",) if len(window.views) and math.isnan(embedding[0]) else ()
-            found[owner].append(((window.start_s, window.end_s), embedding, window.flags + failed))
+    stretches = chain.from_iterable(cut_stretches(each, card.window_s, part) for each in recordings)
+    rows = _embed_stream(make_windows(stretches, card.conditioning), encoder)
+    counts = (len(range(each.count_stretches(card.window_s))[part]) for each in recordings)
     return [
         Embedded(np.array(spans), np.array(embeddings), flags)
-        for spans, embeddings, flags in (zip(*rows, strict=True) for rows in found)
+        for spans, embeddings, flags in (zip(*islice(rows, count), strict=True) for count in counts)
     ]
+
+
+def _embed_stream(
+    windows: Iterable[Window], encoder: SavedEncoder
+) -> Iterator[tuple[tuple[float, float], Floats, tuple[str, ...]]]:
+    """Each window's span, embedding and flags."""
+    for chunk in chunked(windows, CHUNK):
+        for window, embedding in zip(chunk, _embed_windows(chunk, encoder), strict=True):
+            failed = ("no embedding",) if len(window.views) and math.isnan(embedding[0]) else ()
+            yield (window.start_s, window.end_s), embedding, window.flags + failed
 
 
 def _embed_windows(windows: Sequence[Window], encoder: SavedEncoder) -> Floats:

@@ -1,20 +1,25 @@
 """From a recording to what an encoder takes. Training and use both come through here."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress, groupby
+from typing import NamedTuple
 
 import numpy as np
 
 from fewbeat.arrays import Floats
+from fewbeat.parallel import chunked
 from fewbeat.recording import Recording
 from fewbeat.signal.conditioning import Conditioning, condition
 from fewbeat.signal.leads import STANDARD_LEADS, complete_limb_leads
-from fewbeat.signal.quality import assess
+from fewbeat.signal.quality import assess_all
 
 # Every encoder takes these channels, in mV. An absent lead is all zeros.
 UNKNOWN = "unknown"
 CHANNELS = (*STANDARD_LEADS, UNKNOWN)
 _ENOUGH_STANDARD_LEADS = 3
+_SAMPLES_AT_ONCE = 300_000
+_NO_VIEWS: Floats = np.empty((0, len(CHANNELS), 0), np.float32)
 
 
 @dataclass(frozen=True)
@@ -25,24 +30,49 @@ class Window:
     flags: tuple[str, ...]
 
 
-def cut_windows(
-    recording: Recording, conditioning: Conditioning, window_s: float, part: slice = slice(None)
-) -> Iterator[Window]:
-    """A window for each of `recording.stretches`."""
-    for start, stretch in recording.stretches(window_s, part):
-        yield make_window(stretch, recording.fs, recording.leads, conditioning, start / recording.fs)
+class Stretch(NamedTuple):
+    signal: Floats
+    fs: float
+    leads: Sequence[str]
+    start_s: float = 0.0
+
+
+def cut_windows(recording: Recording, conditioning: Conditioning, window_s: float) -> Iterator[Window]:
+    """Tile a recording of any length in constant memory."""
+    return make_windows(cut_stretches(recording, window_s), conditioning)
+
+
+def cut_stretches(recording: Recording, window_s: float, part: slice = slice(None)) -> Iterator[Stretch]:
+    for start, signal in recording.stretches(window_s, part):
+        yield Stretch(signal, recording.fs, recording.leads, start / recording.fs)
 
 
 def make_window(
     signal: Floats, fs: float, leads: Sequence[str], conditioning: Conditioning, start_s: float = 0.0
 ) -> Window:
-    """Leave out the bad leads of one stretch, condition the others and lay them out."""
-    quality = assess(signal, fs, leads)
-    names = [name for name, usable in zip(leads, quality.usable, strict=True) if usable]
-    views: Floats = np.empty((0, len(CHANNELS), 0), np.float32)
-    if names:
-        views = lay_out(condition(signal[quality.usable], fs, conditioning), names)
-    return Window(start_s, start_s + signal.shape[1] / fs, views, quality.flags)
+    return next(make_windows([Stretch(signal, fs, leads, start_s)], conditioning))
+
+
+def make_windows(stretches: Iterable[Stretch], conditioning: Conditioning) -> Iterator[Window]:
+    """Leave out the bad leads of each stretch, condition the others and lay them out.
+
+    Neighbours of one kind are done together: fewer, larger NumPy calls leave Python to other threads.
+    """
+    for (shape, fs, leads), alike in groupby(
+        stretches, lambda each: (each.signal.shape, each.fs, each.leads)
+    ):
+        for group in chunked(alike, max(1, _SAMPLES_AT_ONCE // max(1, shape[0] * shape[1]))):
+            signals = np.stack([each.signal for each in group])
+            qualities = assess_all(signals, fs, leads)
+            usable = np.array([quality.usable for quality in qualities])
+            kept = signals.reshape(usable.size, -1) if usable.all() else signals[usable]
+            conditioned = condition(kept, fs, conditioning) if len(kept) else kept
+            for each, quality, stop in zip(
+                group, qualities, usable.sum(axis=1).cumsum().tolist(), strict=True
+            ):
+                names = list(compress(leads, quality.usable.tolist()))
+                views = lay_out(conditioned[stop - len(names) : stop], names) if names else _NO_VIEWS
+                yield Window(each.start_s, each.start_s + shape[1] / fs, views, quality.flags)
 
 
 def lay_out(signal: Floats, leads: Sequence[str]) -> Floats:

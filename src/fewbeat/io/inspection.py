@@ -2,15 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
+
+import numpy as np
 
 from fewbeat.io.output import write_table
 from fewbeat.io.scan import Skipped
+from fewbeat.parallel import chunked, map_in_threads
 from fewbeat.recording import Recording
-from fewbeat.signal.quality import assess, quality_text
+from fewbeat.signal.quality import assess_all, quality_text
 
 COLUMNS = ("record", "format", "fs", "duration_s", "leads", "quality", "reason")
 _WINDOW_S = 10.0
+_WINDOWS_AT_ONCE = 30
 
 
 @dataclass(frozen=True)
@@ -27,9 +32,10 @@ class Summary:
 
 
 def summarise(recording: Recording) -> Summary:
-    flags = (
-        assess(signal, recording.fs, recording.leads).flags for _, signal in recording.stretches(_WINDOW_S)
-    )
+    signals = (signal for _, signal in recording.stretches(_WINDOW_S))
+    groups = (group for _, alike in groupby(signals, np.shape) for group in chunked(alike, _WINDOWS_AT_ONCE))
+    judged = map_in_threads(lambda group: assess_all(np.stack(group), recording.fs, recording.leads), groups)
+    flags = (quality.flags for group in judged for quality in group)
     return Summary(recording.format, recording.fs, recording.duration_s, recording.leads, quality_text(flags))
 
 

@@ -41,11 +41,10 @@ def bridge_gaps(signal: Floats) -> Floats:
     present = np.isfinite(signal)
     if present.all():
         return signal
-    bridged = np.zeros_like(signal)
-    time = np.arange(signal.shape[-1])
-    for out, lead, known in zip(bridged, signal, present, strict=True):
-        if known.any():
-            out[:] = np.interp(time, time[known], lead[known])
+    bridged, time = signal.copy(), np.arange(signal.shape[-1])
+    for row in np.flatnonzero(~present.all(axis=1)):
+        known = present[row]
+        bridged[row] = np.interp(time, time[known], signal[row, known]) if known.any() else 0
     return bridged
 
 

@@ -28,10 +28,11 @@ _TINY = np.float32(1e-20)
 
 @dataclass(frozen=True)
 class Trace:
-    """A stretch at about 100 Hz, (leads, samples), with the measures that the checks share."""
+    """Stretches at about 100 Hz, with the measures that the checks share. A row is one lead of one."""
 
-    values: Floats
+    values: Floats  # (rows, samples)
     fs: float
+    leads: int  # consecutive rows that make a stretch
     spectrum: Floats  # of the slope, which has no step where the stretch wraps round
     qrs: Floats  # the band where QRS complexes stand out
     amplitude: Floats  # each lead's peak-to-peak, in a typical block
@@ -42,9 +43,13 @@ class Trace:
     def waves(self, rows: Bools | list[int], band_hz: tuple[float, float] = _WAVES_HZ) -> Floats:
         return _band(self.spectrum[rows], self.values.shape[1], self.fs, band_hz)
 
+    def in_any_lead(self, holds: Bools) -> Bools:
+        """For each row, whether something holds in any row of its stretch."""
+        return np.repeat(holds.reshape(-1, self.leads).any(axis=1), self.leads)
 
-def measure(signal: Floats, fs: float) -> Trace:
-    """From float32 (leads, samples) without gaps, at least one block long."""
+
+def measure(signal: Floats, fs: float, leads: int) -> Trace:
+    """From float32 (rows, samples) without gaps, at least one block long."""
     factor = max(1, int(fs / _RATE_HZ))
     values, fs = run_means(signal, factor), fs / factor
     length = values.shape[1]
@@ -56,10 +61,11 @@ def measure(signal: Floats, fs: float) -> Trace:
     spans = np.sort(blocks.max(axis=2) - blocks.min(axis=2))
     energy = np.square(_blocks(qrs, fs) / (spans[:, -1:, None] + _TINY))
     kurtosis = energy.shape[2] * np.vecdot(energy, energy) / (np.square(energy.sum(axis=2)) + _TINY)
-    powers = np.square(np.abs(spectrum)) @ _power_gains(fast_length(length), fs)
+    powers = np.vecdot(np.square(np.abs(spectrum))[:, None], _power_gains(fast_length(length), fs))
     return Trace(
         values,
         fs,
+        leads,
         spectrum,
         qrs,
         amplitude=spans[:, count // 2],
@@ -81,9 +87,11 @@ def shows_heartbeats(trace: Trace, candidates: Bools) -> Bools:
     found: Bools = candidates & (trace.kurtosis > _PEAKED + bursts) & (trace.sharpness > _SHARP)
     if (doubtful := candidates & ~found).any():
         found[doubtful] = is_fast_rhythm(trace, doubtful) | _has_hidden_beats(trace, doubtful)
-    if found.any() and (doubtful := candidates & ~found).any():
-        beats = standardised(_envelope(trace.qrs[found]).sum(axis=0))
-        found[doubtful] = _envelope(trace.qrs[doubtful]) @ beats > _IN_STEP
+    doubtful = candidates & ~found & trace.in_any_lead(found)
+    for first in trace.leads * np.flatnonzero(doubtful.reshape(-1, trace.leads).any(axis=1)):
+        own = slice(first, first + trace.leads)
+        envelopes = _envelope(trace.qrs[own])
+        found[own] |= doubtful[own] & (envelopes @ standardised(envelopes[found[own]].sum(axis=0)) > _IN_STEP)
     return found
 
 
@@ -175,5 +183,5 @@ def _gain(size: int, fs: float, band_hz: tuple[float, float]) -> Floats:
 
 @lru_cache(maxsize=64)
 def _power_gains(size: int, fs: float) -> Floats:
-    gains: Floats = np.square(np.abs([_gain(size, fs, _QRS_HZ), _gain(size, fs, _WAVES_HZ)])).T
+    gains: Floats = np.square(np.abs([_gain(size, fs, _QRS_HZ), _gain(size, fs, _WAVES_HZ)]))
     return gains

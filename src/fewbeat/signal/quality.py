@@ -38,40 +38,20 @@ class Quality:
 
 def assess(signal: Floats, fs: float, leads: Sequence[str]) -> Quality:
     """Judge one stretch of a few seconds: (leads, samples) in mV, with NaN in gaps."""
-    length = signal.shape[1]
+    return assess_all(signal[None], fs, leads)[0]
+
+
+def assess_all(stretches: Floats, fs: float, leads: Sequence[str]) -> list[Quality]:
+    """Judge each of (stretches, leads, samples) on its own. Together they take half the time."""
+    length = stretches.shape[2]
     if length < int(BLOCK_S * fs):
-        return Quality(("too short",), np.zeros(len(leads), bool))
-    signal = np.ascontiguousarray(signal, dtype=np.float32)
-    low, high = signal.min(axis=1), signal.max(axis=1)
-    missing = np.zeros(len(leads), int)
-    if not max(-low.min(), high.max()) < _BEYOND_ANY_ECG_MV:  # also true of NaN
-        missing = np.count_nonzero(~np.isfinite(signal), axis=1)
-        signal = _within_reach(bridge_gaps(signal))
-        low, high = signal.min(axis=1), signal.max(axis=1)
-    trace = measure(signal, fs)
-    present = length - missing >= max(length / 2, int(BLOCK_S * fs))
-    faint = trace.amplitude < MIN_AMPLITUDE_MV
-    huge = trace.amplitude > MAX_AMPLITUDE_MV
-    on_rails = _share_on_rails(signal, low, high, present & ~faint)
-    beating = shows_heartbeats(trace, present & (trace.amplitude > 0) & (on_rails < _SQUARE))
-    if (faint & beating).any():  # a converter's last bit flickers in sharp peaks too
-        beating &= ~faint | (np.mean(signal[:, 1:] == signal[:, :-1], axis=1) < 0.8)
-    usable = beating & ~faint & ~huge
-    flat = present & faint & ~(beating & ~usable.any())
-    if (usable & (on_rails < _BADLY_CLIPPED)).any():  # a clipped lead is better than none
-        usable &= on_rails < _BADLY_CLIPPED
-    clipped = on_rails > _CLIPPED
-    problems = {
-        "gaps": (missing > _GAP_S * fs),
-        "flat": flat,
-        "non-ECG": present & ~faint & ~beating,
-        "implausible amplitude": present & ~flat & (faint | huge | _is_unusual(trace.amplitude, usable)),
-        "clipped": clipped,
-        "noisy": present & ~faint & (_is_noisy(trace, signal) | _is_indistinct(trace, usable)),
-        "probably reversed": _reversed(trace, leads, usable),
-    }
-    flags = [f"{problem}: {leads[row]}" for problem, has in problems.items() for row in has.nonzero()[0]]
-    return Quality(("short", *flags) if length < _SHORT_S * fs else tuple(flags), usable)
+        return [Quality(("too short",), np.zeros(len(leads), bool)) for _ in stretches]
+    usable, problems = _judge(np.ascontiguousarray(stretches, np.float32).reshape(-1, length), fs, leads)
+    flags = [["short"] if length < _SHORT_S * fs else [] for _ in stretches]
+    for problem, has in problems.items():
+        for row in has.nonzero()[0].tolist():
+            flags[row // len(leads)].append(f"{problem}: {leads[row % len(leads)]}")
+    return list(map(Quality, map(tuple, flags), usable.reshape(-1, len(leads))))
 
 
 def quality_text(window_flags: Iterable[Sequence[str]]) -> str:
@@ -97,6 +77,38 @@ def quality_text(window_flags: Iterable[Sequence[str]]) -> str:
             problem + (names and f": {names}") + (f" ({share} of the time)" if count < windows else "")
         )
     return "; ".join(parts) or "ok"
+
+
+def _judge(signal: Floats, fs: float, leads: Sequence[str]) -> tuple[Bools, dict[str, Bools]]:
+    """Which rows are usable, and which have each problem. The rows are the leads of each stretch in turn."""
+    length = signal.shape[1]
+    low, high = signal.min(axis=1), signal.max(axis=1)
+    missing = np.zeros(len(signal), int)
+    if not max(-low.min(), high.max()) < _BEYOND_ANY_ECG_MV:  # also true of NaN
+        missing = np.count_nonzero(~np.isfinite(signal), axis=1)
+        signal = _within_reach(bridge_gaps(signal))
+        low, high = signal.min(axis=1), signal.max(axis=1)
+    trace = measure(signal, fs, len(leads))
+    present = length - missing >= max(length / 2, int(BLOCK_S * fs))
+    faint = trace.amplitude < MIN_AMPLITUDE_MV
+    huge = trace.amplitude > MAX_AMPLITUDE_MV
+    on_rails = _share_on_rails(signal, low, high, present & ~faint)
+    beating = shows_heartbeats(trace, present & (trace.amplitude > 0) & (on_rails < _SQUARE))
+    if (faint & beating).any():  # a converter's last bit flickers in sharp peaks too
+        beating &= ~faint | (np.mean(signal[:, 1:] == signal[:, :-1], axis=1) < 0.8)
+    usable = beating & ~faint & ~huge
+    flat = present & faint & ~(beating & ~trace.in_any_lead(usable))
+    intact = usable & (on_rails < _BADLY_CLIPPED)
+    usable = np.where(trace.in_any_lead(intact), intact, usable)  # a clipped lead is better than none
+    return usable, {
+        "gaps": (missing > _GAP_S * fs),
+        "flat": flat,
+        "non-ECG": present & ~faint & ~beating,
+        "implausible amplitude": present & ~flat & (faint | huge | _is_unusual(trace, usable)),
+        "clipped": on_rails > _CLIPPED,
+        "noisy": present & ~faint & (_is_noisy(trace, signal) | _is_indistinct(trace, usable)),
+        "probably reversed": _reversed(trace, leads, usable),
+    }
 
 
 def _within_reach(signal: Floats) -> Floats:
@@ -127,10 +139,10 @@ def _cut_off(lead: Floats, rail: float, span: float) -> float:
     return float(on_rail.mean()) if is_abrupt and 2 * on_rail.sum() > len(arrivals) + 2 else 0.0
 
 
-def _is_unusual(amplitude: Floats, usable: Bools) -> Bools:
+def _is_unusual(trace: Trace, usable: Bools) -> Bools:
     """One lead may be small because it lies across the heart's axis, but not all of them."""
     smallest, largest = _USUAL_AMPLITUDE_MV
-    unusual: Bools = usable & ((amplitude > largest) | (amplitude.max() < smallest))
+    unusual: Bools = usable & ((trace.amplitude > largest) | ~trace.in_any_lead(trace.amplitude >= smallest))
     return unusual
 
 
@@ -146,8 +158,11 @@ def _is_noisy(trace: Trace, signal: Floats) -> Bools:
 
 def _is_indistinct(trace: Trace, usable: Bools) -> Bools:
     """Bursts of muscle and electrode noise pass for beats, but in no lead do they stand out or repeat."""
-    doubtful = usable.any() and trace.kurtosis[usable].max() < _DISTINCT
-    return usable & bool(doubtful and not is_fast_rhythm(trace, usable).any())
+    doubtful: Bools = usable & ~trace.in_any_lead(usable & (trace.kurtosis >= _DISTINCT))
+    is_fast = np.zeros_like(doubtful)
+    if doubtful.any():
+        is_fast[doubtful] = is_fast_rhythm(trace, doubtful)
+    return doubtful & ~trace.in_any_lead(is_fast)
 
 
 def _reversed(trace: Trace, leads: Sequence[str], usable: Bools) -> Bools:
@@ -155,17 +170,21 @@ def _reversed(trace: Trace, leads: Sequence[str], usable: Bools) -> Bools:
 
     Swapped electrodes turn I or II against V6. Without V6, the sign is that QRS and T both point down.
     """
-    verdict = np.zeros(len(leads), bool)
-    rows = {name: row for row, name in enumerate(leads) if name in ("I", "II", "V6") and usable[row]}
-    if not rows.keys() & {"I", "II"}:
+    verdict, points_down = np.zeros((2, len(usable)), bool)
+    places = {name: place for place, name in enumerate(leads) if name in ("I", "II", "V6")}
+    telling = usable & np.tile([name in places for name in leads], len(usable) // len(leads))
+    if not (places.keys() & {"I", "II"} and telling.any()):
         return verdict
-    waves = dict(zip(rows, standardised(trace.waves(list(rows.values()))), strict=True))
-    down = {name for name, lead in waves.items() if np.square(lead) @ lead * np.sqrt(len(lead)) < -0.7}
-    for name in down - {"V6"}:
-        against_v6 = "V6" in rows and waves[name] @ waves["V6"] < (-0.5 if name == "I" else -0.8)
-        agreed = down == set(rows) or (name == "I" and "V6" not in rows)
-        if against_v6 or (agreed and _t_waves_point_down(trace, rows[name])):
-            verdict[rows[name]] = True
+    waves = np.zeros_like(trace.values)
+    waves[telling] = own = standardised(trace.waves(telling))
+    points_down[telling] = np.vecdot(np.square(own), own) * np.sqrt(own.shape[1]) < -0.7
+    for row in points_down.nonzero()[0].tolist():
+        first, name = row - row % len(leads), leads[row % len(leads)]
+        rows = {other: first + place for other, place in places.items() if usable[first + place]}
+        if name != "V6":
+            against_v6 = "V6" in rows and waves[row] @ waves[rows["V6"]] < (-0.5 if name == "I" else -0.8)
+            agreed = points_down[list(rows.values())].all() or (name == "I" and "V6" not in rows)
+            verdict[row] = against_v6 or (agreed and _t_waves_point_down(trace, row))
     return verdict
 
 

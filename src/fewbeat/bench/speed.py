@@ -1,0 +1,38 @@
+"""How long every feature takes and how much memory it needs, beside its fastest peer."""
+
+import compileall
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from fewbeat.bench import Request, Result, speed_commands, speed_python, speed_reading
+from fewbeat.bench.speed_inputs import Inputs
+from fewbeat.errors import FewbeatError
+
+PARTS: dict[str, Callable[[Inputs, int], Iterator[Result]]] = {
+    "teach": speed_commands.against_glue,
+    "start": speed_commands.start_up,
+    "encoder": speed_python.encoder,
+    "waves": speed_python.waves,
+    "python": speed_python.features,
+    "read": speed_reading.formats,
+    "records": speed_commands.more_records,
+    "length": speed_commands.more_hours,
+    "train": speed_commands.training,
+    "archive": speed_commands.archive,
+}
+_ON_REQUEST = ("archive",)  # takes as long as all the others together
+
+
+def speed(request: Request) -> Iterator[Result]:
+    """Each time is the median of `runs`, and of more where one takes a moment only."""
+    names = request.methods or [name for name in PARTS if name not in _ON_REQUEST]
+    if unknown := [name for name in names if name not in PARTS]:
+        raise FewbeatError(
+            f"The speed benchmark has no part {unknown[0]!r}. Choose from: {', '.join(PARTS)}."
+        )
+    compileall.compile_dir(Path(__file__).parents[1], quiet=2)  # as pip has, for the peers
+    with TemporaryDirectory() as scratch:
+        inputs = Inputs(Path(scratch))
+        for name in names:
+            yield from PARTS[name](inputs, request.runs or 1)
