@@ -1,5 +1,6 @@
 """The command line: parse, call the library, print."""
 
+import gc
 import pkgutil
 import sys
 from importlib import import_module
@@ -26,6 +27,7 @@ def _root() -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    gc.set_threshold(10_000)  # imports and long lists of records would set off hundreds of vain collections
     try:
         app(arguments, prog_name="fewbeat")
     except (FewbeatError, OSError) as error:

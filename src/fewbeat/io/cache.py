@@ -5,8 +5,9 @@ import math
 import os
 import sqlite3
 import stat
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
@@ -23,6 +24,12 @@ FORMAT_VERSION = 1
 _MOST_BYTES = 2 << 30  # past this, the older half goes
 _MOST_HASHED = 128 << 20
 _BYTES_AT_ONCE = 1 << 20
+_SET_UP = """
+    PRAGMA synchronous = OFF;
+    PRAGMA journal_mode = PERSIST;
+    PRAGMA journal_size_limit = 1000000;
+    CREATE TABLE IF NOT EXISTS results (key BLOB UNIQUE, about, arrays);
+"""
 _BYTES_USED = (
     "SELECT (page_count - freelist_count) * page_size "
     "FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
@@ -80,7 +87,7 @@ def code_digest(*packages: str) -> bytes:
 def recall(keys: Iterable[Key | None]) -> dict[Key, Entry]:
     """Those of a few hundred keys at most that are known."""
     wanted, rows = [key for key in keys if key], {}
-    with _tolerant(), _database() as database:
+    with _tolerant(), _connection_of(os.getpid()).transaction() as database:
         query = f"SELECT key, about, arrays FROM results WHERE key IN ({','.join('?' * len(wanted))})"
         rows = {row[0]: row[1:] for row in database.execute(query, [key.digest for key in wanted])}
     return {key: _decoded(*rows[key.digest]) for key in wanted if key.digest in rows}
@@ -90,7 +97,7 @@ def remember(entries: Mapping[Key | None, Entry]) -> None:
     """What was made from a file that has changed meanwhile is not kept."""
     with _tolerant():
         rows = [(key.digest, *_encoded(entry)) for key, entry in entries.items() if key and _is_current(key)]
-        with _database() as database:
+        with _connection_of(os.getpid()).transaction() as database:
             database.executemany("INSERT OR REPLACE INTO results VALUES (?, ?, ?)", rows)
             if database.execute(_BYTES_USED).fetchone()[0] > _MOST_BYTES:
                 database.execute("DELETE FROM results WHERE rowid < (SELECT avg(rowid) FROM results)")
@@ -132,15 +139,41 @@ def _tolerant() -> suppress:
     return suppress(sqlite3.Error, OSError)
 
 
-@contextmanager
-def _database() -> Iterator[sqlite3.Connection]:
-    path = cache_folder("results") / f"version-{FORMAT_VERSION}.sqlite"
-    try:
-        with closing(sqlite3.connect(path)) as database, database:
-            database.execute("PRAGMA synchronous = OFF")
-            database.execute("CREATE TABLE IF NOT EXISTS results (key BLOB UNIQUE, about, arrays)")
-            yield database
-    except sqlite3.DatabaseError as error:
-        if error.sqlite_errorcode in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-            path.unlink()
-        raise
+class _Connection:
+    """One for all threads, kept open: opening it would cost a third as much as finding a strip's beats."""
+
+    def __init__(self) -> None:
+        self._lock, self._inode = threading.Lock(), 0
+        self._database: sqlite3.Connection | None = None
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        path = cache_folder("results") / f"version-{FORMAT_VERSION}.sqlite"
+        with self._lock:
+            try:
+                with self._open(path) as database:
+                    yield database
+            except sqlite3.DatabaseError as error:
+                self._close()
+                if error.sqlite_errorcode in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                    path.unlink()
+                raise
+
+    def _open(self, path: Path) -> sqlite3.Connection:
+        if self._database is None or not path.exists() or path.stat().st_ino != self._inode:
+            self._close()
+            self._database = sqlite3.connect(path, check_same_thread=False)
+            self._database.executescript(_SET_UP)
+            self._inode = path.stat().st_ino
+        return self._database
+
+    def _close(self) -> None:
+        if self._database:
+            self._database.close()
+        self._database = None
+
+
+@cache
+def _connection_of(process: int) -> _Connection:
+    """A forked process may not use its parent's."""
+    return _Connection()

@@ -80,9 +80,9 @@ def _open_npy(path: Path) -> Source:
 
     def load(rows: Any, start: int, stop: int) -> Floats:
         if lead_by_lead:
-            return np.array([values_at(row * length + start, stop - start) for row in rows], np.float64)
+            return np.array([values_at(row * length + start, stop - start) for row in rows])
         frames = values_at(start * n_leads, (stop - start) * n_leads).reshape(-1, n_leads)
-        return frames.T[[*rows]].astype(np.float64)
+        return frames.T[[*rows]]
 
     return Source("NumPy", [Channel(None, None, None, length)] * n_leads, load)
 

@@ -1,12 +1,14 @@
 """EDF, EDF+ and BDF.
 
-Decoded here because edfio loads a BDF file whole and joins the parts of an interrupted EDF+ recording
-without their gaps. The tests compare the two.
+Decoded here because edfio (0.4) would not do for long recordings. It loads a BDF file whole, joins the parts
+of an interrupted EDF+ recording without their gaps, and maps an EDF file into memory, where a file that
+shrinks or a share that drops kills the process. The tests compare the two.
 """
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import accumulate
 from pathlib import Path
 
@@ -39,14 +41,15 @@ class _Signal:
     per_record: int
     first: int  # its place in a record, in samples
 
-    def physical(self, counts: Ints) -> Floats:
+    def scale(self, counts: Ints, out: Floats) -> None:
         low, high, lowest, highest = map(_number, self.ranges)
         if low == high or lowest == highest:
             raise FewbeatError(
                 f"gives {self.label} an empty range, so its scale is unknown. Export it again."
             )
-        values: Floats = (counts - lowest) * ((high - low) / (highest - lowest)) + low
-        return values
+        np.subtract(counts, lowest, out=out)
+        out *= (high - low) / (highest - lowest)
+        out += low
 
 
 @dataclass(frozen=True)
@@ -62,17 +65,17 @@ class _Records:
         """Signals of one rate in records `first` to `last`: (signals, samples)."""
         step = max(1, _BYTES_AT_ONCE // self.size)
         parts = [self._part(signals, at, min(step, last - at)) for at in range(first, last, step)]
-        return np.concatenate(parts, axis=1)
+        return np.concatenate(parts, axis=1) if len(parts) > 1 else parts[0]
 
     def _part(self, signals: Sequence[_Signal], first: int, count: int) -> Ints:
         raw = read_bytes(self.path, self.offset + first * self.size, count * self.size)
         samples = np.frombuffer(raw, np.uint8).reshape(count, -1, self.sample_bytes)
         own = np.stack([samples[:, s.first : s.first + s.per_record] for s in signals])
-        # Little-endian bytes go in at the top of 32 bits, so that shifting down extends the sign.
-        padded = np.zeros((*own.shape[:-1], 4), np.uint8)
-        padded[..., -self.sample_bytes :] = own
-        counts: Ints = padded.view("<i4").reshape(len(signals), -1) >> 8 * (4 - self.sample_bytes)
-        return counts
+        own = own.reshape(len(signals), -1)
+        if self.sample_bytes == 2:
+            return own.view("<i2")
+        counts: Ints = own[:, 2::3].view(np.int8).astype(np.int32) << 16  # the top byte holds the sign
+        return counts | own[:, 1::3].astype(np.int32) << 8 | own[:, ::3]
 
     def onset_s(self, annotations: _Signal, record: int) -> float:
         at = self.offset + record * self.size + annotations.first * self.sample_bytes
@@ -133,6 +136,7 @@ def _read_signals(path: Path, count: int) -> list[_Signal]:
     return signals
 
 
+@lru_cache(maxsize=256)
 def _number(text: str) -> float:
     if not re.fullmatch(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d\d?)?", text := text.strip(" \0")):
         raise FewbeatError("has a damaged header. Copy or export it again.")
@@ -158,7 +162,15 @@ def _load(records: _Records, signals: Sequence[_Signal], starts: np.ndarray, sta
     first = max(0, int(np.searchsorted(starts, start // width, side="right")) - 1)
     last = max(first + 1, int(np.searchsorted(starts, -(-stop // width))))
     counts = records.counts(signals, first, last)
-    values = np.array([signal.physical(own) for signal, own in zip(signals, counts, strict=True)])
+    values = np.empty(counts.shape)
+    for signal, own, out in zip(signals, counts, values, strict=True):
+        signal.scale(own, out)
+    if (
+        starts[last - 1] == last - 1
+        and starts[first] == first
+        and first * width <= start < stop <= last * width
+    ):
+        return values[:, start - first * width : stop - first * width]  # there has been no interruption
     places = (np.rint(starts[first:last, None] * width).astype(np.int64) + np.arange(width)).ravel() - start
     inside = (places >= 0) & (places < stop - start)
     stretch = np.full((len(signals), stop - start), np.nan)

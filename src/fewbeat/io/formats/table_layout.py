@@ -13,6 +13,7 @@ from fewbeat.io.titles import Title
 
 _SAMPLE_LINES = 60
 _HEADER_WITHIN = 40  # lines
+_DIGIT = re.compile(r"\d")
 _NO_NUMBERS = "holds no rows of numbers. Give each lead a column, with a row for each sample."
 
 
@@ -26,7 +27,7 @@ class Layout:
 
 
 def find_layout(lines: Sequence[str]) -> Layout:
-    filled = [line for line in lines if re.search(r"\d", line) and not line.lstrip().startswith("#")]
+    filled = [line for line in lines if _DIGIT.search(line) and not line.lstrip().startswith("#")]
     later = filled[len(filled) // 2 :]  # past any notes at the top
     sample = later[:: 1 + len(later) // _SAMPLE_LINES]
     if not sample:
@@ -50,7 +51,8 @@ def find_layout(lines: Sequence[str]) -> Layout:
 
 
 def _column_kind(cells: Sequence[str]) -> Kind:
-    counts = Counter(kind for kind in map(cell_kind, cells) if kind != "missing")
+    counts = Counter(map(cell_kind, cells))
+    del counts["missing"]
     if counts["text"] > 2 and 10 * counts["number"] > counts["text"]:
         return "number"  # so that the odd cells are reported, not the whole column passed over
     return counts.most_common(1)[0][0] if counts else "missing"
@@ -60,7 +62,7 @@ def _delimiter(sample: Sequence[str], lines: Sequence[str]) -> str:
     unquoted = [re.sub(r'"[^"]*"', "0", line.strip(" \r\n")) for line in sample]
 
     def usual(pattern: str) -> bool:
-        return 2 * sum(bool(re.search(pattern, line)) for line in unquoted) > len(unquoted)
+        return 2 * sum(map(bool, map(re.compile(pattern).search, unquoted))) > len(unquoted)
 
     for delimiter in ("\t", ";", "|"):
         if usual(re.escape(delimiter)):
@@ -114,9 +116,10 @@ def _first_row(lines: Sequence[str], delimiter: str, kinds: Sequence[Kind]) -> i
 def _header_line(lines: Sequence[str], delimiter: str, width: int) -> int | None:
     """The line that is beyond doubt the header, whatever numbers stand in the notes above it."""
     first = split_line(lines[0], delimiter)
-    has_decimals = not any(re.fullmatch(r"-?\d+", split_line(line, delimiter)[-1]) for line in lines[1:200])
-    if len(first) == width and is_numbered_header(first, at_least=1 if has_decimals else 3):
-        return 0
+    if len(first) == width and is_numbered_header(first, at_least=1):
+        has_integers = any(re.fullmatch(r"-?\d+", split_line(line, delimiter)[-1]) for line in lines[1:200])
+        if not has_integers or is_numbered_header(first, at_least=3):
+            return 0
     for line in reversed(lines[:_HEADER_WITHIN]):
         cells = split_line(line, delimiter)
         if len(cells) >= width and is_clear_header(cells):

@@ -40,7 +40,7 @@ def _apple_watch(file: TextIO, lines: Sequence[str]) -> Source | None:
         return None
     rate = next(filter(None, map(_APPLE_RATE.fullmatch, lines[watch + 1 : unit_line])), None)
     # One value a line, so a comma in it is a decimal mark, and one after it a spreadsheet's padding.
-    text = "".join(re.sub(r'[,;"\s]+$|"', "", line) + "\n" for line in file)
+    text = "".join(line.replace('"', "").rstrip().rstrip(",; \t") + "\n" for line in file)
     layout = Layout(ONE_COLUMN, unit_line + 1, ["number"], [Title("signal", "I", None)])
     if not re.search(r"\d", text.split("\n", unit_line + 1)[-1]):
         raise FewbeatError("holds no samples. Export it again.")
