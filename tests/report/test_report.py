@@ -141,7 +141,7 @@ def test_the_map_keeps_clusters_apart():
 
 
 def test_the_report_imports_nothing_slow():
-    slow = "{'sklearn', 'scipy.stats', 'pandas', 'matplotlib', 'starlette', 'torch'}"
+    slow = "{'sklearn', 'scipy', 'pandas', 'matplotlib', 'starlette', 'torch'}"
     subprocess.run(
         [sys.executable, "-c", f"import sys, fewbeat.report; assert not {slow} & set(sys.modules)"],
         check=True,

@@ -98,7 +98,7 @@ def test_labelling_by_keyboard_survives_a_second_tab_and_a_kill(start, visit, on
 
 def test_reading_tools_and_labelling_a_stretch(start, visit, on_disk):
     page = visit(start()[1])
-    paper = page.locator("#paper svg")
+    paper = page.locator("#paper svg").first
     press(page, "c", *["ArrowLeft"] * 20)
     expect(page.locator("#measure")).to_have_text("800 ms · 75 bpm")
     press(page, "p", "g", "v", "w")

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betaincinv, stdtrit
 
 from fewbeat.arrays import Bools, Floats, Ints
 from fewbeat.heads.closed import closed_scores, fit_against_folder
@@ -13,9 +12,10 @@ from fewbeat.heads.regressor import fit_regressor
 from fewbeat.review.sampling import Interval
 
 MOST_EXAMPLES = 1000
-_MOST_FOLDS, _FEWEST_FOLDS, _FITTED_IN_ALL = 40, 5, 1600
+_MOST_FOLDS, _FEWEST_FOLDS, _FITTED_IN_ALL = 10, 5, 1600
 # Folds share most of their examples, so their results vary more than independent ones would.
 _INDEPENDENCE = 0.6
+_DRAWS = 20_000  # quantiles are sampled, because importing SciPy's would slow teach by 0.15 s
 
 
 @dataclass(frozen=True)
@@ -143,8 +143,9 @@ def _by_patient(values: Floats | Bools, groups: Ints) -> Floats:
 def _proportion(value: float, count: float) -> Interval:
     """Clopper and Pearson's interval."""
     hits, misses = value * count * _INDEPENDENCE, (1 - value) * count * _INDEPENDENCE
-    low = betaincinv(hits, misses + 1, 0.025) if hits else 0.0
-    high = betaincinv(hits + 1, misses, 0.975) if misses else 1.0
+    rng = np.random.default_rng(0)
+    low = np.quantile(rng.beta(hits, misses + 1, _DRAWS), 0.025) if hits else 0.0
+    high = np.quantile(rng.beta(hits + 1, misses, _DRAWS), 0.975) if misses else 1.0
     return Interval(value, float(low), float(high))
 
 
@@ -152,5 +153,6 @@ def _ratio(above: Floats, below: Floats) -> Interval:
     """Of two means, with Student's interval on its logarithm. Their errors are not trusted to cancel."""
     value, count = float(above.mean() / below.mean()), len(above)
     variance = sum(np.var(terms / (terms.mean() or 1), ddof=1) for terms in (above, below))
-    half = stdtrit(count - 1, 0.975) * np.sqrt(variance / (count * _INDEPENDENCE))
+    student = np.quantile(np.abs(np.random.default_rng(0).standard_t(count - 1, _DRAWS)), 0.95)
+    half = student * np.sqrt(variance / (count * _INDEPENDENCE))
     return Interval(value, value * float(np.exp(-half)), value * float(np.exp(half)))
