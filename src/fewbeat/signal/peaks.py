@@ -40,3 +40,18 @@ def moving_sum(values: Floats, reach: int) -> Floats:
     total = padded.cumsum(axis=-1)
     sums: Floats = (total[..., 2 * reach + 1 :] - total[..., : -2 * reach - 1]).astype(values.dtype)
     return sums
+
+
+def moving_max(values: Floats, reach: int) -> Floats:
+    """The largest value within `reach` samples either way."""
+    padded = np.concatenate([np.full(reach, values[0]), values, np.full(reach, values[-1])])
+    top: Floats = np.lib.stride_tricks.sliding_window_view(padded, len(values)).max(axis=0)
+    return top
+
+
+def sum_within(positions: Floats | Ints, values: Floats, centres: Floats | Ints, reach: float) -> Floats:
+    """The sum of the values whose positions, which are in order, lie within `reach` of each centre."""
+    total = np.append(0, np.cumsum(values, dtype=float))
+    first, last = np.searchsorted(positions, np.add.outer((-reach, reach), centres))
+    sums: Floats = total[last] - total[first]
+    return sums

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -47,5 +48,7 @@ def _write(path: Path, marks: list[tuple[float, int, int, str]], recording: Reco
     annotation = wfdb.Annotation(
         "record", "ann", samples, symbols, chan=channels, num=numbers, fs=recording.fs
     )
-    with whole_file(path) as draft:
-        wfdb.write_annotations(draft, annotation)
+    with TemporaryDirectory() as folder, whole_file(path) as draft:
+        plain = Path(folder) / "record.ann"  # wfdb refuses most of the names that users' files have
+        wfdb.write_annotations(plain, annotation)
+        draft.write_bytes(plain.read_bytes())

@@ -11,8 +11,9 @@ from fewbeat.arrays import Floats, Ints
 from fewbeat.card import SHIPPED
 from fewbeat.io import ReadOptions
 from fewbeat.io.reading import Readable
+from fewbeat.parallel import map_in_threads
 from fewbeat.recording import Recording
-from fewbeat.signal.peaks import between_samples, runs
+from fewbeat.signal.peaks import between_samples, moving_max, moving_sum, runs, sum_within
 from fewbeat.waves.blocks import RATE_HZ, Block, blocks, preferred_rows
 from fewbeat.waves.evidence import Evidence, Network, load_model
 
@@ -23,7 +24,11 @@ _BASELINE, _P, _QRS, _T = range(4)
 _SHORTEST_S = {_P: 0.04, _QRS: 0.02, _T: 0.05}
 _LONGEST_DIP_S = 0.03  # a wave that falters for less is one wave
 _LONGEST_ST_S = 0.5
-_SURE_P = 0.65
+_FAINTEST = 0.3  # the least chance at which a P or T wave is considered
+_PEAK_REACH = round(0.1 * RATE_HZ)
+_P_AMONG_NONE, _P_AMONG_MANY = 0.95, 0.4  # the chance that a P wave needs, by whether nearby beats have one
+_P_CONTEXT = 6 * RATE_HZ
+_WITHOUT_P = 0.25  # the say of a lead that shows no P waves
 
 
 @dataclass(frozen=True)
@@ -66,16 +71,17 @@ def delineate(recording: Readable, lead: str | None = None, network: Network | N
 
 def _mark_blocks(recording: Recording, network: Network) -> Iterator[Waves]:
     rows = preferred_rows(recording.leads)
-    for block in blocks(recording):
-        yield mark_waves(block, Evidence.gather(block, rows, network))
+    return map_in_threads(
+        lambda block: mark_waves(block, Evidence.gather(block, rows, network)), blocks(recording)
+    )
 
 
 def mark_waves(block: Block, evidence: Evidence) -> Waves:
-    odds = np.exp(evidence.wave_logits - evidence.wave_logits.max(axis=1, keepdims=True))
-    chances = evidence.fuse(odds / odds.sum(axis=1, keepdims=True))
-    qrs = _around_beats(_candidates(chances, _QRS)[0], evidence.beats())
-    p, p_sureness = _candidates(chances, _P)
-    spans = [p[p_sureness > _SURE_P], qrs, _one_after_each(*_candidates(chances, _T), qrs)]
+    chances = _fused_chances(evidence)
+    given = _given_presence(chances)
+    p, complexes, t = (_candidates(chances, given, kind) for kind in (_P, _QRS, _T))
+    qrs = _around_beats(complexes[0], evidence.beats())
+    spans = [_likely_p(*p, qrs), qrs, _one_after_each(*t, qrs)]
     names = np.repeat(WAVES, [len(span) for span in spans])
     onset, offset = np.concatenate(spans).T
     dead = evidence.silent
@@ -89,9 +95,27 @@ def mark_waves(block: Block, evidence: Evidence) -> Waves:
     return Waves(names[kept], onset_s, peak_s, offset_s, gaps_s[gaps_s[:, 1] > gaps_s[:, 0]])
 
 
-def _candidates(chances: Floats, kind: int) -> tuple[Floats, Floats]:
+def _fused_chances(evidence: Evidence) -> Floats:
+    """Leads that show P waves beat after beat count for more than leads that hide them."""
+    odds = np.exp(evidence.wave_logits - evidence.wave_logits.max(axis=1, keepdims=True))
+    chances = odds / odds.sum(axis=1, keepdims=True)
+    p, qrs = (moving_sum(chances[:, kind] ** 2, _P_CONTEXT // 2) for kind in (_P, _QRS))
+    return evidence.fuse(chances, _WITHOUT_P + np.minimum(2 * p / (qrs + 1), 1) ** 2)
+
+
+def _given_presence(chances: Floats) -> Floats:
+    """The chances if each faint P and T wave is there: doubt about a wave should not make it narrower."""
+    given = chances.copy()
+    for kind in (_P, _T):
+        top = moving_max(chances[kind], _PEAK_REACH)
+        given[kind] += np.minimum(chances[kind] * (1 / np.maximum(top, _FAINTEST) - 1), given[_BASELINE])
+        given[_BASELINE] -= given[kind] - chances[kind]
+    return given
+
+
+def _candidates(chances: Floats, given: Floats, kind: int) -> tuple[Floats, Floats]:
     """The (waves, 2) stretches where `kind` is likeliest, to a fraction of a sample, and its top chance."""
-    lead = chances[kind] - np.delete(chances, kind, axis=0).max(axis=0)
+    lead = given[kind] - np.delete(given, kind, axis=0).max(axis=0)
     start, stop = runs(lead > 0)
     if not len(start):
         return np.empty((0, 2)), np.empty(0)
@@ -100,8 +124,18 @@ def _candidates(chances: Floats, kind: int) -> tuple[Floats, Floats]:
     padded = np.concatenate([[-1], lead, [-1]])
     edges = np.column_stack([start, stop])
     spans = edges - 1 + padded[edges] / (padded[edges] - padded[edges + 1])
-    long_enough = spans[:, 1] - spans[:, 0] >= _SHORTEST_S[kind] * RATE_HZ
-    return spans[long_enough], np.maximum.reduceat(chances[kind], start)[long_enough]
+    sureness = np.maximum.reduceat(chances[kind], start)
+    kept = (spans[:, 1] - spans[:, 0] >= _SHORTEST_S[kind] * RATE_HZ) & (sureness > _FAINTEST)
+    return spans[kept], sureness[kept]
+
+
+def _likely_p(spans: Floats, sureness: Floats, qrs: Floats) -> Floats:
+    """A faint P wave is believed among beats that have one, and a lone one amid fibrillation is not."""
+    others = sum_within(spans[:, 0], sureness, spans[:, 0], _P_CONTEXT) - sureness
+    beats = sum_within(qrs[:, 0], np.ones(len(qrs)), spans[:, 0], _P_CONTEXT) - 1
+    return spans[
+        sureness > np.interp(others / np.maximum(beats, 1), (0.2, 0.65), (_P_AMONG_NONE, _P_AMONG_MANY))
+    ]
 
 
 def _around_beats(spans: Floats, beats: Ints) -> Floats:

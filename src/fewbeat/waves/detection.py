@@ -8,6 +8,7 @@ import numpy as np
 
 from fewbeat.arrays import Floats, Ints
 from fewbeat.card import SHIPPED
+from fewbeat.parallel import map_in_threads
 from fewbeat.recording import Recording
 from fewbeat.signal.peaks import around, between_samples
 from fewbeat.waves.blocks import RATE_HZ, Block, blocks, preferred_rows
@@ -46,12 +47,15 @@ class Detections:
 def detect(recording: Recording, network: Network) -> Iterator[Detections]:
     """The beats of each block in turn."""
     rows = preferred_rows(recording.leads)
-    for block in blocks(recording):
+
+    def in_block(block: Block) -> Detections:
         evidence = _enough_evidence(block, rows, network)
         middles = evidence.beats()
         found = describe(evidence.signal, evidence.clearest(middles), middles, block.start_s)
         found.cycle_s[1:] *= np.diff(np.cumsum(evidence.silent)[middles]) == 0
-        yield found[block.owns(block.seconds(middles))]
+        return found[block.owns(block.seconds(middles))]
+
+    return map_in_threads(in_block, blocks(recording))
 
 
 def _enough_evidence(block: Block, rows: list[int], network: Network) -> Evidence:

@@ -12,8 +12,9 @@ from fewbeat.arrays import Bools, Floats, Ints
 from fewbeat.card import Card
 from fewbeat.errors import FewbeatError
 from fewbeat.runtime import open_network
-from fewbeat.signal.peaks import local_maxima, moving_sum
+from fewbeat.signal.peaks import moving_sum
 from fewbeat.waves.blocks import CONDITIONING, RATE_HZ, Block
+from fewbeat.waves.picking import pick_beats
 
 # A levelled lead (1, 1, samples) to logits (1, 5, samples): beat; then baseline, P, QRS and T.
 Network = Callable[[Floats], Floats]
@@ -22,9 +23,7 @@ BEAT_SPREAD_S = 0.025  # a network marks a beat with a bell curve this wide
 _STRIDE = 16
 _BEAT_MASS = BEAT_SPREAD_S * RATE_HZ * np.sqrt(2 * np.pi)
 _BEAT_REACH = round(0.06 * RATE_HZ)
-_CLOSEST_BEATS = round(0.16 * RATE_HZ)
 _CLARITY_REACH = 2 * RATE_HZ
-_SURE = 0.45
 
 
 @cache
@@ -67,15 +66,16 @@ class Evidence:
             logits[:, 1:],
         )
 
-    def fuse(self, values: Floats) -> Floats:
-        """The weighted mean over leads of (leads, ..., samples)."""
-        shares = self.weight / np.maximum(self.weight.sum(axis=0), 1e-12)
+    def fuse(self, values: Floats, favour: Floats | float = 1.0) -> Floats:
+        """The mean over leads of (leads, ..., samples), by their weight times `favour`."""
+        weight = self.weight * favour
+        shares = weight / np.maximum(weight.sum(axis=0), 1e-12)
         fused: Floats = np.einsum("l...t,lt->...t", values, shares.astype(values.dtype))
         return fused
 
     def beats(self) -> Ints:
         """The sample in the middle of each QRS complex."""
-        return local_maxima(self.fuse(self.beat), _SURE, _CLOSEST_BEATS)
+        return pick_beats(self.fuse(self.beat))
 
     def clearest(self, positions: Ints) -> Ints:
         """The lead to read at each position: the first that is not much worse than the best."""

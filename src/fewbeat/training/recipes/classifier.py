@@ -21,7 +21,7 @@ from fewbeat.waves.blocks import CONDITIONING, RATE_HZ
 from fewbeat.waves.detection import DETECTOR
 from fewbeat.waves.evidence import load_model
 
-STEPS = 4000
+STEPS = 3300
 
 
 def build(output: Path, steps: int | None = None) -> None:
