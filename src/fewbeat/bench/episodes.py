@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fewbeat.arrays import Floats, Ints
+from fewbeat.arrays import Bools, Floats, Ints
 from fewbeat.bench import Result
 from fewbeat.bench.statistics import Estimate, normal_interval, t_interval
 from fewbeat.errors import FewbeatError
@@ -121,7 +121,7 @@ def classify(features: Floats, episodes: Episodes, scorer: Scorer, transductive:
     Unless it is `transductive`, a scorer gains nothing from the other queries. A record with NaN
     features is unreadable: as a query it gets NO_CLASS, and as an example it is left out.
     """
-    readable = np.isfinite(features).all(axis=1)
+    readable = np.asarray(np.isfinite(features).all(axis=1))
     _, ways, shots = episodes.support.shape
     places = np.repeat(np.arange(ways), shots)
     predicted = np.full((len(episodes.queries), episodes.queries[0].size), NO_CLASS)
@@ -176,7 +176,7 @@ def _one_by_one(scorer: Scorer, support: Floats, labels: Ints, queries: Floats) 
 
 
 def _ignores_other_queries(
-    features: Floats, readable: np.ndarray, episodes: Episodes, scorer: Scorer, places: Ints
+    features: Floats, readable: Bools, episodes: Episodes, scorer: Scorer, places: Ints
 ) -> bool:
     """Whether one call for all queries scores them as a call for each does, which takes far longer."""
     tasks = (

@@ -58,11 +58,11 @@ def shape_features(rocket: Floats) -> Floats:
 
 def rr_features(lead: Floats) -> Floats:
     """Nine figures of the RR intervals of one lead at 100 Hz; zeros where there are under four beats."""
-    import sleepecg
+    from sleepecg.heartbeats import detect_heartbeats
 
     try:
         upsampled = signal.resample_poly(lead.astype(np.float64), _DETECTOR_HZ, RATE_HZ)
-        rr = np.diff(sleepecg.detect_heartbeats(upsampled, _DETECTOR_HZ)) / _DETECTOR_HZ
+        rr = np.diff(detect_heartbeats(upsampled, _DETECTOR_HZ)) / _DETECTOR_HZ
     except ValueError:
         rr = np.empty(0)
     if len(rr) < 3:

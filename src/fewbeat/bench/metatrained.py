@@ -10,7 +10,7 @@ import torch
 
 from fewbeat.arrays import Floats, Ints
 from fewbeat.bench import Request, Result
-from fewbeat.bench.episodes import Scorer, classify, draw_episodes, episode_results
+from fewbeat.bench.episodes import Episodes, Scorer, classify, draw_episodes, episode_results
 from fewbeat.bench.meta_tasks import Task
 from fewbeat.bench.statistics import anova
 from fewbeat.bench.stcp_studies import count_operations, draw_tsne, unbalanced_queries
@@ -54,7 +54,7 @@ def compare(names: Sequence[str], task: Task, request: Request) -> Iterator[Resu
     episodes = {
         f"{each}{task.suffix}": draw_episodes(task.labels, task.patients, each) for each in task.settings
     }
-    accuracies: dict[str, list[list[float]]] = defaultdict(list)
+    accuracies: dict[str, dict[str, Floats]] = defaultdict(dict)
     for name in names:
         method, seeds = METHODS[name], range(request.runs or PAPER_RUNS)
         runs = [embed(fit(method, task, seed, request.steps), task.test) for seed in seeds]
@@ -62,18 +62,27 @@ def compare(names: Sequence[str], task: Task, request: Request) -> Iterator[Resu
         for setting, drawn in episodes.items():
             predicted = [classify(features, drawn, scorer, transductive) for features in runs]
             yield from episode_results(name, setting, drawn, predicted)
-            accuracies[setting].append([float(drawn.correct(each).mean()) for each in predicted])
-            if len(runs) > 1:
-                for run, accuracy in enumerate(accuracies[setting][-1], 1):
-                    yield Result(name, setting, f"run_{run}", accuracy)
+            accuracies[setting][name] = np.array([drawn.correct(each) for each in predicted])
         yield from count_operations(name, method.network())
         if name == "stcp-net":
             yield from unbalanced_queries(name, runs, task)
         if request.figures:
             draw_tsne(runs[0], task.labels, request.figures / f"tsne-{task.name}-{name}.png")
-    for setting, groups in accuracies.items():
-        if len(groups) > 1 and len(groups[0]) > 1:
-            yield Result("all", setting, "anova_p", anova(groups))
+    for setting, by_method in accuracies.items():
+        yield from _contrasts(setting, episodes[setting], by_method)
+
+
+def _contrasts(setting: str, episodes: Episodes, accuracies: dict[str, Floats]) -> Iterator[Result]:
+    """Each run, each method's paired difference from the first, and the ANOVA, from (runs, episodes)."""
+    (first, reference), *others = accuracies.items()
+    for name, own in others:
+        yield Result(name, setting, f"minus_{first}", *episodes.estimate_runs(list(own - reference)))
+    if len(reference) > 1:
+        means = {name: own.mean(axis=1) for name, own in accuracies.items()}
+        for name, runs in means.items():
+            yield from (Result(name, setting, f"run_{i}", float(mean)) for i, mean in enumerate(runs, 1))
+        if others:
+            yield Result("all", setting, "anova_p", anova(list(means.values())))
 
 
 def fit(method: Method, task: Task, seed: int, steps: int | None = None) -> OneLeadEncoder:

@@ -60,7 +60,7 @@ def search_precision(
 
 def _weights(rng: np.random.Generator, count: int, resamples: int) -> Floats:
     """A column of ones for the figure itself, then one column for each Bayesian bootstrap resample."""
-    return np.c_[np.ones(count), rng.exponential(size=(count, resamples))].astype(np.float32)
+    return np.column_stack([np.ones(count), rng.exponential(size=(count, resamples))]).astype(np.float32)
 
 
 def _average_precision(is_target: Bools, weights: Floats) -> Floats:

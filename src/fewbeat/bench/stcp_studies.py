@@ -103,7 +103,8 @@ def draw_tsne(features: Floats, labels: NDArray[Any], path: Path) -> None:
     figure = Figure(figsize=(4, 4), layout="constrained")
     axes = figure.subplots()
     for name in names:
-        axes.scatter(*points[labels[rows] == name].T, s=10, linewidths=0, label=str(name))
+        across, up = points[labels[rows] == name].T
+        axes.scatter(across, up, s=10, linewidths=0, label=str(name))
     axes.set(xticks=[], yticks=[], title=path.stem.removeprefix("tsne-"))
     axes.legend(markerscale=2, fontsize="small")
     path.parent.mkdir(parents=True, exist_ok=True)

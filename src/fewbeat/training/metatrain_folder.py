@@ -116,7 +116,7 @@ def metatrain_folder(
 def _one_label_each(labels: Sequence[Label], run: Metatrained) -> list[Label]:
     """The labels that episodes can use, a class at a time in turn, so that any first part has every class."""
     patients = {label.record: label.patient for label in labels if label.patient}
-    by_stretch = defaultdict(dict[str, Label])
+    by_stretch: dict[tuple[object, ...], dict[str, Label]] = defaultdict(dict)
     for label in labels:
         by_stretch[label.record, label.start_s, label.end_s][label.label] = label
     single = [label for own in by_stretch.values() if len(own) == 1 for label in own.values()]
