@@ -23,7 +23,7 @@ SHORT = Pretraining("simclr", steps=6, batch_size=4)
 
 @pytest.fixture
 def no_onnx(monkeypatch):
-    """The export takes seconds, and has its own test."""
+    """The export has its own test."""
     monkeypatch.setattr(export, "export_onnx", lambda *_, **__: None)
 
 
@@ -77,6 +77,18 @@ def test_starting_from_an_encoder_keeps_its_network_and_what_it_saw(trained, unl
     assert card.method.endswith(", then mae")
     before, after = (next(load_network(folder).parameters()) for folder in (trained, tmp_path / "more"))
     assert 0 < (before - after).abs().max() < 0.01
+
+
+@pytest.mark.parametrize("method", ["beat-ssl", "nerula"])
+def test_the_shipped_encoder_can_be_adapted(method, unlabelled, unlabelled_cache, tmp_path):
+    pretrain(unlabelled, tmp_path / "e", replace(SHORT, method=method, steps=2, start="base"))
+    before, after = (
+        SavedEncoder.open(name).embed(unlabelled_cache.whole(np.arange(3)).numpy())
+        for name in ("base", tmp_path / "e")
+    )
+    assert np.isfinite(after).all()
+    np.testing.assert_allclose(after[:, : before.shape[1]], before, atol=0.01)
+    assert after[:, before.shape[1] :].std(axis=0).max() > 0
 
 
 def test_no_minutes_saves_the_encoder_untrained(unlabelled, tmp_path, no_onnx):

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 
 from fewbeat.io import ReadOptions
 
-_SAVING_S = 11.0  # calibration and the ONNX export, on an idle laptop
+_SAVING_S = 5.0  # calibration and a traced export, on an idle laptop
 _LEAST_TRAINING = 0.15  # of the time, even if the command then runs over
 _MOST_BUSY = 4.0
 

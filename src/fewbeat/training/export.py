@@ -1,5 +1,6 @@
 """Saving a network as ONNX with its card, and loading it again for more training."""
 
+import io
 import logging
 import warnings
 from collections.abc import Sequence
@@ -21,6 +22,8 @@ WEIGHTS_FILE = "weights.safetensors"
 _NETWORKS = "fewbeat.training.networks"
 _HALVE_FROM = 256  # smaller tensors (biases, norms, constants) keep full precision
 
+_Axes = dict[str, list[int]]  # each input's axes of any size
+
 
 def save_encoder(
     network: nn.Module,
@@ -36,7 +39,9 @@ def save_encoder(
     """
     folder.mkdir(parents=True, exist_ok=True)
     example = torch.randn(2, len(card.leads), round(card.window_s * card.conditioning.rate_hz))
-    export_onnx(network, {"signal": example}, outputs, folder, free_axes=(0, 2) if any_length else (0,))
+    export_onnx(
+        network, {"signal": example}, outputs, folder, (0, 2) if any_length else (0,), is_traceable(network)
+    )
     state = {
         name: (value.half() if _worth_halving(value.numpy()) else value).contiguous()
         for name, value in network.state_dict().items()
@@ -44,6 +49,11 @@ def save_encoder(
     safetensors.torch.save_file(state, folder / WEIGHTS_FILE)
     name = f"{type(network).__module__.removeprefix(_NETWORKS + '.')}.{type(network).__name__}"
     replace(card, network=name, parameters=sum(p.numel() for p in network.parameters())).save(folder)
+
+
+def is_traceable(network: nn.Module) -> bool:
+    """An encoder that is not says so with `needs_dynamo = True`."""
+    return not getattr(network, "needs_dynamo", False)
 
 
 def load_network(folder: Path) -> nn.Module:
@@ -67,27 +77,54 @@ def export_onnx(
     outputs: Sequence[str],
     folder: Path,
     free_axes: Sequence[int] = (0,),
+    trace: bool = False,
 ) -> None:
-    """Write the folder's ONNX file. Weights are stored as float16 and computed with as float32."""
-    shapes = [
-        {axis: torch.export.Dim.DYNAMIC for axis in free_axes if axis < x.ndim} for x in example.values()
-    ]
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    """Write the folder's ONNX file. Weights are stored as float16 and computed with as float32.
+
+    Tracing takes a second, where torch.export takes up to half a minute, but it knows fewer operators
+    and no shape that depends on the data.
+    """
+    axes = {name: [axis for axis in free_axes if axis < x.ndim] for name, x in example.items()}
+    export = _traced if trace else _captured
     with warnings.catch_warnings(action="ignore"):  # the exporter's notes on its own internals
-        program = torch.onnx.export(
-            network.eval(),
-            tuple(example.values()),
-            input_names=list(example),
-            output_names=list(outputs),
-            dynamic_shapes=shapes,
-            dynamo=True,
-            verbose=False,
-        )
-    assert program is not None
-    model = program.model_proto
+        model = export(network.eval(), example, list(outputs), axes)
     _halve_weights(model.graph)
     _drop_debug_notes(model.graph)
     onnx.save(model, folder / NETWORK_FILE)
+
+
+def _traced(
+    network: nn.Module, example: dict[str, Tensor], outputs: list[str], axes: _Axes
+) -> onnx.ModelProto:
+    file = io.BytesIO()
+    torch.onnx.export(
+        network,
+        tuple(example.values()),
+        file,  # type: ignore[arg-type]
+        input_names=list(example),
+        output_names=outputs,
+        dynamic_axes=axes,
+        opset_version=18,
+        dynamo=False,
+    )
+    return onnx.load_from_string(file.getvalue())
+
+
+def _captured(
+    network: nn.Module, example: dict[str, Tensor], outputs: list[str], axes: _Axes
+) -> onnx.ModelProto:
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    program = torch.onnx.export(
+        network,
+        tuple(example.values()),
+        input_names=list(example),
+        output_names=outputs,
+        dynamic_shapes=[dict.fromkeys(free, torch.export.Dim.DYNAMIC) for free in axes.values()],
+        dynamo=True,
+        verbose=False,
+    )
+    assert program is not None
+    return program.model_proto
 
 
 def _worth_halving(values: np.ndarray) -> bool:

@@ -20,7 +20,7 @@ from fewbeat.training.cache import Source, cache_windows, sources_key
 from fewbeat.training.clock import Clock, card_command
 from fewbeat.training.curves import save_curves
 from fewbeat.training.distributed import launched
-from fewbeat.training.export import load_network, save_encoder
+from fewbeat.training.export import is_traceable, load_network, save_encoder
 from fewbeat.training.methods import BATCH_SIZE, Method, find_method, fit, make_corpus
 from fewbeat.training.objectives.base import Corpus
 from fewbeat.training.unfinished import CHECKPOINT_FILE, has_checkpoint, resumable
@@ -29,6 +29,7 @@ DEFAULT_MINUTES = 10.0
 _WINDOW_S = 10.0
 _RATES_HZ = (50, 1000)
 _READ_BY, _ANNOTATE_BY = 0.25, 0.4  # shares of the time by which reading and finding beats end
+_SLOW_SAVING_S = 25.0  # of a network that cannot be traced
 _FROM_TRAINED = 0.1  # of the learning rate, so that a trained encoder is adapted and not overwritten
 _COLLAPSED_SPREAD, _COLLAPSED_RANK = 0.01, 1.5
 
@@ -120,7 +121,12 @@ def pretrain(
         resumed = has_checkpoint(folder)
         corpus = _read(shuffled, options, start, folder, Clock(0, 0) if resumed else clock)
         steps = math.inf if settings.steps is None else settings.steps
-        schedule = start.method.schedule(steps, clock.left_for_training(), settings.seed)
+        seconds = (
+            clock.left_for_training()
+            if is_traceable(start.network)
+            else clock.left_for_training(_SLOW_SAVING_S)
+        )
+        schedule = start.method.schedule(steps, seconds, settings.seed)
         checkpoint = corpus.cache.folder / CHECKPOINT_FILE
         history = fit(start.method, start.network, corpus, schedule, settings.batch_size, checkpoint)
         records = np.unique(corpus.cache.record[corpus.windows])
@@ -146,8 +152,7 @@ class _Start:
     @classmethod
     def open(cls, settings: Pretraining) -> "_Start":
         method = find_method(settings.method)
-        rate = method.learning_rate * (1 if settings.start is None else _FROM_TRAINED)
-        method = replace(method, learning_rate=settings.learning_rate or rate)
+        method = replace(method, learning_rate=settings.learning_rate or method.learning_rate)
         if settings.start is None:
             rate_hz = settings.rate_hz or Conditioning().rate_hz
             conditioning = Conditioning(rate_hz, lowpass_hz=min(0.4 * rate_hz, 150.0))
@@ -163,6 +168,8 @@ class _Start:
             return cls(method.untrained(rate_hz, settings.seed), card, method)
         saved = SavedEncoder.open(settings.start)
         network = load_network(encoder_folder(settings.start))
+        if not settings.learning_rate and not hasattr(network, "adapter"):  # an adapter spares the rest
+            method = replace(method, learning_rate=_FROM_TRAINED * method.learning_rate)
         if saved.fixed_length:
             method = replace(method, crop_s=saved.card.window_s)
         return cls(network, saved.card, method, not saved.fixed_length, saved.digest.hex())

@@ -19,6 +19,7 @@ class OneLeadEncoder(nn.Module):
 
     width: int
     stride: int  # samples for each step of the feature map
+    needs_dynamo = True  # tracing cannot export it
 
     def __init__(self) -> None:
         super().__init__()
