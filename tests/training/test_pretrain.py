@@ -124,6 +124,10 @@ def test_the_clock_keeps_more_time_for_saving_on_a_busy_machine(monkeypatch):
     assert clock.Clock(0, 120, (0, 0)).left_for_training(saving_s=10) == 80
 
 
+def test_a_slow_start_still_leaves_time_for_reading():
+    assert clock.Clock(0, 20, (8, 0)).at(0.25) == 11
+
+
 def test_the_users_own_folders_are_never_replaced(unlabelled, tmp_path):
     for name, output in (("mine", "mine"), ("e.unfinished", "e")):
         (tmp_path / name).mkdir()

@@ -20,7 +20,8 @@ class Clock:
     _marks: tuple[float, float] = field(default_factory=lambda: (time.monotonic(), time.process_time()))
 
     def at(self, share: float) -> float:
-        return self.started + share * self.seconds
+        """When a share of the time has passed that was left after starting up."""
+        return self._marks[0] + share * (self.started + self.seconds - self._marks[0])
 
     def left_for_training(self, saving_s: float = _SAVING_S) -> float:
         """Saving is slower on a busy machine, by about as much as the work so far has been."""
