@@ -1,5 +1,6 @@
 """Working through files on a Dask cluster: in order, in bounded memory, and whatever becomes of a worker."""
 
+import logging
 import pickle
 import secrets
 import socket
@@ -98,13 +99,15 @@ def _connected(address: str) -> Iterator[Any]:
     from distributed import Client
 
     try:
+        if not address.strip():  # Dask would choose one
+            raise ValueError("the address is empty")
         client = Client(address, timeout=_PATIENCE_S, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
         raise FewbeatError(
             f"No Dask scheduler answers at {address} ({error}). Give --cluster the address that "
             "`dask scheduler` prints, such as tcp://head-node:8786."
         ) from error
-    with client:
+    with _without_tracebacks(), client:
         try:
             yield client
         except FewbeatError:
@@ -114,6 +117,18 @@ def _connected(address: str) -> Iterator[Any]:
                 f"The cluster at {address} failed ({type(error).__name__}: {error}). Check that the "
                 "scheduler is running, and that it and every worker have this fewbeat. Then run this again."
             ) from error
+
+
+@contextmanager
+def _without_tracebacks() -> Iterator[None]:
+    """The client logs the failures that it also raises."""
+    logger = logging.getLogger("distributed.client")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
 
 
 def _unpacked(work: bytes, code: bytes) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from fewbeat.bench import Request, Result, speed_commands, speed_python, speed_reading
+from fewbeat.bench import Request, Result, speed_commands, speed_python, speed_reading, speed_training
 from fewbeat.bench.speed_inputs import Inputs
 from fewbeat.errors import FewbeatError
 
@@ -18,7 +18,7 @@ PARTS: dict[str, Callable[[Inputs, int], Iterator[Result]]] = {
     "read": speed_reading.formats,
     "records": speed_commands.more_records,
     "length": speed_commands.more_hours,
-    "train": speed_commands.training,
+    "train": speed_training.training,
     "archive": speed_commands.archive,
 }
 _ON_REQUEST = ("archive",)  # takes as long as all the others together

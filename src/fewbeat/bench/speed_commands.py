@@ -11,7 +11,6 @@ from fewbeat.datasets import chapman
 from fewbeat.errors import require
 
 _ARCHIVE = 200_000
-_STEPS = 20
 _fewbeat = partial(run_module, "fewbeat")
 
 
@@ -47,26 +46,6 @@ def more_records(inputs: Inputs, runs: int) -> Iterator[Result]:
 def more_hours(inputs: Inputs, runs: int) -> Iterator[Result]:
     sizes = (FEW_HOURS, 10 * FEW_HOURS)
     return _tenfold({f"{size:g} h": inputs.holter(size) for size in sizes}, inputs, runs)
-
-
-def training(inputs: Inputs, runs: int) -> Iterator[Result]:
-    """There is no public code for these methods to compare with."""
-    require("torch", extra="train")
-    folder = inputs.resting(FEW_RECORDS)
-    labels = label_some(inputs.scratch / "all.csv", sorted(f.stem for f in folder.glob("*.hea")), FEW_RECORDS)
-    for command, flags in {"pretrain": (), "metatrain": ("--labels", labels, "--use-leads", "II")}.items():
-        arguments = (
-            command,
-            folder,
-            *flags,
-            "--steps",
-            _STEPS,
-            "-o",
-            inputs.scratch / command,
-            "--overwrite",
-        )
-        cost = uncached(partial(_fewbeat, *arguments), runs)
-        yield from cost.results("fewbeat", f"{command}, {FEW_RECORDS} records, {_STEPS} steps")
 
 
 def archive(inputs: Inputs, runs: int) -> Iterator[Result]:

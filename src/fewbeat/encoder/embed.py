@@ -41,7 +41,8 @@ class Embedded:
 def mean_embedding(embeddings: Floats) -> Floats:
     """The mean over the usable windows, or NaN if there is none."""
     usable = embeddings[np.isfinite(embeddings[:, 0])]
-    return usable.mean(axis=0) if len(usable) else embeddings[0]
+    mean: Floats = usable.mean(axis=0) if len(usable) else embeddings[0]
+    return mean
 
 
 def embed_recordings(recordings: Sequence[Recording], encoder: SavedEncoder) -> list[Embedded]:

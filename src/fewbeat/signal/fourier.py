@@ -7,9 +7,9 @@ import numpy as np
 from fewbeat.arrays import Floats
 
 
-def rfft(values: Floats, size: int) -> Floats:
+def rfft(values: Floats, size: int) -> np.ndarray:
     # Only when it is asked to scale does NumPy keep to single precision, which is twice as fast.
-    spectrum: Floats = np.fft.rfft(values, size, norm="forward")
+    spectrum = np.fft.rfft(values, size, norm="forward")
     spectrum *= size
     return spectrum
 

@@ -170,7 +170,7 @@ def _reversed(trace: Trace, leads: Sequence[str], usable: Bools) -> Bools:
 
     Swapped electrodes turn I or II against V6. Without V6, the sign is that QRS and T both point down.
     """
-    verdict, points_down = np.zeros((2, len(usable)), bool)
+    verdict, points_down = np.zeros_like(usable), np.zeros_like(usable)
     places = {name: place for place, name in enumerate(leads) if name in ("I", "II", "V6")}
     telling = usable & np.tile([name in places for name in leads], len(usable) // len(leads))
     if not (places.keys() & {"I", "II"} and telling.any()):

@@ -53,7 +53,7 @@ def teach(
     The other arguments are those of `fewbeat teach`.
     """
     if output is not None:
-        check_folder(output, overwrite)
+        check_folder(Path(output), overwrite)
     if adapt:
         require("torch", extra="train")
     options, opened = ReadOptions(fs, unit, leads, use_leads), SavedEncoder.open(encoder)
@@ -67,7 +67,7 @@ def teach(
 
         run = adapted(run, found, encoder_folder(encoder), minutes)
     if output is not None:
-        with whole_folder(output, overwrite) as draft:
+        with whole_folder(Path(output), overwrite) as draft:
             write_run(run, draft)
     return run
 
