@@ -48,6 +48,5 @@ class Ranking:
             return None
         is_other = np.array([item.row != apart_from for item in examples.items])
         is_wanted = np.array([label in item.labels for item in examples.items])
-        return examples.items[
-            np.lexsort((queues.like(examples.embeddings, embedding), is_wanted, is_other))[-1]
-        ]
+        order = np.lexsort((queues.like(examples.embeddings, embedding), is_wanted, is_other))
+        return examples.items[int(order[-1])]
