@@ -21,7 +21,7 @@ def blobs(counts, seed=0, apart=7.0):
     return centres[classes] + np.random.default_rng(seed).normal(size=(len(classes), 24)), names[classes]
 
 
-@pytest.mark.parametrize("counts", [(20, 20, 20, 2000), (700, 300, 60, 0), (1000, 20, 20, 900)])
+@pytest.mark.parametrize("counts", [(20, 20, 20, 2000), (700, 300, 60, 0), (300, 20, 20, 1500)])
 def test_none_suits_the_folder_whether_the_classes_are_rare_or_all_of_it(counts):
     folder, truth = blobs(counts, seed=1)
     said = FewShotClassifier().fit(*blobs((5, 5, 5, 0)), unlabelled=folder).predict(folder)

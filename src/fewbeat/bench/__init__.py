@@ -22,6 +22,8 @@ BENCHMARKS = {
     "teach": ("teach", "teach"),
     "robustness": ("robustness", "robustness"),
     "reading": ("reading", "reading"),
+    "coverage": ("coverage", "coverage"),
+    "review": ("review_speed", "review_speed"),
     "holter": ("holter", "holter"),
     "speed": ("speed", "speed"),
 }

@@ -1,6 +1,7 @@
 """Atrial fibrillation in long recordings: taught from five stretches of MIT-BIH DS1, found in DS2."""
 
 from collections.abc import Iterator
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -21,30 +22,26 @@ _SETTING = f"{_EXAMPLES} stretches of {_STRETCH_S} s"
 
 
 def holter(request: Request) -> Iterator[Result]:
-    yield from score_holter(request, MITDB_DS1, MITDB_DS2)
-
-
-def score_holter(request: Request, taught_on: list[str], run_on: list[str]) -> Iterator[Result]:
     """Each draw takes other stretches. An episode is false if its record has no fibrillation at all."""
     folder = dataset_folder("mitdb")
-    paths = {record: folder / f"{record}.hea" for record in {*taught_on, *run_on}}
+    paths = {record: folder / f"{record}.hea" for record in {*MITDB_DS1, *MITDB_DS2}}
     truth = {record: fibrillating_seconds(path) for record, path in paths.items()}
-    clear_hours = sum(not truth[record].any() for record in run_on) * _RECORD_S / 3600
+    clear_hours = sum(not truth[record].any() for record in MITDB_DS2) * _RECORD_S / 3600
     for encoder in request.methods or ("base",):
         figures = []
         for draw in range(request.runs or _DRAWS):
             labels = _draw_stretches(
-                {record: truth[record] for record in taught_on}, np.random.default_rng(draw)
+                {record: truth[record] for record in MITDB_DS1}, np.random.default_rng(draw)
             )
-            run = teach([paths[record] for record in taught_on], labels, encoder=encoder)
-            findings = apply_model(run.model, [paths[record] for record in run_on], ReadOptions())
-            found, false = {record: np.zeros(_RECORD_S, bool) for record in run_on}, 0
+            run = teach([paths[record] for record in MITDB_DS1], labels, encoder=encoder)
+            findings = apply_model(run.model, [paths[record] for record in MITDB_DS2], ReadOptions())
+            found, false = {record: np.zeros(_RECORD_S, bool) for record in MITDB_DS2}, 0
             for episode in findings.predictions.episodes:
                 record = findings.folder.records[episode.row].record
                 found[record][round(episode.start_s) : round(episode.end_s)] = True
                 false += not truth[record].any()
             called, real = (
-                np.concatenate([seconds[record] for record in run_on]) for seconds in (found, truth)
+                np.concatenate([seconds[record] for record in MITDB_DS2]) for seconds in (found, truth)
             )
             figures.append(
                 (called[real].mean(), (called & real).sum() / max(called.sum(), 1), false / clear_hours)
@@ -64,10 +61,17 @@ def fibrillating_seconds(header: Path) -> Bools:
 
 
 def _draw_stretches(truth: dict[str, Bools], rng: np.random.Generator) -> list[Label]:
-    whole = [
-        Label(record, "AF", None, float(start), float(start + _STRETCH_S))
+    """At random, from each fibrillating record in turn."""
+    starts = {
+        record: [
+            start
+            for start in rng.permutation(_RECORD_S // _STRETCH_S) * _STRETCH_S
+            if seconds[start : start + _STRETCH_S].all()
+        ]
         for record, seconds in truth.items()
-        for start in range(0, _RECORD_S - _STRETCH_S, _STRETCH_S)
-        if seconds[start : start + _STRETCH_S].all()
-    ]
-    return [whole[place] for place in rng.choice(len(whole), _EXAMPLES, replace=False)]
+    }
+    turns = zip(
+        range(_EXAMPLES), cycle(rng.permutation([record for record in starts if starts[record]]).tolist())
+    )
+    chosen = [(record, float(starts[record][turn])) for turn, record in turns]
+    return [Label(record, "AF", None, start_s, start_s + _STRETCH_S) for record, start_s in chosen]

@@ -26,13 +26,13 @@ def match_confidence(scores: Floats, logits: Floats) -> float:
     return float(np.exp(np.interp(softmax(logits).max(axis=1).mean(), sureness, np.log(grid))))
 
 
-def fit_caution(log_odds: Floats, is_member: Bools) -> float:
+def fit_caution(members: Floats, nones: Floats) -> float:
     """How far one class's log-odds must fall to suit held-out examples of it and of `none`.
 
     They never rise: examples are chosen, not sampled, so a scarcity of `none` among them says nothing.
     """
     falls = np.linspace(0, 8, 41)
-    fit = -np.logaddexp(0, np.where(is_member, -1, 1) * (log_odds - falls[:, None])).sum(axis=1)
+    fit = -np.logaddexp(0, np.c_[falls[:, None] - members, nones - falls[:, None]]).sum(axis=1)
     return float(falls[np.argmax(fit - (falls / _CAUTION_SPREAD) ** 2 / 2)])
 
 

@@ -14,6 +14,7 @@ from fewbeat.heads.weighing import shipped_layers, weigh
 
 NO_CLASS = -1
 FEWEST_IN_FOLDER = 30  # fewer unlabelled records say too little about what else there is
+_TRUSTING = 3.0  # the coverage where nothing shows that there are other records
 _LOWEST_BAR = 0.18  # below this chance, finds would mostly be false
 
 
@@ -21,14 +22,14 @@ _LOWEST_BAR = 0.18  # below this chance, finds would mostly be false
 class Classifier:
     """`among` tells the classes apart, and `against` tells each from the folder. Either may be absent."""
 
-    closed: bool
     among: KernelMap | None = None
     against: KernelMap | None = None
-    novelty: Novelty | None = None
     rivals: Bools | None = None
     rivalry: float = 0.0  # how much a class's log-odds fall with the log of its chance among its rivals
-    coverage: float = 0.0
+    coverage: float = 0.0  # added to the log-odds of any class at all
     bar: Floats | float = 0.5  # for each class: the chance of any class from which it is given
+    novelty: Novelty | None = None
+    closed: bool = False
 
     def log_odds(self, embeddings: Floats) -> Floats:
         """(records, classes): of each class against everything else."""
@@ -60,41 +61,47 @@ def fit_classifier(
     examples: Floats, members: Bools, groups: Ints, folder: Floats, closed: bool
 ) -> Classifier:
     """`members` is (examples, classes), `groups` names their patients, and `folder` is unlabelled."""
-    has_class, several = members.any(axis=1), members.shape[1] > 1
-    if several and closed:
-        logits, held_out = fit_logits(examples, members, groups, folder)
-        return Classifier(True, among=logits.shifted(-_midway(held_out, logits(examples), members, groups)))
-    novelty = None if closed else fit_novelty(examples[has_class], groups[has_class], folder)
-    if len(folder) < FEWEST_IN_FOLDER:
-        return Classifier(closed, among=_without_folder(examples, members, groups), novelty=novelty)
-    return replace(_with_folder(examples, members, groups, folder), closed=closed, novelty=novelty)
+    has_class, is_lone = members.any(axis=1), members.shape[1] == 1
+    if len(folder) >= FEWEST_IN_FOLDER and (is_lone or not closed):
+        head = _against_folder(examples, members, groups, folder)
+    elif has_class.all() and not is_lone:
+        head = _among_classes(examples, members, groups, folder if closed else folder[:0])
+    else:
+        head = _against_none(examples, members, groups)
+    novelty = fit_novelty(examples[has_class], groups[has_class]) if is_lone or not closed else None
+    return replace(head, closed=closed, novelty=novelty)
 
 
-def _with_folder(examples: Floats, members: Bools, groups: Ints, folder: Floats) -> Classifier:
+def _among_classes(examples: Floats, members: Bools, groups: Ints, folder: Floats) -> Classifier:
+    """One class alone is as likely present as not midway between a typical yes and a high no."""
+    logits, held_out = fit_logits(examples, members, groups, folder)
+    typical = np.where(can_leave_out(members, groups), held_out, ALONE * logits(examples))
+    high_no = 0.0 if members.all() else np.quantile(typical[~members], 0.9)
+    return Classifier(among=logits.shifted(-(typical[members].mean() + high_no) / 2), coverage=_TRUSTING)
+
+
+def _against_none(examples: Floats, members: Bools, groups: Ints) -> Classifier:
+    """Examples of none are one more class. Without any, only the distance to the examples speaks."""
+    logits, _ = fit_logits(examples, np.c_[members, ~members.any(axis=1)], groups, examples[:0])
+    return Classifier(among=replace(logits, weights=logits.weights[:, :-1] - logits.weights[:, -1:]))
+
+
+def _against_folder(examples: Floats, members: Bools, groups: Ints, folder: Floats) -> Classifier:
     evidence = gather_evidence(examples, members, groups, folder)
     slope, rivalry, offset, coverage = weigh(evidence.figures, shipped_layers())
-    is_none = ~members.any(axis=1)
-    if is_none.any():
-        held_out = slope * evidence.held_out.against + rivalry * evidence.held_out.among + offset
-        judged = (members | is_none[:, None]).T
-        offset = offset - [
-            fit_caution(*pair)
-            for pair in zip(
-                map(np.extract, judged, held_out.T), map(np.extract, judged, members.T), strict=True
-            )
-        ]
-        coverage = min(coverage, max(0.0, -float(np.quantile(log_sum_exp(held_out[is_none]), 0.9))))
-    against = evidence.against.scaled(slope).shifted(offset)
-    head = Classifier(
-        False,
-        evidence.among,
-        against,
-        rivals=evidence.rivals,
-        rivalry=rivalry.item(),
-        coverage=float(coverage),
+    held_out, in_folder = (
+        slope * own.against + rivalry * own.among + offset for own in (evidence.held_out, evidence.folder)
     )
-    chances = head.probabilities(slope * evidence.folder.against + rivalry * evidence.folder.among + offset)
-    return replace(head, bar=np.array([_best_bar(own) for own in chances[:, :-1].T]))
+    caution, is_none = np.zeros(len(slope)), ~members.any(axis=1)
+    if is_none.any():
+        pairs = zip(held_out.T, members.T, strict=True)
+        caution[:] = [fit_caution(own[inside], own[is_none]) for own, inside in pairs]
+        coverage = np.clip(-np.quantile(log_sum_exp(held_out[is_none]), 0.9), 0, coverage)
+    against = evidence.against.scaled(slope).shifted(offset - caution)
+    head = Classifier(evidence.among, against, evidence.rivals, rivalry.item(), float(coverage))
+    return replace(
+        head, bar=np.array([_best_bar(own) for own in head.probabilities(in_folder - caution).T[:-1]])
+    )
 
 
 def _best_bar(chances: Floats) -> float:
@@ -104,20 +111,3 @@ def _best_bar(chances: Floats) -> float:
     """
     expected = np.sort(chances)[::-1].cumsum()
     return max(_LOWEST_BAR, float((expected / (np.arange(1, len(chances) + 1) + expected[-1])).max()))
-
-
-def _without_folder(examples: Floats, members: Bools, groups: Ints) -> KernelMap:
-    """Examples of none, if there are any, are one more class to set the others against."""
-    logits, _ = fit_logits(examples, np.c_[members, ~members.any(axis=1)], groups, examples[:0])
-    return replace(logits, weights=logits.weights[:, :-1] - logits.weights[:, -1:])
-
-
-def _midway(held_out: Floats, taught: Floats, members: Bools, groups: Ints) -> float:
-    """The logit at which one class alone is as likely present as not: midway from no to a typical yes."""
-    typical = np.where(can_leave_out(members, groups), held_out, ALONE * taught)
-    others = typical[~members]
-    return float(0.5 * typical[members].mean() + 0.5 * (np.quantile(others, 0.9) if len(others) else 0))
-
-
-def probabilities(log_odds: Floats, closed: bool) -> Floats:
-    return Classifier(closed).probabilities(log_odds)

@@ -14,7 +14,8 @@ _GUESSED = 6.0  # what a class's records in the folder weigh together, in exampl
 _SHARPNESS = 8.0
 _MOST_GUESSED = 1500
 _PLENTY = 50  # from this many examples a class on, guesses about the folder add nothing
-_FOLDER_IMPORTANCE = 40.0
+_FOLDER_IMPORTANCE = 40.0  # of all its records together
+_NONE_IMPORTANCE = 0.2  # such examples tend to be look-alikes, which would pull a class apart
 
 
 def fit_closed(examples: Floats, members: Bools) -> KernelFit:
@@ -28,10 +29,11 @@ def fit_against_folder(examples: Floats, members: Bools, folder: Floats) -> Kern
     """Each class against the folder, whose records count lightly as examples of none."""
     rows = np.concatenate([examples, folder])
     targets = np.pad(members * 1.0, ((0, len(folder)), (0, 0)))
-    lightly = np.full(len(folder), min(1.0, _FOLDER_IMPORTANCE / max(1, len(folder))))
-    return fit_kernel(
-        Basis.around(examples, rows), rows, targets, np.r_[_IMPORTANCE * balance(members), lightly]
-    )
+    has_class = members.any(axis=1)
+    importance = np.full(len(rows), min(1.0, _FOLDER_IMPORTANCE / max(1, len(folder))))
+    importance[: len(examples)] = np.maximum(importance[0], _NONE_IMPORTANCE)
+    importance[np.flatnonzero(has_class)] = _IMPORTANCE * balance(members[has_class])
+    return fit_kernel(Basis.around(examples, rows), rows, targets, importance)
 
 
 def fit_logits(examples: Floats, members: Bools, groups: Ints, folder: Floats) -> tuple[KernelMap, Floats]:

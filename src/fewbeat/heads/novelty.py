@@ -25,7 +25,7 @@ class Novelty:
         return _SHARPNESS * (self.limit - np.log(nearest + 1e-12)) / self.spread
 
 
-def fit_novelty(examples: Floats, groups: Ints, folder: Floats) -> Novelty:
+def fit_novelty(examples: Floats, groups: Ints) -> Novelty:
     """The limit follows from how far each example is from the nearest of another patient."""
     kept = evenly(len(examples), _MOST_EXAMPLES)
     examples, groups = examples[kept], groups[kept]

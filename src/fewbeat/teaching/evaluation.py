@@ -134,7 +134,7 @@ def _class_figures(
         if name != NONE and own.any() and not own.all():
             yield _proportion(name, "specificity", weights, ~said, ~own, 1 - said.mean())
             precision = _average_precision(np.nan_to_num(scores[:, column], nan=-np.inf), own, weights)
-            yield _figure(name, "average_precision", precision, own.mean(), int(own.sum()))
+            yield _widened(_figure(name, "average_precision", precision, own.mean(), int(own.sum())))
 
 
 def _number_figures(
@@ -172,11 +172,17 @@ def _average_precision(scores: Floats, truth: Bools, weights: Floats) -> Floats:
 def _proportion(
     label: str, metric: str, weights: Floats, hits: Bools, among: Bools, baseline: float
 ) -> Figure:
+    return _widened(_figure(label, metric, _share(weights, hits, among), baseline, int(among.sum())))
+
+
+def _widened(figure: Figure) -> Figure:
     """No narrower than Wilson's interval, because resampling sees no doubt in ten right out of ten."""
-    figure = _figure(label, metric, _share(weights, hits, among), baseline, count := int(among.sum()))
+    count = figure.records
     centre = (figure.value + _Z**2 / (2 * count)) / (1 + _Z**2 / count)
     half = (
-        _Z * np.sqrt(figure.value * (1 - figure.value) / count + _Z**2 / (4 * count**2)) / (1 + _Z**2 / count)
+        _Z
+        * np.sqrt(abs(figure.value * (1 - figure.value)) / count + _Z**2 / (4 * count**2))
+        / (1 + _Z**2 / count)
     )
     return figure._replace(
         low=max(0.0, min(figure.low, float(centre - half))),

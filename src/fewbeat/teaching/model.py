@@ -8,7 +8,7 @@ from typing import Literal, Self
 
 import numpy as np
 from safetensors import SafetensorError
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file, save
 
 from fewbeat.arrays import Floats, Ints
 from fewbeat.card import read_versioned
@@ -64,7 +64,7 @@ class Model:
 
     def save(self, folder: Path) -> None:
         self.encoder.save(folder / _ENCODER_FOLDER)
-        save_file(to_tensors(self.head), folder / _HEAD_FILE)
+        (folder / _HEAD_FILE).write_bytes(save(to_tensors(self.head)))
         card = {"format_version": FORMAT_VERSION, "task": self.task, "classes": self.classes}
         (folder / _MODEL_FILE).write_text(json.dumps(card, indent=1), encoding="utf-8")
 
@@ -82,7 +82,7 @@ class Model:
                 if card["task"] == "number"
                 else from_tensors(Classifier, tensors)
             )
-            return cls(SavedEncoder(folder / _ENCODER_FOLDER), head, card["classes"])
+            return cls(SavedEncoder.open(folder / _ENCODER_FOLDER), head, card["classes"])
         except (SafetensorError, OSError, KeyError, TypeError) as error:
             raise FewbeatError(
                 f"The model in {folder} is damaged ({error}). Restore it or teach it again."

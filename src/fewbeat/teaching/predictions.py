@@ -66,10 +66,10 @@ def _judge_long(window_scores: Floats, model: Model) -> tuple[Floats, int, float
 
 def _evidence(window_scores: Floats, model: Model) -> Floats:
     """For each window and class, log-odds that are above 0 where the window alone would get the class."""
-    assert isinstance(model.head, Classifier)
     chances = model.probabilities(window_scores)[:, :-1].clip(1e-9, 1 - 1e-9)
+    assert isinstance(model.head, Classifier)
     bar = np.asarray(model.head.bar)
-    return np.maximum(np.log(chances / (1 - chances)) - np.log(bar / (1 - bar)), window_scores)
+    return np.maximum(np.log(chances / (1 - chances) * (1 - bar) / bar), window_scores)
 
 
 def _episodes(row: int, evidence: Floats, spans: Floats, classes: list[str]) -> list[Episode]:

@@ -1,6 +1,7 @@
 """A run: a folder, its labels, and everything that follows from them."""
 
 import json
+import shutil
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -128,6 +129,7 @@ class Run:
         (path / RUN_FILE).write_text(json.dumps(state), encoding="utf-8")
         arrays = {name: getattr(folder, name) for name in ("first_piece", "spans", "embeddings")}
         save_file(arrays | {"patients": self.patients, "examples": examples.embeddings}, path / _ARRAYS_FILE)
+        shutil.copymode(path / RUN_FILE, path / _ARRAYS_FILE)  # safetensors writes for its owner alone
 
     @classmethod
     def load(cls, path: Path | str) -> Self:

@@ -10,14 +10,6 @@ _STRETCH_S = 4.0  # the least that still shows a rhythm
 _TRIES = 4
 
 
-def best_span(run: Run, row: int, column: int) -> tuple[float, float]:
-    """A record's best piece for a class: all of a short record, a window of a long one."""
-    pieces = run.folder.pieces(row)
-    scores = np.nan_to_num(run.predictions.piece_scores[pieces, column], nan=-np.inf)
-    start_s, end_s = run.folder.spans[pieces][scores.argmax()].tolist()
-    return start_s, end_s
-
-
 def driving_stretch(
     run: Run, recording: Recording, span: tuple[float, float], column: int
 ) -> tuple[float, float]:
