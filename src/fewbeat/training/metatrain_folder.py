@@ -48,7 +48,7 @@ class Metatraining:
     ways: int = EpisodeShape.ways
     shots: int = EpisodeShape.shots
     queries: int = EpisodeShape.queries
-    vary_rates: bool = False
+    vary_rates: bool = True
     without: tuple[str, ...] = ()  # of PARTS
 
     PARTS = ("wft", "lstm", "tsf", "bdcross")
@@ -196,7 +196,7 @@ def _stretch(recording: Recording, label: Label) -> Recording:
 def _card(settings: Metatraining, options: ReadOptions, run: Metatrained) -> Card:
     flags = {"steps": len(run.history), "seed": settings.seed, "without": settings.without or None}
     flags |= {"ways": settings.ways, "shots": settings.shots, "queries": settings.queries}
-    name = "metatrain --labels CSV" + " --vary-rates" * settings.vary_rates
+    name = "metatrain --labels CSV" + ("" if settings.vary_rates else " --no-vary-rates")
     return Card(
         kind="encoder",
         method="stcp-net" if run.history else "untrained",

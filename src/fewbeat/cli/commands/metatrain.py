@@ -24,8 +24,8 @@ def metatrain(
     shots: Annotated[int, Option(help="Examples of each class in an episode.")] = 5,
     queries: Annotated[int, Option(help="Queries of each class in an episode.")] = 2,
     vary_rates: Annotated[
-        bool, Option("--vary-rates", help="Play each episode up to a third slower or faster.")
-    ] = False,
+        bool, Option(help="Play each episode up to a third slower or faster. The paper does not.")
+    ] = True,
     without: Annotated[str, Option(help="Parts to switch off, of wft,lstm,tsf,bdcross.")] = "",
     overwrite: Overwrite = False,
     fs: Fs = None,
