@@ -133,9 +133,9 @@ def _likely_p(spans: Floats, sureness: Floats, qrs: Floats) -> Floats:
     """A faint P wave is believed among beats that have one, and a lone one amid fibrillation is not."""
     others = sum_within(spans[:, 0], sureness, spans[:, 0], _P_CONTEXT) - sureness
     beats = sum_within(qrs[:, 0], np.ones(len(qrs)), spans[:, 0], _P_CONTEXT) - 1
-    return spans[
-        sureness > np.interp(others / np.maximum(beats, 1), (0.2, 0.65), (_P_AMONG_NONE, _P_AMONG_MANY))
-    ]
+    needed = np.interp(others / np.maximum(beats, 1), (0.2, 0.65), (_P_AMONG_NONE, _P_AMONG_MANY))
+    likely: Floats = spans[sureness > needed]
+    return likely
 
 
 def _around_beats(spans: Floats, beats: Ints) -> Floats:

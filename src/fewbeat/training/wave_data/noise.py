@@ -24,7 +24,7 @@ class Noise:
         hiss = rng.standard_normal(count)
         pops = rng.standard_t(3, (2, count)) * (rng.random((2, count)) < 0.5 / RATE_HZ)
         hum = np.sin(np.cumsum(np.repeat(rng.uniform(0.05, 3, count // 2000), 2000)))
-        made = [hiss, np.cumsum(hiss), pops[0] + 0.01 * hiss, np.cumsum(pops[1]), hum]
+        made: list[Floats] = [hiss, np.cumsum(hiss), pops[0] + 0.01 * hiss, np.cumsum(pops[1]), hum]
         bank = condition(np.vstack([recorded, *made]).astype(np.float32), RATE_HZ, CONDITIONING)
         self.bank = bank / bank.std(axis=1, keepdims=True)
         self.chances = np.array([2, 2, 4, 4, 4, 4, 2, 1, 1, 1, 0.5]) / 25.5
@@ -39,7 +39,8 @@ class Noise:
         burst = 1.8 / (1 + ((np.arange(count) - middle) / width) ** 2) ** 2
         envelope = np.where(rng.random((2, strips, 1)) < 0.3, burst, 1.0)
         noise: Floats = self._pieces(kinds, count, rng) * envelope * (rms * self.loudness[kinds])[..., None]
-        return np.add(*noise)
+        both: Floats = noise.sum(axis=0)
+        return both
 
     def alone(self, count: int, rng: Generator) -> Floats:
         """What a loose electrode records."""
