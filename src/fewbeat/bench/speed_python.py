@@ -20,7 +20,7 @@ from fewbeat.recording import Recording
 from fewbeat.report import write_report
 
 _COPIES = 5  # of the strips, to make a thousand
-_PEER_S, _WARM_UP_S = 1800, 60
+_PEER_S, _WARM_UP_S = 900, 60
 
 
 def encoder(inputs: Inputs, runs: int) -> Iterator[Result]:
@@ -44,7 +44,7 @@ def encoder(inputs: Inputs, runs: int) -> Iterator[Result]:
 
 
 def waves(inputs: Inputs, runs: int) -> Iterator[Result]:
-    """A day would take the peers minutes: theirs is the time for its first half hour, times 48."""
+    """A day would take the peers minutes: theirs is the time for its first 15 minutes, times 96."""
     day = Recording(inputs.holter_lead(86_400), HOLTER_HZ, ["II"])
     lead = day.signal[0, : _PEER_S * HOLTER_HZ].astype(np.float64)
 
