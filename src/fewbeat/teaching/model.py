@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
@@ -32,6 +33,7 @@ class Model:
     encoder: SavedEncoder
     head: Classifier | Regressor
     classes: list[str]  # none for a regressor
+    use_leads: Sequence[str] | None = None  # new files are cut to the leads that it was taught on
 
     @property
     def task(self) -> Task:
@@ -65,7 +67,12 @@ class Model:
     def save(self, folder: Path) -> None:
         self.encoder.save(folder / _ENCODER_FOLDER)
         (folder / _HEAD_FILE).write_bytes(save(to_tensors(self.head)))
-        card = {"format_version": FORMAT_VERSION, "task": self.task, "classes": self.classes}
+        card = {
+            "format_version": FORMAT_VERSION,
+            "task": self.task,
+            "classes": self.classes,
+            "use_leads": self.use_leads,
+        }
         (folder / _MODEL_FILE).write_text(json.dumps(card, indent=1), encoding="utf-8")
 
     @classmethod
@@ -82,7 +89,7 @@ class Model:
                 if card["task"] == "number"
                 else from_tensors(Classifier, tensors)
             )
-            return cls(SavedEncoder.open(folder / _ENCODER_FOLDER), head, card["classes"])
+            return cls(SavedEncoder.open(folder / _ENCODER_FOLDER), head, card["classes"], card["use_leads"])
         except (SafetensorError, OSError, KeyError, TypeError) as error:
             raise FewbeatError(
                 f"The model in {folder} is damaged ({error}). Restore it or teach it again."

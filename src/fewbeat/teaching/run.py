@@ -63,6 +63,7 @@ class Run:
         examples = gather_examples(labels, folder, patients, encoder, options)
         _check_classes(labels, examples, task)
         model = fit_model(encoder, examples, _background(folder, examples), closed, task)
+        model = replace(model, use_leads=options.use_leads)
         return cls(folder, options, list(labels), metadata, patients, examples, model)
 
     def relearn(self, labels: Sequence[Label], closed: bool | None = None) -> Self:

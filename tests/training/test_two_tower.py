@@ -1,0 +1,112 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from fewbeat.card import SHIPPED
+from fewbeat.datasets.simulator import simulate
+from fewbeat.encoder.saved import SavedEncoder
+from fewbeat.encoder.windows import lay_out
+from fewbeat.signal.conditioning import Conditioning, condition
+from fewbeat.signal.leads import INDEPENDENT_LEADS
+from fewbeat.training.encoders.beat_measures import key_measures
+from fewbeat.training.encoders.compose import compose_strips
+from fewbeat.training.encoders.corpus import Corpus, Source
+from fewbeat.training.encoders.labels import clinical_labels
+from fewbeat.training.encoders.rhythm_measures import RHYTHM_MEASURES
+from fewbeat.training.encoders.stages import new_network, train_beat_tower, train_strip_tower
+from fewbeat.training.encoders.strips import centre_on_energy, dominant_beats, padded
+from fewbeat.training.export import load_network
+from fewbeat.training.networks.beat_series import BEFORE_QRS, pick_beats, summarise_beats
+
+SHAPES = ["normal"] * 8 + ["lbbb"] * 3 + ["long-qt"] * 3 + ["left-axis"] * 3
+
+
+@pytest.fixture(scope="module")
+def strips():
+    made = [
+        simulate(shape=shape, bpm=65, leads=INDEPENDENT_LEADS, seed=seed) for seed, shape in enumerate(SHAPES)
+    ]
+    signal = np.array([condition(each.recording.signal, 500, Conditioning()) for each in made])
+    return signal, np.array(
+        [padded(centre_on_energy(x, each.beats_s * 100)) for x, each in zip(signal, made, strict=True)]
+    )
+
+
+def track(positions):
+    return 3 - 0.5 * (torch.arange(1000.0)[:, None] - torch.tensor(positions)).abs().amin(1)[None] ** 2
+
+
+def test_beats_are_placed_between_samples_and_give_the_rate():
+    positions = np.arange(50.3, 990, 80.4)
+    beats = pick_beats(track(positions))
+    assert beats.position[beats.valid > 0].numpy() == pytest.approx(positions, abs=0.2)
+    assert summarise_beats(torch.zeros(1, 2, 1000), beats).figures[0, 0].exp() == pytest.approx(
+        0.804, abs=0.002
+    )
+
+
+def test_an_odd_beat_stays_out_of_the_average():
+    positions, signal = list(range(100, 1000, 100)), torch.zeros(1, 1, 1000)
+    signal[..., positions] = torch.tensor([1.0, 1, 1, -3, 1, 1, 1, 1, 1])
+    dominant, _, unlikeness = summarise_beats(signal, pick_beats(track(positions)))
+    assert dominant[0, 0, BEFORE_QRS] == pytest.approx(1, abs=0.01)
+    assert (unlikeness[0, :9] > 0.5).nonzero().flatten().tolist() == [3]
+
+
+@pytest.mark.parametrize("positions", [[-99], [500], [300, 600], list(range(5, 1000, 19))])
+def test_any_number_of_beats_gives_finite_figures(positions):
+    assert summarise_beats(torch.randn(1, 2, 1000), pick_beats(track(positions))).figures.isfinite().all()
+
+
+def test_the_rules_measure_what_was_simulated(strips):
+    beats = dominant_beats(*strips)
+    measures = (
+        pd.DataFrame(key_measures(beats.fine, beats.marks, beats.rr_s)).groupby(np.array(SHAPES)).median()
+    )
+    assert np.exp(measures.loc[["normal", "lbbb"], "qrs_duration"]).tolist() == pytest.approx(
+        [0.09, 0.15], abs=0.025
+    )
+    assert np.exp(measures.loc[["normal", "long-qt"], "qtc"]).tolist() == pytest.approx([0.4, 0.53], abs=0.04)
+    assert measures.loc["left-axis", "qrs_axis_down"] < 0 < measures.loc["normal", "qrs_axis_down"]
+
+
+@pytest.mark.parametrize("name", ["base", "ssl"])
+def test_the_shipped_graph_matches_its_weights_and_finds_the_rhythm(name, strips):
+    composed = compose_strips(dominant_beats(*strips), 24, np.random.default_rng(0))
+    views = np.concatenate(
+        [lay_out(strip.astype(np.float32), INDEPENDENT_LEADS) for strip in composed.signal]
+    )
+    network = load_network(SHIPPED / name)
+    with torch.no_grad():
+        embeddings, features = network(torch.from_numpy(views)), network.features(torch.from_numpy(views))
+    assert np.median(np.abs(SavedEncoder.open(name).embed(views) - embeddings.numpy()).max(axis=1)) < 0.01
+    rr_s = np.nanmean(np.diff(composed.beats), axis=1) / 100
+    assert np.median(np.abs(features["timing"][:, 0].exp().numpy() - rr_s)) < 0.005
+    rate = RHYTHM_MEASURES.index("atrial_rate")
+    assert np.corrcoef(features["rhythm_measures"][:, rate], composed.measures[:, rate])[0, 1] > 0.85
+
+
+def test_both_stages_learn(strips):
+    beats = dominant_beats(*strips)
+    composed = compose_strips(beats, len(SHAPES), np.random.default_rng(0))
+    source = Source(composed, pd.DataFrame({"age": np.arange(len(SHAPES))}), [])
+    noise = np.random.default_rng(0).standard_normal((6, 2000), np.float32)
+    corpus, labels = (
+        Corpus(source, source, composed, beats, beats, noise),
+        pd.DataFrame({"wide": np.array(SHAPES) == "lbbb"}),
+    )
+    network = new_network(corpus)
+    for history in (
+        train_strip_tower(network, corpus, pd.concat([labels] * 2), 10),
+        train_beat_tower(network, corpus, labels, 10),
+    ):
+        assert history[-1]["loss"] < 0.95 * history[0]["loss"]
+
+
+def test_no_label_names_a_test_class():
+    codes = [frozenset({"SARRH", "AFLT", "PVC"}), frozenset({"SR", "LAFB"})] * 20
+    table = pd.DataFrame({"statements": codes, "superclasses": [frozenset({"CD"})] * 40, "sex": 0})
+    labels = clinical_labels(table, held_out=["LAFB"])
+    assert [name for name in labels if not name.startswith("superclass")] == ["sex", "PVC", "SR"]
+    assert labels["SR"].all()
