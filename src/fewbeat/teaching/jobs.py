@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -123,6 +124,7 @@ def apply_model(
     if output:
         check_output(output, [*found.files.values(), *_files_among(metadata)])
     about = {} if metadata is None else read_metadata(metadata, found.files)
+    options = replace(options, use_leads=options.use_leads or model.use_leads)
     folder = embed_folder(found, model.encoder, options, cluster)
     return Findings(model, folder, predict_folder(model, folder), about, named_patients([], about))
 
