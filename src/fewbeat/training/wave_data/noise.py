@@ -21,7 +21,7 @@ class Noise:
         self.loudest = loudest
         recorded = nstdb.noise(RATE_HZ)
         rng, count = np.random.default_rng(0), recorded.shape[1]
-        hiss = rng.standard_normal(count)
+        hiss = rng.standard_normal((count,))
         pops = rng.standard_t(3, (2, count)) * (rng.random((2, count)) < 0.5 / RATE_HZ)
         hum = np.sin(np.cumsum(np.repeat(rng.uniform(0.05, 3, count // 2000), 2000)))
         made: list[Floats] = [hiss, np.cumsum(hiss), pops[0] + 0.01 * hiss, np.cumsum(pops[1]), hum]
