@@ -42,7 +42,8 @@ class Card:
     def load(cls, folder: Path) -> Self:
         fields = read_versioned(folder / CARD_FILE, FORMAT_VERSION)
         try:
-            return cls(**fields | {"conditioning": Conditioning(**fields["conditioning"])})
+            fields["conditioning"] = Conditioning(**fields["conditioning"])
+            return cls(**fields)
         except (KeyError, TypeError) as error:
             raise FewbeatError(f"{folder / CARD_FILE} is not a model's card: {error}") from error
 

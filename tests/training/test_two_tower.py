@@ -34,7 +34,9 @@ def strips():
 
 
 def track(positions):
-    return 3 - 0.5 * (torch.arange(1000.0)[:, None] - torch.tensor(positions)).abs().amin(1)[None] ** 2
+    return (
+        3 - 0.5 * (torch.arange(1000.0)[:, None] - torch.tensor(positions).float()).abs().amin(1)[None] ** 2
+    )
 
 
 def test_beats_are_placed_between_samples_and_give_the_rate():

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from scipy import signal
 
-from fewbeat.arrays import Floats
+from fewbeat.arrays import Floats, Ints
 from fewbeat.bench import Request, Result
 from fewbeat.bench.episodes import Setting, classify, draw_episodes
 from fewbeat.bench.protocols import chapman_partial, ptbxl_rare
@@ -106,10 +107,12 @@ def _by_group(task: _Task, people: pd.DataFrame) -> Iterator[Result]:
     groups |= {f"age {name}": people["age"].between(*span, inclusive="left") for name, span in _AGES.items()}
     for name, members in groups.items():
         own = np.c_[hits, asked][members.to_numpy()]
-        estimate = bootstrap_interval(
-            lambda drawn, own=own: float(np.divide(*own[drawn].sum(axis=0))), len(own)
-        )  # type: ignore[misc]
+        estimate = bootstrap_interval(partial(_share_right, own), len(own))
         yield Result(task.encoder, f"ptbxl-rare, {name}", "accuracy", *estimate)
+
+
+def _share_right(hits_and_asked: Floats, rows: Ints) -> float:
+    return float(np.divide(*hits_and_asked[rows].sum(axis=0)))
 
 
 def _by_rate(task: _Task) -> Iterator[Result]:

@@ -42,7 +42,9 @@ def gather_evidence(examples: Floats, members: Bools, groups: Ints, folder: Floa
     if members.shape[1] > 1:
         among, own = fit_logits(examples[has_class], members[has_class], groups[has_class], folder[:0])
         logits, folder_logits = among(examples), among(folder)
-        logits[has_class] = np.where(alone[has_class].any(axis=1)[:, None], ALONE * logits[has_class], own)
+        logits[has_class] = np.where(
+            alone[has_class].any(axis=1, keepdims=True), ALONE * logits[has_class], own
+        )
     rivals = ~(members.T @ members) | np.eye(members.shape[1], dtype=bool)
     of_examples = Scores((held_out - centre) / spread, against_rivals(logits, rivals))
     of_folder = Scores((scores - centre) / spread, against_rivals(folder_logits, rivals))

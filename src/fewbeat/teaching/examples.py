@@ -113,7 +113,8 @@ def _stretch(
 def _embed_stretch(
     info: RecordInfo, span: tuple[float, float], encoder: SavedEncoder, options: ReadOptions
 ) -> Floats:
-    return embed_stretches(options.read(info.path), [span], encoder)[0]
+    embedding: Floats = embed_stretches(options.read(info.path), [span], encoder)[0]
+    return embedding
 
 
 def embed_stretches(

@@ -69,7 +69,8 @@ def _evidence(window_scores: Floats, model: Model) -> Floats:
     chances = model.probabilities(window_scores)[:, :-1].clip(1e-9, 1 - 1e-9)
     assert isinstance(model.head, Classifier)
     bar = np.asarray(model.head.bar)
-    return np.maximum(np.log(chances / (1 - chances) * (1 - bar) / bar), window_scores)
+    evidence: Floats = np.maximum(np.log(chances / (1 - chances) * (1 - bar) / bar), window_scores)
+    return evidence
 
 
 def _episodes(row: int, evidence: Floats, spans: Floats, classes: list[str]) -> list[Episode]:

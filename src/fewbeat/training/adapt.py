@@ -92,7 +92,8 @@ def _targets(run: Run) -> Floats:
     if run.model.task == "classes":
         return run.examples.members.astype(np.float32)
     values = numbers(run.examples)
-    return ((values - values.mean()) / (values.std() or 1))[:, None].astype(np.float32)
+    standard: Floats = ((values - values.mean()) / (values.std() or 1))[:, None].astype(np.float32)
+    return standard
 
 
 def _fine_tune(run: Run, chosen: Bools, start: Path, output: Path, clock: Clock) -> None:

@@ -143,4 +143,5 @@ def _favour_uneven(strips: Strips) -> Floats:
     """Most clinical strips are plain, and teach little about rhythm: the others count three times."""
     is_plain = strips.measures[:, RHYTHM_MEASURES.index("atrial_constancy")] == 1
     chances: Floats = np.cumsum(np.where(is_plain, 1.0, 3.0))
-    return chances / chances[-1]
+    shares: Floats = chances / chances[-1]
+    return shares

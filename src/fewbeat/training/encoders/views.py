@@ -1,5 +1,7 @@
 """The sets of leads, and the noise, under which a training example is shown."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 from numpy.random import Generator
@@ -23,7 +25,7 @@ def view_of(leads: list[str], rng: Generator) -> Floats:
 
 def draw_views(rng: Generator) -> Tensor:
     """A pool of views to choose from, as often as each kind of recording is expected."""
-    kinds = [
+    kinds: list[tuple[float, Callable[[], list[str]]]] = [
         (0.38, lambda: list(STANDARD_LEADS)),
         (0.10, lambda: [*LIMB_LEADS, *rng.choice(CHEST_LEADS, 5, replace=False)]),
         (0.24, lambda: ["II"]),

@@ -1,5 +1,7 @@
 """The two towers of the shipped encoders: one reads the strip, the other its dominant beat."""
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -50,7 +52,8 @@ class Stage(nn.Module):
         features = (self.halve(features) + self.shift(context)[..., None]).relu_()
         for block in self.blocks:
             features = (features + block(features)).relu_()
-        return features
+        shifted: Tensor = features
+        return shifted
 
 
 def last_strip_stage() -> Stage:
@@ -118,7 +121,9 @@ class BeatTower(nn.Module):
         super().__init__()
         context, widths = len(CHANNELS) + 1, (32, 48, 64, 96, 128)
         self.stem = _convolution(_FILLED, widths[0], kernel=5)
-        self.stages = nn.ModuleList(Stage(*widths[i : i + 2], context, (1, 1)) for i in range(4))
+        self.stages = nn.ModuleList(
+            Stage(before, width, context, (1, 1)) for before, width in pairwise(widths)
+        )
         self.out = nn.Sequential(
             nn.Flatten(),
             nn.Dropout(0.1),
@@ -150,4 +155,5 @@ def _residual(width: int, dilations: tuple[int, int]) -> nn.Sequential:
 
 def _interleave(features: Tensor, factor: int) -> Tensor:
     """(batch, channels × factor, steps) to (batch, channels, steps × factor)."""
-    return features.unflatten(1, (-1, factor)).transpose(2, 3).flatten(2)
+    finer: Tensor = features.unflatten(1, (-1, factor)).transpose(2, 3).flatten(2)
+    return finer

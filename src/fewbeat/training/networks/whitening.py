@@ -32,7 +32,7 @@ class Whitening(nn.Module):
         self.register_buffer("scale", torch.ones(width))
         self.register_buffer("projection", torch.zeros(expanded, components or expanded))
         self.register_buffer("shift", torch.zeros(components or expanded))
-        self.register_load_state_dict_post_hook(_note_if_fitted)
+        self.register_load_state_dict_post_hook(_note_if_fitted)  # type: ignore[no-untyped-call]
 
     def fit(self, features: Tensor) -> None:
         spread = features.std(0, correction=0)

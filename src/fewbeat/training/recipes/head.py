@@ -139,7 +139,8 @@ def draw_search(pools: list[Pool], rng: Generator) -> Search:
         np.arange(kind == "rare", pool.members.shape[1]), count, replace=False
     )  # NORM is never rare
     members = pool.members[:, classes]
-    sizes = np.exp(rng.uniform(*np.log((3, 30) if kind == "rare" else (6, 300)), count)).astype(int)
+    fewest, most = (3, 30) if kind == "rare" else (6, 300)
+    sizes = np.exp(rng.uniform(np.log(fewest), np.log(most), count)).astype(int)
     others = {
         "rare": rng.integers(250, 2500),
         "part": min(2000, int(sizes.sum() * 6 ** rng.uniform(-0.6, 1)) + 30),
