@@ -9,6 +9,7 @@ from fewbeat.heads.calibration import against_rivals, fit_caution, log_sum_exp, 
 from fewbeat.heads.closed import ALONE, can_leave_out, fit_logits
 from fewbeat.heads.evidence import gather_evidence
 from fewbeat.heads.kernel import KernelMap
+from fewbeat.heads.nearness import Nearness
 from fewbeat.heads.novelty import Novelty, fit_novelty
 from fewbeat.heads.weighing import shipped_layers, weigh
 
@@ -24,6 +25,7 @@ class Classifier:
 
     among: KernelMap | None = None
     against: KernelMap | None = None
+    nearness: Nearness | None = None
     rivals: Bools | None = None
     rivalry: float = 0.0  # how much a class's log-odds fall with the log of its chance among its rivals
     coverage: float = 0.0  # added to the log-odds of any class at all
@@ -33,11 +35,11 @@ class Classifier:
 
     def log_odds(self, embeddings: Floats) -> Floats:
         """(records, classes): of each class against everything else."""
-        if self.against is None:
+        if self.against is None or self.nearness is None:
             assert self.among is not None
             log_odds = self.among(embeddings)
         else:
-            log_odds = self.against(embeddings)
+            log_odds = self.against(embeddings) + self.nearness(embeddings)
             if self.among is not None and self.rivals is not None:
                 log_odds += self.rivalry * against_rivals(self.among(embeddings), self.rivals)
         if self.novelty is not None:
@@ -88,17 +90,16 @@ def _against_none(examples: Floats, members: Bools, groups: Ints) -> Classifier:
 
 def _against_folder(examples: Floats, members: Bools, groups: Ints, folder: Floats) -> Classifier:
     evidence = gather_evidence(examples, members, groups, folder)
-    slope, rivalry, offset, coverage = weigh(evidence.figures, shipped_layers())
-    held_out, in_folder = (
-        slope * own.against + rivalry * own.among + offset for own in (evidence.held_out, evidence.folder)
-    )
+    slope, rivalry, closeness, offset, coverage = weighing = weigh(evidence.figures, shipped_layers())
+    held_out, in_folder = weighing.log_odds(*evidence.held_out), weighing.log_odds(*evidence.folder)
     caution, is_none = np.zeros(len(slope)), ~members.any(axis=1)
     if is_none.any():
         pairs = zip(held_out.T, members.T, strict=True)
         caution[:] = [fit_caution(own[inside], own[is_none]) for own, inside in pairs]
         coverage = np.clip(-np.quantile(log_sum_exp(held_out[is_none]), 0.9), 0, coverage)
     against = evidence.against.scaled(slope).shifted(offset - caution)
-    head = Classifier(evidence.among, against, evidence.rivals, rivalry.item(), float(coverage))
+    nearness = replace(evidence.nearness, scale=closeness * evidence.nearness.scale)
+    head = Classifier(evidence.among, against, nearness, evidence.rivals, rivalry.item(), float(coverage))
     return replace(
         head, bar=np.array([_best_bar(own) for own in head.probabilities(in_folder - caution).T[:-1]])
     )

@@ -9,6 +9,7 @@ from fewbeat.arrays import Bools, Floats, Ints
 from fewbeat.heads.calibration import against_rivals
 from fewbeat.heads.closed import ALONE, can_leave_out, fit_against_folder, fit_logits
 from fewbeat.heads.kernel import KernelMap
+from fewbeat.heads.nearness import Nearness, fit_nearness
 
 _RIVALRY = 0.3  # of the two scores' mix by which records are ranked here
 
@@ -16,6 +17,7 @@ _RIVALRY = 0.3  # of the two scores' mix by which records are ranked here
 class Scores(NamedTuple):
     against: Floats  # (records, classes) in standard deviations of the folder
     among: Floats  # the log of each class's chance, given that the record has one
+    near: Floats  # in standard deviations of the folder
 
     @property
     def mixed(self) -> Floats:
@@ -26,6 +28,7 @@ class Scores(NamedTuple):
 class Evidence:
     against: KernelMap
     among: KernelMap | None  # None for a lone class
+    nearness: Nearness
     rivals: Bools  # (classes, classes): False for two classes that an example has together
     held_out: Scores  # of the examples, each with its patient left out
     folder: Scores
@@ -46,11 +49,18 @@ def gather_evidence(examples: Floats, members: Bools, groups: Ints, folder: Floa
             alone[has_class].any(axis=1, keepdims=True), ALONE * logits[has_class], own
         )
     rivals = ~(members.T @ members) | np.eye(members.shape[1], dtype=bool)
-    of_examples = Scores((held_out - centre) / spread, against_rivals(logits, rivals))
-    of_folder = Scores((scores - centre) / spread, against_rivals(folder_logits, rivals))
+    nearness, near = fit_nearness(examples, members, groups, folder)
+    of_examples = Scores((held_out - centre) / spread, against_rivals(logits, rivals), near)
+    of_folder = Scores((scores - centre) / spread, against_rivals(folder_logits, rivals), nearness(folder))
     figures = [_figures(of_examples, of_folder, own, column, groups) for column, own in enumerate(members.T)]
     return Evidence(
-        fit.map.shifted(-centre).scaled(1 / spread), among, rivals, of_examples, of_folder, np.array(figures)
+        fit.map.shifted(-centre).scaled(1 / spread),
+        among,
+        nearness,
+        rivals,
+        of_examples,
+        of_folder,
+        np.array(figures),
     )
 
 
@@ -68,6 +78,8 @@ def _figures(examples: Scores, folder: Scores, own: Bools, column: int, groups: 
     bands = -np.diff(
         _share_above(low + max(found.mean() - low, 0.2) * np.array([0, 0.3, 0.5, 0.7, 1, 9]), scores)
     )
+    near, is_nearest = examples.near[own, column], folder.among.argmax(axis=1) == column
+    near_ranks = [_share_above(near, folder.near[rows, column]) for rows in (slice(None), is_nearest)]
     patients = len(np.unique(groups[own]))
     return [
         *np.log([min(patients, 60), min(mixed.shape[1], 10), leaning.mean() + 0.01]),
@@ -77,6 +89,13 @@ def _figures(examples: Scores, folder: Scores, own: Bools, column: int, groups: 
         *np.array([ranks.mean(), ranks.std(), np.quantile(ranks, 0.1), ranks_among_leaning.mean(), *along])
         / 2,
         *np.log(bands + 0.01) / 2 + 1,
+        *(
+            figure
+            for own in near_ranks
+            for figure in (np.log(own).mean() / 2, 3 * own.mean() - 1, 2 * own.max() - 1)
+        ),
+        *np.arcsinh([near.mean(), near.std(), (folder.near[:, column] ** 3).mean()]),
+        float(np.log(is_nearest.mean() + 0.01)),
         float(np.exp(examples.among[own, column]).mean()),
         float(np.exp(folder.among.max(axis=1)).mean()),
     ]

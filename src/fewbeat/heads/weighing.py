@@ -16,12 +16,18 @@ LAYERS_FILE = "layers.safetensors"
 
 
 class Weighing(NamedTuple):
-    """A class's log-odds are slope × against + rivalry × among + offset."""
+    """A class's log-odds are slope × against + rivalry × among + closeness × near + offset."""
 
     slope: Any
     rivalry: Any
+    closeness: Any
     offset: Any
     coverage: Any  # added to the log-odds of any class at all: large when the classes fill the folder
+
+    def log_odds(self, against: Any, among: Any, near: Any) -> Any:
+        """Of (..., records, classes) scores."""
+        slope, rivalry, closeness, offset = (each[..., None, :] for each in self[:4])
+        return slope * against + rivalry * among + closeness * near + offset
 
 
 @cache
@@ -35,9 +41,9 @@ def weigh(figures: Any, layers: Mapping[str, Any]) -> Weighing:
     together = own.mean(-2)[..., None, :]
     hidden = _ramp(own @ layers["each"] + together @ layers["together"] + layers["hidden_bias"])
     out = hidden @ layers["out"] + figures @ layers["direct"] + layers["out_bias"]
-    slope = 0.2 + _ramp(out[..., 0])
+    slope, closeness, shared = 0.1 + _ramp(out[..., 0]), _ramp(out[..., 4]), _ramp(out.mean(-2))
     return Weighing(
-        slope, _ramp(out[..., 1].mean(-1))[..., None], -slope * out[..., 2] - 2, _ramp(out[..., 3].mean(-1))
+        slope, shared[..., 1:2], closeness, -(slope + closeness) * out[..., 2] - 2, shared[..., 3]
     )
 
 

@@ -21,7 +21,7 @@ from fewbeat.card import SHIPPED, Card
 from fewbeat.datasets import holdout, ptbxl
 from fewbeat.encoder.embed import embed_sources
 from fewbeat.heads.classifier import NO_CLASS
-from fewbeat.heads.evidence import gather_evidence
+from fewbeat.heads.evidence import Scores, gather_evidence
 from fewbeat.heads.weighing import LAYERS_FILE, weigh
 from fewbeat.io import ReadOptions
 from fewbeat.training.loop import Batch, Schedule, train
@@ -56,18 +56,18 @@ class Weighings(nn.Module):
         shapes = {"own": (figures, _HIDDEN), "each": (_HIDDEN, _HIDDEN), "together": (_HIDDEN, _HIDDEN)}
         layers = {name: torch.randn(shape) / shape[0] ** 0.5 for name, shape in shapes.items()}
         layers |= {
-            "out": torch.zeros(_HIDDEN, 4),
-            "direct": torch.zeros(figures, 4),
-            "out_bias": torch.tensor([1.0, 0, 1, 0]),
+            "out": torch.zeros(_HIDDEN, 5),
+            "direct": torch.zeros(figures, 5),
+            "out_bias": torch.tensor([1.0, 0, 1, 0, -1]),
         }
         self.layers = nn.ParameterDict(
             layers | {name: torch.zeros(_HIDDEN) for name in ("own_bias", "hidden_bias")}
         )
 
     def forward(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        slope, rivalry, offset, coverage = weigh(batch["figures"], dict(self.layers))
-        log_odds = slope[:, None] * batch["against"] + rivalry[:, None] * batch["among"] + offset[:, None]
-        logits = functional.pad(log_odds + coverage[:, None, None], (0, 1))
+        weighing = weigh(batch["figures"], dict(self.layers))
+        log_odds = weighing.log_odds(*(batch[name] for name in Scores._fields))
+        logits = functional.pad(log_odds + weighing.coverage[:, None, None], (0, 1))
         truth = batch["truth"] % logits.shape[2]
         present = functional.one_hot(truth, logits.shape[2])[..., :-1].float()
         losses = functional.cross_entropy(logits.transpose(1, 2), truth, reduction="none")
@@ -193,6 +193,7 @@ def _scored(search: Search, rng: Generator) -> dict[str, Tensor]:
         "figures": evidence.figures,
         "against": evidence.folder.against[rows],
         "among": evidence.folder.among[rows],
+        "near": evidence.folder.near[rows],
         "weight": weight,
     }
     return {name: torch.tensor(values, dtype=torch.float32) for name, values in arrays.items()} | {
