@@ -11,6 +11,7 @@ _MOST_EXAMPLES = 1200
 _SPREAD, _SPREAD_WEIGHT = 0.25, 4  # prior for the spread of the log of squared distances, in examples
 _SPREADS_AWAY = 2.5
 _SHARPNESS = 2.5  # log-odds for each spread
+_WITHIN = 3.0  # times as sharp within the limit, so that an ordinary record's scores are left alone
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Novelty:
         """The most that a record may have for any class, given how far its nearest example is."""
         nearest = by_blocks(lambda block: squared_distances(block, self.examples).min(axis=1), embeddings)
         most: Floats = _SHARPNESS * (self.limit - np.log(nearest + 1e-12)) / self.spread
-        return most
+        return np.maximum(most, _WITHIN * most)
 
 
 def fit_novelty(examples: Floats, groups: Ints) -> Novelty:
