@@ -17,8 +17,9 @@ app = typer.Typer(
     rich_markup_mode=None,  # importing Rich would double the time to --help
 )
 
-for _module in pkgutil.iter_modules(import_module("fewbeat.cli.commands").__path__):
-    import_module(f"fewbeat.cli.commands.{_module.name}")
+_modules = [module.name for module in pkgutil.iter_modules(import_module("fewbeat.cli.commands").__path__)]
+for _name in ("teach", "review", *_modules):  # --help lists the main job first
+    import_module(f"fewbeat.cli.commands.{_name}")
 
 
 @app.callback()
