@@ -23,8 +23,9 @@ class Novelty:
     def log_odds(self, embeddings: Floats) -> Floats:
         """The most that a record may have for any class, given how far its nearest example is."""
         nearest = by_blocks(lambda block: squared_distances(block, self.examples).min(axis=1), embeddings)
-        most: Floats = _SHARPNESS * (self.limit - np.log(nearest + 1e-12)) / self.spread
-        return np.maximum(most, _WITHIN * most)
+        most = _SHARPNESS * (self.limit - np.log(nearest + 1e-12)) / self.spread
+        sharpened: Floats = np.maximum(most, _WITHIN * most)
+        return sharpened
 
 
 def fit_novelty(examples: Floats, groups: Ints) -> Novelty:
