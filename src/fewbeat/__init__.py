@@ -21,7 +21,17 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from fewbeat.errors import FewbeatError as FewbeatError
+    from fewbeat.estimators import Encoder as Encoder
+    from fewbeat.estimators import FewShotClassifier as FewShotClassifier
+    from fewbeat.io import read as read
     from fewbeat.recording import Recording as Recording
+    from fewbeat.teaching.evaluation import evaluate as evaluate
+    from fewbeat.teaching.jobs import predict as predict
+    from fewbeat.teaching.jobs import teach as teach
+    from fewbeat.teaching.run import Run as Run
+    from fewbeat.waves import delineate as delineate
+    from fewbeat.waves import find_beats as find_beats
+    from fewbeat.waves import measure_intervals as measure_intervals
 
 
 def __getattr__(name: str) -> Any:

@@ -1,16 +1,13 @@
 """Prototypes and the BDcross shift (STCP-Net eq. 8-11), for NumPy arrays and PyTorch tensors alike."""
 
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fewbeat.arrays import Floats
 
-if TYPE_CHECKING:
-    from torch import Tensor
-
-Array = TypeVar("Array", NDArray[Any], "Tensor")
+Array = TypeVar("Array", bound=Any)  # a NumPy array or a PyTorch tensor
 
 
 def class_means(support: Array, membership: Array) -> Array:
