@@ -21,6 +21,7 @@ from fewbeat.errors import FewbeatError
 from fewbeat.progress import progress_bar
 from fewbeat.training.checkpoint import RunState, load_checkpoint, save_checkpoint
 from fewbeat.training.distributed import launched, process_count, shared_batch_statistics, summed
+from fewbeat.training.optimizers import adamw
 
 # A batch is a function of the step's own generator, so that a run can be repeated or resumed.
 Batch = Mapping[str, Any]
@@ -53,6 +54,7 @@ class Schedule:
     seed: int = 0
     warmup_steps: int = 1
     settle_at: float | None = None
+    orthogonal: bool = False  # see OrthogonalAdamW
 
     def rate(self, step: int, progress: float) -> float:
         return self.learning_rate * self.rate_shape(progress) * min(1.0, (step + 1) / self.warmup_steps)
@@ -75,7 +77,7 @@ def train(
     """
     some_unused = DistributedDataParallelKwargs(find_unused_parameters=True)
     accelerator = Accelerator(cpu=launched().device.type == "cpu", kwargs_handlers=[some_unused])
-    optimizer = _optimizer(objective, schedule)
+    optimizer = adamw(objective, schedule.learning_rate, schedule.weight_decay, schedule.orthogonal)
     model, optimizer = accelerator.prepare(objective.train(), optimizer)
     run = RunState(steps=schedule.steps)
     if checkpoint and checkpoint.exists():
@@ -189,13 +191,3 @@ def _keep_if_best(objective: nn.Module, validate: Callable[[], float], run: RunS
     objective.train()
     if score > run.best_score:
         run.best_score, run.best_weights = score, copy.deepcopy(objective.state_dict())
-
-
-def _optimizer(objective: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
-    """AdamW, with no decay of biases and norms."""
-    trained = [p for p in objective.parameters() if p.requires_grad]
-    groups = [
-        {"params": [p for p in trained if p.ndim > 1], "weight_decay": schedule.weight_decay},
-        {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0.0},
-    ]
-    return torch.optim.AdamW(groups, lr=schedule.learning_rate, fused=True)
