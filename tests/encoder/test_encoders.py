@@ -40,7 +40,7 @@ def test_lead_order_and_derivable_leads_do_not_matter(embed):
 
 @pytest.mark.parametrize("fs", [130.17, 250, 513.625, 1000])
 def test_the_rate_hardly_matters(embed, fs):
-    assert gap(embed, ecg(), ecg(fs=fs)) < 0.2
+    assert np.median([gap(embed, ecg(seed), ecg(seed, fs=fs)) for seed in range(3)]) < 0.15
 
 
 def test_a_dead_lead_is_left_out(embed):

@@ -132,7 +132,17 @@ def test_a_row_is_all_finite_or_all_nan(monkeypatch):
     encoder = SavedEncoder.open("base")
     rows = np.ones((3, encoder.width), np.float32)
     rows[0, 5], rows[1, -1] = np.nan, np.inf
-    monkeypatch.setattr(encoder, "embed", lambda views: rows)
+    monkeypatch.setattr(encoder, "read", lambda views: (rows, np.zeros(3, bool)))
     found = embed_recordings([simulate().recording] * 3, encoder)
     assert [np.isnan(each.embeddings).mean() for each in found] == [1, 1, 0]
     assert [each.quality for each in found] == ["no embedding", "no embedding", "ok"]
+
+
+def test_a_view_that_the_encoder_takes_for_noise_is_left_out(monkeypatch):
+    encoder = SavedEncoder.open("base")
+    rows = np.arange(4, dtype=np.float32)[:, None].repeat(encoder.width, axis=1)
+    monkeypatch.setattr(encoder, "read", lambda views: (rows, np.array([True, False, True, True])))
+    two_views = Recording(simulate().recording.signal[:2], 500, ["a", "b"])
+    half, whole = embed_recordings([two_views] * 2, encoder)
+    assert (half.embeddings == 1).all() and half.quality == "ok"
+    assert np.isnan(whole.embeddings).all() and whole.quality == "non-ECG"

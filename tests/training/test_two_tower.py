@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,13 +11,21 @@ from fewbeat.encoder.saved import SavedEncoder
 from fewbeat.encoder.windows import lay_out
 from fewbeat.signal.conditioning import Conditioning, condition
 from fewbeat.signal.leads import INDEPENDENT_LEADS
+from fewbeat.training.encoders.additions import train_findings, train_recall
 from fewbeat.training.encoders.beat_measures import key_measures
+from fewbeat.training.encoders.beatless import noise_strips, ventricular_wave_strips
 from fewbeat.training.encoders.compose import compose_strips
 from fewbeat.training.encoders.corpus import Corpus, Source
 from fewbeat.training.encoders.labels import clinical_labels
+from fewbeat.training.encoders.readings import with_read_measures
 from fewbeat.training.encoders.rhythm_measures import RHYTHM_MEASURES
-from fewbeat.training.encoders.stages import new_network, train_beat_tower, train_strip_tower
-from fewbeat.training.encoders.strips import centre_on_energy, dominant_beats, padded
+from fewbeat.training.encoders.stages import (
+    new_network,
+    train_beat_tower,
+    train_strip_tower,
+    with_read_traits,
+)
+from fewbeat.training.encoders.strips import Strips, centre_on_energy, dominant_beats, padded
 from fewbeat.training.export import load_network
 from fewbeat.training.networks.beat_series import BEFORE_QRS, pick_beats, summarise_beats
 
@@ -31,6 +41,15 @@ def strips():
     return signal, np.array(
         [padded(centre_on_energy(x, each.beats_s * 100)) for x, each in zip(signal, made, strict=True)]
     )
+
+
+def compose(strips, count):
+    real = Strips(*strips, other_shape=0 * strips[1], measures=None)
+    return compose_strips(real, dominant_beats(*strips), count, np.random.default_rng(0))
+
+
+def views_of(strips):
+    return np.concatenate([lay_out(strip.astype(np.float32), INDEPENDENT_LEADS) for strip in strips.signal])
 
 
 def track(positions):
@@ -70,16 +89,14 @@ def test_the_rules_measure_what_was_simulated(strips):
         [0.09, 0.15], abs=0.025
     )
     assert np.exp(measures.loc[["normal", "long-qt"], "qtc"]).tolist() == pytest.approx([0.4, 0.53], abs=0.04)
+    assert measures.loc["lbbb", "t_lateral"] < 0 < measures.loc["normal", "t_lateral"]
     assert measures.loc["left-axis", "qrs_axis_down"] < 0 < measures.loc["normal", "qrs_axis_down"]
 
 
 @pytest.mark.parametrize("name", ["base", "ssl"])
 def test_the_shipped_graph_matches_its_weights_and_finds_the_rhythm(name, strips):
-    composed = compose_strips(dominant_beats(*strips), 24, np.random.default_rng(0))
-    views = np.concatenate(
-        [lay_out(strip.astype(np.float32), INDEPENDENT_LEADS) for strip in composed.signal]
-    )
-    network = load_network(SHIPPED / name)
+    composed = compose(strips, 24)
+    views, network = views_of(composed), load_network(SHIPPED / name)
     with torch.no_grad():
         embeddings, features = network(torch.from_numpy(views)), network.features(torch.from_numpy(views))
     assert np.median(np.abs(SavedEncoder.open(name).embed(views) - embeddings.numpy()).max(axis=1)) < 0.01
@@ -89,26 +106,61 @@ def test_the_shipped_graph_matches_its_weights_and_finds_the_rhythm(name, strips
     assert np.corrcoef(features["rhythm_measures"][:, rate], composed.measures[:, rate])[0, 1] > 0.85
 
 
-def test_both_stages_learn(strips):
-    beats = dominant_beats(*strips)
-    composed = compose_strips(beats, len(SHAPES), np.random.default_rng(0))
-    source = Source(composed, pd.DataFrame({"age": np.arange(len(SHAPES))}), [])
-    noise = np.random.default_rng(0).standard_normal((6, 2000), np.float32)
-    corpus, labels = (
-        Corpus(source, source, composed, beats, beats, noise),
-        pd.DataFrame({"wide": np.array(SHAPES) == "lbbb"}),
+@pytest.mark.parametrize("name", ["base", "ssl"])
+def test_noise_is_told_from_every_kind_of_heart(name, strips):
+    rng = np.random.default_rng(1)
+    kinds = {
+        "noise": noise_strips(rng.standard_normal((6, 4000), np.float32), 20, rng),
+        "fibrillation": ventricular_wave_strips(20, rng),
+        "beats": compose(strips, 20),
+    }
+    refused = {kind: SavedEncoder.open(name).read(views_of(made))[1].mean() for kind, made in kinds.items()}
+    assert refused == {"noise": 1, "fibrillation": 0, "beats": 0}
+
+
+@pytest.fixture(scope="module")
+def corpus(strips):
+    beats, composed = dominant_beats(*strips), compose(strips, len(SHAPES))
+    unmeasured = replace(
+        composed, measures=np.where(np.eye(*composed.measures.shape), np.nan, composed.measures)
     )
-    network = new_network(corpus)
+    source = Source(unmeasured, pd.DataFrame(index=range(len(SHAPES))), [])
+    return Corpus(
+        source,
+        source,
+        composed,
+        beats,
+        beats,
+        np.random.default_rng(0).standard_normal((6, 4000), np.float32),
+    )
+
+
+def test_every_stage_learns(corpus):
+    labels = pd.DataFrame({"wide": np.array(SHAPES) == "lbbb", "sex": 1, "age": 0.5}, dtype=np.float32)
+    network, both = new_network(corpus), pd.concat([labels] * 2)
     for history in (
-        train_strip_tower(network, corpus, pd.concat([labels] * 2), 10),
+        train_strip_tower(network, corpus, both, 10),
         train_beat_tower(network, corpus, labels, 10),
+        train_findings(network, corpus, both, 60),
+        train_recall(network, new_network(corpus), corpus, 20),
     ):
         assert history[-1]["loss"] < 0.95 * history[0]["loss"]
+    features = network.eval().features(torch.from_numpy(views_of(corpus.composed)))
+    assert features.keys() == network.groups.keys()
+    blended = with_read_traits(network, corpus, labels, 2)
+    assert blended["wide"].equals(labels["wide"]) and blended["sex"].between(0.3, 1, "neither").all()
+
+
+def test_the_network_fills_in_only_the_measures_that_rules_left_open(corpus):
+    before = corpus.clinical.strips.measures
+    after = with_read_measures(load_network(SHIPPED / "ssl"), corpus).clinical.strips.measures
+    assert np.isfinite(after).all()
+    assert (after == before)[np.isfinite(before)].all()
 
 
 def test_no_label_names_a_test_class():
     codes = [frozenset({"SARRH", "AFLT", "PVC"}), frozenset({"SR", "LAFB"})] * 20
-    table = pd.DataFrame({"statements": codes, "superclasses": [frozenset({"CD"})] * 40, "sex": 0})
+    table = pd.DataFrame({"statements": codes, "superclasses": [frozenset({"CD"})] * 40, "sex": 0, "age": 60})
     labels = clinical_labels(table, held_out=["LAFB"])
-    assert [name for name in labels if not name.startswith("superclass")] == ["sex", "PVC", "SR"]
+    assert [name for name in labels if not name.startswith("superclass")] == ["sex", "age", "PVC", "SR"]
     assert labels["SR"].all()

@@ -29,6 +29,7 @@ _LEAD_SETS = {
 }
 _RATES_HZ = (100, 128, 250, 360, 1000)
 _SNRS_DB = (18, 12, 6, 0)
+_NOISE_MV = 0.3
 _AGES = {"under 50": (0, 50), "50 to 69": (50, 70), "70 and over": (70, 200)}
 
 
@@ -60,6 +61,7 @@ def robustness(request: Request) -> Iterator[Result]:
         task = _Task(table, encoder)
         yield from _by_leads(task)
         yield from _in_noise(task)
+        yield from _noise_alone(encoder)
         yield from _by_group(task, ptbxl.records().loc[table["ecg_id"]])
         yield from _by_rate(_Task(chapman_partial().test, encoder))
 
@@ -96,6 +98,16 @@ def _in_noise(task: _Task) -> Iterator[Result]:
             )
 
         yield task.result(f"ptbxl-rare, queries at {snr_db} dB", task.accuracy(task.clean, task.embed(noisy)))
+
+
+def _noise_alone(encoder: str, rate_hz: float = 360.0) -> Iterator[Result]:
+    """The share of 10 s strips of recorded noise, which no model was trained on, that can get no class."""
+    tracks = nstdb.noise(rate_hz, part="test")
+    for name, pair in zip(nstdb.KINDS.values(), np.split(tracks, len(nstdb.KINDS)), strict=True):
+        samples = round(10 * rate_hz)
+        strips = pair[:, : pair.shape[1] // samples * samples].reshape(-1, samples) * _NOISE_MV / pair.std()
+        embeddings = embed_sources([Recording(strip[None], rate_hz, ["II"]) for strip in strips], encoder)
+        yield Result(encoder, f"{name} alone", "refused", float(np.isnan(embeddings[:, 0]).mean()))
 
 
 def _by_group(task: _Task, people: pd.DataFrame) -> Iterator[Result]:

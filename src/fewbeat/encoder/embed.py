@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from fewbeat.arrays import Floats
+from fewbeat.arrays import Bools, Floats
 from fewbeat.encoder.saved import SavedEncoder
 from fewbeat.encoder.windows import Window, cut_stretches, make_windows
 from fewbeat.io import ReadOptions
@@ -127,21 +127,31 @@ def _embed_stream(
 ) -> Iterator[tuple[tuple[float, float], Floats, tuple[str, ...]]]:
     """Each window's span, embedding and flags."""
     for chunk in chunked(windows, CHUNK):
-        for window, embedding in zip(chunk, _embed_windows(chunk, encoder), strict=True):
-            failed = ("no embedding",) if len(window.views) and math.isnan(embedding[0]) else ()
-            yield (window.start_s, window.end_s), embedding, window.flags + failed
+        for window, embedding, is_noise in zip(chunk, *_embed_windows(chunk, encoder), strict=True):
+            flags = window.flags
+            if len(window.views) and math.isnan(embedding[0]):
+                flags += ("non-ECG" if is_noise else "no embedding",)
+            yield (window.start_s, window.end_s), embedding, flags
 
 
-def _embed_windows(windows: Sequence[Window], encoder: SavedEncoder) -> Floats:
-    """Windows of one length share a batch. A window's embedding is the mean over its views."""
+def _embed_windows(windows: Sequence[Window], encoder: SavedEncoder) -> tuple[Floats, Bools]:
+    """The mean embedding of each window's views that are not noise, and whether all of them are.
+
+    Windows of one length share a batch.
+    """
     by_length = defaultdict(list)
     for row, window in enumerate(windows):
         if len(window.views):
             by_length[window.views.shape[2]].append(row)
     embeddings = np.full((len(windows), encoder.width), np.nan, np.float32)
+    all_noise = np.zeros(len(windows), bool)
     for rows in by_length.values():
         counts = np.array([len(windows[row].views) for row in rows])
-        views = encoder.embed(np.concatenate([windows[row].views for row in rows]))
-        embeddings[rows] = np.add.reduceat(views, counts.cumsum() - counts) / counts[:, None]
-    embeddings[~np.isfinite(embeddings).all(axis=1)] = np.nan  # callers look at the first feature only
-    return embeddings
+        views, is_noise = encoder.read(np.concatenate([windows[row].views for row in rows]))
+        sums, kept = (
+            np.add.reduceat(each, counts.cumsum() - counts)
+            for each in (views * ~is_noise[:, None], 1 - is_noise)
+        )
+        embeddings[rows], all_noise[rows] = sums / kept.clip(min=1)[:, None], kept == 0
+    embeddings[all_noise | ~np.isfinite(embeddings).all(axis=1)] = np.nan  # callers look at the first feature
+    return embeddings, all_noise

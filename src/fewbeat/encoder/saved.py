@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from fewbeat.arrays import Floats
+from fewbeat.arrays import Bools, Floats
 from fewbeat.card import SHIPPED, Card
 from fewbeat.errors import FewbeatError
 from fewbeat.runtime import NETWORK_FILE, open_network
 
 SHIPPED_ENCODERS = ("base", "ssl")
+OUTPUTS = ("embedding", "noise")  # the second, which is optional, holds log-odds
 _BATCH = 16  # keeps the activations in the processor's cache
 
 
@@ -35,6 +36,7 @@ class SavedEncoder:
             raise FewbeatError(f"{folder} holds a {self.card.kind} model, not an encoder.")
         self._session = open_network(folder)
         self._network = (folder / NETWORK_FILE).read_bytes()
+        self._outputs = [each.name for each in self._session.get_outputs() if each.name in OUTPUTS]
         length = self._session.get_inputs()[0].shape[2]
         self.fixed_length: int | None = length if isinstance(length, int) else None
 
@@ -61,11 +63,17 @@ class SavedEncoder:
 
     def embed(self, views: Floats) -> Floats:
         """(batch, channels, samples) at the card's rate to (batch, features)."""
+        return self.read(views)[0]
+
+    def read(self, views: Floats) -> tuple[Floats, Bools]:
+        """The embeddings, and which views are noise with no heart in it, if the encoder can tell."""
         if self.fixed_length:
             views = views.take(range(self.fixed_length), axis=2, mode="wrap")
         views = np.ascontiguousarray(views, dtype=np.float32)
         batches = (views[start : start + _BATCH] for start in range(0, len(views), _BATCH))
-        return np.concatenate([self._session.run(["embedding"], {"signal": batch})[0] for batch in batches])
+        results = (self._session.run(self._outputs, {"signal": batch}) for batch in batches)
+        embeddings, *noise = map(np.concatenate, zip(*results, strict=True))
+        return embeddings, noise[0] > 0 if noise else np.zeros(len(views), bool)
 
 
 @lru_cache(maxsize=4)

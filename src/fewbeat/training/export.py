@@ -15,8 +15,10 @@ import torch
 from torch import Tensor, nn
 
 from fewbeat.card import Card
+from fewbeat.encoder.saved import OUTPUTS
 from fewbeat.errors import FewbeatError
 from fewbeat.runtime import NETWORK_FILE
+from fewbeat.training.networks.two_tower import TwoTower
 
 WEIGHTS_FILE = "weights.safetensors"
 _NETWORKS = "fewbeat.training.networks"
@@ -39,8 +41,11 @@ def save_encoder(
     """
     folder.mkdir(parents=True, exist_ok=True)
     example = torch.randn(2, len(card.leads), round(card.window_s * card.conditioning.rate_hz))
+    exported, outputs = (
+        (_WithNoise(network), OUTPUTS) if isinstance(network, TwoTower) else (network, outputs)
+    )
     export_onnx(
-        network, {"signal": example}, outputs, folder, (0, 2) if any_length else (0,), is_traceable(network)
+        exported, {"signal": example}, outputs, folder, (0, 2) if any_length else (0,), is_traceable(network)
     )
     state = {
         name: (value.half() if _worth_halving(value.numpy()) else value).contiguous()
@@ -49,6 +54,16 @@ def save_encoder(
     safetensors.torch.save_file(state, folder / WEIGHTS_FILE)
     name = f"{type(network).__module__.removeprefix(_NETWORKS + '.')}.{type(network).__name__}"
     replace(card, network=name, parameters=sum(p.numel() for p in network.parameters())).save(folder)
+
+
+class _WithNoise(nn.Module):
+    def __init__(self, network: TwoTower) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, signal: Tensor) -> tuple[Tensor, Tensor]:
+        features = self.network.features(signal)
+        return self.network.join(features), self.network.read_noise(features["strip"])[:, 0]
 
 
 def is_traceable(network: nn.Module) -> bool:

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from fewbeat.arrays import Floats
 from fewbeat.training.encoders.beat_measures import FINER, key_measures, standard_landmarks
+from fewbeat.training.encoders.beatless import noise_strips, ventricular_wave_strips
 from fewbeat.training.encoders.corpus import CROP, Corpus
 from fewbeat.training.encoders.rhythm_measures import RHYTHM_MEASURES
 from fewbeat.training.encoders.strips import Strips
@@ -18,6 +19,7 @@ from fewbeat.training.networks.beat_series import BEAT_LENGTH
 from fewbeat.training.networks.layers import RhythmLead
 from fewbeat.training.networks.wave_heights import LANDMARKS, WaveHeights
 
+_BEATLESS = 2000  # strips of each kind
 _MARK_WIDTH = 1.5  # samples
 _JITTER = 1.2  # samples by which one lead alone may place a beat differently
 
@@ -30,6 +32,7 @@ class _Share:
     labels: Floats
     chances: Floats  # cumulative, of drawing each strip
     has_all_leads: bool = True
+    is_noise: bool = False
 
 
 class StripBatches:
@@ -40,14 +43,17 @@ class StripBatches:
     ) -> None:
         clinical, hand_held, composed = corpus.clinical.strips, corpus.hand_held.strips, corpus.composed
         views, known = draw_views(rng), np.split(labels.to_numpy(np.float32), [len(clinical.signal)])
-        unknown = np.full((len(composed.signal), labels.shape[1]), np.nan, np.float32)
+        noise, waves = noise_strips(corpus.noise, _BEATLESS, rng), ventricular_wave_strips(_BEATLESS, rng)
+        unknown = np.full((max(_BEATLESS, len(composed.signal)), labels.shape[1]), np.nan, np.float32)
         self.shares = [
             _Share(clinical, counts[0], views, known[0], _favour_uneven(clinical)),
             _Share(hand_held, counts[1], hand_held_views(), known[1], _even(hand_held), has_all_leads=False),
             _Share(composed, counts[2], views, unknown, _even(composed)),
+            _Share(noise, 2, views, unknown, _even(noise), has_all_leads=False, is_noise=True),
+            _Share(waves, 1, views, unknown, _even(waves), has_all_leads=False),
         ]
         self.noise = torch.from_numpy(corpus.noise)
-        self.centre, self.spread = composed.measures.mean(axis=0), composed.measures.std(axis=0)
+        self.centre, self.spread = corpus.measure_scale
         self.rhythm_lead = RhythmLead()
 
     def __call__(self, rng: Generator) -> dict[str, Tensor]:
@@ -59,7 +65,7 @@ class StripBatches:
         start = int(rng.integers(strips.signal.shape[2] - CROP + 1))
         leads = torch.from_numpy(strips.signal[rows, :, start : start + CROP]).float()
         view = share.views[rng.integers(len(share.views), size=len(rows))]
-        signal = view @ add_noise(leads, self.noise, rng, strongest_mv=0.1 if strips.atrial is None else 0.16)
+        signal = view @ add_noise(leads, self.noise, rng, strongest_mv=0.13)
         atrial = torch.full((len(rows), CROP), torch.nan)
         if strips.atrial is not None:
             part = view @ torch.from_numpy(strips.atrial[rows, :, start : start + CROP]).float()
@@ -75,6 +81,7 @@ class StripBatches:
             "qrs": _track(beats, torch.ones_like(beats)),
             "other_shape": _track(beats, other_shape.nan_to_num()) + 0 * other_shape[:, :1],
             "atrial": atrial,
+            "is_noise": torch.full((len(rows),), float(share.is_noise)),
             "measures": torch.from_numpy((strips.measures[rows] - self.centre) / self.spread),
             "labels": torch.from_numpy(share.labels[rows]),
         }
@@ -99,9 +106,6 @@ class BeatBatches:
             "heights": self._standardised(heights.numpy()),
             "labels": np.pad(labels.to_numpy(np.float32), extra, constant_values=np.nan),
         }
-        if labels.shape[1]:
-            age = self._standardised(corpus.clinical.table["age"].to_numpy())
-            targets["age"] = np.pad(age, extra[0], constant_values=np.nan)
         self.targets = {name: torch.from_numpy(values).float() for name, values in targets.items()}
         self.views, self.noise = draw_views(rng), torch.from_numpy(corpus.noise)
 

@@ -6,15 +6,19 @@ All eight independent leads are read together, which makes simple thresholds rel
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy import ndimage, signal
 
 from fewbeat.arrays import Floats, Ints
+from fewbeat.signal.leads import CHEST_LEADS, LIMB_LEADS, STANDARD_LEADS
 from fewbeat.training.networks.beat_series import BEFORE_QRS, RATE_HZ
-from fewbeat.training.networks.wave_heights import LANDMARKS
+from fewbeat.training.networks.wave_heights import LANDMARKS, TWELVE_FROM_EIGHT
 
 FINER = 4  # landmarks are found on a grid this much finer than the encoder's
 _HZ = RATE_HZ * FINER
 _CENTRE = BEFORE_QRS * FINER
+_REGIONS = {"inferior": ["II", "III", "aVF"], "anterior": ["V2", "V3"], "lateral": ["I", "V5", "V6"]}
+_UPRIGHT = ["I", "II", "aVF", "V2", "V3", "V4", "V5", "V6"]  # where a healthy heart's waves are
 
 
 @dataclass(frozen=True)
@@ -103,7 +107,37 @@ def key_measures(fine: Floats, marks: Landmarks, rr_s: Floats) -> dict[str, Floa
     for name, wave in {"qrs": high - low, "t": t_wave, "p": marks.p_wave * p_weight[:, None]}.items():
         frontal = np.stack([wave[:, 0], (2 * wave[:, 1] - wave[:, 0]) / np.sqrt(3)], axis=1)
         measures[f"{name}_axis_left"], measures[f"{name}_axis_down"] = _unit(frontal).T
-    return measures
+    return measures | _criteria(fine, marks)
+
+
+def _criteria(fine: Floats, marks: Landmarks) -> dict[str, Floats]:
+    """The heights that reading criteria rest on: by region of the heart, and at their worst in any lead."""
+    level = TWELVE_FROM_EIGHT @ _levelled(fine, marks)
+    qrs = level * _between(fine, marks.qrs_onset, marks.qrs_offset)[:, None]
+    high, low = (pd.DataFrame(each.max(axis=2), columns=STANDARD_LEADS) for each in (qrs, -qrs))
+    instants = {
+        "early": marks.qrs_onset + _samples(0.025),
+        "st": marks.qrs_offset + _samples(0.05),
+        "t": marks.t_peak,
+        "late": marks.qrs_offset - _samples(0.02),
+    }
+    waves = {
+        name: pd.DataFrame(np.arcsinh(_at(level, at) / 0.05), columns=STANDARD_LEADS)
+        for name, at in instants.items()
+    }
+    late, span = waves.pop("late"), high + low
+    found = {
+        "late_v1": late["V1"],
+        "late_lateral": late[["I", "V6"]].mean(axis=1),
+        "sokolow": low["V1"] + high[["V5", "V6"]].max(axis=1),
+        "cornell": low["V3"] + high["aVL"],
+        "limb_voltage": np.log(span[list(LIMB_LEADS)].max(axis=1) + 0.1),
+        "chest_voltage": np.log(span[list(CHEST_LEADS)].max(axis=1) + 0.1),
+    }
+    for name, wave in waves.items():
+        found |= {f"{name}_{region}": wave[leads].mean(axis=1) for region, leads in _REGIONS.items()}
+        found[f"{name}_lowest"] = wave[_UPRIGHT].min(axis=1)
+    return {name: values.to_numpy() for name, values in found.items()}
 
 
 def standard_landmarks(marks: Landmarks) -> Floats:

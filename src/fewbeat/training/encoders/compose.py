@@ -1,6 +1,6 @@
 """New strips from real waves at simulated times, so that every timing and amplitude is known."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
@@ -13,14 +13,16 @@ from fewbeat.signal.conditioning import Conditioning, condition
 from fewbeat.signal.leads import INDEPENDENT_LEADS
 from fewbeat.signal.vcg import FROM_VCG, TO_VCG
 from fewbeat.training.encoders.beat_measures import FINER
+from fewbeat.training.encoders.beatless import slow_noise
 from fewbeat.training.encoders.rhythm_measures import AtrialActivity, measure_rhythm, polarity
 from fewbeat.training.encoders.strips import STRIP_S, Dominant, Strips, centre_on_energy, padded
-from fewbeat.training.networks.beat_series import RATE_HZ
+from fewbeat.training.networks.beat_series import BEFORE_QRS, RATE_HZ
 
 _HZ = RATE_HZ * FINER
 _MARGIN_S = 1.0  # rendered on each side, so that waves and filters run through the edges
 _TIME = np.arange(-_MARGIN_S * RATE_HZ, (STRIP_S + _MARGIN_S) * RATE_HZ) / RATE_HZ
 _P_HALF_S = 0.065
+_RESIDUES = 4000
 # Rhythms whose atrial waves hide among the ventricular ones take the most learning.
 _WEIGHTS = {"atrial-flutter": 5, "atrial-tachycardia": 3, "atrial-fibrillation": 3, "svt": 2, "av-block-3": 2}
 _CHANCES = np.array([_WEIGHTS.get(name, 1) for name in RHYTHMS], float)
@@ -34,20 +36,40 @@ class Templates:
     with_p: Ints
     unhurried: Ints  # the T wave ends before the next P wave
     broad: Ints
+    residues: Floats  # what real strips hold besides their averaged beat
 
 
-def compose_strips(beats: Dominant, count: int, rng: Generator) -> Strips:
+def compose_strips(real: Strips, beats: Dominant, count: int, rng: Generator) -> Strips:
+    """`beats` are those of the `real` strips."""
     marks = beats.marks
     qrs_s, pr_s = (marks.qrs_offset - marks.qrs_onset) / _HZ, (marks.qrs_onset - marks.p_peak) / _HZ
     unhurried = (beats.rr_s > 0.65) & (beats.rr_s < 1.4) & (qrs_s > 0.06)
     with_p = unhurried & (np.linalg.norm(marks.p_wave, axis=1) > 0.11) & (pr_s > 0.08) & (pr_s < 0.2)
-    templates = Templates(beats, *map(np.flatnonzero, (with_p, unhurried, unhurried & (qrs_s > 0.125))))
+    steady = np.flatnonzero(with_p & (np.nansum(real.other_shape, axis=1) == 0))[:_RESIDUES]
+    templates = Templates(
+        beats,
+        np.flatnonzero(with_p),
+        np.flatnonzero(unhurried),
+        np.flatnonzero(unhurried & (qrs_s > 0.125)),
+        np.array([_residue(real.signal[row], real.beats[row], beats.fine[row]) for row in steady]),
+    )
     signal, atrial, positions, other_shape, measures = zip(
         *(_compose(templates, rng) for _ in range(count)), strict=True
     )
     return Strips(
         np.array(signal), np.array(positions), np.array(other_shape), np.array(measures), np.array(atrial)
     )
+
+
+def _residue(signal: Floats, positions: Floats, fine: Floats) -> Floats:
+    """A strip less its averaged beat. Added to composed strips, it leaves them as untidy as real ones."""
+    positions, time = positions[np.isfinite(positions)], np.arange(signal.shape[1])
+    since = time - positions[np.searchsorted(positions - 0.6 * BEFORE_QRS, time).clip(1) - 1]
+    rest = signal - fine.take(np.rint((since + BEFORE_QRS) * FINER).astype(int), axis=1, mode="clip")
+    limit = 4 * np.median(np.abs(rest), axis=1, keepdims=True)
+    # What a QRS leaves behind would look like an atrial wave, so a stretch from between beats stands in.
+    residue: Floats = np.where(np.abs(since) < 7, np.roll(rest, -40, axis=1), rest).clip(-limit, limit)
+    return residue
 
 
 def _compose(templates: Templates, rng: Generator) -> tuple[Floats, ...]:
@@ -61,16 +83,34 @@ def _compose(templates: Templates, rng: Generator) -> tuple[Floats, ...]:
     other_shape = shapes[inside] != np.bincount(shapes[inside]).argmax()
     beats = centre_on_energy(ventricular, centres_s[inside] * RATE_HZ)
     measures = measure_rhythm(activity, beats / RATE_HZ, float(other_shape.mean()))
-    signal = (atrial + ventricular).astype(np.float16)
+    residue = templates.residues[rng.integers(len(templates.residues)), :, ::-1] * rng.uniform(0.2, 1.1)
+    signal = (atrial + ventricular + residue).astype(np.float16)
     return signal, atrial.astype(np.float16), padded(beats), padded(other_shape), measures
 
 
 def _draw_timing(rng: Generator) -> Timing:
     timing = draw_timing(rng.choice(list(RHYTHMS), p=_CHANCES / _CHANCES.sum()), STRIP_S + 2, rng)
     if rng.random() < 0.1:
+        timing = _irregular_response(rng)
+    if rng.random() < 0.12:
         timing = add_ventricular_beats(timing, rng)
-    stretch = np.exp(rng.normal(0, 0.06))
-    return Timing(timing.atrial_s * stretch, timing.atrial_kind, timing.beats_s * stretch, timing.beat_kind)
+    stretch = np.exp(rng.normal(0, 0.08))
+    delay_s = rng.uniform(-0.04, 0.07) * (rng.random() < 0.25) * (timing.atrial_kind[0] != Atrial.RETROGRADE)
+    return Timing(
+        timing.atrial_s * stretch - delay_s, timing.atrial_kind, timing.beats_s * stretch, timing.beat_kind
+    )
+
+
+def _irregular_response(rng: Generator) -> Timing:
+    """The RR intervals of fibrillation under other atrial waves, so that the waves have to be read."""
+    beats = draw_timing("atrial-fibrillation", STRIP_S + 2, rng)
+    if rng.random() < 0.35:
+        kinds = rng.choice((Atrial.SINUS, Atrial.ECTOPIC), len(beats.beats_s))
+        return replace(
+            beats, atrial_s=beats.beats_s - rng.uniform(0.12, 0.18) + 0.02 * kinds, atrial_kind=kinds
+        )
+    atria = draw_timing("atrial-flutter", STRIP_S + 2, rng, bpm=rng.uniform(230, 370))
+    return replace(beats, atrial_s=atria.atrial_s, atrial_kind=atria.atrial_kind)
 
 
 def _ventricular_signal(timing: Timing, templates: Templates, rng: Generator) -> tuple[Floats, Floats, Ints]:
@@ -97,8 +137,13 @@ def _complex(templates: Templates, kind: Beat, cycle_s: float, rng: Generator) -
     repolarisation = (
         (end - offset) * (cycle_s / templates.beats.rr_s[row]) ** 0.45 * np.exp(rng.normal(0.02, 0.12))
     )
-    knots = np.cumsum([0, 0.02, qrs_s, min(repolarisation, 0.9 * cycle_s - qrs_s), 0.05])
-    wave = _warp(templates.beats.fine[row], knots, [onset - 0.02, onset, offset, end, end + 0.05])
+    # The tail holds the U wave, which must not pass for a P wave. It stops short of the template's next one.
+    tail_s = np.clip(min(templates.beats.rr_s[row] - (end - onset) - 0.3, cycle_s - 0.55), 0.05, 0.2)
+    knots = np.cumsum([0, 0.02, qrs_s, min(repolarisation, 0.9 * cycle_s - qrs_s), tail_s])
+    wave = _warp(templates.beats.fine[row], knots, [onset - 0.02, onset, offset, end, end + tail_s])
+    if rng.random() < 0.3:  # fast and diseased hearts have other ST segments than the templates
+        along = np.interp(np.arange(wave.shape[1]) / _HZ, [0.02 + qrs_s / 2, knots[2], knots[3]], [0, 1, 0])
+        wave += np.outer(FROM_VCG @ rng.normal(0, 0.08, 3), along)
     turn = rng.choice((0.1, 0.1, 0.7)) if conducted or kind == Beat.ABERRANT else 1.5
     wave = _turned(wave, turn, rng) * np.exp(rng.normal(0 if conducted else 0.15, 0.2))
     if kind == Beat.PACED:
@@ -110,7 +155,7 @@ def _complex(templates: Templates, kind: Beat, cycle_s: float, rng: Generator) -
 def _atrial_signal(timing: Timing, templates: Templates, rng: Generator) -> tuple[Floats, AtrialActivity]:
     near = (timing.atrial_s > -0.7) & (timing.atrial_s < STRIP_S)
     if timing.atrial_kind[0] >= Atrial.FLUTTER:
-        constancy = float(timing.atrial_kind[0] == Atrial.FLUTTER)
+        constancy = abs((timing.atrial_kind[0] == Atrial.FLUTTER) - 0.45 * rng.random() ** 4)
         signal = _continuous_waves(timing.atrial_s, constancy, templates, rng)
         size = float(np.linalg.norm(np.sqrt(8) * signal.std(axis=1)))
         return signal, AtrialActivity(timing.atrial_s[near], 1.0, constancy, size, 0.0)
@@ -147,17 +192,15 @@ def _continuous_waves(cycles_s: Floats, constancy: float, templates: Templates, 
     sources = []
     for _ in range(2):
         heights = rng.uniform(0.5, 1.2, harmonics.shape) / harmonics ** rng.uniform(1.1, 2.5)
-        drift, swell = (1 - constancy) * _slow_noise(rng), 1 + (0.55 - 0.47 * constancy) * _slow_noise(rng)
+        drift, swell = (
+            (1 - constancy) * slow_noise(_TIME, rng),
+            1 + (0.55 - 0.47 * constancy) * slow_noise(_TIME, rng),
+        )
         offsets = rng.uniform(0, 7, harmonics.shape)
         sources.append(swell * (heights * np.sin(harmonics * (phase + 1.5 * drift) + offsets)).sum(axis=0))
-    size = np.exp(rng.normal(np.log(0.2 + 0.4 * constancy), 0.45))
+    size = np.exp(rng.normal(np.log(0.2 + 0.5 * constancy), 0.5))
     waves: Floats = size * directions @ (np.array(sources) * [[1], [rng.uniform(0.2, 0.8)]])
     return waves.astype(np.float32)
-
-
-def _slow_noise(rng: Generator) -> Floats:
-    knots = np.arange(_TIME[0], _TIME[-1] + 0.3, 0.3)
-    return np.interp(_TIME, knots, rng.standard_normal(len(knots)))
 
 
 def _warp(fine: Floats, knots_s: Floats, sources_s: list[float]) -> Floats:

@@ -37,7 +37,7 @@ from fewbeat.training.networks.towers import INDEPENDENT_ROWS
 from fewbeat.waves import find_beats
 
 CROP = 896  # samples of a strip shown at a time
-_COMPOSED_STRIPS = 20_000
+_COMPOSED_STRIPS = 36_000
 _EDITED_BEATS = 8_000
 _SIMULATED_BEATS = 3_000
 _DETECTED_IN = [0, 1, 3]  # leads I, II and V2 look at the heart from three sides
@@ -62,13 +62,18 @@ class Corpus:
     edited_beats: Dominant  # reach axes and intervals that few real records have
     noise: Floats  # (tracks, samples) of unit variance
 
+    @property
+    def measure_scale(self) -> tuple[Floats, Floats]:
+        """The centre and spread of the rhythm's measures: the network reads them out in these units."""
+        return self.composed.measures.mean(axis=0), self.composed.measures.std(axis=0)
+
 
 def build_corpus(rng: Generator) -> Corpus:
     table = ptbxl.records().loc[list(map(int, holdout.trainable("ptbxl")))]
     clinical, beats = _read(table, ptbxl.paths(table), INDEPENDENT_ROWS)
     table = cinc2017.records().loc[holdout.trainable("cinc2017")]
     hand_held, _ = _read(table, list(table["path"]), [len(CHANNELS) - 1])
-    composed = compose_strips(beats, _COMPOSED_STRIPS, rng)
+    composed = compose_strips(clinical.strips, beats, _COMPOSED_STRIPS, rng)
     simulated = [_simulated_strip(rng) for _ in range(_SIMULATED_BEATS)]
     edited = dominant_beats(
         np.concatenate([composed.signal[:_EDITED_BEATS], [signal for signal, _ in simulated]]),

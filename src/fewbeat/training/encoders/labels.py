@@ -6,12 +6,16 @@ import numpy as np
 import pandas as pd
 
 from fewbeat.datasets import cinc2017, holdout, ptbxl
+from fewbeat.heads.calibration import sigmoid
 
+TRAITS = ("sex", "age")
 _FEWEST_RECORDS = 15
+_WEIGHTS = {"superclass": 1.0, "CinC": 1.0, "sex": 2.0, "age": 5.0}  # by a label's first word
+_STATEMENT_WEIGHT = 0.25
 
 
 def clinical_labels(table: pd.DataFrame, held_out: Collection[str] = ()) -> pd.DataFrame:
-    """PTB-XL's superclasses, sex, and statements but for test classes and those `held_out`."""
+    """Superclasses, sex, age from 0 to 1, and statements but for test classes and those `held_out`."""
     # Sinus arrhythmia counts as sinus rhythm, or the gap in that column would name it.
     found = table["statements"].map(lambda codes: codes | {"SR"} if "SARRH" in codes else codes)
     counts = found.explode().value_counts()
@@ -20,7 +24,8 @@ def clinical_labels(table: pd.DataFrame, held_out: Collection[str] = ()) -> pd.D
         f"superclass {name}": [name in own if own else np.nan for own in table["superclasses"]]
         for name in ptbxl.SUPERCLASSES
     }
-    columns |= {"sex": list(table["sex"])} | {code: [code in own for own in found] for code in codes}
+    columns |= {"sex": list(table["sex"]), "age": list(sigmoid((table["age"].to_numpy() - 60) / 16))}
+    columns |= {code: [code in own for own in found] for code in codes}
     return pd.DataFrame(columns, dtype=np.float32)
 
 
@@ -30,6 +35,4 @@ def hand_held_labels(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def label_weights(names: Collection[str]) -> list[float]:
-    return [
-        0.5 if name.startswith(("superclass", "CinC")) else 0.4 if name == "sex" else 0.2 for name in names
-    ]
+    return [_WEIGHTS.get(name.split()[0], _STATEMENT_WEIGHT) for name in names]

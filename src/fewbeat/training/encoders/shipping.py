@@ -19,8 +19,9 @@ _SIGNAL_TARGETS = [
     "beat positions from the shipped detector",
     "which beats differ in shape from the dominant one",
     "the timings, amplitudes and atrial signal of composed strips",
-    "the dominant beat's intervals, axes and wave heights, measured by rule",
+    "the dominant beat's intervals, axes, wave heights and voltages, measured by rule",
     "the leads that were withheld",
+    "whether a strip is nothing but noise",
 ]
 _WEAK_SPOTS = [
     "Works at 100 Hz below 40 Hz, so pacing spikes and fine QRS notches are mostly lost.",
@@ -50,6 +51,7 @@ def ship(network: TwoTower, corpus: Corpus, name: str, labels: list[str], output
         network_options={
             "rhythm_measures": network.read_rhythm.out_features,
             "beat_measures": network.read_beat.out_features,
+            "findings": network.read_findings.out_features if network.read_findings else 0,
         },
         targets=_SIGNAL_TARGETS + labels,
         data={"PTB-XL": ptbxl.CREDIT, "CinC 2017": cinc2017.CREDIT, "MIT-BIH noise records": nstdb.CREDIT},

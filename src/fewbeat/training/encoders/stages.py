@@ -1,5 +1,6 @@
-"""One stage of training for each tower, with or without labels."""
+"""The stages in which the towers are trained, with or without labels."""
 
+from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +10,15 @@ import torch
 from fewbeat.training.encoders.batches import BeatBatches, StripBatches
 from fewbeat.training.encoders.beat_measures import key_measures
 from fewbeat.training.encoders.corpus import Corpus
-from fewbeat.training.encoders.labels import label_weights
+from fewbeat.training.encoders.labels import TRAITS, label_weights
+from fewbeat.training.encoders.readings import all_leads, read_strips
 from fewbeat.training.encoders.rhythm_measures import RHYTHM_MEASURES
 from fewbeat.training.loop import Schedule, train
 from fewbeat.training.networks.two_tower import TwoTower
 from fewbeat.training.objectives.readouts import BeatReadouts, LabelReadout, StripReadouts
 
 History = list[dict[str, float]]
+_READ_SHARE = 0.7
 
 
 def new_network(corpus: Corpus) -> TwoTower:
@@ -27,10 +30,17 @@ def train_strip_tower(
     network: TwoTower, corpus: Corpus, labels: pd.DataFrame, steps: int, checkpoint: Path | None = None
 ) -> History:
     """`labels` has a row for each clinical strip, then each hand-held one."""
-    counts = (20, 12, 16) if labels.shape[1] else (14, 4, 30)
+    counts = (20, 10, 20) if labels.shape[1] else (13, 4, 28)
     batches = StripBatches(corpus, labels, counts, np.random.default_rng(0))
     objective = StripReadouts(network, _readout(network.strip.pooled_width, labels))
-    schedule = Schedule(steps, learning_rate=5e-3, weight_decay=0.03, max_grad_norm=3.0, seed=labels.shape[1])
+    schedule = Schedule(
+        steps,
+        learning_rate=3e-3 if labels.shape[1] else 4e-3,
+        weight_decay=0.05,
+        max_grad_norm=3.0,
+        seed=labels.shape[1],
+        orthogonal=True,
+    )
     return train(objective, batches, schedule, checkpoint=checkpoint)
 
 
@@ -38,12 +48,48 @@ def train_beat_tower(
     network: TwoTower, corpus: Corpus, labels: pd.DataFrame, steps: int, checkpoint: Path | None = None
 ) -> History:
     """`labels` has a row for each clinical strip."""
-    batches = BeatBatches(
-        corpus, labels, (108, 20) if labels.shape[1] else (96, 32), np.random.default_rng(0)
+    return _train_beat(
+        BeatReadouts(network, _readout(network.beat.width, labels)), corpus, labels, steps, checkpoint
     )
-    objective = BeatReadouts(network, _readout(network.beat.width, labels))
-    schedule = Schedule(steps, learning_rate=5e-3, weight_decay=0.08, max_grad_norm=3.0, seed=labels.shape[1])
-    return train(objective, batches, schedule, checkpoint=checkpoint)
+
+
+def with_read_traits(network: TwoTower, corpus: Corpus, labels: pd.DataFrame, steps: int) -> pd.DataFrame:
+    """Blend sex and age with what a trial run reads in twelve leads: one lead learns more from that."""
+    teacher, readout = deepcopy(network), _readout(network.beat.width, labels)
+    assert readout is not None
+    _train_beat(BeatReadouts(teacher, readout), corpus, labels, steps, None, seed=1)
+    strips = corpus.clinical.strips.signal
+    with torch.no_grad():
+        chances = readout.linear(read_strips(teacher.eval().features, strips, all_leads())["beat"]).sigmoid()
+    read = pd.DataFrame(chances.numpy(), labels.index, labels.columns)
+    return labels.assign(
+        **{name: labels[name] + _READ_SHARE * (read[name] - labels[name]) for name in TRAITS}
+    )
+
+
+def _train_beat(
+    objective: BeatReadouts,
+    corpus: Corpus,
+    labels: pd.DataFrame,
+    steps: int,
+    checkpoint: Path | None,
+    seed: int = 0,
+) -> History:
+    counts = (116, 12) if labels.shape[1] else (96, 32)
+    schedule = Schedule(
+        steps,
+        learning_rate=5e-3,
+        weight_decay=0.08,
+        max_grad_norm=3.0,
+        seed=seed + labels.shape[1],
+        orthogonal=True,
+    )
+    return train(
+        objective,
+        BeatBatches(corpus, labels, counts, np.random.default_rng(0)),
+        schedule,
+        checkpoint=checkpoint,
+    )
 
 
 def _readout(width: int, labels: pd.DataFrame) -> LabelReadout | None:

@@ -10,15 +10,16 @@ from torch import Tensor
 from fewbeat.arrays import Floats
 from fewbeat.encoder.windows import CHANNELS, UNKNOWN, lay_out
 from fewbeat.signal.leads import CHEST_LEADS, INDEPENDENT_LEADS, LIMB_LEADS, STANDARD_LEADS
+from fewbeat.training.networks.wave_heights import TWELVE_FROM_EIGHT
 
-# Every standard lead as a combination of the independent ones.
-_STANDARD = lay_out(np.eye(len(INDEPENDENT_LEADS), dtype=np.float32), INDEPENDENT_LEADS)[0, :-1]
 _POOL = 4000
 
 
 def view_of(leads: list[str], rng: Generator) -> Floats:
     """The matrix from the 8 independent leads to CHANNELS, for a recording of these leads only."""
-    rows = [_unknown_lead(rng) if name == UNKNOWN else _STANDARD[CHANNELS.index(name)] for name in leads]
+    rows = [
+        _unknown_lead(rng) if name == UNKNOWN else TWELVE_FROM_EIGHT[CHANNELS.index(name)] for name in leads
+    ]
     view: Floats = lay_out(np.array(rows, np.float32), leads)[0]
     return view
 
@@ -64,6 +65,6 @@ def add_noise(signal: Tensor, noise: Tensor, rng: Generator, strongest_mv: float
 
 def _unknown_lead(rng: Generator) -> Floats:
     """A standard lead or a bipolar chest lead, sometimes with its electrodes swapped."""
-    first, second = _STANDARD[rng.choice([0, 1, 1, 1, *range(len(_STANDARD))], 2)]
+    first, second = TWELVE_FROM_EIGHT[rng.choice([0, 1, 1, 1, *range(len(STANDARD_LEADS))], 2)]
     lead: Floats = first - rng.choice((0, 0, 1)) * rng.uniform(0, 0.7) * second
     return lead * float(rng.choice((1, 1, 1, -1)) * np.exp(rng.normal(0, 0.2)))

@@ -60,6 +60,15 @@ def last_strip_stage() -> Stage:
     return Stage(64, StripTower.width, len(CHANNELS), (1, 2), (3, 4))
 
 
+def strip_pool() -> nn.Sequential:
+    width = StripTower.pooled_width
+    return nn.Sequential(*dense(2 * StripTower.width, 2 * width), *dense(2 * width, width))
+
+
+def mean_and_peak(feature_map: Tensor) -> Tensor:
+    return torch.cat([feature_map.mean(2), feature_map.amax(2)], dim=1)
+
+
 class StripTower(nn.Module):
     """The whole strip, whatever its gain, to a map of features and a track for each of TRACKS."""
 
@@ -85,9 +94,7 @@ class StripTower(nn.Module):
             _convolution(32, 32, kernel=3), nn.ReLU(), nn.Conv1d(32, 4 * len(TRACKS), 1)
         )
         self.mark.get_parameter("2.bias").data = torch.tensor([-3.0, 0.0, -5.0]).repeat_interleave(4)
-        self.pool = nn.Sequential(
-            nn.Linear(2 * self.width, self.pooled_width, bias=False), nn.BatchNorm1d(self.pooled_width)
-        )
+        self.pool = strip_pool()
 
     def maps(self, filled: Tensor, present: Tensor, stages: int = 4) -> list[Tensor]:
         samples = filled.shape[2]
@@ -109,7 +116,8 @@ class StripTower(nn.Module):
         return _interleave(self.mark(fine), 4)[..., :samples]
 
     def pooled(self, feature_map: Tensor) -> Tensor:
-        return functional.gelu(self.pool(torch.cat([feature_map.mean(2), feature_map.amax(2)], dim=1)))
+        pooled: Tensor = self.pool(mean_and_peak(feature_map))
+        return pooled
 
 
 class BeatTower(nn.Module):
@@ -127,9 +135,7 @@ class BeatTower(nn.Module):
         self.out = nn.Sequential(
             nn.Flatten(),
             nn.Dropout(0.1),
-            nn.Linear(widths[-1] * BEAT_LENGTH // 16, self.width, bias=False),
-            nn.BatchNorm1d(self.width),
-            nn.GELU(),
+            *dense(widths[-1] * BEAT_LENGTH // 16, self.width),
         )
 
     def forward(self, filled: Tensor, present: Tensor, log_rr: Tensor) -> Tensor:
@@ -139,6 +145,10 @@ class BeatTower(nn.Module):
             features = stage(features, context)
         pooled: Tensor = self.out(features)
         return pooled
+
+
+def dense(before: int, width: int) -> list[nn.Module]:
+    return [nn.Linear(before, width, bias=False), nn.BatchNorm1d(width), nn.GELU()]
 
 
 def _convolution(before: int, width: int, kernel: int, stride: int = 1, dilation: int = 1) -> nn.Sequential:

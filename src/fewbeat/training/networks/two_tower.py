@@ -13,9 +13,15 @@ from fewbeat.training.networks.towers import (
     FillLeads,
     StripTower,
     last_strip_stage,
+    mean_and_peak,
+    strip_pool,
 )
 from fewbeat.training.networks.wave_heights import HEIGHTS, LANDMARKS, WaveHeights
 from fewbeat.training.networks.whitening import Whitening
+
+
+def both_towers(features: dict[str, Tensor]) -> Tensor:
+    return torch.cat([features["timing"], features["strip"], features["beat"]], dim=1)
 
 
 class TwoTower(nn.Module):
@@ -27,26 +33,47 @@ class TwoTower(nn.Module):
 
     stride, width = StripTower.stride, StripTower.width
 
-    def __init__(self, rhythm_measures: int, beat_measures: int) -> None:
+    def __init__(self, rhythm_measures: int, beat_measures: int, findings: int = 0) -> None:
         super().__init__()
         self.strip_leads, self.beat_leads = FillLeads(), FillLeads()
         self.strip, self.beat = StripTower(), BeatTower()
         self.read_rhythm = nn.Linear(StripTower.pooled_width, rhythm_measures)
+        self.read_noise = nn.Linear(StripTower.pooled_width, 1)
         self.read_beat = nn.Linear(BeatTower.width, beat_measures)
         self.read_landmarks = nn.Linear(BeatTower.width, len(LANDMARKS))
         self.wave_heights = WaveHeights()
         self.groups = nn.ModuleDict(
             {
-                "timing": Whitening(FIGURES, weight=0.4),
-                "rhythm_measures": Whitening(rhythm_measures, weight=0.5),
-                "beat_measures": Whitening(beat_measures, weight=0.3),
-                "strip": Whitening(StripTower.pooled_width, weight=0.4, components=48),
-                "waves": Whitening(beat_measures + HEIGHTS, weight=0.3, components=64, power=0.1, tails=True),
-                "beat": Whitening(BeatTower.width, weight=0.55, components=96),
+                "timing": Whitening(FIGURES, weight=0.45, components=40, power=0.15, tails=True),
+                "rhythm_measures": Whitening(rhythm_measures, weight=0.55),
+                "beat_measures": Whitening(beat_measures, weight=0.5, tails=True),
+                "strip": Whitening(StripTower.pooled_width, weight=0.42, components=48),
+                "waves": Whitening(
+                    beat_measures + HEIGHTS, weight=0.28, components=64, power=0.05, tails=True
+                ),
+                "beat": Whitening(BeatTower.width, weight=0.45, components=80, power=0.15),
             }
         )
         self.adapter = last_strip_stage()
         self.adapted_group = Whitening(self.width, weight=0.45, components=32)
+        self.read_findings: nn.Linear | None = None
+        self.recall: nn.Module | None = None
+        if findings:
+            self.add_findings(findings)
+            self.add_recall()
+
+    def add_findings(self, count: int) -> nn.Linear:
+        """The chances of labelled findings join the embedding, where they set such records clearly apart."""
+        self.read_findings = nn.Linear(FIGURES + StripTower.pooled_width + BeatTower.width, count)
+        self.groups["findings"] = Whitening(count, weight=0.33)
+        return self.read_findings
+
+    def add_recall(self) -> nn.Module:
+        """Labels turn the strip's features toward shape. The earlier ones suit new rhythms better."""
+        self.recall = strip_pool()
+        self.groups["recalled"] = self.groups["strip"]
+        self.groups["strip"] = Whitening(StripTower.pooled_width, weight=0.15, components=32)
+        return self.recall
 
     @property
     def adapted(self) -> bool:
@@ -59,6 +86,10 @@ class TwoTower(nn.Module):
         dominant, timing, _ = summarise_beats(self.beat_leads(signal, present), beats)
         strip, beat = self.strip.pooled(maps[-1]), self.beat(dominant, present, timing[:, 0])
         features = {"timing": timing, "strip": strip, "beat": beat}
+        if self.read_findings:
+            features["findings"] = self.read_findings(both_towers(features)).sigmoid().sqrt()
+        if self.recall:
+            features["recalled"] = self.recall(mean_and_peak(maps[-1]))
         if self.adapted:
             features["adapted"] = self.adapter(maps[-2], present).mean(2)
         measures = self.read_beat(beat)
@@ -71,11 +102,17 @@ class TwoTower(nn.Module):
         }
 
     def forward(self, signal: Tensor) -> Tensor:
-        features = self.features(signal)
+        return self.join(self.features(signal))
+
+    def join(self, features: dict[str, Tensor]) -> Tensor:
         parts = [group(features[name]) for name, group in self.groups.items()]
         if self.adapted:
             parts.append(self.adapted_group(features["adapted"]))
         return torch.cat(parts, dim=1)
+
+    def strip_map(self, signal: Tensor) -> Tensor:
+        present = present_leads(signal)
+        return self.strip.maps(self.strip_leads(signal, present), present)[-1]
 
     def feature_map(self, signal: Tensor) -> Tensor:
         present = present_leads(signal)

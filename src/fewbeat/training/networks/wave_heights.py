@@ -4,7 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fewbeat.signal.leads import INDEPENDENT_LEADS, complete_limb_leads
+from fewbeat.encoder.windows import lay_out
+from fewbeat.signal.leads import INDEPENDENT_LEADS
 from fewbeat.training.networks.beat_series import BEAT_LENGTH, BEFORE_QRS
 
 # Each landmark's usual place and spread in samples: the network reads them out in these units.
@@ -22,6 +23,8 @@ _INSTANTS = (
     ("p_peak", 0.0),
 )
 HEIGHTS = 12 * (len(_INSTANTS) + 2)
+# Every standard lead as a combination of the independent ones.
+TWELVE_FROM_EIGHT = lay_out(np.eye(len(INDEPENDENT_LEADS), dtype=np.float32), INDEPENDENT_LEADS)[0, :-1]
 
 
 class WaveHeights(nn.Module):
@@ -33,11 +36,14 @@ class WaveHeights(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        twelve, _ = complete_limb_leads(np.eye(len(INDEPENDENT_LEADS), dtype=np.float32), INDEPENDENT_LEADS)
         instants = (*_INSTANTS, ("qrs_offset", 0.0))
         spreads = [[spread * (name == own) for own, _ in instants] for name, (_, spread) in LANDMARKS.items()]
         usual = [LANDMARKS[name][0] + after for name, after in instants]
-        for name, values in {"twelve": twelve, "to_instants": spreads, "usual_instants": usual}.items():
+        for name, values in {
+            "twelve": TWELVE_FROM_EIGHT,
+            "to_instants": spreads,
+            "usual_instants": usual,
+        }.items():
             self.register_buffer(name, torch.tensor(values), persistent=False)
 
     def forward(self, beat: Tensor, landmarks: Tensor) -> Tensor:

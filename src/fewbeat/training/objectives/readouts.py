@@ -29,8 +29,24 @@ class LabelReadout(nn.Module):
         return ((losses * labels.isfinite()).sum(0) / labels.isfinite().sum(0).clamp(min=1)) @ self.weights
 
 
+class FindingsReadout(LabelReadout):
+    """The same by itself, on features that are given."""
+
+    def forward(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:  # type: ignore[override]
+        return {"loss": super().forward(batch["features"], batch["labels"])}
+
+
+class Imitation(nn.Module):
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        return {"loss": functional.mse_loss(self.network(batch["features"]), batch["wanted"])}
+
+
 class StripReadouts(nn.Module):
-    """Where the beats are, which differ in shape, what the atria do, and the rhythm's measures."""
+    """Where the beats are, which differ in shape, what the atria do, and whether there is a heart at all."""
 
     def __init__(self, network: TwoTower, labels: LabelReadout | None) -> None:
         super().__init__()
@@ -40,6 +56,7 @@ class StripReadouts(nn.Module):
             network.read_rhythm,
             labels,
         )
+        self.read_noise = network.read_noise
 
     def forward(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
         signal, present = batch["signal"], present_leads(batch["signal"])
@@ -53,12 +70,15 @@ class StripReadouts(nn.Module):
             * _known_mean(functional.binary_cross_entropy_with_logits, other_shape, batch["other_shape"]),
             "atrial": 2 * _known_mean(_huber, atrial, batch["atrial"]),
             "measures": 2 * _known_mean(_huber, self.read(pooled), batch["measures"]),
+            "noise": functional.binary_cross_entropy_with_logits(
+                self.read_noise(pooled)[:, 0], batch["is_noise"]
+            ),
             "leads": _known_mean(
                 _huber, filled[:, : len(INDEPENDENT_ROWS), ::4] * 5, batch["leads"][..., ::4] * 5
             ),
         }
         if self.labels:
-            terms["labels"] = self.labels(pooled, batch["labels"])
+            terms["labels"] = 0.5 * self.labels(pooled, batch["labels"])
         return terms | {"loss": torch.stack(list(terms.values())).sum()}
 
 
@@ -73,22 +93,20 @@ class BeatReadouts(nn.Module):
             network.read_beat,
             labels,
         )
-        self.read_heights, self.read_age = nn.Linear(BeatTower.width, HEIGHTS), nn.Linear(BeatTower.width, 1)
-        self.read_landmarks = network.read_landmarks
+        self.read_heights, self.read_landmarks = nn.Linear(BeatTower.width, HEIGHTS), network.read_landmarks
 
     def forward(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
         present = present_leads(batch["signal"])
         filled = self.fill(batch["signal"], present)
         features = self.tower(filled.detach(), present, batch["log_rr"])
         terms = {
-            "measures": 2 * _known_mean(_huber, self.read(features), batch["measures"]),
+            "measures": 3 * _known_mean(_huber, self.read(features), batch["measures"]),
             "landmarks": _known_mean(_huber, self.read_landmarks(features), batch["landmarks"]),
             "heights": 1.5 * _known_mean(_huber, self.read_heights(features), batch["heights"]),
             "leads": _known_mean(_huber, filled[:, : len(INDEPENDENT_ROWS)] * 5, batch["leads"] * 5),
         }
         if self.labels:
-            terms["labels"] = self.labels(features, batch["labels"])
-            terms["age"] = 0.5 * _known_mean(_huber, self.read_age(features)[:, 0], batch["age"])
+            terms["labels"] = 1.8 * self.labels(features, batch["labels"])
         return terms | {"loss": torch.stack(list(terms.values())).sum()}
 
 

@@ -1,6 +1,7 @@
 """The `base` encoder: the shipped `ssl`, trained on with every label that is allowed."""
 
 from collections.abc import Collection
+from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
@@ -8,15 +9,18 @@ import pandas as pd
 import torch
 
 from fewbeat.card import SHIPPED
+from fewbeat.training.encoders.additions import train_findings, train_recall
 from fewbeat.training.encoders.corpus import build_corpus
 from fewbeat.training.encoders.labels import clinical_labels, hand_held_labels
+from fewbeat.training.encoders.readings import with_read_measures
 from fewbeat.training.encoders.shipping import ship
-from fewbeat.training.encoders.stages import train_beat_tower, train_strip_tower
+from fewbeat.training.encoders.stages import train_beat_tower, train_strip_tower, with_read_traits
 from fewbeat.training.export import load_network
 from fewbeat.training.networks.two_tower import TwoTower
 
-STEPS = 8000
-_BEAT_SHARE = 0.75  # the beat tower's steps, against the strip tower's
+STEPS = 10_000
+# The other stages' steps, against the strip tower's. With more, the beat tower learns its labels by heart.
+_TRIAL_SHARE, _BEAT_SHARE, _READOUT_SHARE = 0.15, 0.2, 0.2
 
 
 def build(output: Path, steps: int | None = None, held_out: Collection[str] = ()) -> None:
@@ -27,6 +31,10 @@ def build(output: Path, steps: int | None = None, held_out: Collection[str] = ()
     assert isinstance(network, TwoTower)
     clinical = clinical_labels(corpus.clinical.table, held_out)
     labels = pd.concat([clinical, hand_held_labels(corpus.hand_held.table)])
-    train_strip_tower(network, corpus, labels, steps)
-    train_beat_tower(network, corpus, clinical, round(_BEAT_SHARE * steps))
-    ship(network, corpus, "base", [*labels.columns, "age"], output)
+    earlier = deepcopy(network)
+    blended = with_read_traits(network, corpus, clinical, round(_TRIAL_SHARE * steps))
+    train_strip_tower(network, with_read_measures(network, corpus), labels, steps)
+    train_beat_tower(network, corpus, blended, round(_BEAT_SHARE * steps))
+    train_findings(network, corpus, labels, round(_READOUT_SHARE * steps))
+    train_recall(network, earlier, corpus, round(_READOUT_SHARE * steps))
+    ship(network, corpus, "base", list(labels.columns), output)

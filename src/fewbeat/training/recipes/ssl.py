@@ -10,8 +10,8 @@ from fewbeat.training.encoders.corpus import build_corpus
 from fewbeat.training.encoders.shipping import ship
 from fewbeat.training.encoders.stages import new_network, train_beat_tower, train_strip_tower
 
-STEPS = 7000
-_BEAT_SHARE = 0.5  # the beat tower's steps, against the strip tower's
+STEPS = 17_000
+_BEAT_SHARE = 0.25  # the beat tower's steps, against the strip tower's
 
 
 def build(output: Path, steps: int | None = None) -> None:
