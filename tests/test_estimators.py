@@ -30,13 +30,25 @@ def test_none_suits_the_folder_whether_the_classes_are_rare_or_all_of_it(counts)
     assert (said[truth == "none"] != "none").sum() <= 0.01 * counts[-1]
 
 
-def test_a_common_class_among_others_is_ranked_first_and_mostly_found():
+def test_a_common_class_among_others_is_ranked_first_and_found():
     folder, truth = blobs((300, 20, 20, 1500), seed=9)
     heads = [FewShotClassifier().fit(*blobs((5, 5, 5, 0), seed), unlabelled=folder) for seed in range(6)]
     said = np.array([head.predict(folder) for head in heads])
     assert min(roc_auc_score(truth == "a", head.decision_function(folder)[:, 0]) for head in heads) > 0.97
-    assert (said[:, truth == "a"] == "a").mean() > 0.5
+    assert (said[:, truth == "a"] == "a").mean() > 0.85
     assert (said[:, truth == "none"] == "none").mean() > 0.99
+
+
+def test_a_lone_class_that_is_half_the_folder_is_found_whole():
+    folder, truth = blobs((500, 500), seed=9)
+    heads = [FewShotClassifier().fit(*blobs((5, 0), seed), unlabelled=folder) for seed in range(6)]
+    assert np.mean([head.predict(folder) == truth for head in heads]) > 0.95
+
+
+def test_a_folder_of_one_record_many_times_over_gives_finite_scores():
+    examples, labels = blobs((5, 5, 0))
+    head = FewShotClassifier().fit(examples, labels, unlabelled=np.ones((100, 24)))
+    assert np.isfinite(head.decision_function(examples)).all()
 
 
 def test_without_a_folder_what_is_far_from_every_example_is_none():

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from sklearn.kernel_ridge import KernelRidge
 
 from fewbeat.heads.kernel import Basis, fit_kernel
@@ -8,14 +9,18 @@ X, Y, IMPORTANCE = rng.normal(size=(24, 5)), rng.normal(size=(24, 2)), rng.unifo
 BASIS = Basis.around(X, X)
 
 
-def test_it_is_kernel_ridge_with_a_free_constant():
-    def kernel(a):
-        cauchy = 1 / (1 + ((a[:, None] - X) ** 2).sum(axis=2) / BASIS.reach)
-        return cauchy + 2 * (a - X.mean(axis=0)) @ (X - X.mean(axis=0)).T / BASIS.reach + 1e5
+@pytest.mark.parametrize("width", [5, 200])
+def test_it_is_kernel_ridge_with_a_free_constant(width):
+    rows, queries = np.split(rng.normal(size=(30, width)), [24])
+    centre, reach = rows.mean(axis=0), 2 * rows.var(axis=0).sum()
 
-    queries = rng.normal(size=(6, 5))
-    literal = KernelRidge(kernel="precomputed").fit(kernel(X), Y, IMPORTANCE).predict(kernel(queries))
-    assert np.allclose(fit_kernel(BASIS, X, Y, IMPORTANCE).map(queries), literal, atol=1e-3)
+    def kernel(a):
+        cauchy = 1 / (1 + ((a[:, None] - rows) ** 2).sum(axis=2) / reach)
+        return cauchy + 2 * (a - centre) @ (rows - centre).T / reach + 1e5
+
+    literal = KernelRidge(kernel="precomputed").fit(kernel(rows), Y, IMPORTANCE).predict(kernel(queries))
+    fit = fit_kernel(Basis.around(rows, rows), rows, Y, IMPORTANCE)
+    assert np.allclose(fit.map(queries), literal, atol=1e-3)
 
 
 def test_held_out_scores_equal_refitting_without_each_patient():

@@ -19,6 +19,7 @@ from fewbeat.heads.prototypes import nearest_mean_scores
 
 _SHOTS, _DRAWS = 5, 10
 _RARE_CLASSES, _MOST_HIDDEN = 4, 40
+_PART_CLASSES = (1, 2, 4)
 _CURVE = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000)
 _CURVE_CLASSES = ("NORM", "MI", "STTC", "CD")  # the superclasses with 1,000 records that have no other
 _CONFIDENCE_BINS = (0.0, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
@@ -52,6 +53,7 @@ def teach(request: Request) -> Iterator[Result]:
         rhythms = _folder(method, chapman.partial_records())
         yield from _whole_folder(method, rhythms, draws)
         if method != "glue":
+            yield from part_of_folder(method, rhythms, 2 * draws)
             yield from rare_classes(
                 method, _folder(method, pd.concat([rare.test, rare.background])), 4 * draws
             )
@@ -106,7 +108,21 @@ def rare_classes(method: str, everything: Folder, draws: int) -> Iterator[Result
         classes = np.repeat([*range(_RARE_CLASSES), NO_CLASS], [len(part) for part in parts])
         folder = Folder(everything.features[np.concatenate(parts)], classes)
         outcomes.append(teach_once(method, *split(folder, _SHOTS, rng), closed=False))
-    setting = "four rare classes"
+    yield from _found_and_rejected(method, "four rare classes", outcomes)
+
+
+def part_of_folder(method: str, everything: Folder, draws: int) -> Iterator[Result]:
+    """Some of a folder's common classes are taught, and its other records should be called none."""
+    for count in _PART_CLASSES:
+        outcomes = []
+        for rng in map(np.random.default_rng, range(draws)):
+            places = rng.permutation(everything.classes.max() + 1)[everything.classes]
+            folder = Folder(everything.features, np.where(places < count, places, NO_CLASS))
+            outcomes.append(teach_once(method, *split(folder, _SHOTS, rng), closed=False))
+        yield from _found_and_rejected(method, f"chapman-partial, {count} taught", outcomes)
+
+
+def _found_and_rejected(method: str, setting: str, outcomes: list[Outcome]) -> Iterator[Result]:
     rejected = [(own.choice[own.truth == NO_CLASS] == NO_CLASS).mean() for own in outcomes]
     yield Result(method, setting, "background_called_none", *t_interval(rejected))
     yield Result(method, setting, "macro_f1", *t_interval([own.macro_f1() for own in outcomes]))

@@ -8,7 +8,6 @@ import numpy as np
 from fewbeat.arrays import Bools, Floats
 
 _TEMPERATURE, _TEMPERATURE_SPREAD = 8.0, 0.35  # the prior's median, and its spread in logs
-_CAUTION_SPREAD = 2.0
 _SPREADS = np.linspace(-3, 5, 25)
 
 
@@ -24,16 +23,6 @@ def match_confidence(scores: Floats, logits: Floats) -> float:
     grid = _TEMPERATURE * np.geomspace(0.05, 20, 24)
     sureness = [softmax(factor * scores).max(axis=1).mean() for factor in grid]
     return float(np.exp(np.interp(softmax(logits).max(axis=1).mean(), sureness, np.log(grid))))
-
-
-def fit_caution(members: Floats, nones: Floats) -> float:
-    """How far one class's log-odds must fall to suit held-out examples of it and of `none`.
-
-    They never rise: examples are chosen, not sampled, so a scarcity of `none` among them says nothing.
-    """
-    falls = np.linspace(0, 8, 41)
-    fit = -np.logaddexp(0, np.c_[falls[:, None] - members, nones - falls[:, None]]).sum(axis=1)
-    return float(falls[np.argmax(fit - (falls / _CAUTION_SPREAD) ** 2 / 2)])
 
 
 def softmax(logits: Floats) -> Floats:

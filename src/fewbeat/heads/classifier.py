@@ -5,43 +5,38 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fewbeat.arrays import Bools, Floats, Ints
-from fewbeat.heads.calibration import against_rivals, fit_caution, log_sum_exp, softmax
+from fewbeat.heads.calibration import log_sum_exp, softmax
 from fewbeat.heads.closed import ALONE, can_leave_out, fit_logits
-from fewbeat.heads.evidence import gather_evidence
-from fewbeat.heads.kernel import KernelMap
-from fewbeat.heads.nearness import Nearness
+from fewbeat.heads.evidence import Scorer, gather_evidence
+from fewbeat.heads.kernel import KernelMap, by_blocks
 from fewbeat.heads.novelty import Novelty, fit_novelty
-from fewbeat.heads.weighing import shipped_layers, weigh
+from fewbeat.heads.weighing import Weighing, shipped_layers, weigh
 
 NO_CLASS = -1
 FEWEST_IN_FOLDER = 30  # fewer unlabelled records say too little about what else there is
 _TRUSTING = 3.0  # the coverage where nothing shows that there are other records
-_LOWEST_BAR = 0.18  # below this chance, finds would mostly be false
+_LOWEST_BAR = 0.2  # below this chance, finds would mostly be false
 
 
 @dataclass(frozen=True)
 class Classifier:
-    """`among` tells the classes apart, and `against` tells each from the folder. Either may be absent."""
+    """With a folder to set the classes against, it has `scorer` and `weighing`. Without, it has `among`."""
 
     among: KernelMap | None = None
-    against: KernelMap | None = None
-    nearness: Nearness | None = None
-    rivals: Bools | None = None
-    rivalry: float = 0.0  # how much a class's log-odds fall with the log of its chance among its rivals
+    scorer: Scorer | None = None
+    weighing: Weighing | None = None
     coverage: float = 0.0  # added to the log-odds of any class at all
-    bar: Floats | float = 0.5  # for each class: the chance of any class from which it is given
+    bar: Floats | float = 0.5  # for each class: its chance against none from which it is given
     novelty: Novelty | None = None
     closed: bool = False
 
     def log_odds(self, embeddings: Floats) -> Floats:
         """(records, classes): of each class against everything else."""
-        if self.against is None or self.nearness is None:
+        if (scorer := self.scorer) and (weighing := self.weighing):
+            log_odds = by_blocks(lambda block: np.log(weighing.odds(scorer(block))), embeddings)
+        else:
             assert self.among is not None
             log_odds = self.among(embeddings)
-        else:
-            log_odds = self.against(embeddings) + self.nearness(embeddings)
-            if self.among is not None and self.rivals is not None:
-                log_odds += self.rivalry * against_rivals(self.among(embeddings), self.rivals)
         if self.novelty is not None:
             excess = log_sum_exp(log_odds) + self.coverage - self.novelty.log_odds(embeddings)
             log_odds -= excess.clip(min=0)[:, None]
@@ -55,7 +50,8 @@ class Classifier:
         """Each record's class, or NO_CLASS, and the chance that this is right."""
         chances = self.probabilities(log_odds)
         best = chances[:, :-1].argmax(axis=1)
-        best[1 - chances[:, -1] <= np.broadcast_to(self.bar, log_odds.shape[1])[best]] = NO_CLASS
+        own, none = chances[np.arange(len(best)), best], chances[:, -1]
+        best[own <= (own + none) * np.broadcast_to(self.bar, log_odds.shape[1])[best]] = NO_CLASS
         return best, chances[np.arange(len(best)), best]
 
 
@@ -64,14 +60,16 @@ def fit_classifier(
 ) -> Classifier:
     """`members` is (examples, classes), `groups` names their patients, and `folder` is unlabelled."""
     has_class, is_lone = members.any(axis=1), members.shape[1] == 1
+    found = folder[:0]
     if len(folder) >= FEWEST_IN_FOLDER and (is_lone or not closed):
-        head = _against_folder(examples, members, groups, folder)
+        head, found = _against_folder(examples, members, groups, folder)
     elif has_class.all() and not is_lone:
         head = _among_classes(examples, members, groups, folder if closed else folder[:0])
     else:
         head = _against_none(examples, members, groups)
-    novelty = fit_novelty(examples[has_class], groups[has_class]) if is_lone or not closed else None
-    return replace(head, closed=closed, novelty=novelty)
+    if is_lone or not closed:
+        head = replace(head, novelty=fit_novelty(examples[has_class], groups[has_class]).admitting(found))
+    return replace(head, closed=closed)
 
 
 def _among_classes(examples: Floats, members: Bools, groups: Ints, folder: Floats) -> Classifier:
@@ -88,21 +86,16 @@ def _against_none(examples: Floats, members: Bools, groups: Ints) -> Classifier:
     return Classifier(among=replace(logits, weights=logits.weights[:, :-1] - logits.weights[:, -1:]))
 
 
-def _against_folder(examples: Floats, members: Bools, groups: Ints, folder: Floats) -> Classifier:
+def _against_folder(
+    examples: Floats, members: Bools, groups: Ints, folder: Floats
+) -> tuple[Classifier, Floats]:
+    """The head, and the records of the folder that more likely have a class than not."""
     evidence = gather_evidence(examples, members, groups, folder)
-    slope, rivalry, closeness, offset, coverage = weighing = weigh(evidence.figures, shipped_layers())
-    held_out, in_folder = weighing.log_odds(*evidence.held_out), weighing.log_odds(*evidence.folder)
-    caution, is_none = np.zeros(len(slope)), ~members.any(axis=1)
-    if is_none.any():
-        pairs = zip(held_out.T, members.T, strict=True)
-        caution[:] = [fit_caution(own[inside], own[is_none]) for own, inside in pairs]
-        coverage = np.clip(-np.quantile(log_sum_exp(held_out[is_none]), 0.9), 0, coverage)
-    against = evidence.against.scaled(slope).shifted(offset - caution)
-    nearness = replace(evidence.nearness, scale=closeness * evidence.nearness.scale)
-    head = Classifier(evidence.among, against, nearness, evidence.rivals, rivalry.item(), float(coverage))
-    return replace(
-        head, bar=np.array([_best_bar(own) for own in head.probabilities(in_folder - caution).T[:-1]])
-    )
+    weighing, coverage = weigh(evidence.figures, shipped_layers())
+    head = Classifier(scorer=evidence.scorer, weighing=weighing, coverage=float(coverage))
+    chances = head.probabilities(np.log(weighing.odds(evidence.folder)))
+    bar = np.array([_best_bar(own) for own in chances.T[:-1]])
+    return replace(head, bar=bar), folder[chances[:, -1] < 0.5]
 
 
 def _best_bar(chances: Floats) -> float:

@@ -9,8 +9,10 @@ from fewbeat.heads.kernel import Basis, KernelFit, KernelMap, evenly, fit_kernel
 
 ALONE = 0.5  # a new member's score, as a share of that of a class's only example
 _IMPORTANCE = 1.5
+_DOUBT = 1.0  # examples' worth of belief that a feature varies as much within classes as over all
+_MOST_EMPHASIS = 3.0
 _ROUNDS = 3
-_GUESSED = 6.0  # what a class's records in the folder weigh together, in examples
+_GUESSED = 12.0  # what a class's records in the folder weigh together, in examples
 _SHARPNESS = 8.0
 _MOST_GUESSED = 1500
 _PLENTY = 50  # from this many examples a class on, guesses about the folder add nothing
@@ -20,9 +22,18 @@ _NONE_IMPORTANCE = 0.2  # such examples tend to be look-alikes, which would pull
 
 def fit_closed(examples: Floats, members: Bools) -> KernelFit:
     """`members` is (examples, classes). Each class weighs the same, however many examples it has."""
-    return fit_kernel(
-        Basis.around(examples, examples), examples, members * 1.0, _IMPORTANCE * balance(members)
-    )
+    basis = Basis.around(examples, examples, _emphasis(examples, members))
+    return fit_kernel(basis, examples, members * 1.0, _IMPORTANCE * balance(members))
+
+
+def _emphasis(examples: Floats, members: Bools) -> Floats:
+    """A feature counts for more, the more it differs between the classes and the less within them."""
+    classes = [examples[own] for own in members.T if own.any()]
+    between = np.var([own.mean(axis=0) for own in classes], axis=0) * len(classes) / max(1, len(classes) - 1)
+    scatter = sum(len(own) * own.var(axis=0) for own in classes) + _DOUBT * examples.var(axis=0)
+    within = scatter / (members.sum() - len(classes) + _DOUBT)
+    emphasis: Floats = np.sqrt(1 + between / (within + 1e-12)).clip(max=_MOST_EMPHASIS)
+    return emphasis
 
 
 def fit_against_folder(examples: Floats, members: Bools, folder: Floats) -> KernelFit:

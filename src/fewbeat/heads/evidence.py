@@ -8,10 +8,14 @@ import numpy as np
 from fewbeat.arrays import Bools, Floats, Ints
 from fewbeat.heads.calibration import against_rivals
 from fewbeat.heads.closed import ALONE, can_leave_out, fit_against_folder, fit_logits
-from fewbeat.heads.kernel import KernelMap
+from fewbeat.heads.growth import grow
+from fewbeat.heads.kernel import KernelMap, evenly
 from fewbeat.heads.nearness import Nearness, fit_nearness
+from fewbeat.heads.resemblance import resemblance
 
-_RIVALRY = 0.3  # of the two scores' mix by which records are ranked here
+_MOST_CLUSTERED = 1500
+_NONE_FIGURES = 11  # besides two for each cluster
+_RIVALRY, _CLOSENESS = 0.3, 0.3  # of the mix of scores by which records are ranked here
 
 
 class Scores(NamedTuple):
@@ -21,17 +25,34 @@ class Scores(NamedTuple):
 
     @property
     def mixed(self) -> Floats:
-        return self.against + _RIVALRY * self.among
+        mixed: Floats = self.against + _RIVALRY * self.among + _CLOSENESS * self.near
+        return mixed
+
+    def beside(self, grown: Floats) -> Floats:
+        """(records, classes, scores): these, then one for each grown cluster."""
+        clusters = np.arcsinh(3 * grown.reshape(*self.against.shape, grown.shape[1] // self.against.shape[1]))
+        return np.concatenate([np.stack(self, axis=2), clusters], axis=2)
+
+
+@dataclass(frozen=True)
+class Scorer:
+    against: KernelMap
+    nearness: Nearness
+    grown: KernelMap
+    rivals: Bools  # (classes, classes): False for two classes that an example has together
+    among: KernelMap | None = None  # None for a lone class
+
+    def __call__(self, embeddings: Floats) -> Floats:
+        """(records, classes, scores)."""
+        against = self.against(embeddings)
+        among = against_rivals(self.among(embeddings), self.rivals) if self.among else np.zeros_like(against)
+        return Scores(against, among, self.nearness(embeddings)).beside(self.grown(embeddings))
 
 
 @dataclass(frozen=True)
 class Evidence:
-    against: KernelMap
-    among: KernelMap | None  # None for a lone class
-    nearness: Nearness
-    rivals: Bools  # (classes, classes): False for two classes that an example has together
-    held_out: Scores  # of the examples, each with its patient left out
-    folder: Scores
+    scorer: Scorer
+    folder: Floats  # the scores of the folder
     figures: Floats  # (classes, figures)
 
 
@@ -52,15 +73,49 @@ def gather_evidence(examples: Floats, members: Bools, groups: Ints, folder: Floa
     nearness, near = fit_nearness(examples, members, groups, folder)
     of_examples = Scores((held_out - centre) / spread, against_rivals(logits, rivals), near)
     of_folder = Scores((scores - centre) / spread, against_rivals(folder_logits, rivals), nearness(folder))
-    figures = [_figures(of_examples, of_folder, own, column, groups) for column, own in enumerate(members.T)]
-    return Evidence(
-        fit.map.shifted(-centre).scaled(1 / spread),
-        among,
-        nearness,
-        rivals,
-        of_examples,
-        of_folder,
-        np.array(figures),
+    some = evenly(len(folder), _MOST_CLUSTERED)
+    grown, inside, clusters = grow(folder[some], of_folder.mixed[some])
+    parts = np.dstack([inside, np.exp(of_folder.among[some])])
+    likeness = resemblance(examples, members, folder[some], parts)
+    depths = of_examples.beside(grown(examples))[..., len(of_examples) :]
+    figures = [
+        [
+            *_figures(of_examples, of_folder, own, column, groups),
+            *clusters[column].ravel(),
+            *likeness[column].ravel(),
+            *(3 * inside.max(axis=1).mean(axis=0) - 1),
+            *_place_in_clusters(depths[:, column], own),
+            *_nones(
+                of_examples.mixed[:, column], depths[:, column], own, ~has_class, of_folder.mixed[:, column]
+            ),
+        ]
+        for column, own in enumerate(members.T)
+    ]
+    scorer = Scorer(fit.map.shifted(-centre).scaled(1 / spread), nearness, grown, rivals, among)
+    return Evidence(scorer, of_folder.beside(grown(folder)), np.array(figures))
+
+
+def _place_in_clusters(scores: Floats, own: Bools) -> Floats:
+    """How deep a class's examples lie in each of its clusters, and how many other examples lie there."""
+    intruders = (scores[~own] > 0).sum(axis=0) / own.sum()
+    depth = scores[own]
+    return np.concatenate(
+        [depth.mean(axis=0), np.quantile(depth, 0.1, axis=0), depth.std(axis=0), np.arcsinh(intruders)]
+    )
+
+
+def _nones(mixed: Floats, depths: Floats, own: Bools, is_none: Bools, folder: Floats) -> Floats:
+    """Where the examples of none lie: in the folder, against the class's examples, and in its clusters."""
+    if not is_none.any():
+        return np.zeros(_NONE_FIGURES + 2 * depths.shape[1])
+    nones = mixed[is_none]
+    in_folder = np.log(_share_above(np.quantile(nones, (0.5, 0.9, 1)), folder))
+    above_examples = _share_above(np.quantile(mixed[own], (0.1, 0.5, 0.9)), nones)
+    counts = [np.log1p(len(nones)), np.log(len(nones) / own.sum())]
+    trust = len(nones) / (len(nones) + 3)
+    places = np.r_[np.log(above_examples) / 2, 2 * above_examples, in_folder / 2]
+    return trust * np.concatenate(
+        [np.divide(counts, 2), places, depths[is_none].mean(axis=0), 3 * (depths[is_none] > 0).mean(axis=0)]
     )
 
 

@@ -18,19 +18,20 @@ class Basis:
 
     landmarks: Floats
     centre: Floats
-    reach: float  # a typical squared distance
+    scale: Floats  # of each feature: a typical distance becomes 1
 
     @classmethod
-    def around(cls, examples: Floats, population: Floats) -> "Basis":
-        spread = 2 * float(population.var(axis=0, dtype=np.float64).sum())
-        return cls(examples[evenly(len(examples), _MOST_LANDMARKS)], population.mean(axis=0), spread or 1.0)
+    def around(cls, examples: Floats, population: Floats, emphasis: Floats | float = 1.0) -> "Basis":
+        variances = population.var(axis=0, dtype=np.float64) * np.square(emphasis)
+        scale = np.full(len(variances), emphasis) / np.sqrt(2 * variances.sum() or 1.0)
+        return cls(examples[evenly(len(examples), _MOST_LANDMARKS)], population.mean(axis=0), scale)
 
     def likeness(self, points: Floats) -> Floats:
         """A Cauchy kernel, whose long tail still ranks records far from every landmark."""
-        return 1 / (1 + squared_distances(points, self.landmarks) / self.reach)
+        return 1 / (1 + squared_distances(points * self.scale, self.landmarks * self.scale))
 
     def __call__(self, points: Floats) -> Floats:
-        linear = (points - self.centre) * (_LINEAR / self.reach) ** 0.5
+        linear = (points - self.centre) * (_LINEAR**0.5 * self.scale)
         return np.hstack([self.likeness(points), linear, np.ones((len(points), 1))])
 
 
@@ -61,6 +62,11 @@ class KernelFit:
     def fitted(self) -> Floats:
         return self.design @ self.map.weights
 
+    def weights_for(self, targets: Floats) -> Floats:
+        """The map's weights if the same rows had other targets."""
+        weights: Floats = self.inverse @ (self.design.T @ (targets * self.importance[:, None]))
+        return weights
+
     def held_out(self, groups: Ints) -> Floats:
         """What the first len(groups) rows would score if each group were left out, without refitting."""
         design, targets = self.design[: len(groups)], self.targets[: len(groups)]
@@ -79,12 +85,25 @@ class KernelFit:
 def fit_kernel(basis: Basis, rows: Floats, targets: Floats, importance: Floats) -> KernelFit:
     """Least squares weighted by `importance`, which is thus the inverse of the ridge."""
     design, count = basis(rows), len(basis.landmarks)
-    penalty = np.diag(np.r_[np.full(count, 1e-6), np.ones(rows.shape[1]), 1e-6])
-    penalty[:count, :count] += basis.likeness(basis.landmarks)
-    rooted = design * np.sqrt(importance)[:, None]
-    inverse = np.linalg.inv(rooted.T @ rooted + penalty)
+    rooted, likeness = design * np.sqrt(importance)[:, None], basis.likeness(basis.landmarks)
+    inverse: Floats
+    if 2 * len(rows) < rows.shape[1]:  # few rows span few directions, and the others get no weight
+        span = np.zeros((design.shape[1], count + len(rows) + 1))
+        span[:count, :count], span[-1, -1] = np.eye(count), 1
+        span[count:-1, count:-1] = np.linalg.qr(design[:, count:-1].T).Q
+        inverse = span @ _inverse(rooted @ span, likeness) @ span.T
+    else:
+        inverse = _inverse(rooted, likeness)
     weights = inverse @ (design.T @ (targets * importance[:, None]))
     return KernelFit(KernelMap(basis, weights), design, inverse, targets, importance)
+
+
+def _inverse(rooted: Floats, likeness: Floats) -> Floats:
+    """Of the normal equations. The constant is free of the ridge."""
+    count = len(likeness)
+    penalty = np.diag(np.r_[np.full(count, 1e-6), np.ones(rooted.shape[1] - count - 1), 1e-6])
+    penalty[:count, :count] += likeness
+    return np.linalg.inv(rooted.T @ rooted + penalty)
 
 
 def by_blocks(work: Callable[[Floats], Floats], rows: Floats) -> Floats:
@@ -98,6 +117,6 @@ def evenly(count: int, most: int) -> Ints:
 
 
 def squared_distances(points: Floats, others: Floats) -> Floats:
-    a, b = points.astype(np.float64), others.astype(np.float64)
+    a, b = np.asarray(points, np.float64), np.asarray(others, np.float64)
     distances: Floats = np.square(a).sum(axis=1)[:, None] + np.square(b).sum(axis=1) - 2 * a @ b.T
     return np.maximum(distances, 0)

@@ -1,6 +1,6 @@
 """Refusing a record that is unlike every example, whatever else speaks for it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from fewbeat.heads.kernel import by_blocks, evenly, squared_distances
 
 _MOST_EXAMPLES = 1200
 _SPREAD, _SPREAD_WEIGHT = 0.25, 4  # prior for the spread of the log of squared distances, in examples
-_SPREADS_AWAY = 2.5
+_SPREADS_AWAY, _BEYOND_USUAL = 2.5, 1.5
 _SHARPNESS = 2.5  # log-odds for each spread
 _WITHIN = 3.0  # times as sharp within the limit, so that an ordinary record's scores are left alone
 
@@ -22,10 +22,21 @@ class Novelty:
 
     def log_odds(self, embeddings: Floats) -> Floats:
         """The most that a record may have for any class, given how far its nearest example is."""
-        nearest = by_blocks(lambda block: squared_distances(block, self.examples).min(axis=1), embeddings)
-        most = _SHARPNESS * (self.limit - np.log(nearest + 1e-12)) / self.spread
+        most = _SHARPNESS * (self.limit - self._distances(embeddings)) / self.spread
         sharpened: Floats = np.maximum(most, _WITHIN * most)
         return sharpened
+
+    def admitting(self, found: Floats) -> "Novelty":
+        """Examples can lie close together by chance. What was `found` in the folder is not new either."""
+        if not len(found):
+            return self
+        usual = float(np.quantile(self._distances(found[evenly(len(found), _MOST_EXAMPLES)]), 0.9))
+        return replace(self, limit=max(self.limit, usual + _BEYOND_USUAL * self.spread))
+
+    def _distances(self, embeddings: Floats) -> Floats:
+        nearest = by_blocks(lambda block: squared_distances(block, self.examples).min(axis=1), embeddings)
+        logs: Floats = np.log(nearest + 1e-12)
+        return logs
 
 
 def fit_novelty(examples: Floats, groups: Ints) -> Novelty:

@@ -21,7 +21,7 @@ from fewbeat.heads.storage import from_tensors, to_tensors
 from fewbeat.io.labels import NONE
 from fewbeat.teaching.examples import Examples
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Task = Literal["classes", "number"]
 _MODEL_FILE, _HEAD_FILE, _ENCODER_FOLDER = "model.json", "head.safetensors", "encoder"
 _FEWEST_NUMBERS = 5
