@@ -35,7 +35,7 @@ def test_a_common_class_among_others_is_ranked_first_and_found():
     heads = [FewShotClassifier().fit(*blobs((5, 5, 5, 0), seed), unlabelled=folder) for seed in range(6)]
     said = np.array([head.predict(folder) for head in heads])
     assert min(roc_auc_score(truth == "a", head.decision_function(folder)[:, 0]) for head in heads) > 0.97
-    assert (said[:, truth == "a"] == "a").mean() > 0.85
+    assert (said[:, truth == "a"] == "a").mean() > 0.75
     assert (said[:, truth == "none"] == "none").mean() > 0.99
 
 

@@ -9,10 +9,11 @@ from numpy.random import Generator
 from fewbeat.arrays import Bools, Floats, Ints
 from fewbeat.heads.classifier import FEWEST_IN_FOLDER
 
-KINDS = {"rare": 0.38, "part": 0.38, "all": 0.24}  # how much of the folder the classes are, and how often
+KINDS = {"rare": 0.3, "part": 0.5, "all": 0.2}  # how much of the folder the classes are, and how often
 _SHOTS = (1, 2, 3, 5, 5, 5, 5, 5, 8, 12, 20, 50)
 _CLASSES = (1, 1, 2, 2, 3, 4, 4, 6, 8)
 _CLOUDS, _ANSWERED = 0.3, 0.42  # shares of the searches
+_WITH_SIBLINGS = 0.4  # of those for part of a folder
 
 
 class Pool(NamedTuple):
@@ -34,7 +35,24 @@ def draw_any_search(pools: Sequence[Pool], rng: Generator) -> Search:
     count = max(rng.choice(_CLASSES), 1 + (kind == "all"))
     # A plainer finding is made by moving the records of a class further along its own direction.
     search = draw_search(pool, kind, count, rng.choice(_SHOTS), rng.choice((0, 0, 0, 0.3, 0.7, 1.5)), rng)
+    if kind == "part" and rng.random() < _WITH_SIBLINGS:
+        search = with_siblings(search, rng)
     return with_answers(search, rng) if rng.random() < _ANSWERED else search
+
+
+def with_siblings(search: Search, rng: Generator) -> Search:
+    """Some members move a little aside and become a class that was not taught. A cluster may hold both."""
+    folder, truth = search.folder.copy(), search.truth.copy()
+    for own in search.truth.T:
+        if own.sum() >= 10 and rng.random() < 0.8:
+            moved = own & (rng.random(len(own)) < rng.uniform(0.3, 0.7))
+            moved[own.argmax()] = False
+            within = folder[own] - folder[own].mean(axis=0)
+            direction = rng.standard_normal(len(within)) @ within
+            spread = (within @ direction).std() / np.square(direction).sum()
+            folder[moved] += rng.uniform(1.5, 4) * spread * direction
+            truth[moved] = False
+    return search._replace(folder=folder, truth=truth) if truth.any() else search
 
 
 def with_answers(search: Search, rng: Generator) -> Search:

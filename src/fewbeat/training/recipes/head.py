@@ -28,7 +28,7 @@ from fewbeat.training.loop import Batch, Schedule, train
 from fewbeat.training.searches import Pool, Search, draw_any_search
 
 STEPS = 8000
-_SEARCHES = 2.0  # for each step
+_SEARCHES = 2.5  # for each step
 STATEMENTS = (
     *("NORM", "AFIB", "STACH", "SBRAD", "PVC", "PAC", "1AVB", "SVARR"),
     *("CLBBB", "CRBBB", "IRBBB", "LAFB", "LVH", "ASMI", "LVOLT", "ISCAL", "ANEUR"),
