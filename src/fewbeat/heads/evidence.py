@@ -57,7 +57,7 @@ class Evidence:
 
 
 def gather_evidence(examples: Floats, members: Bools, groups: Ints, folder: Floats) -> Evidence:
-    fit, has_class = fit_against_folder(examples, members, folder), members.any(axis=1)
+    fit, has_class = fit_against_folder(examples, members, folder), members.sum(axis=1) > 0
     taught, scores = np.split(fit.fitted, [len(examples)])
     centre, spread = scores.mean(axis=0), scores.std(axis=0) + 1e-6
     alone = members & ~can_leave_out(members, groups)
@@ -114,9 +114,10 @@ def _nones(mixed: Floats, depths: Floats, own: Bools, is_none: Bools, folder: Fl
     counts = [np.log1p(len(nones)), np.log(len(nones) / own.sum())]
     trust = len(nones) / (len(nones) + 3)
     places = np.r_[np.log(above_examples) / 2, 2 * above_examples, in_folder / 2]
-    return trust * np.concatenate(
+    figures: Floats = trust * np.concatenate(
         [np.divide(counts, 2), places, depths[is_none].mean(axis=0), 3 * (depths[is_none] > 0).mean(axis=0)]
     )
+    return figures
 
 
 def _figures(examples: Scores, folder: Scores, own: Bools, column: int, groups: Ints) -> list[float]:
