@@ -30,6 +30,7 @@ from fewbeat.training.export import load_network
 from fewbeat.training.networks.beat_series import BEFORE_QRS, pick_beats, summarise_beats
 
 SHAPES = ["normal"] * 8 + ["lbbb"] * 3 + ["long-qt"] * 3 + ["left-axis"] * 3
+LABELS = pd.DataFrame({"wide": np.array(SHAPES) == "lbbb", "sex": 1, "age": 0.5}, dtype=np.float32)
 
 
 @pytest.fixture(scope="module")
@@ -135,20 +136,30 @@ def corpus(strips):
     )
 
 
-def test_every_stage_learns(corpus):
-    labels = pd.DataFrame({"wide": np.array(SHAPES) == "lbbb", "sex": 1, "age": 0.5}, dtype=np.float32)
-    network, both = new_network(corpus), pd.concat([labels] * 2)
-    for history in (
-        train_strip_tower(network, corpus, both, 10),
-        train_beat_tower(network, corpus, labels, 10),
-        train_findings(network, corpus, both, 60),
-        train_recall(network, new_network(corpus), corpus, 20),
-    ):
-        assert history[-1]["loss"] < 0.95 * history[0]["loss"]
-    features = network.eval().features(torch.from_numpy(views_of(corpus.composed)))
-    assert features.keys() == network.groups.keys()
-    blended = with_read_traits(network, corpus, labels, 2)
-    assert blended["wide"].equals(labels["wide"]) and blended["sex"].between(0.3, 1, "neither").all()
+def has_learned(history):
+    return history[-1]["loss"] < 0.95 * history[0]["loss"]
+
+
+def test_both_towers_learn(corpus):
+    torch.manual_seed(0)
+    network = new_network(corpus)
+    assert has_learned(train_strip_tower(network, corpus, pd.concat([LABELS] * 2), 10))
+    assert has_learned(train_beat_tower(network, corpus, LABELS, 10))
+
+
+def test_what_base_adds_is_learned_and_joins_the_embedding(corpus):
+    torch.manual_seed(0)
+    network = load_network(SHIPPED / "ssl")
+    assert has_learned(train_findings(network, corpus, pd.concat([LABELS] * 2), 30))
+    assert has_learned(train_recall(network, load_network(SHIPPED / "base"), corpus, 30))
+    features = network.features(torch.from_numpy(views_of(corpus.composed)))
+    assert features.keys() == network.groups.keys() >= {"findings", "recalled"}
+
+
+def test_only_sex_and_age_are_blended_with_a_first_reading(corpus):
+    blended = with_read_traits(load_network(SHIPPED / "ssl"), corpus, LABELS, 2)
+    assert blended["wide"].equals(LABELS["wide"])
+    assert blended["sex"].between(0.3, 1, "neither").all()
 
 
 def test_the_network_fills_in_only_the_measures_that_rules_left_open(corpus):
