@@ -1,7 +1,6 @@
 """The stages in which the towers are trained, with or without labels."""
 
 from copy import deepcopy
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -26,9 +25,7 @@ def new_network(corpus: Corpus) -> TwoTower:
     return TwoTower(len(RHYTHM_MEASURES), len(key_measures(beats.fine, beats.marks, beats.rr_s)))
 
 
-def train_strip_tower(
-    network: TwoTower, corpus: Corpus, labels: pd.DataFrame, steps: int, checkpoint: Path | None = None
-) -> History:
+def train_strip_tower(network: TwoTower, corpus: Corpus, labels: pd.DataFrame, steps: int) -> History:
     """`labels` has a row for each clinical strip, then each hand-held one."""
     counts = (20, 10, 20) if labels.shape[1] else (13, 4, 28)
     batches = StripBatches(corpus, labels, counts, np.random.default_rng(0))
@@ -41,23 +38,19 @@ def train_strip_tower(
         seed=labels.shape[1],
         orthogonal=True,
     )
-    return train(objective, batches, schedule, checkpoint=checkpoint)
+    return train(objective, batches, schedule)
 
 
-def train_beat_tower(
-    network: TwoTower, corpus: Corpus, labels: pd.DataFrame, steps: int, checkpoint: Path | None = None
-) -> History:
+def train_beat_tower(network: TwoTower, corpus: Corpus, labels: pd.DataFrame, steps: int) -> History:
     """`labels` has a row for each clinical strip."""
-    return _train_beat(
-        BeatReadouts(network, _readout(network.beat.width, labels)), corpus, labels, steps, checkpoint
-    )
+    return _train_beat(BeatReadouts(network, _readout(network.beat.width, labels)), corpus, labels, steps)
 
 
 def with_read_traits(network: TwoTower, corpus: Corpus, labels: pd.DataFrame, steps: int) -> pd.DataFrame:
     """Blend sex and age with what a trial run reads in twelve leads: one lead learns more from that."""
     teacher, readout = deepcopy(network), _readout(network.beat.width, labels)
     assert readout is not None
-    _train_beat(BeatReadouts(teacher, readout), corpus, labels, steps, None, seed=1)
+    _train_beat(BeatReadouts(teacher, readout), corpus, labels, steps, seed=1)
     strips = corpus.clinical.strips.signal
     with torch.no_grad():
         chances = readout.linear(read_strips(teacher.eval().features, strips, all_leads())["beat"]).sigmoid()
@@ -68,12 +61,7 @@ def with_read_traits(network: TwoTower, corpus: Corpus, labels: pd.DataFrame, st
 
 
 def _train_beat(
-    objective: BeatReadouts,
-    corpus: Corpus,
-    labels: pd.DataFrame,
-    steps: int,
-    checkpoint: Path | None,
-    seed: int = 0,
+    objective: BeatReadouts, corpus: Corpus, labels: pd.DataFrame, steps: int, seed: int = 0
 ) -> History:
     counts = (116, 12) if labels.shape[1] else (96, 32)
     schedule = Schedule(
@@ -84,12 +72,7 @@ def _train_beat(
         seed=seed + labels.shape[1],
         orthogonal=True,
     )
-    return train(
-        objective,
-        BeatBatches(corpus, labels, counts, np.random.default_rng(0)),
-        schedule,
-        checkpoint=checkpoint,
-    )
+    return train(objective, BeatBatches(corpus, labels, counts, np.random.default_rng(0)), schedule)
 
 
 def _readout(width: int, labels: pd.DataFrame) -> LabelReadout | None:
