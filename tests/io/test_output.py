@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from fewbeat import FewbeatError
-from fewbeat.io.output import REVIEW_FOLDER, check_output, whole_folder, write_csv
+from fewbeat.io.authorship import MANIFEST_FILE
+from fewbeat.io.output import REVIEW_FOLDER, check_output, whole_file, whole_folder, write_csv
 
 FULL_DISK = OSError(errno.ENOSPC, "No space left on device")
 
@@ -18,7 +19,7 @@ def make_run(path, text, overwrite=False):
 
 
 def names(folder):
-    return sorted(path.name for path in folder.iterdir())
+    return sorted(path.name for path in folder.iterdir() if path.name != MANIFEST_FILE)
 
 
 def test_text_cannot_become_a_formula_and_numbers_stay_numbers(tmp_path):
@@ -46,6 +47,27 @@ def test_a_full_disk_or_a_kill_leaves_the_earlier_run(tmp_path):
     code = "import os; from fewbeat.io.output import *\nwith whole_folder('run', True): os._exit(9)"
     assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path).returncode == 9
     assert names(tmp_path / "run") == ["first", "run.json"]
+    assert len(names(tmp_path)) == 2
+    make_run(tmp_path / "run", "second", overwrite=True)
+    assert names(tmp_path) == ["run"]
+
+
+def test_the_draft_of_a_running_command_is_not_cleared_away(tmp_path):
+    (tmp_path / ".fewbeat-0123456789ab.csv").write_text("of a killed command")
+    (tmp_path / ".fewbeat-notes").touch()
+    with whole_file(tmp_path / "a.csv") as draft:
+        draft.write_text("a")
+        check_output(tmp_path / "b.csv")
+    assert names(tmp_path) == [".fewbeat-notes", "a.csv"]
+
+
+def test_the_demos_data_outlives_its_run(tmp_path):
+    with whole_folder(tmp_path / "demo") as draft:
+        (draft / "run.json").write_text('{"format_version": 1}')
+        for name in ("ecgs/a.csv", "labels.csv", "segments.csv"):
+            write_csv(draft / name, ["a"], [])
+    make_run(tmp_path / "demo", "second", overwrite=True)
+    assert names(tmp_path / "demo") == ["ecgs", "labels.csv", "run.json", "second"]
 
 
 def test_a_run_is_replaced_only_when_asked_and_keeps_its_review(tmp_path):

@@ -15,6 +15,7 @@ from fewbeat.bench.wave_scores import LOOSE_S, macro_f1, match
 from fewbeat.datasets import holdout, nstdb
 from fewbeat.datasets.mitdb import Annotated, load
 from fewbeat.errors import FewbeatError, require
+from fewbeat.io.output import whole_file
 from fewbeat.recording import Recording
 from fewbeat.signal.peaks import around
 from fewbeat.waves.beats import CLASSES, Beats, find_beats
@@ -142,5 +143,5 @@ def _plot_stress(results: list[Result], folder: Path) -> None:
         panel.invert_xaxis()
     panels[0].set_ylabel("F1 of beat detection")
     panels[0].legend(frameon=False)
-    folder.mkdir(parents=True, exist_ok=True)
-    figure.savefig(folder / "noise-stress.png", dpi=110)
+    with whole_file(folder / "noise-stress.png") as draft:
+        figure.savefig(draft, dpi=110)

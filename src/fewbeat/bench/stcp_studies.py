@@ -18,6 +18,7 @@ from fewbeat.bench.statistics import t_interval
 from fewbeat.bench.stcp_literal import LiteralStcpNet
 from fewbeat.errors import require
 from fewbeat.heads.prototypes import shift_queries, squared_distances
+from fewbeat.io.output import whole_file
 from fewbeat.training.metatrain_episodes import EpisodeSampler
 from fewbeat.training.networks.stcp import OneLeadEncoder, StcpNet
 from fewbeat.training.objectives.episodic import EpisodicLoss, bdcross_logits
@@ -107,5 +108,5 @@ def draw_tsne(features: Floats, labels: NDArray[Any], path: Path) -> None:
         axes.scatter(across, up, s=10, linewidths=0, label=str(name))
     axes.set(xticks=[], yticks=[], title=path.stem.removeprefix("tsne-"))
     axes.legend(markerscale=2, fontsize="small")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    figure.savefig(path, dpi=90)
+    with whole_file(path) as draft:
+        figure.savefig(draft, dpi=90)

@@ -10,7 +10,7 @@ from fewbeat.datasets.download_file import Remote, fetch
 from fewbeat.datasets.download_sources import PUBLISHED
 from fewbeat.datasets.root import data_root
 from fewbeat.errors import FewbeatError
-from fewbeat.io.output import whole_file
+from fewbeat.io.output import state_file
 from fewbeat.progress import progress_bar
 
 _CONNECTIONS = 6
@@ -79,7 +79,7 @@ def _unpack(path: Path, target: str, folder: Path) -> None:
             if not destination.is_file() or destination.stat().st_size != member.file_size:
                 with (
                     archive.open(member) as packed,
-                    whole_file(destination) as draft,
+                    state_file(destination) as draft,
                     draft.open("wb") as file,
                 ):
                     shutil.copyfileobj(packed, file)
@@ -88,5 +88,5 @@ def _unpack(path: Path, target: str, folder: Path) -> None:
 def _write_as_tsv(path: Path) -> None:
     """From "values:class" under a header to the UCR archive's "class, values"."""
     rows = (line.rpartition(":") for line in path.read_text("utf-8").splitlines() if line[:1] not in "#@%")
-    with whole_file(path.with_suffix(".tsv")) as draft:
+    with state_file(path.with_suffix(".tsv")) as draft:
         draft.write_text("".join("\t".join([label, *values.split(",")]) + "\n" for values, _, label in rows))

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from fewbeat.errors import FewbeatError
+from fewbeat.io.authorship import note_given
 from fewbeat.io.cells import is_decimal_mark, numbers
-from fewbeat.io.output import write_csv
+from fewbeat.io.output import state_file, stream_csv
 from fewbeat.io.reading import naming
 from fewbeat.io.record_names import RecordNames
 from fewbeat.io.scan import scan
@@ -43,7 +44,7 @@ def read_labels(source: Any, files: Mapping[str, Path]) -> list[Label]:
     with one subfolder for each class; a mapping from records to one label or several; or Labels.
     A row whose label is empty is not labelled yet, and is passed over.
     """
-    source = Path(source) if isinstance(source, str | os.PathLike) else source
+    source = _given(source)
     with naming(str(source) if isinstance(source, Path) else "The table of labels"):
         rows = [(where, cells) for where, cells in _label_rows(source, files) if cells["label"]]
         if not rows:
@@ -57,12 +58,13 @@ def read_labels(source: Any, files: Mapping[str, Path]) -> list[Label]:
 
 
 def write_labels(path: Path, labels: Iterable[Label]) -> None:
-    write_csv(path, COLUMNS, map(astuple, labels))
+    with state_file(path) as draft:
+        stream_csv(draft, COLUMNS, map(astuple, labels))
 
 
 def read_metadata(source: Any, files: Mapping[str, Path]) -> dict[str, dict[str, str]]:
     """Each record's other columns, as text. Rows about records that are not in `files` are passed over."""
-    source = Path(source) if isinstance(source, str | os.PathLike) else source
+    source = _given(source)
     names = RecordNames(files)
     metadata: dict[str, dict[str, str]] = {}
     with naming(str(source) if isinstance(source, Path) else "The table of metadata"):
@@ -78,6 +80,12 @@ def read_metadata(source: Any, files: Mapping[str, Path]) -> dict[str, dict[str,
         if not metadata:
             raise FewbeatError(f"names none of the records that were found. {names.advice('')}")
     return metadata
+
+
+def _given(source: Any) -> Any:
+    if isinstance(source, str | os.PathLike):
+        note_given(source := Path(source))
+    return source
 
 
 def _label_rows(source: Any, files: Mapping[str, Path]) -> list[_Row]:

@@ -1,20 +1,34 @@
-"""Writing results so that they appear whole or not at all, and so that text stays text."""
+"""Writing results: whole or not at all, over nothing but what fewbeat wrote, with text kept as text."""
 
 import csv
 import os
 import re
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import lru_cache
+from itertools import count
 from pathlib import Path
 
 from fewbeat.errors import FewbeatError, require
+from fewbeat.io.authorship import (
+    Author,
+    author,
+    digest,
+    files_below,
+    is_ours,
+    note_written,
+    our_files,
+    write_manifest,
+)
+from fewbeat.io.drafts import clear_dead_drafts, draft_of, flush, is_draft
 from fewbeat.io.parquet_output import is_parquet, write_rows
 
-MARKERS = ("run.json", "card.json")  # one of these makes a folder ours
-REVIEW_FOLDER = "review"  # holds a person's labels, so it outlives the run that it lies in
+Rows = Iterable[Sequence[object]]
+
+REVIEW_FOLDER = "review"
+_DEMO_DATA = re.compile(r"ecgs/.*|labels\.csv|truth\.csv")  # may be what the next run is taught from
 # Text that already starts with the guard is guarded again, so that reading it back is exact.
 _FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[-=+@＝＋－＠])")
 _NUMBER = re.compile(r"-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
@@ -30,21 +44,41 @@ def unguard(text: str) -> str:
     return text[1:] if text.startswith("'") and guard(text[1:]) == text else text
 
 
-def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def write_table(path: Path, header: Sequence[str], rows: Rows, part_of: Path | None = None) -> None:
     """Stream rows to a file: as Parquet if its name says so, and otherwise as CSV."""
-    if is_parquet(path):
-        with whole_file(path) as draft:
-            write_rows(draft, header, rows)
-    else:
-        write_csv(path, header, rows)
+    with whole_file(path, part_of) as draft:
+        (write_rows if is_parquet(path) else stream_csv)(draft, header, rows)
 
 
-def write_csv(path: Path | str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Stream rows to a UTF-8 file. None and NaN become empty cells."""
-    with (
-        whole_file(path) as draft,
-        draft.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file,
-    ):
+def write_csv(path: Path | str, header: Sequence[str], rows: Rows) -> None:
+    with whole_file(path) as draft:
+        stream_csv(draft, header, rows)
+
+
+def write_tables(
+    path: Path,
+    table: tuple[Sequence[str], Rows],
+    beside: Mapping[str, tuple[Sequence[str], Rows] | None],
+) -> list[Path]:
+    """Write a table, and others beside it under its name. One that is None goes with the earlier result."""
+    suffix = path.suffix if is_parquet(path) else ".csv"
+    named = {path.with_name(f"{path.stem}-{name}{suffix}"): side for name, side in beside.items()}
+    wanted = {path: table} | {side: content for side, content in named.items() if content}
+    for each in wanted:
+        check_output(each)
+    for each, (header, rows) in wanted.items():
+        write_table(each, header, rows, part_of=path)
+    for stale in named.keys() - wanted.keys():
+        if (who := author(stale, part_of=path)) is Author.FEWBEAT:
+            stale.unlink()
+        elif who is Author.PROBABLY_FEWBEAT:
+            set_aside(stale)
+    return list(wanted)
+
+
+def stream_csv(draft: Path, header: Sequence[str], rows: Rows) -> None:
+    """In UTF-8. None and NaN become empty cells."""
+    with draft.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(map(_cell, header))
         writer.writerows(map(_cell, row) for row in rows)
@@ -56,39 +90,61 @@ def _cell(value: object) -> object:
     return value if value == value else None  # NaN alone differs from itself
 
 
-def check_output(path: Path, inputs: Iterable[Path | None]) -> None:
-    """Refuse, before any work is done, to write a result over one of the files that it is made from."""
+def check_output(path: Path, inputs: Iterable[Path | None] = ()) -> None:
+    """Refuse, before any work is done, a name that is an input's or that `whole_file` would refuse."""
     if is_parquet(path):
         require("pyarrow", extra="parquet")
-    if path.is_dir():
-        raise FewbeatError(f"{path} is a folder. Name a file to write.")
     if path.is_file() and any(item and item.exists() and path.samefile(item) for item in inputs):
         raise FewbeatError(f"{path} is one of the inputs. Choose another name with -o.")
+    _check_replaceable(path)
+    clear_dead_drafts(path.resolve().parent)
+
+
+def _check_replaceable(path: Path) -> Author:
+    if path.is_dir():
+        raise FewbeatError(f"{path} is a folder. Name a file to write.")
+    if (who := author(path)) is Author.USER:
+        raise FewbeatError(
+            f"{path} exists, and is not a result as fewbeat wrote it. Choose another name, or move it away."
+        )
+    return who
 
 
 @contextmanager
-def whole_file(path: Path | str) -> Iterator[Path]:
-    """Yield a temporary path, which takes the place of `path` if the block succeeds."""
+def whole_file(path: Path | str, part_of: Path | None = None) -> Iterator[Path]:
+    """Yield a temporary path, which becomes the result `path` if the block succeeds. No user's file is lost."""
     path = Path(path)
-    if path.is_dir():
-        raise FewbeatError(f"{path} is a folder. Name a file to write.")
+    _check_replaceable(path)
+    with state_file(path) as draft:
+        yield draft
+        # The file may have changed meanwhile.
+        if _check_replaceable(path) is Author.PROBABLY_FEWBEAT and digest(path) != digest(draft):
+            set_aside(path.resolve())
+    if path.is_file() and not is_draft(path):
+        note_written(path, part_of or path)
+
+
+@contextmanager
+def state_file(path: Path) -> Iterator[Path]:
+    """As `whole_file`, for a name of fewbeat's own choice in a folder of its own: it is always replaced."""
     if path.is_char_device() or path.is_fifo():  # such as /dev/stdout
         yield path
         return
-    target = path.resolve()
-    draft = _draft_beside(target)
-    try:
-        with _writing(path):
-            target.parent.mkdir(parents=True, exist_ok=True)
-            draft.touch()
-            if target.exists():
-                shutil.copymode(target, draft)
-            yield draft
-            _flush(draft)
-            draft.replace(target)
-    finally:
-        if draft.exists():
-            draft.unlink()
+    with draft_of(path, Path.touch) as draft:
+        if path.exists():
+            shutil.copymode(path, draft)
+        yield draft
+        flush(draft)
+        draft.replace(path.resolve())
+
+
+def set_aside(path: Path) -> None:
+    path.rename(_free_name(path))
+
+
+def _free_name(path: Path) -> Path:
+    names = (path.with_stem(f"{path.stem}-earlier-{number}") for number in count(1))
+    return next(name for name in names if not os.path.lexists(name))
 
 
 def check_folder(path: Path | str, overwrite: bool = False) -> None:
@@ -110,35 +166,30 @@ def check_folder(path: Path | str, overwrite: bool = False) -> None:
         raise FewbeatError(f"{path} exists. Name another folder with -o, or pass --overwrite to replace it.")
 
 
-def is_ours(folder: Path) -> bool:
-    markers = (folder / name for name in MARKERS)
-    return any(marker.is_file() and b'"format_version"' in marker.read_bytes() for marker in markers)
-
-
 @contextmanager
 def whole_folder(path: Path | str, overwrite: bool = False) -> Iterator[Path]:
-    """Yield a temporary folder, which takes the place of `path` if the block succeeds."""
+    """Yield a temporary folder, which becomes `path` if the block succeeds. What users put there stays."""
     check_folder(path, overwrite)
     target = Path(path).resolve()
-    draft = _draft_beside(target)
-    try:
-        with _writing(path):
-            draft.mkdir(parents=True)
-            yield draft
-            for file in draft.rglob("*"):
-                if file.is_file():
-                    _flush(file)
-            check_folder(path, overwrite)  # another command may have written there meanwhile
+    clear_dead_drafts(target.parent)
+    with draft_of(Path(path), Path.mkdir) as draft:
+        yield draft
+        write_manifest(draft)
+        for name in files_below(draft):
+            flush(draft / name)
+        check_folder(path, overwrite)  # another command may have written there meanwhile
+        if target.exists():
             _swap(draft, target)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        else:
+            draft.rename(target)
 
 
 def _swap(draft: Path, target: Path) -> None:
-    if not target.exists():
-        draft.rename(target)
-        return
-    # Not hidden, so that it is found after a kill between the two renames.
+    clear_dead_drafts(target)
+    replaced = [
+        name for name in our_files(target) if not _DEMO_DATA.fullmatch(name) or (draft / name).exists()
+    ]
+    # Not hidden, so that it is found after a kill.
     earlier = target.with_name(f"{target.name}.earlier-{secrets.token_hex(4)}")
     try:
         target.rename(earlier)
@@ -146,30 +197,27 @@ def _swap(draft: Path, target: Path) -> None:
     finally:
         if not target.exists():
             earlier.rename(target)
-    if (earlier / REVIEW_FOLDER).exists():
-        try:
-            (earlier / REVIEW_FOLDER).rename(target / REVIEW_FOLDER)
-        except OSError:
-            return
-    shutil.rmtree(earlier, ignore_errors=True)
-
-
-def _draft_beside(target: Path) -> Path:
-    """Hidden from scans, on the same disk, and with the suffix that some writers insist on."""
-    return target.with_name(f".fewbeat-{secrets.token_hex(6)}{target.suffix}")
-
-
-def _flush(path: Path) -> None:
-    with path.open("ab") as file:
-        os.fsync(file.fileno())
-
-
-@contextmanager
-def _writing(path: Path | str) -> Iterator[None]:
     try:
-        yield
+        for name in replaced:
+            (earlier / name).unlink()
+            with suppress(OSError):  # one that still holds something
+                for parent in Path(name).parents[:-1]:
+                    (earlier / parent).rmdir()
+        _move_into(earlier, target)
     except OSError as error:
         raise FewbeatError(
-            f"{path} could not be written ({error.strerror or error}). Any earlier one is intact. "
-            "Free some space or choose another place."
+            f"{target} is written, but some of your files could not be moved back into it "
+            f"({error.strerror}). They are in {earlier}."
         ) from error
+
+
+def _move_into(source: Path, target: Path) -> None:
+    for item in list(source.iterdir()):
+        place = target / item.name
+        if item.is_dir() and not item.is_symlink() and place.is_dir():
+            _move_into(item, place)
+        elif item.is_file() and place.is_file() and digest(item) == digest(place):
+            item.unlink()
+        else:
+            item.rename(_free_name(place) if place.exists() else place)
+    source.rmdir()

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fewbeat.errors import FewbeatError
+from fewbeat.io.authorship import MARKERS, is_ours
 from fewbeat.io.formats import READERS, UNKNOWN_FORMAT, recognise, record_file
 from fewbeat.io.formats.wfdb_header import read_header
-from fewbeat.io.output import MARKERS, is_ours
 from fewbeat.io.parquet_output import is_our_parquet
 from fewbeat.io.source import read_bytes
 from fewbeat.parallel import chunked

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from fewbeat.card import read_versioned
 from fewbeat.errors import FewbeatError
-from fewbeat.io.output import whole_file
+from fewbeat.io.output import state_file
 from fewbeat.pages import colours, render
 from fewbeat.paper import GRID
 from fewbeat.report.checks import check_run
@@ -40,10 +40,10 @@ def write_report(
     path = folder / REPORT_FILE
     page = _page(run, estimates, path.read_text(encoding="utf-8") if path.exists() else "")
     if estimates != earlier:
-        with whole_file(folder / _ESTIMATES_FILE) as draft:
+        with state_file(folder / _ESTIMATES_FILE) as draft:
             fields = {"format_version": FORMAT_VERSION, **estimates._asdict()}
             draft.write_text(json.dumps(fields, default=vars), encoding="utf-8")
-    with whole_file(path) as draft:
+    with state_file(path) as draft:
         draft.write_bytes(page)
 
 

@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 from fewbeat.card import read_versioned
 from fewbeat.errors import FewbeatError
 from fewbeat.io.labels import Label, write_labels
-from fewbeat.io.output import whole_file
+from fewbeat.io.output import state_file
 from fewbeat.review.answers import Answer
 from fewbeat.review.audit import Audit
 from fewbeat.review.targets import Target
@@ -52,7 +52,7 @@ class Store:
             write_labels(self.folder / name, labels)
             self.saved.written[name] = _hash(self.folder / name)
         saved = replace(saved, written=self.saved.written)
-        with whole_file(self.folder / _ANSWERS_FILE) as draft:
+        with state_file(self.folder / _ANSWERS_FILE) as draft:
             fields = {"format_version": FORMAT_VERSION, **vars(saved)}
             draft.write_text(json.dumps(fields, default=vars), encoding="utf-8")
         self.saved = saved

@@ -13,7 +13,7 @@ from fewbeat.encoder.saved import SavedEncoder, encoder_folder
 from fewbeat.errors import require
 from fewbeat.io import ReadOptions
 from fewbeat.io.labels import read_labels, read_metadata
-from fewbeat.io.output import check_folder, check_output, whole_file, whole_folder
+from fewbeat.io.output import check_folder, check_output, whole_file, whole_folder, write_tables
 from fewbeat.io.parquet_output import is_parquet, write_vectors
 from fewbeat.io.scan import PathLike, scan
 from fewbeat.teaching.evaluation import Evaluation, evaluate
@@ -131,13 +131,7 @@ def apply_model(
 
 def write_findings(findings: Findings, output: Path) -> list[Path]:
     """Write the table of records to `output`, and any others beside it under its name."""
-    suffix = output.suffix if is_parquet(output) else ".csv"
-    beside = {
-        output.with_name(f"{output.stem}-{name}{suffix}"): table for name, table in findings.extras().items()
-    }
-    for path, table in ({output: findings.records()} | beside).items():
-        table.write(path)
-    return [output, *beside]
+    return write_tables(output, findings.records(), {"segments": None, "patients": None} | findings.extras())
 
 
 def write_embeddings(

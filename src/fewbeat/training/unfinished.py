@@ -3,14 +3,15 @@
 import json
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from fewbeat.card import read_versioned
 from fewbeat.errors import FewbeatError
-from fewbeat.io.output import check_folder, whole_file
+from fewbeat.io.drafts import clear_dead_drafts
+from fewbeat.io.output import check_folder, state_file
 from fewbeat.training.distributed import launched
 
 FORMAT_VERSION = 1
@@ -45,7 +46,18 @@ def resumable(output: Path, settings: Mapping[str, object], overwrite: bool) -> 
     finally:
         lock.release()
         if not keep:
-            shutil.rmtree(folder, ignore_errors=True)
+            _remove(folder)
+
+
+def _remove(folder: Path) -> None:
+    """All but what a user has put there."""
+    clear_dead_drafts(folder)
+    for lock in list(folder.glob("*/lock")):  # of a copy of the signals
+        shutil.rmtree(lock.parent, ignore_errors=True)
+    with suppress(OSError):
+        for name in (_SETTINGS_FILE, "lock"):
+            (folder / name).unlink(missing_ok=True)
+        folder.rmdir()
 
 
 def has_checkpoint(folder: Path) -> bool:
@@ -72,6 +84,6 @@ def _claim(folder: Path, settings: dict[str, object], overwrite: bool) -> FileLo
             )
         for checkpoint in folder.glob(f"*/{CHECKPOINT_FILE}"):
             checkpoint.unlink()
-    with whole_file(folder / _SETTINGS_FILE) as draft:
+    with state_file(folder / _SETTINGS_FILE) as draft:
         draft.write_text(json.dumps(settings), encoding="utf-8")
     return lock

@@ -21,8 +21,10 @@ def bench(
     figures: Annotated[Path | None, Option(help="Folder for plots.")] = None,
 ) -> None:
     """Measure fewbeat and its peers on public data."""
-    from fewbeat.io.output import write_csv
+    from fewbeat.io.output import check_output, write_csv
 
+    if output:
+        check_output(output)
     rows = []
     for result in run_benchmark(name, Request(tuple(method or ()), runs, steps, figures)):
         interval = "" if result.low is None else f" ({result.low:.4g} to {result.high:.4g})"

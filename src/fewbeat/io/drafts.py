@@ -1,0 +1,74 @@
+"""Hidden drafts, so that a file or a folder appears whole or not at all."""
+
+import os
+import re
+import secrets
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from fewbeat.errors import FewbeatError
+
+_DRAFT = re.compile(r"\.fewbeat-[0-9a-f]{12}(\.[^.]*)?")
+
+
+@contextmanager
+def draft_of(path: Path, make: Callable[[Path], None]) -> Iterator[Path]:
+    """Yield a name on the same disk, hidden from scans, with the suffix that some writers insist on."""
+    target = path.resolve()
+    draft = target.with_name(f".fewbeat-{secrets.token_hex(6)}{target.suffix}")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with ExitStack() as held:
+            while not draft.exists():  # another command may clear it away before it is locked
+                make(draft)
+                with suppress(OSError):
+                    held.enter_context(_lock(draft, wait=True))
+            yield draft
+    except OSError as error:
+        raise FewbeatError(
+            f"{path} could not be written ({error.strerror or error}). Any earlier one is intact. "
+            "Free some space or choose another place."
+        ) from error
+    finally:
+        _remove(draft)
+
+
+def is_draft(path: Path) -> bool:
+    return any(map(_DRAFT.fullmatch, path.parts))
+
+
+def clear_dead_drafts(folder: Path) -> None:
+    """Remove what killed commands left. A running command holds the lock of its draft."""
+    for draft in folder.glob(".fewbeat-*"):
+        if _DRAFT.fullmatch(draft.name):
+            with suppress(OSError), _lock(draft, wait=False):
+                _remove(draft)
+
+
+def flush(path: Path) -> None:
+    with path.open("ab") as file:
+        os.fsync(file.fileno())
+
+
+def _remove(draft: Path) -> None:
+    shutil.rmtree(draft, ignore_errors=True)
+    with suppress(OSError):
+        draft.unlink()
+
+
+@contextmanager
+def _lock(draft: Path, wait: bool) -> Iterator[None]:
+    """filelock would empty the file, and cannot lock a folder."""
+    if sys.platform == "win32":
+        raise OSError("Windows has no flock")
+    import fcntl
+
+    descriptor = os.open(draft, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        yield
+    finally:
+        os.close(descriptor)
