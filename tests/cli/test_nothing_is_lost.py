@@ -115,7 +115,7 @@ def test_teaching_again_keeps_all_that_the_user_put_in_the_run(cli, here, has_di
     mine = {name: data for name, data in contents(run).items() if name not in fresh}
     mine["predictions-earlier-1.csv"] = (run / "predictions.csv").read_bytes() + b"checked\n"
     (run / "predictions.csv").write_bytes(mine["predictions-earlier-1.csv"])
-    os.utime(run / "predictions.csv", [(run / "run.json").stat().st_mtime + 60] * 2)
+    os.utime(run / "predictions.csv", ((run / "run.json").stat().st_mtime + 60,) * 2)
     assert cli("teach", "run/ecgs", "--labels", "run/my.csv", "-o", "run", "--overwrite")[0] == 0
     assert {name: data for name, data in contents(run).items() if name not in fresh} == mine
     assert (run / "link").is_symlink()

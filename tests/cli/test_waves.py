@@ -5,6 +5,7 @@ import pytest
 import wfdb
 
 from fewbeat.datasets.simulator import simulate
+from fewbeat.io.output import write_csv
 
 FLAGS = ("--fs", 250, "--unit", "mV", "--leads", "II,V1")
 
@@ -58,7 +59,7 @@ def test_delineate_per_lead(cli, folder):
 @pytest.mark.parametrize("command", ["beats", "delineate"])
 def test_mistakes_get_a_message_and_lose_nothing(cli, folder, command):
     source, output = folder / "ecgs" / "ward" / "a.npy", folder / "earlier.csv"
-    output.write_text("earlier")
+    write_csv(output, ["earlier"], [])
     for arguments, words in [
         ((source, "-o", output), "--fs"),
         ((source, "-o", source, *FLAGS), "one of the inputs"),
@@ -66,7 +67,7 @@ def test_mistakes_get_a_message_and_lose_nothing(cli, folder, command):
     ]:
         status, printed = cli(command, *arguments)
         assert status == 1 and words in printed
-    assert output.read_text() == "earlier" and np.load(source).shape == (2, 2500)
+    assert output.read_text() == "earlier\n" and np.load(source).shape == (2, 2500)
 
 
 @pytest.mark.parametrize(("command", "step"), [("beats", "find_beats"), ("delineate", "delineate")])

@@ -112,7 +112,7 @@ def _check_replaceable(path: Path) -> Author:
 
 @contextmanager
 def whole_file(path: Path | str, part_of: Path | None = None) -> Iterator[Path]:
-    """Yield a temporary path, which becomes the result `path` if the block succeeds. No user's file is lost."""
+    """Yield a temporary path, which becomes the result `path` if the block succeeds."""
     path = Path(path)
     _check_replaceable(path)
     with state_file(path) as draft:
