@@ -6,7 +6,7 @@ from hypothesis import settings
 
 from fewbeat.cli import main
 from fewbeat.datasets.simulator import simulate
-from fewbeat.teaching.demo import write_edf
+from fewbeat.jobs.demo import write_edf
 
 settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -4,10 +4,10 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
+from fewbeat.core.errors import FewbeatError
+from fewbeat.core.recording import Recording
 from fewbeat.datasets.simulator import simulate
-from fewbeat.errors import FewbeatError
 from fewbeat.paper import LEFT_MM, ecg_paper
-from fewbeat.recording import Recording
 from fewbeat.waves import Beats
 
 

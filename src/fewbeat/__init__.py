@@ -7,28 +7,28 @@ from typing import TYPE_CHECKING, Any
 _HOMES = {
     "Encoder": "fewbeat.estimators",
     "FewShotClassifier": "fewbeat.estimators",
-    "FewbeatError": "fewbeat.errors",
-    "Recording": "fewbeat.recording",
+    "FewbeatError": "fewbeat.core.errors",
+    "Recording": "fewbeat.core.recording",
     "delineate": "fewbeat.waves",
-    "Run": "fewbeat.teaching.run",
-    "evaluate": "fewbeat.teaching.evaluation",
-    "predict": "fewbeat.teaching.jobs",
-    "teach": "fewbeat.teaching.jobs",
+    "Run": "fewbeat.run.run",
+    "evaluate": "fewbeat.run.evaluation",
+    "predict": "fewbeat.jobs.predict",
+    "teach": "fewbeat.jobs.teach",
     "measure_intervals": "fewbeat.waves",
     "find_beats": "fewbeat.waves",
     "read": "fewbeat.io",
 }
 
 if TYPE_CHECKING:
-    from fewbeat.errors import FewbeatError as FewbeatError
+    from fewbeat.core.errors import FewbeatError as FewbeatError
+    from fewbeat.core.recording import Recording as Recording
     from fewbeat.estimators import Encoder as Encoder
     from fewbeat.estimators import FewShotClassifier as FewShotClassifier
     from fewbeat.io import read as read
-    from fewbeat.recording import Recording as Recording
-    from fewbeat.teaching.evaluation import evaluate as evaluate
-    from fewbeat.teaching.jobs import predict as predict
-    from fewbeat.teaching.jobs import teach as teach
-    from fewbeat.teaching.run import Run as Run
+    from fewbeat.jobs.predict import predict as predict
+    from fewbeat.jobs.teach import teach as teach
+    from fewbeat.run.evaluation import evaluate as evaluate
+    from fewbeat.run.run import Run as Run
     from fewbeat.waves import delineate as delineate
     from fewbeat.waves import find_beats as find_beats
     from fewbeat.waves import measure_intervals as measure_intervals

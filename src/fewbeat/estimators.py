@@ -11,14 +11,14 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from fewbeat.arrays import Floats
+from fewbeat.core.arrays import Floats
+from fewbeat.core.recording import Recording
 from fewbeat.encoder.embed import embed_sources
 from fewbeat.encoder.saved import SavedEncoder
 from fewbeat.heads.calibration import softmax
 from fewbeat.heads.classifier import NO_CLASS, fit_classifier
 from fewbeat.io import ReadOptions
 from fewbeat.io.labels import NONE
-from fewbeat.recording import Recording
 
 
 class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]

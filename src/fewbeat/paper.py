@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from fewbeat.arrays import Floats
-from fewbeat.errors import FewbeatError
-from fewbeat.recording import Recording
-from fewbeat.signal.leads import STANDARD_LEADS, complete_limb_leads
+from fewbeat.core.arrays import Floats
+from fewbeat.core.errors import FewbeatError
+from fewbeat.core.leads import STANDARD_LEADS, complete_limb_leads
+from fewbeat.core.recording import Recording
 from fewbeat.signal.peaks import runs
 
 if TYPE_CHECKING:

@@ -1,6 +1,6 @@
 import numpy as np
 
-from fewbeat.bench.active import review_results
+from fewbeat.bench.teaching.active import review_results
 
 
 def test_chosen_answers_beat_random_ones_from_the_same_start():

@@ -1,6 +1,6 @@
 import pytest
 
-from fewbeat.bench.coverage import TRIALS, measure
+from fewbeat.bench.teaching.coverage import TRIALS, measure
 
 
 @pytest.mark.parametrize(

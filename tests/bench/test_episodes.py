@@ -10,7 +10,7 @@ from fewbeat.bench.episodes import (
     episode_accuracy,
     episode_metrics,
 )
-from fewbeat.errors import FewbeatError
+from fewbeat.core.errors import FewbeatError
 from fewbeat.heads.prototypes import bdcross_scores, nearest_mean_scores
 
 LABELS = np.repeat(["a", "b", "c"], 20)

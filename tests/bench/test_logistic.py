@@ -3,7 +3,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, roc_auc_score
 
-from fewbeat.bench.logistic import auroc, best_thresholds, f1, fit_logistic, logits
+from fewbeat.bench.probes.logistic import auroc, best_thresholds, f1, fit_logistic, logits
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics import average_precision_score
 
 from fewbeat.bench.search import search_precision
-from fewbeat.errors import FewbeatError
+from fewbeat.core.errors import FewbeatError
 from fewbeat.heads.prototypes import nearest_mean_scores
 
 RNG = np.random.default_rng(0)

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from fewbeat import FewbeatError, read
-from fewbeat.bench import Request, run_benchmark, speed_commands
-from fewbeat.bench.speed_inputs import Inputs
-from fewbeat.bench.speed_timing import Cost, against, run_module, uncached
+from fewbeat.bench import Request, run_benchmark
+from fewbeat.bench.speed import commands as speed_commands
+from fewbeat.bench.speed.inputs import Inputs
+from fewbeat.bench.speed.timing import Cost, against, run_module, uncached
 
 
 def test_a_process_s_peak_memory_is_its_own():
@@ -46,7 +47,7 @@ def test_the_commands_take_the_inputs_that_are_made_for_them(real_data, tmp_path
 
     monkeypatch.setattr(speed_commands, "_fewbeat", run_here)
     monkeypatch.setattr(speed_commands, "FEW_HOURS", 0.01)
-    monkeypatch.setattr("fewbeat.bench.speed_inputs.FEW_RECORDS", 24)
+    monkeypatch.setattr("fewbeat.bench.speed.inputs.FEW_RECORDS", 24)
     results = list(speed_commands.more_hours(inputs := Inputs(tmp_path), runs=1))
     assert sum(result.metric == "times_as_long" for result in results) == 6
     assert read(inputs.holter(0.1) / "holter.hea").duration_s == 360

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from fewbeat.bench.mitdb import class_results
-from fewbeat.bench.wave_peers import DELINEATORS, DETECTORS
-from fewbeat.bench.wave_scores import boundary_counts, match, wave_results
+from fewbeat.bench.waves.mitdb import class_results
+from fewbeat.bench.waves.peers import DELINEATORS, DETECTORS
+from fewbeat.bench.waves.scores import boundary_counts, match, wave_results
 from fewbeat.datasets import ludb
 from fewbeat.datasets.mitdb import Annotated
 from fewbeat.datasets.simulator import simulate

@@ -73,6 +73,6 @@ def test_mistakes_get_a_message_and_lose_nothing(cli, folder, command):
 @pytest.mark.parametrize(("command", "step"), [("beats", "find_beats"), ("delineate", "delineate")])
 def test_finished_files_are_not_done_again(cli, folder, command, step, monkeypatch):
     cli(command, folder / "ecgs", "-o", folder / "first.csv", *FLAGS)
-    monkeypatch.setattr(f"fewbeat.waves.jobs.{step}", None)
+    monkeypatch.setattr(f"fewbeat.jobs.waves.{step}", None)
     cli(command, folder / "ecgs", "-o", folder / "again.csv", *FLAGS)
     assert table(folder / "again.csv") == table(folder / "first.csv") != []

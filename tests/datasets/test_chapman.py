@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fewbeat.core.leads import STANDARD_LEADS
 from fewbeat.datasets import chapman
-from fewbeat.signal.leads import STANDARD_LEADS
 
 MICROVOLTS = np.random.default_rng(0).integers(-900, 900, size=(5000, 12))
 

@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 
 from fewbeat import FewbeatError
-from fewbeat.datasets import download_sources, ucr
+from fewbeat.datasets import ucr
 from fewbeat.datasets.download import download
+from fewbeat.datasets.download import sources as download_sources
 
 SIGNAL = np.random.default_rng(0).bytes(300_000)
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from fewbeat.core.errors import FewbeatError
 from fewbeat.datasets.simulator import RHYTHMS, SHAPES, Atrial, draw_timing, simulate
-from fewbeat.errors import FewbeatError
 
 
 def at(made, lead, time_s):

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from fewbeat.core.errors import FewbeatError
 from fewbeat.datasets import ucr
-from fewbeat.errors import FewbeatError
 
 
 def test_the_official_splits(real_data):

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 import fewbeat
-from fewbeat.card import SHIPPED, Card
+from fewbeat.core.card import SHIPPED, Card
+from fewbeat.core.leads import INDEPENDENT_LEADS
+from fewbeat.core.recording import Recording
 from fewbeat.datasets import holdout
 from fewbeat.datasets.simulator import simulate
 from fewbeat.encoder.saved import SHIPPED_ENCODERS
-from fewbeat.recording import Recording
-from fewbeat.signal.leads import INDEPENDENT_LEADS
 
 
 @pytest.fixture(params=SHIPPED_ENCODERS)

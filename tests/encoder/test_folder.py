@@ -3,7 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fewbeat.card import Card
+from fewbeat.core.card import Card
+from fewbeat.core.errors import FewbeatError
+from fewbeat.core.recording import Recording
 from fewbeat.datasets.simulator import simulate
 from fewbeat.encoder import embed as embed_module
 from fewbeat.encoder import files as files_module
@@ -11,10 +13,8 @@ from fewbeat.encoder.embed import embed_recordings
 from fewbeat.encoder.folder import embed_folder
 from fewbeat.encoder.saved import SavedEncoder
 from fewbeat.encoder.windows import cut_stretches
-from fewbeat.errors import FewbeatError
 from fewbeat.io import ReadOptions
-from fewbeat.io.scan import scan
-from fewbeat.recording import Recording
+from fewbeat.io.folder.scan import scan
 
 
 @pytest.fixture

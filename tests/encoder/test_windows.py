@@ -1,8 +1,8 @@
 import numpy as np
 
+from fewbeat.core.card import Conditioning
 from fewbeat.datasets.simulator import simulate
 from fewbeat.encoder.windows import Stretch, make_window, make_windows
-from fewbeat.signal.conditioning import Conditioning
 
 LEADS = ["I", "II", "V6"]
 FAULTS = (

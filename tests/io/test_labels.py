@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fewbeat import FewbeatError
+from fewbeat.io.folder.scan import scan
 from fewbeat.io.labels import NONE, Label, read_labels, read_metadata, write_labels
-from fewbeat.io.scan import scan
 
 NAMES = ["00123.hea", "ward3/Müller.edf", "ward3/a.csv", "ward4/a.csv", "NA.csv"]
 FILES = {name.rpartition(".")[0]: Path("/ecgs") / name for name in NAMES}

@@ -4,8 +4,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from fewbeat.io import parquet_output
+from fewbeat.io.folder.scan import scan
 from fewbeat.io.output import write_table
-from fewbeat.io.scan import scan
 
 
 def test_rows_keep_their_types_and_their_text_from_group_to_group(tmp_path, monkeypatch):

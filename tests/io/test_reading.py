@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fewbeat import FewbeatError, Recording, read
+from fewbeat.core.leads import canonical_lead
 from fewbeat.io import ReadOptions
-from fewbeat.signal.leads import canonical_lead
 
 SPELLINGS = ("{}", "Lead {}", "ECG {}", "lead_{}")
 

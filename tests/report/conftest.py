@@ -8,7 +8,7 @@ from fewbeat.encoder.folder import EmbeddedFolder, RecordInfo
 from fewbeat.encoder.saved import SavedEncoder
 from fewbeat.io import ReadOptions
 from fewbeat.io.labels import Label
-from fewbeat.teaching.run import Run
+from fewbeat.run.run import Run
 
 
 @pytest.fixture

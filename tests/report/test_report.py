@@ -8,13 +8,13 @@ import pytest
 
 import fewbeat
 from fewbeat.datasets.simulator import simulate
+from fewbeat.jobs.demo import write_edf
+from fewbeat.jobs.teach import evaluate_saved
 from fewbeat.report import write_report
 from fewbeat.report.checks import check_run
 from fewbeat.report.examples import judge_examples
 from fewbeat.report.folder_map import lay_out
 from fewbeat.report.timelines import long_recordings
-from fewbeat.teaching.demo import write_edf
-from fewbeat.teaching.jobs import evaluate_saved
 
 FIVE_EACH = {row: "ab"[row % 3] for row in range(15) if row % 3 < 2}
 MARKUP = "<img src=x onerror=alert(1)>"

@@ -5,9 +5,10 @@ import pytest
 
 import fewbeat
 from fewbeat import FewbeatError
-from fewbeat.review import store, views
+from fewbeat.review import views
 from fewbeat.review.session import Session
-from fewbeat.review.targets import Target
+from fewbeat.run.review import store
+from fewbeat.run.review.targets import Target
 
 
 def head(session, queue="likeliest", label="af", anchor=None):
@@ -149,7 +150,7 @@ def test_a_complete_audit_is_exact_teaches_nothing_and_stays_in_the_report(sessi
     assert len(on_disk()) == 6 and ("wide5", "wide") in on_disk("audit-labels.csv")
     exported = (session.export() / "report.html").read_text()
     assert "Audit of the folder" in exported and "another model" not in exported
-    fewbeat.teaching.jobs.evaluate_saved(run_folder, {"af5": "af", "plain0": "none"})
+    fewbeat.jobs.teach.evaluate_saved(run_folder, {"af5": "af", "plain0": "none"})
     report = (run_folder / "report.html").read_text()
     assert "Audit of the folder" in report and "were not taught" in report
 

@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fewbeat.signal.conditioning import Conditioning, bridge_gaps, condition
+from fewbeat.core.card import Conditioning
+from fewbeat.signal.conditioning import bridge_gaps, condition
 
 
 def tone(hz, fs, seconds=10):

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from fewbeat import read
+from fewbeat.core.leads import STANDARD_LEADS
 from fewbeat.datasets.simulator import RHYTHMS, simulate
-from fewbeat.signal.leads import STANDARD_LEADS
 from fewbeat.signal.quality import assess, quality_text
 
 FS = 500

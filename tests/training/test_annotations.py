@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from fewbeat.datasets.simulator import simulate
-from fewbeat.training.annotations import WindowFeatures, annotate
+from fewbeat.training.beat_ssl.annotations import WindowFeatures, annotate
+from fewbeat.training.beat_ssl.features import handmade_features
 from fewbeat.training.cache import cache_windows
-from fewbeat.training.handmade import handmade_features
 
 
 def test_peaks_lie_on_the_simulated_beats(tmp_path):

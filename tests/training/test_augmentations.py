@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import torch
 
+from fewbeat.core.leads import INDEPENDENT_LEADS
 from fewbeat.encoder.windows import CHANNELS
-from fewbeat.signal.leads import INDEPENDENT_LEADS
 from fewbeat.signal.vcg import TO_VCG
 from fewbeat.training.augmentations import VcgViews, patch_mask, rotations
 

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from fewbeat import FewbeatError, Recording
+from fewbeat.core.card import Conditioning
 from fewbeat.datasets.simulator import simulate
 from fewbeat.encoder.windows import CHANNELS, cut_windows
 from fewbeat.io import ReadOptions
-from fewbeat.signal.conditioning import Conditioning
 from fewbeat.signal.fingerprint import fingerprint
 from fewbeat.training.cache import cache_windows
 

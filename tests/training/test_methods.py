@@ -5,11 +5,11 @@ import pytest
 import torch
 
 from fewbeat import Recording
-from fewbeat.signal.conditioning import Conditioning
+from fewbeat.core.card import Conditioning
+from fewbeat.training.beat_ssl.network import ResNet
 from fewbeat.training.cache import cache_windows
 from fewbeat.training.methods import ABLATIONS, METHODS, fit, make_corpus
-from fewbeat.training.networks.local_lead import LocalAttention, LocalLead
-from fewbeat.training.networks.resnet import ResNet
+from fewbeat.training.nerula.network import LocalAttention, LocalLead
 
 
 def fitted(method, cache, steps, seed=0):

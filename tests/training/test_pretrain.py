@@ -9,14 +9,15 @@ import pytest
 import torch
 
 from fewbeat import FewbeatError
-from fewbeat.card import Card
+from fewbeat.core.card import Card
 from fewbeat.encoder.saved import SavedEncoder
 from fewbeat.signal.fingerprint import fingerprint
-from fewbeat.training import clock, export, loop
+from fewbeat.training import export, loop
 from fewbeat.training.export import load_network
+from fewbeat.training.loop import clock
 from fewbeat.training.methods import METHODS
-from fewbeat.training.objectives.simclr import SimClr
 from fewbeat.training.pretrain import Pretraining, pretrain
+from fewbeat.training.rivals.simclr import SimClr
 
 SHORT = Pretraining("simclr", steps=6, batch_size=4)
 

@@ -3,12 +3,12 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from fewbeat.bench.wave_scores import match
-from fewbeat.card import Card
+from fewbeat.bench.waves.scores import match
+from fewbeat.core.card import Card
+from fewbeat.core.errors import FewbeatError
+from fewbeat.core.parallel import single_threaded
+from fewbeat.core.recording import Recording
 from fewbeat.datasets.simulator import RHYTHMS, simulate
-from fewbeat.errors import FewbeatError
-from fewbeat.parallel import single_threaded
-from fewbeat.recording import Recording
 from fewbeat.waves import beats as beats_module
 from fewbeat.waves import blocks, find_beats
 from fewbeat.waves.delineation import DELINEATOR

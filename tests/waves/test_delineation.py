@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from fewbeat.bench.wave_scores import match
+from fewbeat.bench.waves.scores import match
+from fewbeat.core.errors import FewbeatError
+from fewbeat.core.recording import Recording
 from fewbeat.datasets.simulator import SHAPES, simulate
-from fewbeat.errors import FewbeatError
-from fewbeat.recording import Recording
 from fewbeat.waves import blocks, delineate
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

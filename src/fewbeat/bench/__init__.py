@@ -5,26 +5,26 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 
-from fewbeat.errors import FewbeatError
+from fewbeat.core.errors import FewbeatError
 
 # Name: (module, function). A module is imported only when it is run.
 BENCHMARKS = {
-    "ptbxl-rare": ("fewshot", "ptbxl_rare"),
-    "chapman-partial": ("fewshot", "chapman_partial"),
-    "chapman": ("fewshot", "chapman"),
-    "ecg200": ("fewshot", "ecg200"),
-    "ecg5000": ("fewshot", "ecg5000"),
-    "ptbxl-super": ("ptbxl_super", "ptbxl_super"),
-    "nerula": ("nerula", "nerula"),
-    "mitdb": ("mitdb", "mitdb"),
-    "ludb": ("ludb", "ludb"),
-    "active": ("active", "active"),
-    "teach": ("teach", "teach"),
-    "robustness": ("robustness", "robustness"),
+    "ptbxl-rare": ("few_shot.benchmarks", "ptbxl_rare"),
+    "chapman-partial": ("few_shot.benchmarks", "chapman_partial"),
+    "chapman": ("few_shot.benchmarks", "chapman"),
+    "ecg200": ("few_shot.benchmarks", "ecg200"),
+    "ecg5000": ("few_shot.benchmarks", "ecg5000"),
+    "ptbxl-super": ("probes.ptbxl_super", "ptbxl_super"),
+    "nerula": ("probes.nerula", "nerula"),
+    "mitdb": ("waves.mitdb", "mitdb"),
+    "ludb": ("waves.ludb", "ludb"),
+    "active": ("teaching.active", "active"),
+    "teach": ("teaching.teach", "teach"),
+    "robustness": ("few_shot.robustness", "robustness"),
     "reading": ("reading", "reading"),
-    "coverage": ("coverage", "coverage"),
-    "review": ("review_speed", "review_speed"),
-    "holter": ("holter", "holter"),
+    "coverage": ("teaching.coverage", "coverage"),
+    "review": ("speed.review", "review_speed"),
+    "holter": ("waves.holter", "holter"),
     "speed": ("speed", "speed"),
 }
 

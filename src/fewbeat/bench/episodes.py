@@ -8,10 +8,10 @@ from itertools import islice
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fewbeat.arrays import Bools, Floats, Ints
 from fewbeat.bench import Result
 from fewbeat.bench.statistics import Estimate, normal_interval, t_interval
-from fewbeat.errors import FewbeatError
+from fewbeat.core.arrays import Bools, Floats, Ints
+from fewbeat.core.errors import FewbeatError
 
 # (support, their classes as integers, queries) -> (queries, classes in sorted order); higher is likelier.
 Scorer = Callable[[Floats, Ints, Floats], Floats]

@@ -15,11 +15,11 @@ from scipy import signal
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler, normalize
 
-from fewbeat.arrays import Floats
-from fewbeat.datasets.root import cache_folder
-from fewbeat.errors import require
+from fewbeat.core.arrays import Floats
+from fewbeat.core.errors import require
+from fewbeat.core.folders import cache_folder
+from fewbeat.core.leads import INDEPENDENT_LEADS
 from fewbeat.heads.prototypes import nearest_mean_scores
-from fewbeat.signal.leads import INDEPENDENT_LEADS
 
 RATE_HZ = 100
 _HIGH_PASS = signal.butter(2, 0.5, "high", fs=RATE_HZ, output="sos")

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from fewbeat.core.errors import FewbeatError
+from fewbeat.core.leads import INDEPENDENT_LEADS
 from fewbeat.datasets import chapman, holdout, ptbxl
-from fewbeat.errors import FewbeatError
 from fewbeat.io import ReadOptions
-from fewbeat.signal.leads import INDEPENDENT_LEADS
 
 LEAD_II = ("II",)
 # What methods that meta-train on ptbxl-rare are taught: frequent statements of rhythm and of shape.

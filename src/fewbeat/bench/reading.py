@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from fewbeat.arrays import Bools, Floats
 from fewbeat.bench import Request, Result
+from fewbeat.core.arrays import Bools, Floats
+from fewbeat.core.folders import dataset_folder
+from fewbeat.core.recording import Recording
 from fewbeat.datasets import cinc2017, holdout, ptbxl
-from fewbeat.datasets.root import dataset_folder
 from fewbeat.io import read
-from fewbeat.recording import Recording
 from fewbeat.signal.quality import assess
 
 _RECORDS = 1000

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fewbeat.arrays import Bools, Floats
 from fewbeat.bench.episodes import Scorer, take_new_patients
 from fewbeat.bench.statistics import Estimate, normal_interval
-from fewbeat.errors import FewbeatError
+from fewbeat.core.arrays import Bools, Floats
+from fewbeat.core.errors import FewbeatError
 
 EXAMPLES = 5
 MOST_TARGETS = 40

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from fewbeat.arrays import Ints
+from fewbeat.core.arrays import Ints
 
 Z_95 = float(special.ndtri(0.975))
 

@@ -7,7 +7,7 @@ from importlib import import_module
 
 import typer
 
-from fewbeat.errors import FewbeatError
+from fewbeat.core.errors import FewbeatError
 
 app = typer.Typer(
     help="Teach a computer a new ECG finding from a handful of examples. Try: fewbeat demo",

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from fewbeat.datasets.root import dataset_folder
-from fewbeat.errors import FewbeatError
+from fewbeat.core.errors import FewbeatError
+from fewbeat.core.folders import dataset_folder
+from fewbeat.core.leads import STANDARD_LEADS
 from fewbeat.io import ReadOptions
-from fewbeat.signal.leads import STANDARD_LEADS
 
 CREDIT = "CC BY 4.0; Zheng et al. 2020"
 # The split of the STCP-Net paper, in the names of Diagnostics.xlsx: AF is atrial flutter.

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from fewbeat.datasets.root import dataset_folder
+from fewbeat.core.folders import dataset_folder
 
 CREDIT = "ODC-By 1.0; Clifford et al. 2017"
 CLASSES = ("N", "A", "O", "~")  # normal, atrial fibrillation, other, too noisy

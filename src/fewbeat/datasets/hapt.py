@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from fewbeat.arrays import Bools, Floats, Ints
-from fewbeat.datasets.root import dataset_folder
+from fewbeat.core.arrays import Bools, Floats, Ints
+from fewbeat.core.folders import dataset_folder
 
 CREDIT = "Not for commercial use; Reyes-Ortiz et al. 2015"
 RATE_HZ = 50

@@ -1,8 +1,8 @@
 """What a shipped model may see. Every recipe takes its records from here and is checked here."""
 
-from fewbeat.card import Card
+from fewbeat.core.card import Card
+from fewbeat.core.errors import FewbeatError
 from fewbeat.datasets import cinc2017, ptbxl
-from fewbeat.errors import FewbeatError
 
 MITDB_DS1 = "101 106 108 109 112 114 115 116 118 119 122 124 201 203 205 207 208 209 215 220 223 230".split()  # noqa: SIM905
 MITDB_DS2 = "100 103 105 111 113 117 121 123 200 202 210 212 213 214 219 221 222 228 231 232 233 234".split()  # noqa: SIM905

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import wfdb
 
-from fewbeat.arrays import Floats
-from fewbeat.datasets.root import dataset_folder
+from fewbeat.core.arrays import Floats
+from fewbeat.core.folders import dataset_folder
+from fewbeat.core.recording import Recording
 from fewbeat.io import read
-from fewbeat.recording import Recording
 
 CREDIT = "ODC-By 1.0; Kalyakulina et al. 2020"
 RECORDS = [str(number) for number in range(1, 201)]

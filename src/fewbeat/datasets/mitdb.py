@@ -6,11 +6,11 @@ import numpy as np
 import wfdb
 from numpy.typing import NDArray
 
-from fewbeat.arrays import Floats
-from fewbeat.datasets.root import dataset_folder
-from fewbeat.errors import FewbeatError
+from fewbeat.core.arrays import Floats
+from fewbeat.core.errors import FewbeatError
+from fewbeat.core.folders import dataset_folder
+from fewbeat.core.recording import Recording
 from fewbeat.io import read
-from fewbeat.recording import Recording
 
 CREDIT = "ODC-By 1.0; Moody and Mark 2001"
 _SYMBOLS = {"N": "NLRej", "S": "AaJS", "V": "VE", "F": "F", "Q": "/fQ"}

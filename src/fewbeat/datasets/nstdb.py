@@ -4,10 +4,11 @@ from typing import Literal
 
 import numpy as np
 
-from fewbeat.arrays import Floats
-from fewbeat.datasets.root import dataset_folder
+from fewbeat.core.arrays import Floats
+from fewbeat.core.card import Conditioning
+from fewbeat.core.folders import dataset_folder
 from fewbeat.io import read
-from fewbeat.signal.conditioning import Conditioning, condition
+from fewbeat.signal.conditioning import condition
 
 CREDIT = "ODC-By 1.0; Moody, Muldrow and Mark 1984"
 KINDS = {"bw": "baseline wander", "em": "electrode motion", "ma": "muscle noise"}

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from fewbeat.datasets.root import dataset_folder
-from fewbeat.errors import FewbeatError
+from fewbeat.core.errors import FewbeatError
+from fewbeat.core.folders import dataset_folder
 
 CREDIT = "CC BY 4.0; Wagner et al. 2020"
 SUPERCLASSES = ("NORM", "MI", "STTC", "CD", "HYP")

@@ -4,9 +4,9 @@ from typing import Literal
 
 import numpy as np
 
-from fewbeat.arrays import Floats, Ints
-from fewbeat.datasets.root import dataset_folder
-from fewbeat.errors import FewbeatError
+from fewbeat.core.arrays import Floats, Ints
+from fewbeat.core.errors import FewbeatError
+from fewbeat.core.folders import dataset_folder
 
 CREDIT = "free for research with citation; Dau et al. 2019"
 

@@ -10,13 +10,13 @@ from typing import TypeVar
 
 import numpy as np
 
-from fewbeat.arrays import Bools, Floats
+from fewbeat.core.arrays import Bools, Floats
+from fewbeat.core.parallel import chunked, map_in_threads
+from fewbeat.core.progress import progress_bar
+from fewbeat.core.recording import Recording
 from fewbeat.encoder.saved import SavedEncoder
 from fewbeat.encoder.windows import Window, cut_stretches, make_windows
 from fewbeat.io import ReadOptions
-from fewbeat.parallel import chunked, map_in_threads
-from fewbeat.progress import progress_bar
-from fewbeat.recording import Recording
 from fewbeat.signal.quality import quality_text
 
 Item = TypeVar("Item")

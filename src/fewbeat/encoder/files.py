@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fewbeat.arrays import Floats
+from fewbeat.core.arrays import Floats
+from fewbeat.core.recording import Recording
 from fewbeat.encoder.embed import (
     PART,
     Embedded,
@@ -24,9 +25,8 @@ from fewbeat.encoder.saved import SavedEncoder
 from fewbeat.io import ReadOptions, cache
 from fewbeat.io.cache import Entry, Key
 from fewbeat.io.folder import attempt
+from fewbeat.io.folder.scan import Batch, Skipped
 from fewbeat.io.privacy import patient_hash
-from fewbeat.io.scan import Batch, Skipped
-from fewbeat.recording import Recording
 from fewbeat.signal.fingerprint import fingerprint
 
 LONG_S = 65.0  # a longer recording is judged window by window, a shorter one as a whole

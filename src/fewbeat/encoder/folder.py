@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewbeat.arrays import Bools, Floats, Ints
+from fewbeat.core.arrays import Bools, Floats, Ints
 from fewbeat.encoder.embed import CHUNK, mean_embedding
 from fewbeat.encoder.files import FileEmbedder
 from fewbeat.encoder.saved import SavedEncoder
 from fewbeat.io import ReadOptions
 from fewbeat.io.folder import map_batches
-from fewbeat.io.scan import Scan, Skipped
+from fewbeat.io.folder.scan import Scan, Skipped
 
 
 class RecordInfo(NamedTuple):

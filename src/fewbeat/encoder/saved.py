@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from fewbeat.arrays import Bools, Floats
-from fewbeat.card import SHIPPED, Card
-from fewbeat.errors import FewbeatError
-from fewbeat.runtime import NETWORK_FILE, open_network
+from fewbeat.core.arrays import Bools, Floats
+from fewbeat.core.card import SHIPPED, Card
+from fewbeat.core.errors import FewbeatError
+from fewbeat.core.runtime import NETWORK_FILE, open_network
 
 SHIPPED_ENCODERS = ("base", "ssl")
 OUTPUTS = ("embedding", "noise")  # the second, which is optional, holds log-odds

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewbeat.arrays import Floats
-from fewbeat.parallel import chunked
-from fewbeat.recording import Recording
-from fewbeat.signal.conditioning import Conditioning, condition
-from fewbeat.signal.leads import STANDARD_LEADS, complete_limb_leads
+from fewbeat.core.arrays import Floats
+from fewbeat.core.card import Conditioning
+from fewbeat.core.leads import STANDARD_LEADS, complete_limb_leads
+from fewbeat.core.parallel import chunked
+from fewbeat.core.recording import Recording
+from fewbeat.signal.conditioning import condition
 from fewbeat.signal.quality import assess_all
 
 # Every encoder takes these channels, in mV. An absent lead is all zeros.

@@ -5,7 +5,7 @@ Each fit is on a grid, and a prior carries it where the examples are few.
 
 import numpy as np
 
-from fewbeat.arrays import Bools, Floats
+from fewbeat.core.arrays import Bools, Floats
 
 _TEMPERATURE, _TEMPERATURE_SPREAD = 8.0, 0.35  # the prior's median, and its spread in logs
 _SPREADS = np.linspace(-3, 5, 25)

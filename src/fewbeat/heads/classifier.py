@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fewbeat.arrays import Bools, Floats, Ints
+from fewbeat.core.arrays import Bools, Floats, Ints
 from fewbeat.heads.calibration import log_sum_exp, softmax
 from fewbeat.heads.closed import ALONE, can_leave_out, fit_logits
 from fewbeat.heads.evidence import Scorer, gather_evidence
 from fewbeat.heads.kernel import KernelMap, by_blocks
 from fewbeat.heads.novelty import Novelty, fit_novelty
-from fewbeat.heads.weighing import Weighing, shipped_layers, weigh
+from fewbeat.heads.odds import OddsCurves, shipped_layers, weigh
 
 NO_CLASS = -1
 FEWEST_IN_FOLDER = 30  # fewer unlabelled records say too little about what else there is
@@ -24,7 +24,7 @@ class Classifier:
 
     among: KernelMap | None = None
     scorer: Scorer | None = None
-    weighing: Weighing | None = None
+    weighing: OddsCurves | None = None
     coverage: float = 0.0  # added to the log-odds of any class at all
     bar: Floats | float = 0.5  # for each class: its chance against none from which it is given
     novelty: Novelty | None = None

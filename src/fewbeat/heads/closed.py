@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fewbeat.arrays import Bools, Floats, Ints
+from fewbeat.core.arrays import Bools, Floats, Ints
 from fewbeat.heads.calibration import fit_temperature, match_confidence, softmax
 from fewbeat.heads.kernel import Basis, KernelFit, KernelMap, evenly, fit_kernel
 

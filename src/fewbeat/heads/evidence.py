@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewbeat.arrays import Bools, Floats, Ints
+from fewbeat.core.arrays import Bools, Floats, Ints
 from fewbeat.heads.calibration import against_rivals
 from fewbeat.heads.closed import ALONE, can_leave_out, fit_against_folder, fit_logits
 from fewbeat.heads.growth import grow

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewbeat.arrays import Floats
+from fewbeat.core.arrays import Floats
 from fewbeat.heads.calibration import sigmoid
 from fewbeat.heads.kernel import Basis, KernelMap, evenly, fit_kernel
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewbeat.arrays import Floats, Ints
+from fewbeat.core.arrays import Floats, Ints
 
 _MOST_LANDMARKS = 1200
 _LINEAR = 2.0  # the weight of the linear part of the kernel

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewbeat.arrays import Bools, Floats, Ints
+from fewbeat.core.arrays import Bools, Floats, Ints
 from fewbeat.heads.closed import ALONE
 from fewbeat.heads.kernel import by_blocks, squared_distances
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fewbeat.arrays import Floats, Ints
+from fewbeat.core.arrays import Floats, Ints
 from fewbeat.heads.kernel import by_blocks, evenly, squared_distances
 
 _MOST_EXAMPLES = 1200

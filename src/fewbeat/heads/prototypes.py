@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbeat.arrays import Floats
+from fewbeat.core.arrays import Floats
 
 Array = TypeVar("Array", bound=Any)  # a NumPy array or a PyTorch tensor
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewbeat.arrays import Floats, Ints
+from fewbeat.core.arrays import Floats, Ints
 from fewbeat.heads.kernel import Basis, KernelMap, fit_kernel
 
 COVERAGE = 0.9

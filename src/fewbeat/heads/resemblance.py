@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewbeat.arrays import Bools, Floats
+from fewbeat.core.arrays import Bools, Floats
 
 _SHRINKAGE = 2.0  # times the mean variance
 

@@ -13,7 +13,7 @@ from enum import Enum, auto
 from hashlib import file_digest, sha256
 from pathlib import Path
 
-from fewbeat.datasets.root import cache_folder
+from fewbeat.core.folders import cache_folder
 from fewbeat.io.parquet_output import is_our_parquet
 from fewbeat.io.source import read_bytes
 

@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fewbeat.datasets.root import cache_folder
-from fewbeat.errors import FewbeatError
+from fewbeat.core.errors import FewbeatError
+from fewbeat.core.folders import cache_folder
 from fewbeat.io.formats import record_files
 from fewbeat.io.source import read_bytes
 
@@ -78,8 +78,8 @@ def content_key(path: Path, settings: bytes) -> Key | None:
 def code_digest(*packages: str) -> bytes:
     """Of the code that reads a record and of `packages`, so that no upgrade meets stale results."""
     root = Path(__file__).parents[1]
-    files = [root / "recording.py"]
-    for name in ("io", "signal", *packages):
+    files: list[Path] = []
+    for name in ("core", "io", "signal", *packages):
         files += sorted(file for file in (root / name).rglob("*") if file.suffix in (".py", ".onnx"))
     return sha256(b"".join(sha256(file.read_bytes()).digest() for file in files)).digest()
 

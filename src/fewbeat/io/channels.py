@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
-from fewbeat.signal.leads import STANDARD_LEADS, canonical_lead
+from fewbeat.core.leads import STANDARD_LEADS, canonical_lead
 
 _MILLIVOLTS = {"": 1e3, "m": 1.0, "milli": 1.0, "u": 1e-3, "μ": 1e-3, "micro": 1e-3, "mikro": 1e-3}
 _MILLIVOLTS |= {"n": 1e-6, "nano": 1e-6}

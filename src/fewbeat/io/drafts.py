@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from fewbeat.errors import FewbeatError
+from fewbeat.core.errors import FewbeatError
 
 _DRAFT = re.compile(r"\.fewbeat-[0-9a-f]{12}(\.[^.]*)?")
 

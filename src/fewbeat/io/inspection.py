@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from fewbeat.core.parallel import chunked, map_in_threads
+from fewbeat.core.recording import Recording
+from fewbeat.io.folder.scan import Skipped
 from fewbeat.io.output import write_table
-from fewbeat.io.scan import Skipped
-from fewbeat.parallel import chunked, map_in_threads
-from fewbeat.recording import Recording
 from fewbeat.signal.quality import assess_all, quality_text
 
 COLUMNS = ("record", "format", "fs", "duration_s", "leads", "quality", "reason")

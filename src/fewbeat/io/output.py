@@ -11,7 +11,7 @@ from functools import lru_cache
 from itertools import count
 from pathlib import Path
 
-from fewbeat.errors import FewbeatError, require
+from fewbeat.core.errors import FewbeatError, require
 from fewbeat.io.authorship import (
     Author,
     author,

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from fewbeat.arrays import Floats
+from fewbeat.core.arrays import Floats
+from fewbeat.core.parallel import chunked
 from fewbeat.io.source import read_bytes
-from fewbeat.parallel import chunked
 
 FORMAT_VERSION = 1
 _MARK = "fewbeat.format_version"

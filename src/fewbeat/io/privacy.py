@@ -26,7 +26,7 @@ def patient_hash(patient_id: str | None) -> str | None:
 @cache
 def _salt() -> bytes:
     """Kept in the user's cache folder, so that every process agrees and no output needs to hold it."""
-    from fewbeat.datasets.root import cache_folder
+    from fewbeat.core.folders import cache_folder
 
     try:
         path = cache_folder("privacy") / "salt"

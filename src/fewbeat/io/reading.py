@@ -10,15 +10,15 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fewbeat.arrays import Floats
-from fewbeat.errors import FewbeatError
+from fewbeat.core.arrays import Floats
+from fewbeat.core.errors import FewbeatError
+from fewbeat.core.leads import split_leads
+from fewbeat.core.recording import Recording, checked_rate
 from fewbeat.io.channels import millivolts_per
 from fewbeat.io.formats import open_source
 from fewbeat.io.formats.array import from_memory
 from fewbeat.io.privacy import patient_hash
 from fewbeat.io.selection import Selection, select
-from fewbeat.recording import Recording, checked_rate
-from fewbeat.signal.leads import split_leads
 
 Readable: TypeAlias = str | os.PathLike[str] | Recording | ArrayLike
 _LOAD_AT_ONCE = 2_000_000  # samples of all leads; a longer recording is loaded a stretch at a time

@@ -7,18 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewbeat.arrays import Floats
-from fewbeat.errors import FewbeatError
+from fewbeat.core.arrays import Floats
+from fewbeat.core.errors import FewbeatError
+from fewbeat.core.leads import LIMB_LEADS, canonical_lead, complete_limb_leads, unique_leads, unnamed_leads
+from fewbeat.core.recording import MAX_AMPLITUDE_MV, MIN_AMPLITUDE_MV, checked_rate
 from fewbeat.io.channels import ecg_rows, is_lead, is_other_signal, millivolts_per
 from fewbeat.io.source import MAX_DAYS, Source
-from fewbeat.recording import MAX_AMPLITUDE_MV, MIN_AMPLITUDE_MV, checked_rate
-from fewbeat.signal.leads import (
-    LIMB_LEADS,
-    canonical_lead,
-    complete_limb_leads,
-    unique_leads,
-    unnamed_leads,
-)
 
 _UNIT_CHECK_S = 60
 

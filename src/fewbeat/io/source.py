@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewbeat.arrays import Floats
-from fewbeat.errors import FewbeatError
-from fewbeat.recording import MAX_CHANNELS
+from fewbeat.core.arrays import Floats
+from fewbeat.core.errors import FewbeatError
+from fewbeat.core.recording import MAX_CHANNELS
 
 MAX_DAYS = 100
 MAX_STREAMED_BYTES = 500 * 10**9  # formats that stay on disk

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 
-from fewbeat.errors import FewbeatError
+from fewbeat.core.errors import FewbeatError
 
 DELIMITERS = ("\t", ";", ",", "|")
 

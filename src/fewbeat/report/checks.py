@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewbeat.report.inventory import TRAITS
-from fewbeat.teaching.run import Run
+from fewbeat.run.run import Run
 
 _NEARLY_ALL, _FEW = 0.9, 0.25
 _BY_CHANCE = 0.05

@@ -7,8 +7,8 @@ import numpy as np
 
 from fewbeat.heads.kernel import evenly, squared_distances
 from fewbeat.io.labels import NONE
-from fewbeat.pages import percent
-from fewbeat.report.crossvalidation import (
+from fewbeat.report.pages import percent
+from fewbeat.run.crossvalidation import (
     MOST_EXAMPLES,
     NumberFit,
     Separation,
@@ -17,8 +17,8 @@ from fewbeat.report.crossvalidation import (
     separate,
     stand_out,
 )
-from fewbeat.teaching.model import numbers
-from fewbeat.teaching.run import Run
+from fewbeat.run.model import numbers
+from fewbeat.run.run import Run
 
 _NEIGHBOURS = 3
 _FEWEST_PEERS = 3  # other patients, without which one cannot be called the odd one out

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewbeat.arrays import Floats, Ints
+from fewbeat.core.arrays import Floats, Ints
 from fewbeat.heads.kernel import evenly
 from fewbeat.io.labels import NONE
-from fewbeat.pages import clock
-from fewbeat.review.targets import called_pieces, unanswered
-from fewbeat.teaching.model import as_number
-from fewbeat.teaching.run import Run
+from fewbeat.report.pages import clock
+from fewbeat.run.model import as_number
+from fewbeat.run.review.targets import called_pieces, unanswered
+from fewbeat.run.run import Run
 
 WIDTH, HEIGHT, _MARGIN = 1000, 520, 16
 _SAMPLE, _MOST_EXAMPLES, _MOST_FINDS = 1000, 200, 300

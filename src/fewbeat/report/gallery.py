@@ -9,18 +9,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewbeat.arrays import Bools, Floats
+from fewbeat.core.arrays import Bools, Floats
+from fewbeat.core.errors import FewbeatError
+from fewbeat.core.parallel import map_in_threads
 from fewbeat.encoder.folder import RecordInfo
-from fewbeat.errors import FewbeatError
 from fewbeat.heads.kernel import evenly
 from fewbeat.io.labels import NONE
 from fewbeat.paper import ecg_paper
-from fewbeat.parallel import map_in_threads
 from fewbeat.report.examples import Doubt
-from fewbeat.review import queues
-from fewbeat.review.targets import called_pieces, found_besides, read_as_taught, unanswered
-from fewbeat.teaching.run import Run
-from fewbeat.teaching.saliency import driving_stretch
+from fewbeat.run.review import queues
+from fewbeat.run.review.targets import called_pieces, found_besides, read_as_taught, unanswered
+from fewbeat.run.run import Run
+from fewbeat.run.saliency import driving_stretch
 
 _FINDS_IN_ALL, _FEWEST_FINDS, _MOST_FINDS = 32, 2, 8  # and so many for each class
 _EXAMPLES_IN_ALL, _FEWEST_EXAMPLES, _MOST_EXAMPLES = 48, 2, 10

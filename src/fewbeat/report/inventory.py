@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fewbeat.core.leads import STANDARD_LEADS
 from fewbeat.encoder.folder import RecordInfo
-from fewbeat.signal.leads import STANDARD_LEADS
-from fewbeat.teaching.run import Run
+from fewbeat.run.run import Run
 
 
 @lru_cache(maxsize=256)

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewbeat.arrays import Bools, Floats
+from fewbeat.core.arrays import Bools, Floats
 from fewbeat.encoder.folder import RecordInfo
-from fewbeat.review.targets import called_pieces
+from fewbeat.run.review.targets import called_pieces
+from fewbeat.run.run import Run
 from fewbeat.signal.peaks import runs
-from fewbeat.teaching.run import Run
 
 _MOST_DRAWN = 40
 _MOST_BARS = 400  # of one lane, so that a fortnight is no larger on the page than a day

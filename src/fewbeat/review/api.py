@@ -6,16 +6,16 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
-from fewbeat.errors import FewbeatError
+from fewbeat.core.errors import FewbeatError
+from fewbeat.core.recording import Recording
+from fewbeat.io.labels.record_names import RecordNames
 from fewbeat.io.reading import naming
-from fewbeat.io.record_names import RecordNames
-from fewbeat.recording import Recording
 from fewbeat.review import views
-from fewbeat.review.answers import Kind
 from fewbeat.review.drawing import GAINS, SPEEDS, View, draw
 from fewbeat.review.session import Session
-from fewbeat.review.targets import Target, read_as_taught
 from fewbeat.review.views import Json
+from fewbeat.run.review.answers import Kind
+from fewbeat.run.review.targets import Target, read_as_taught
 
 T = TypeVar("T")
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
+from fewbeat.core.recording import Recording
 from fewbeat.paper import ecg_paper
-from fewbeat.recording import Recording
 from fewbeat.waves import Waves, delineate, measure_intervals
 
 SPEEDS, GAINS = (12.5, 25, 50), (5, 10, 20)

@@ -5,13 +5,13 @@ from typing import Self
 
 import numpy as np
 
-from fewbeat.arrays import Floats
+from fewbeat.core.arrays import Floats
 from fewbeat.report.examples import Judged, judge_examples
-from fewbeat.review import queues
-from fewbeat.review.audit import model_mark
-from fewbeat.review.targets import found_besides
-from fewbeat.teaching.examples import Example
-from fewbeat.teaching.run import Run
+from fewbeat.run.examples import Example
+from fewbeat.run.review import queues
+from fewbeat.run.review.audit import model_mark
+from fewbeat.run.review.targets import found_besides
+from fewbeat.run.run import Run
 
 
 @dataclass(frozen=True)

@@ -16,10 +16,10 @@ from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from fewbeat.errors import FewbeatError
-from fewbeat.pages import render
+from fewbeat.core.errors import FewbeatError
 from fewbeat.paper import LEFT_MM, WAVE_COLOURS
 from fewbeat.report import REPORT_FILE
+from fewbeat.report.pages import render
 from fewbeat.review.api import Api
 from fewbeat.review.drawing import GAINS, SPEEDS
 from fewbeat.review.session import EXPORT_FOLDER, Session

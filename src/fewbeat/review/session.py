@@ -9,17 +9,17 @@ from threading import RLock
 
 import numpy as np
 
-from fewbeat.errors import FewbeatError
+from fewbeat.core.errors import FewbeatError
 from fewbeat.io.labels import NONE
 from fewbeat.io.output import REVIEW_FOLDER, whole_folder
 from fewbeat.report import write_report
-from fewbeat.review.answers import Answer, Kind, labels_on
-from fewbeat.review.audit import ROUND, Audit
-from fewbeat.review.progress import Progress
 from fewbeat.review.ranking import Ranking
-from fewbeat.review.store import AUDIT_LABELS_FILE, LABELS_FILE, Saved, Store
-from fewbeat.review.targets import Target
-from fewbeat.teaching.run import Run
+from fewbeat.run.review.answers import Answer, Kind, labels_on
+from fewbeat.run.review.audit import ROUND, Audit
+from fewbeat.run.review.progress import Progress
+from fewbeat.run.review.store import AUDIT_LABELS_FILE, LABELS_FILE, Saved, Store
+from fewbeat.run.review.targets import Target
+from fewbeat.run.run import Run
 
 EXPORT_FOLDER = "export"
 _HEAD_START_S = 0.08  # for drawing the next ECG, which a fit would slow by holding the interpreter

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from fewbeat.core.leads import INDEPENDENT_LEADS
 from fewbeat.encoder.embed import mean_embedding
-from fewbeat.pages import colours, percent
 from fewbeat.report.examples import Judged
-from fewbeat.review import queues
-from fewbeat.review.answers import Answer, labels_on
-from fewbeat.review.audit import AuditResult
-from fewbeat.review.sampling import Interval
+from fewbeat.report.pages import colours, percent
 from fewbeat.review.session import Session
-from fewbeat.review.targets import Target
-from fewbeat.signal.leads import INDEPENDENT_LEADS
+from fewbeat.run.review import queues
+from fewbeat.run.review.answers import Answer, labels_on
+from fewbeat.run.review.audit import AuditResult
+from fewbeat.run.review.sampling import Interval
+from fewbeat.run.review.targets import Target
 
 Json = dict[str, Any]
 QUEUES = ("likeliest", "informative", "like", "unlike", "audit")

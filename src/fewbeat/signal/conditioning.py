@@ -1,24 +1,15 @@
 """Band-pass filtering and resampling in one Fourier transform, from any rate."""
 
 import math
-from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
-from fewbeat.arrays import Floats
+from fewbeat.core.arrays import Floats
+from fewbeat.core.card import Conditioning
 from fewbeat.signal.fourier import fast_length, rfft
 
 _MIN_PADDING_S = 2.0  # lets the high-pass filter settle between the end and the start
-
-
-@dataclass(frozen=True)
-class Conditioning:
-    """The rate and the zero-phase pass band that a model expects. None leaves that side open."""
-
-    rate_hz: float = 100.0
-    highpass_hz: float | None = 0.5
-    lowpass_hz: float | None = 40.0
 
 
 def condition(signal: Floats, fs: float, spec: Conditioning) -> Floats:

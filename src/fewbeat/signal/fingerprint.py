@@ -4,7 +4,7 @@ from hashlib import blake2b
 
 import numpy as np
 
-from fewbeat.recording import Recording
+from fewbeat.core.recording import Recording
 
 _SECONDS = 60
 

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from fewbeat.arrays import Floats
+from fewbeat.core.arrays import Floats
 
 
 def rfft(values: Floats, size: int) -> np.ndarray:

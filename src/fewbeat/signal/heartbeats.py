@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from fewbeat.arrays import Bools, Floats
+from fewbeat.core.arrays import Bools, Floats
 from fewbeat.signal.fourier import fast_length, rfft
 
 BLOCK_S = 2.5  # holds a beat even in heart block

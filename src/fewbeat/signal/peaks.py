@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewbeat.arrays import Bools, Floats, Ints
+from fewbeat.core.arrays import Bools, Floats, Ints
 
 
 def runs(mask: Bools) -> tuple[Ints, Ints]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewbeat.arrays import Bools, Floats
-from fewbeat.recording import MAX_AMPLITUDE_MV, MIN_AMPLITUDE_MV
+from fewbeat.core.arrays import Bools, Floats
+from fewbeat.core.recording import MAX_AMPLITUDE_MV, MIN_AMPLITUDE_MV
 from fewbeat.signal.conditioning import bridge_gaps
 from fewbeat.signal.heartbeats import (
     BLOCK_S,

@@ -1,5 +1,5 @@
 """Everything that needs PyTorch: networks, objectives, the one training loop, and export."""
 
-from fewbeat.errors import require
+from fewbeat.core.errors import require
 
 require("torch", extra="train")

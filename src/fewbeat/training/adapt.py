@@ -8,19 +8,19 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import torch
 
-from fewbeat.arrays import Bools, Floats
+from fewbeat.core.arrays import Bools, Floats
 from fewbeat.encoder.folder import embed_folder
 from fewbeat.encoder.saved import SavedEncoder
 from fewbeat.heads.closed import balance, fit_closed
 from fewbeat.heads.regressor import fit_regressor
-from fewbeat.io.scan import Scan
-from fewbeat.teaching.examples import cut_stretch
-from fewbeat.teaching.model import numbers
-from fewbeat.teaching.run import Run
+from fewbeat.io.folder.scan import Scan
+from fewbeat.run.examples import cut_stretch
+from fewbeat.run.model import numbers
+from fewbeat.run.run import Run
 from fewbeat.training.cache import cache_windows
-from fewbeat.training.clock import Clock
 from fewbeat.training.export import load_network, save_encoder
 from fewbeat.training.loop import Batch, Schedule, train
+from fewbeat.training.loop.clock import Clock
 from fewbeat.training.objectives.fine_tuning import FineTuning
 from fewbeat.training.pretrain import Pretraining, pretrain
 

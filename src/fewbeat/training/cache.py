@@ -17,15 +17,14 @@ import torch
 from filelock import FileLock
 from torch import Tensor
 
-from fewbeat.arrays import Floats, Ints
-from fewbeat.card import read_versioned
-from fewbeat.datasets.root import cache_folder
+from fewbeat.core.arrays import Floats, Ints
+from fewbeat.core.card import Conditioning, read_versioned
+from fewbeat.core.errors import FewbeatError
+from fewbeat.core.folders import cache_folder
+from fewbeat.core.progress import progress_bar
+from fewbeat.core.recording import Recording
 from fewbeat.encoder.windows import CHANNELS, Window, cut_windows
-from fewbeat.errors import FewbeatError
 from fewbeat.io import ReadOptions
-from fewbeat.progress import progress_bar
-from fewbeat.recording import Recording
-from fewbeat.signal.conditioning import Conditioning
 from fewbeat.signal.fingerprint import fingerprint
 
 FORMAT_VERSION = 1
@@ -34,7 +33,7 @@ _COMMIT_EVERY_S = 20.0
 _HASH_BLOCK = 1 << 20
 _LARGEST_MV = float(np.finfo(np.float16).max)
 
-Source = Path | Recording
+PathOrRecording = Path | Recording
 
 
 @dataclass(frozen=True)
@@ -86,7 +85,7 @@ class _Index:
 
 
 def cache_windows(
-    sources: Sequence[Source],
+    sources: Sequence[PathOrRecording],
     conditioning: Conditioning = Conditioning(),
     window_s: float = 10.0,
     options: ReadOptions | Sequence[ReadOptions] = ReadOptions(),
@@ -136,7 +135,7 @@ def _resume(folder: Path, file: BinaryIO, window_bytes: int) -> _Index:
 
 
 def _pending(
-    sources: Sequence[Source],
+    sources: Sequence[PathOrRecording],
     options: Sequence[ReadOptions],
     conditioning: Conditioning,
     window_s: float,
@@ -205,7 +204,7 @@ def _open(
     )
 
 
-def sources_key(sources: Sequence[Source], settings: object) -> str:
+def sources_key(sources: Sequence[PathOrRecording], settings: object) -> str:
     """Differs whenever a source, a file beside it with the same stem (its samples), or a setting does."""
     digest = blake2b(repr((FORMAT_VERSION, version("fewbeat"), settings)).encode(), digest_size=12)
     listings: dict[Path, dict[str, list[tuple[str, int, int]]]] = {}

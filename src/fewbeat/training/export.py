@@ -14,14 +14,19 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from fewbeat.card import Card
+from fewbeat.core.card import Card
+from fewbeat.core.errors import FewbeatError
+from fewbeat.core.runtime import NETWORK_FILE
 from fewbeat.encoder.saved import OUTPUTS
-from fewbeat.errors import FewbeatError
-from fewbeat.runtime import NETWORK_FILE
 from fewbeat.training.networks.two_tower import TwoTower
 
 WEIGHTS_FILE = "weights.safetensors"
-_NETWORKS = "fewbeat.training.networks"
+_NETWORKS = "fewbeat.training.networks."
+_PAPERS = {  # the papers' networks, by the names that cards store
+    "stcp": "fewbeat.training.stcp_net.network",
+    "resnet": "fewbeat.training.beat_ssl.network",
+    "local_lead": "fewbeat.training.nerula.network",
+}
 _HALVE_FROM = 256  # smaller tensors (biases, norms, constants) keep full precision
 
 _Axes = dict[str, list[int]]  # each input's axes of any size
@@ -52,7 +57,9 @@ def save_encoder(
         for name, value in network.state_dict().items()
     }
     safetensors.torch.save_file(state, folder / WEIGHTS_FILE)
-    name = f"{type(network).__module__.removeprefix(_NETWORKS + '.')}.{type(network).__name__}"
+    module = type(network).__module__
+    module = {home: stored for stored, home in _PAPERS.items()}.get(module, module.removeprefix(_NETWORKS))
+    name = f"{module}.{type(network).__name__}"
     replace(card, network=name, parameters=sum(p.numel() for p in network.parameters())).save(folder)
 
 
@@ -72,14 +79,15 @@ def is_traceable(network: nn.Module) -> bool:
 
 
 def load_network(folder: Path) -> nn.Module:
-    """The PyTorch network of a saved encoder. Only classes defined in `training.networks` are built."""
+    """The PyTorch network of a saved encoder. Only fewbeat's own networks are built."""
     card = Card.load(folder)
     module, _, name = card.network.rpartition(".")
+    module = _PAPERS.get(module, _NETWORKS + module)
     try:
-        kind = getattr(import_module(f"{_NETWORKS}.{module}"), name)
+        kind = getattr(import_module(module), name)
     except (ImportError, AttributeError):
         kind = None
-    if not (isinstance(kind, type) and issubclass(kind, nn.Module) and kind.__module__.startswith(_NETWORKS)):
+    if not (isinstance(kind, type) and issubclass(kind, nn.Module) and kind.__module__ == module):
         raise FewbeatError(f"{folder} names the network {card.network!r}, which this fewbeat does not have.")
     network: nn.Module = kind(**card.network_options)
     network.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS_FILE))

@@ -10,25 +10,25 @@ import numpy as np
 import torch
 from torch import nn
 
-from fewbeat.arrays import Ints
-from fewbeat.errors import FewbeatError
-from fewbeat.training.annotations import WindowFeatures, annotate
+from fewbeat.core.arrays import Ints
+from fewbeat.core.errors import FewbeatError
 from fewbeat.training.augmentations import VcgViews
+from fewbeat.training.beat_ssl.annotations import WindowFeatures, annotate
+from fewbeat.training.beat_ssl.contrast import Targets
+from fewbeat.training.beat_ssl.network import ResNet
+from fewbeat.training.beat_ssl.objective import BeatSsl
 from fewbeat.training.cache import WindowCache
-from fewbeat.training.draws import Draws
 from fewbeat.training.loop import Schedule, train
-from fewbeat.training.networks.local_lead import LocalLead
-from fewbeat.training.networks.resnet import ResNet
+from fewbeat.training.loop.draws import Draws
+from fewbeat.training.nerula.network import LocalLead
+from fewbeat.training.nerula.objective import Nerula
 from fewbeat.training.objectives.base import Corpus, Objective
-from fewbeat.training.objectives.beat_ssl import BeatSsl
-from fewbeat.training.objectives.byol import Byol
-from fewbeat.training.objectives.clocs import Clocs
-from fewbeat.training.objectives.contrast import Targets
-from fewbeat.training.objectives.domain_ssl import DomainSsl
-from fewbeat.training.objectives.mae import MaskedAutoencoder
-from fewbeat.training.objectives.nerula import Nerula
-from fewbeat.training.objectives.simclr import SimClr
-from fewbeat.training.objectives.ts2vec import Ts2Vec
+from fewbeat.training.rivals.byol import Byol
+from fewbeat.training.rivals.clocs import Clocs
+from fewbeat.training.rivals.domain_ssl import DomainSsl
+from fewbeat.training.rivals.mae import MaskedAutoencoder
+from fewbeat.training.rivals.simclr import SimClr
+from fewbeat.training.rivals.ts2vec import Ts2Vec
 
 BATCH_SIZE = 64
 _DECAY_FROM = 0.6

@@ -9,21 +9,20 @@ from pathlib import Path
 import numpy as np
 from torch import nn
 
-from fewbeat.card import Card
+from fewbeat.core.card import Card, Conditioning
+from fewbeat.core.errors import FewbeatError
 from fewbeat.encoder.saved import SavedEncoder, encoder_folder
 from fewbeat.encoder.windows import CHANNELS
-from fewbeat.errors import FewbeatError
 from fewbeat.io import ReadOptions
 from fewbeat.io.output import check_folder, whole_folder
-from fewbeat.signal.conditioning import Conditioning
-from fewbeat.training.cache import Source, cache_windows, sources_key
-from fewbeat.training.clock import Clock, card_command
-from fewbeat.training.curves import save_curves
-from fewbeat.training.distributed import launched
+from fewbeat.training.cache import PathOrRecording, cache_windows, sources_key
 from fewbeat.training.export import is_traceable, load_network, save_encoder
+from fewbeat.training.loop.clock import Clock, card_command
+from fewbeat.training.loop.curves import save_curves
+from fewbeat.training.loop.distributed import launched
+from fewbeat.training.loop.resuming import CHECKPOINT_FILE, has_checkpoint, resumable
 from fewbeat.training.methods import BATCH_SIZE, Method, find_method, fit, make_corpus
 from fewbeat.training.objectives.base import Corpus
-from fewbeat.training.unfinished import CHECKPOINT_FILE, has_checkpoint, resumable
 
 DEFAULT_MINUTES = 10.0
 _WINDOW_S = 10.0
@@ -95,7 +94,7 @@ class Pretrained:
 
 
 def pretrain(
-    sources: Sequence[Source],
+    sources: Sequence[PathOrRecording],
     output: Path,
     settings: Pretraining,
     options: ReadOptions = ReadOptions(),
@@ -176,7 +175,7 @@ class _Start:
 
 
 def _read(
-    sources: Sequence[Source], options: ReadOptions, start: _Start, folder: Path, clock: Clock
+    sources: Sequence[PathOrRecording], options: ReadOptions, start: _Start, folder: Path, clock: Clock
 ) -> Corpus:
     def read_until(clock: Clock) -> Corpus:
         card = start.card

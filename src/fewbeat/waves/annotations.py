@@ -6,8 +6,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from fewbeat.core.recording import Recording
 from fewbeat.io.output import whole_file
-from fewbeat.recording import Recording
 from fewbeat.waves.beats import Beats
 from fewbeat.waves.delineation import WAVES, Waves
 

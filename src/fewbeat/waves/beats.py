@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbeat.arrays import Floats
-from fewbeat.card import SHIPPED
+from fewbeat.core.arrays import Floats
+from fewbeat.core.card import SHIPPED
 from fewbeat.io import ReadOptions
 from fewbeat.io.reading import Readable
 from fewbeat.waves.blocks import RATE_HZ

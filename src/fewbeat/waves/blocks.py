@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewbeat.arrays import Bools, Floats, Ints
-from fewbeat.errors import FewbeatError
-from fewbeat.recording import Recording
-from fewbeat.signal.conditioning import Conditioning, condition
+from fewbeat.core.arrays import Bools, Floats, Ints
+from fewbeat.core.card import Conditioning
+from fewbeat.core.errors import FewbeatError
+from fewbeat.core.recording import Recording
+from fewbeat.signal.conditioning import condition
 from fewbeat.signal.peaks import runs
 
 RATE_HZ = 100

@@ -7,12 +7,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbeat.arrays import Floats, Ints
-from fewbeat.card import SHIPPED
+from fewbeat.core.arrays import Floats, Ints
+from fewbeat.core.card import SHIPPED
+from fewbeat.core.parallel import map_in_threads
+from fewbeat.core.recording import Recording
 from fewbeat.io import ReadOptions
 from fewbeat.io.reading import Readable
-from fewbeat.parallel import map_in_threads
-from fewbeat.recording import Recording
 from fewbeat.signal.peaks import between_samples, moving_max, moving_sum, runs, sum_within
 from fewbeat.waves.blocks import RATE_HZ, Block, blocks, preferred_rows
 from fewbeat.waves.evidence import Evidence, Network, load_model

@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from fewbeat.arrays import Floats, Ints
-from fewbeat.card import SHIPPED
-from fewbeat.parallel import map_in_threads
-from fewbeat.recording import Recording
+from fewbeat.core.arrays import Floats, Ints
+from fewbeat.core.card import SHIPPED
+from fewbeat.core.parallel import map_in_threads
+from fewbeat.core.recording import Recording
 from fewbeat.signal.peaks import around, between_samples
 from fewbeat.waves.blocks import RATE_HZ, Block, blocks, preferred_rows
 from fewbeat.waves.evidence import Evidence, Network

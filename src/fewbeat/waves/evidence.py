@@ -8,10 +8,10 @@ from typing import Self
 
 import numpy as np
 
-from fewbeat.arrays import Bools, Floats, Ints
-from fewbeat.card import Card
-from fewbeat.errors import FewbeatError
-from fewbeat.runtime import open_network
+from fewbeat.core.arrays import Bools, Floats, Ints
+from fewbeat.core.card import Card
+from fewbeat.core.errors import FewbeatError
+from fewbeat.core.runtime import open_network
 from fewbeat.signal.peaks import moving_sum
 from fewbeat.waves.blocks import CONDITIONING, RATE_HZ, Block
 from fewbeat.waves.picking import pick_beats

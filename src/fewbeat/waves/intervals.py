@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewbeat.arrays import Floats
+from fewbeat.core.arrays import Floats
 from fewbeat.waves.delineation import Waves
 
 _LONGEST_CYCLE_S = 6.0  # anything longer is more likely lost signal than a pause

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewbeat.arrays import Bools, Floats, Ints
+from fewbeat.core.arrays import Bools, Floats, Ints
 from fewbeat.signal.peaks import around, local_maxima, sum_within
 from fewbeat.waves.blocks import RATE_HZ
 

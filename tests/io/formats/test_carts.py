@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from fewbeat import errors, read
-from fewbeat.io.scan import scan
+from fewbeat import read
+from fewbeat.core import errors
+from fewbeat.io.folder.scan import scan
 
 FILES = {"dicom": "a.dcm", "aecg": "a.xml", "muse": "a.xml", "sierra": "a.xml", "scp": "a.scp"}
 FILES |= {"ishne": "a.ecg", "edf": "a.edf"}

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fewbeat import read
-from fewbeat.io.formats import table_values
+from fewbeat.io.tables import values as table_values
 
 HEADER = "time,I,II,V2"
 

@@ -34,10 +34,10 @@ def beats(
 ) -> None:
     """Find every heartbeat and name its AAMI class (N, S, V, F, Q)."""
     from fewbeat.io.folder import describe_skipped, map_records
+    from fewbeat.io.folder.scan import scan
     from fewbeat.io.output import check_output, write_table
-    from fewbeat.io.scan import scan
     from fewbeat.io.text import printable
-    from fewbeat.waves.jobs import BEAT_COLUMNS, Job, beat_rows
+    from fewbeat.jobs.waves import BEAT_COLUMNS, Job, beat_rows
 
     job = Job(read_options(fs, unit, leads, use_leads), annotations, plots, plot_start)
     found = scan(paths)

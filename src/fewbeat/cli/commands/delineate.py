@@ -10,7 +10,7 @@ from typer import Option, echo
 from fewbeat.cli import app
 from fewbeat.cli.commands.beats import Annotations, Plots, PlotStart
 from fewbeat.cli.options import Cluster, Fs, Leads, Paths, TableOutput, Unit, UseLeads, read_options
-from fewbeat.errors import FewbeatError
+from fewbeat.core.errors import FewbeatError
 
 _HEADINGS = ("record", "bpm", "PR ms", "QRS ms", "QT ms", "QTcF ms", "QTcB ms")
 _ROWS_SHOWN = 20
@@ -37,9 +37,9 @@ def delineate(
 ) -> None:
     """Mark the onset, peak and offset of every P, QRS and T wave, and measure the intervals."""
     from fewbeat.io.folder import describe_skipped, map_records
+    from fewbeat.io.folder.scan import scan
     from fewbeat.io.output import check_output, write_table
-    from fewbeat.io.scan import scan
-    from fewbeat.waves.jobs import ALL_LEADS, INTERVAL_COLUMNS, WAVE_COLUMNS, Job, interval_row, wave_rows
+    from fewbeat.jobs.waves import ALL_LEADS, INTERVAL_COLUMNS, WAVE_COLUMNS, Job, interval_row, wave_rows
 
     if intervals and intervals.resolve() == output.resolve():
         raise FewbeatError(f"-o and --intervals both name {output}. Give each table a file of its own.")

@@ -22,9 +22,9 @@ def inspect(
 ) -> None:
     """Show what was read from each file, and its quality."""
     from fewbeat.io.folder import describe_skipped, map_files
+    from fewbeat.io.folder.scan import scan
     from fewbeat.io.inspection import summarise, write_summaries
     from fewbeat.io.output import check_output
-    from fewbeat.io.scan import scan
     from fewbeat.io.text import printable
 
     options, found = read_options(fs, unit, leads, use_leads), scan(paths)

@@ -36,8 +36,8 @@ def metatrain(
     """Train STCP-Net on your common classes, as an encoder for the rare ones."""
     started = time.monotonic()
     from fewbeat.io.folder import describe_skipped
+    from fewbeat.io.folder.scan import scan
     from fewbeat.io.labels import read_labels
-    from fewbeat.io.scan import scan
     from fewbeat.io.text import printable
 
     # Before PyTorch, so that a slip in the labels is reported at once.
@@ -46,7 +46,7 @@ def metatrain(
         scan(paths, exclude=[labels if labels.is_file() else None]),
     )
     labelled = read_labels(labels, found.files)
-    from fewbeat.training.metatrain_folder import Metatraining, metatrain_folder
+    from fewbeat.training.stcp_net.folder import Metatraining, metatrain_folder
 
     parts = tuple(part.strip().lower() for part in without.split(",") if part.strip())
     settings = Metatraining(minutes, steps, seed, ways, shots, queries, vary_rates, parts)

@@ -40,9 +40,9 @@ def pretrain(
     """Train an encoder on your own ECGs, without labels. Run it again to resume."""
     started = time.monotonic()
     from fewbeat.io.folder import describe_skipped
-    from fewbeat.io.scan import Skipped, scan
+    from fewbeat.io.folder.scan import Skipped, scan
     from fewbeat.training import pretrain as training
-    from fewbeat.training.distributed import process_index
+    from fewbeat.training.loop.distributed import process_index
 
     settings = training.Pretraining(method, minutes, steps, start, seed, batch_size, learning_rate, rate)
     options, found = read_options(fs, unit, leads, use_leads), scan(paths)

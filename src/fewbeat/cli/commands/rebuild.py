@@ -21,6 +21,11 @@ class Shipped(StrEnum):
     HEAD = "head"
 
 
+_FOLDERS = dict.fromkeys(("detector", "classifier", "delineator"), "waves.") | dict.fromkeys(
+    ("ssl", "base"), "encoders."
+)
+
+
 @app.command()
 def rebuild(
     name: Annotated[Shipped, Argument(help="The model to train.")],
@@ -31,7 +36,7 @@ def rebuild(
     """Train one of the shipped models again from the public data."""
     from fewbeat.io.output import whole_folder
 
-    recipe = import_module(f"fewbeat.training.recipes.{name}")
+    recipe = import_module(f"fewbeat.recipes.{_FOLDERS.get(name, '')}{name}")
     with whole_folder(output, overwrite) as draft:
         recipe.build(draft, steps)
     echo(f"Wrote {output}.")

@@ -22,7 +22,7 @@ def review(
     import webbrowser
 
     from fewbeat.review.server import serve
-    from fewbeat.review.store import LABELS_FILE
+    from fewbeat.run.review.store import LABELS_FILE
 
     def announce(url: str, session: "Session") -> None:
         echo(f"Review at {url}\nAnswers are saved in {session.store.folder / LABELS_FILE}. Stop with Ctrl+C.")

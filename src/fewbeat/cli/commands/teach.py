@@ -55,8 +55,8 @@ def teach(
     use_leads: UseLeads = None,
 ) -> None:
     """Learn from a few labelled ECGs, and find the rest."""
-    from fewbeat.teaching import jobs
-    from fewbeat.teaching.summary import describe_run
+    from fewbeat.jobs import teach as jobs
+    from fewbeat.jobs.summary import describe_run
 
     run = jobs.teach(
         paths,
@@ -80,7 +80,7 @@ def teach(
 @app.command()
 def demo(output: Output = Path("fewbeat-demo"), overwrite: Overwrite = False) -> None:
     """Run the main job on simulated ECGs."""
-    from fewbeat.teaching.demo import run_demo
+    from fewbeat.jobs.demo import run_demo
 
     echo(run_demo(output, overwrite))
 
@@ -98,9 +98,9 @@ def predict(
     use_leads: UseLeads = None,
 ) -> None:
     """Apply a taught model to new files."""
-    from fewbeat.teaching.jobs import apply_model, write_findings
-    from fewbeat.teaching.model import Model
-    from fewbeat.teaching.summary import describe_findings
+    from fewbeat.jobs.predict import apply_model, write_findings
+    from fewbeat.jobs.summary import describe_findings
+    from fewbeat.run.model import Model
 
     options = read_options(fs, unit, leads, use_leads)
     findings = apply_model(Model.load(run), paths, options, metadata, output, cluster)
@@ -118,8 +118,8 @@ def evaluate(
 ) -> None:
     """Score a run against labels that it was not taught with."""
     from fewbeat.io.output import check_output
-    from fewbeat.teaching.jobs import evaluate_saved
-    from fewbeat.teaching.summary import describe_evaluation
+    from fewbeat.jobs.summary import describe_evaluation
+    from fewbeat.jobs.teach import evaluate_saved
 
     if output:
         check_output(output, [labels])
@@ -141,8 +141,8 @@ def embed(
     use_leads: UseLeads = None,
 ) -> None:
     """Write each record's embedding to a file."""
-    from fewbeat.teaching.jobs import write_embeddings
-    from fewbeat.teaching.summary import describe_folder
+    from fewbeat.jobs.embed import write_embeddings
+    from fewbeat.jobs.summary import describe_folder
 
     folder = write_embeddings(paths, output, encoder, read_options(fs, unit, leads, use_leads), cluster)
     echo(f"{describe_folder(folder)}\nWrote {output}.")

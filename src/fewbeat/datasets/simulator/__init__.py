@@ -7,12 +7,12 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from fewbeat.arrays import Floats
+from fewbeat.core.arrays import Floats
+from fewbeat.core.leads import STANDARD_LEADS
+from fewbeat.core.recording import Recording
 from fewbeat.datasets.simulator.heart import SHAPES, TWELVE_LEADS, Heart, draw_heart
 from fewbeat.datasets.simulator.render import atrial_spans, render, trains, ventricular_spans
 from fewbeat.datasets.simulator.rhythms import AAMI_CLASS, RHYTHMS, Atrial, Beat, Timing, draw_timing
-from fewbeat.recording import Recording
-from fewbeat.signal.leads import STANDARD_LEADS
 
 __all__ = ["RHYTHMS", "SHAPES", "Atrial", "Beat", "Simulated", "Timing", "draw_timing", "simulate"]
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from fewbeat.arrays import Floats
-from fewbeat.errors import FewbeatError
-from fewbeat.signal.leads import LIMB_LEADS
+from fewbeat.core.arrays import Floats
+from fewbeat.core.errors import FewbeatError
+from fewbeat.core.leads import LIMB_LEADS
 from fewbeat.signal.vcg import DOWER
 
 # The 12 leads from I, II and V1 to V6.

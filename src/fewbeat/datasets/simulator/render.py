@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from fewbeat.arrays import Floats, Ints
+from fewbeat.core.arrays import Floats, Ints
 from fewbeat.datasets.simulator.heart import Heart, Lobes
 from fewbeat.datasets.simulator.rhythms import Atrial, Beat, Timing
 

@@ -8,8 +8,8 @@ from functools import partial
 import numpy as np
 from numpy.random import Generator
 
-from fewbeat.arrays import Floats, Ints
-from fewbeat.errors import FewbeatError
+from fewbeat.core.arrays import Floats, Ints
+from fewbeat.core.errors import FewbeatError
 
 _LEAD_IN_S = 3.0  # a schedule starts before the recording and ends after it
 _REFRACTORY_S = 0.2

@@ -5,7 +5,7 @@ import stat
 from importlib import import_module
 from pathlib import Path
 
-from fewbeat.errors import FewbeatError
+from fewbeat.core.errors import FewbeatError
 from fewbeat.io.formats.wfdb_header import GAP, read_header
 from fewbeat.io.source import Source, read_bytes
 

@@ -6,12 +6,12 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from fewbeat.arrays import Floats
-from fewbeat.errors import FewbeatError
+from fewbeat.core.arrays import Floats
+from fewbeat.core.errors import FewbeatError
+from fewbeat.core.recording import checked_rate
 from fewbeat.io.channels import millivolts_per
 from fewbeat.io.source import MAX_LOADED_BYTES, Source, check_channel_count, check_size, from_arrays
-from fewbeat.io.timestamps import SECONDS_PER
-from fewbeat.recording import checked_rate
+from fewbeat.io.tables.timestamps import SECONDS_PER
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,10 @@ from typing import IO, Any
 
 import numpy as np
 
-from fewbeat.arrays import Floats
-from fewbeat.errors import FewbeatError
-from fewbeat.io.formats.columns import from_columns, from_frame
+from fewbeat.core.arrays import Floats
+from fewbeat.core.errors import FewbeatError
+from fewbeat.core.leads import STANDARD_LEADS, canonical_lead
+from fewbeat.core.recording import Recording, leads_first
 from fewbeat.io.source import (
     MAX_LOADED_BYTES,
     MAX_STREAMED_BYTES,
@@ -23,9 +24,8 @@ from fewbeat.io.source import (
     from_arrays,
     read_bytes,
 )
-from fewbeat.io.titles import Title, parse_title
-from fewbeat.recording import Recording, leads_first
-from fewbeat.signal.leads import STANDARD_LEADS, canonical_lead
+from fewbeat.io.tables.columns import from_columns, from_frame
+from fewbeat.io.tables.titles import Title, parse_title
 
 _RATE = re.compile(r"fs|sfreq|srate|sr|freq(uency)?|(sampl(e|ing))?(rate|freq(uency)?)(hz)?|fshz")
 _UNIT = re.compile(r"units?")

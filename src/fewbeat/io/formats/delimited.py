@@ -5,12 +5,9 @@ import re
 from pathlib import Path
 from typing import TextIO
 
-from fewbeat.errors import FewbeatError
-from fewbeat.io.cells import split_line
+from fewbeat.core.errors import FewbeatError
+from fewbeat.core.recording import MAX_CHANNELS
 from fewbeat.io.formats import UNKNOWN_FORMAT, wearables
-from fewbeat.io.formats.columns import from_columns
-from fewbeat.io.formats.table_layout import find_layout
-from fewbeat.io.formats.table_values import read_values
 from fewbeat.io.source import (
     MAX_DOCUMENT_BYTES,
     MAX_TEXT_BYTES,
@@ -18,9 +15,12 @@ from fewbeat.io.source import (
     check_size,
     read_bytes,
 )
+from fewbeat.io.tables.cells import split_line
+from fewbeat.io.tables.columns import from_columns
+from fewbeat.io.tables.layout import find_layout
+from fewbeat.io.tables.titles import Title
+from fewbeat.io.tables.values import read_values
 from fewbeat.io.text import encoding_of
-from fewbeat.io.titles import Title
-from fewbeat.recording import MAX_CHANNELS
 
 _HEAD_BYTES = 2**16
 # A spreadsheet that did not know the separator saves each row as one cell.

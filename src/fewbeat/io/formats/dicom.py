@@ -8,8 +8,9 @@ import numpy as np
 import pydicom
 from pydicom.waveforms.numpy_handler import multiplex_array
 
-from fewbeat.arrays import Floats
-from fewbeat.errors import FewbeatError
+from fewbeat.core.arrays import Floats
+from fewbeat.core.errors import FewbeatError
+from fewbeat.core.leads import INDEPENDENT_LEADS, STANDARD_LEADS, canonical_lead
 from fewbeat.io.channels import is_lead
 from fewbeat.io.formats.quiet import caught_warnings
 from fewbeat.io.source import (
@@ -20,7 +21,6 @@ from fewbeat.io.source import (
     check_size,
     from_arrays,
 )
-from fewbeat.signal.leads import INDEPENDENT_LEADS, STANDARD_LEADS, canonical_lead
 
 # The numbers that SCP-ECG and ISO/IEEE 11073 both give the standard leads.
 _LEAD_CODES = dict(enumerate(INDEPENDENT_LEADS, start=1)) | {61: "III", 62: "aVR", 63: "aVL", 64: "aVF"}

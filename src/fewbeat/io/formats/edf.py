@@ -14,8 +14,8 @@ from pathlib import Path
 
 import numpy as np
 
-from fewbeat.arrays import Floats, Ints
-from fewbeat.errors import FewbeatError
+from fewbeat.core.arrays import Floats, Ints
+from fewbeat.core.errors import FewbeatError
 from fewbeat.io.source import (
     MAX_STREAMED_BYTES,
     Channel,

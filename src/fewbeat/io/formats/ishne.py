@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from fewbeat.arrays import Floats
-from fewbeat.errors import FewbeatError
+from fewbeat.core.arrays import Floats
+from fewbeat.core.errors import FewbeatError
+from fewbeat.core.leads import STANDARD_LEADS
 from fewbeat.io.source import MAX_STREAMED_BYTES, Channel, Source, check_complete, check_size, read_bytes
-from fewbeat.signal.leads import STANDARD_LEADS
 
 _HEADER_BYTES = 522
 _LEADS = dict(enumerate(("X", "Y", "Z", *STANDARD_LEADS, "ES", "AS", "AI"), start=2))

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from fewbeat.errors import require
-from fewbeat.io.formats.columns import from_frame
+from fewbeat.core.errors import require
 from fewbeat.io.source import MAX_LOADED_BYTES, Source, check_channel_count, check_size
+from fewbeat.io.tables.columns import from_frame
 
 
 def open_file(path: Path) -> Source:

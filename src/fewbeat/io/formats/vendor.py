@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from fewbeat.arrays import Floats
-from fewbeat.errors import FewbeatError, require
+from fewbeat.core.arrays import Floats
+from fewbeat.core.errors import FewbeatError, require
 from fewbeat.io.formats.quiet import caught_warnings
 from fewbeat.io.source import MAX_DOCUMENT_BYTES, Source, check_size, from_arrays
 

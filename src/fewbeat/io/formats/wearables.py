@@ -8,15 +8,15 @@ from typing import Any, TextIO
 
 import numpy as np
 
-from fewbeat.arrays import Floats
-from fewbeat.errors import FewbeatError
-from fewbeat.io.cells import ONE_COLUMN, WHITESPACE
+from fewbeat.core.arrays import Floats
+from fewbeat.core.errors import FewbeatError
 from fewbeat.io.channels import millivolts_per
-from fewbeat.io.formats.table_layout import Layout
-from fewbeat.io.formats.table_values import read_values
 from fewbeat.io.source import Source, from_arrays
+from fewbeat.io.tables.cells import ONE_COLUMN, WHITESPACE
+from fewbeat.io.tables.layout import Layout
+from fewbeat.io.tables.titles import Title
+from fewbeat.io.tables.values import read_values
 from fewbeat.io.text import plain
-from fewbeat.io.titles import Title
 
 _APPLE_HEADER_LINES = 20
 _APPLE_RATE = re.compile(r"""\D*?(\d{3}(?:[.,]\d+)?)\s*[^\W\d]+[\s",;]*""")

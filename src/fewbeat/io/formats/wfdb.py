@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from fewbeat.arrays import Floats, Ints
-from fewbeat.errors import FewbeatError
+from fewbeat.core.arrays import Floats, Ints
+from fewbeat.core.errors import FewbeatError
 from fewbeat.io.channels import millivolts_per
 from fewbeat.io.formats.wfdb_header import GAP, Header, Signal, read_header
 from fewbeat.io.source import MAX_STREAMED_BYTES, Channel, Source, check_complete, check_size, read_bytes

@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fewbeat.errors import FewbeatError
+from fewbeat.core.errors import FewbeatError
 from fewbeat.io.source import check_channel_count, check_size, read_bytes
 
 GAP = "~"  # in place of a file or a segment

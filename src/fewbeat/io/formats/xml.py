@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import fromstring
 
-from fewbeat.errors import FewbeatError
+from fewbeat.core.errors import FewbeatError
 from fewbeat.io.formats import aecg, vendor
 from fewbeat.io.source import MAX_DOCUMENT_BYTES, Source, check_channel_count, check_size
 

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from fewbeat.core.leads import INDEPENDENT_LEADS
 from fewbeat.encoder.windows import CHANNELS
-from fewbeat.signal.leads import INDEPENDENT_LEADS
 
 # Where a rhythm is easiest to read, best first.
 _RHYTHM_ORDER = ("II", "unknown", "aVF", "I", "V5", "V1", "III", "V6", "V4", "V2", "V3", "aVL", "aVR")

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from fewbeat.core.leads import INDEPENDENT_LEADS
 from fewbeat.encoder.windows import CHANNELS
-from fewbeat.signal.leads import INDEPENDENT_LEADS
 from fewbeat.training.networks.beat_series import BEAT_LENGTH
 from fewbeat.training.networks.layers import RhythmLead
 

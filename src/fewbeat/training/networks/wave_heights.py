@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from fewbeat.core.leads import INDEPENDENT_LEADS
 from fewbeat.encoder.windows import lay_out
-from fewbeat.signal.leads import INDEPENDENT_LEADS
 from fewbeat.training.networks.beat_series import BEAT_LENGTH, BEFORE_QRS
 
 # Each landmark's usual place and spread in samples: the network reads them out in these units.

@@ -1,1 +1,1 @@
-"""What the training loop minimises: one file for each method."""
+"""What the objectives share, and fine-tuning. Each paper's objective is in its own folder."""

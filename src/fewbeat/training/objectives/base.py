@@ -8,12 +8,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fewbeat.arrays import Ints
-from fewbeat.training.annotations import WindowFeatures
+from fewbeat.core.arrays import Ints
+from fewbeat.training.beat_ssl.annotations import WindowFeatures
 from fewbeat.training.cache import WindowCache
-from fewbeat.training.distributed import gathered
-from fewbeat.training.draws import Draws
 from fewbeat.training.loop import Batch
+from fewbeat.training.loop.distributed import gathered
+from fewbeat.training.loop.draws import Draws
 from fewbeat.training.networks.layers import pool_over_time
 
 PROJECTION = 128

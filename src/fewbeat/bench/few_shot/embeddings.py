@@ -1,0 +1,124 @@
+"""Few-shot methods that need no training: glue and its parts, saved encoders, and files of embeddings."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+from zipfile import BadZipFile
+
+import numpy as np
+import pandas as pd
+
+from fewbeat.bench import Result
+from fewbeat.bench.episodes import FOUR_SETTINGS, Scorer, Setting, classify, draw_episodes, episode_results
+from fewbeat.bench.protocols import Protocol
+from fewbeat.bench.search import search_precision
+from fewbeat.core.arrays import Floats, Ints
+from fewbeat.core.card import CARD_FILE
+from fewbeat.core.errors import FewbeatError
+from fewbeat.datasets import ucr
+from fewbeat.encoder.saved import SHIPPED_ENCODERS
+from fewbeat.heads.prototypes import nearest_mean_scores
+
+GLUE_METHODS = ("glue", "minirocket", "rr")
+UCR_METHODS = ("raw", "minirocket")
+
+
+def is_frozen(method: str) -> bool:
+    is_saved = method.endswith(".npz") or (Path(method) / CARD_FILE).is_file()
+    return method in (*GLUE_METHODS, *SHIPPED_ENCODERS) or is_saved
+
+
+def evaluate_frozen(method: str, protocol: Protocol) -> Iterator[Result]:
+    """The four settings, and the search where there is one, on each of the protocol's sets of leads."""
+    test, from_file = protocol.test, Path(method).suffix == ".npz"
+    records = pd.concat([test, protocol.background])
+    for leads in protocol.lead_sets[: 1 if from_file else None]:
+        suffix = protocol.suffix(leads)
+        features = (
+            stored_embeddings(Path(method), records)
+            if from_file
+            else _compute(method, protocol, records, leads)
+        )
+        own, background = features[: len(test)], features[len(test) :]
+        scorer, search_scorer = _scorers(method)
+        for setting in FOUR_SETTINGS:
+            episodes = draw_episodes(test["label"], test["patient"], setting)
+            yield from episode_results(
+                method, f"{setting}{suffix}", episodes, [classify(own, episodes, scorer)]
+            )
+        if len(background):
+            precision = search_precision(own, test["label"], test["patient"], background, search_scorer)
+            yield Result(method, f"search{suffix}", "average_precision", *precision)
+
+
+def evaluate_on_ucr(method: str, name: str) -> Iterator[Result]:
+    """The nearest mean of the `raw` beats, or of the outputs of a ridge classifier on `minirocket`."""
+    (train, train_labels), (features, labels) = ucr.load(name, "TRAIN"), ucr.load(name, "TEST")
+    if method == "minirocket":
+        from sklearn.linear_model import RidgeClassifierCV
+        from sklearn.pipeline import make_pipeline
+        from sklearn.preprocessing import StandardScaler
+
+        from fewbeat.bench.glue import minirocket
+
+        rocket = minirocket(np.concatenate([train, features])[:, None], fit_on=len(train))
+        ridge = make_pipeline(StandardScaler(), RidgeClassifierCV(np.logspace(-3, 3, 10)))
+        outputs = ridge.fit(rocket[: len(train)], train_labels).decision_function(rocket[len(train) :])
+        features = outputs.reshape(len(labels), -1)
+    setting = Setting(len(set(labels)), 5)
+    episodes = draw_episodes(labels, None, setting)
+    yield from episode_results(
+        method, str(setting), episodes, [classify(features, episodes, nearest_mean_scores)]
+    )
+
+
+def _scorers(method: str) -> tuple[Scorer, Scorer]:
+    """For episodes, and for the search. Encoders are scored by the head that `teach` gives them."""
+    if method in GLUE_METHODS:
+        return nearest_mean_scores, _cosine_to_mean
+    from fewbeat.heads.closed import closed_scores
+
+    return closed_scores, closed_scores
+
+
+def _cosine_to_mean(support: Floats, labels: Ints, queries: Floats) -> Floats:
+    """Glue searches better by this than by distance, which favours whatever is near the folder's centre."""
+    lengths = np.maximum(np.linalg.norm(queries, axis=1), 1e-12)
+    cosines: Floats = (queries @ support.mean(axis=0) / lengths)[:, None]
+    return cosines
+
+
+def _compute(method: str, protocol: Protocol, records: pd.DataFrame, leads: tuple[str, ...]) -> Floats:
+    paths = list(records["path"])
+    if method not in GLUE_METHODS:
+        from fewbeat.encoder.embed import embed_sources
+
+        return embed_sources(paths, method, replace(protocol.options, use_leads=leads))
+    if any(path.suffix != ".hea" for path in paths):
+        raise FewbeatError(f"{method} reads WFDB records only. Use PhysioNet's form of this set.")
+    from fewbeat.bench import glue
+
+    return glue.cached_features(glue.cached_strips(paths, leads), method)
+
+
+def stored_embeddings(path: Path, records: pd.DataFrame) -> Floats:
+    """The rows of an .npz file that belong to these records, found by file name (or by PTB-XL's id)."""
+    try:
+        with np.load(path) as arrays:
+            names, embeddings = arrays["record"].astype(str), arrays["embedding"].astype(np.float32)
+    except (KeyError, ValueError, TypeError, EOFError, BadZipFile) as error:
+        raise FewbeatError(
+            f"{path} must hold the arrays record (text) and embedding, as fewbeat embed writes them: {error}"
+        ) from error
+    if embeddings.ndim != 2 or names.shape != embeddings.shape[:1]:
+        raise FewbeatError(f"{path} must hold one row of embedding for each record.")
+    rows = {PurePosixPath(name).stem: row for row, name in enumerate(names)}
+    ids = records.get("ecg_id", records.index)
+    found = [rows.get(name, rows.get(str(number))) for name, number in zip(records.index, ids, strict=True)]
+    if missing := [name for name, row in zip(records.index, found, strict=True) if row is None]:
+        raise FewbeatError(
+            f"{path} lacks {len(missing)} of the protocol's {len(records)} records, such as {missing[0]}. "
+            "Embed them all; give an unreadable one a row of NaN."
+        )
+    chosen: Floats = embeddings[np.array(found)]
+    return chosen

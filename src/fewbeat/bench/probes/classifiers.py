@@ -1,0 +1,105 @@
+"""NERULA's four probes on frozen features, with fixed settings, and their measures."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.decomposition import PCA
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.neural_network import MLPClassifier, MLPRegressor
+from sklearn.svm import SVC, SVR
+
+from fewbeat.bench import Result
+from fewbeat.bench.probes.features import standardised
+from fewbeat.bench.probes.logistic import auroc, f1
+from fewbeat.bench.statistics import bootstrap_interval
+from fewbeat.core.arrays import Bools, Floats, Ints
+
+# The three non-linear probes get this many principal components and training rows, at most.
+_COMPONENTS, _ROWS = 96, 8500
+_FOREST = {"min_samples_leaf": 2, "max_features": "sqrt", "max_samples": 0.3, "random_state": 0}
+_MLP = {"alpha": 0.1, "learning_rate_init": 3e-3, "max_iter": 25, "random_state": 0}
+
+Measures = dict[str, Callable[[Ints], float]]  # each takes the test rows to score
+
+
+@dataclass(frozen=True)
+class Split:
+    is_test: Bools
+    person: Ints  # an interval resamples these
+
+
+def probe(name: str, task: str, features: Floats, truth: np.ndarray, split: Split) -> Iterator[Result]:
+    """Classify `truth`, or regress it if it holds floats."""
+    is_number, training = truth.dtype.kind == "f", np.flatnonzero(~split.is_test)
+    standard, some = (
+        standardised(features, ~split.is_test),
+        np.random.default_rng(0).permutation(training)[:_ROWS],
+    )
+    reduced = _half_whitened(standard, some)
+    for kind, model in (_regressors() if is_number else _classifiers()).items():
+        values, rows = (standard, training) if kind in ("logistic", "ridge") else (reduced, some)
+        score = _regress if is_number else _classify
+        with warnings.catch_warnings(
+            action="ignore", category=ConvergenceWarning
+        ):  # epochs are a fixed budget
+            measures = score(model, values[rows], truth[rows], values[split.is_test], truth[split.is_test])
+        for metric, measure in measures.items():
+            estimate = bootstrap_interval(measure, split.person[split.is_test], resamples=100)
+            yield Result(name, f"{task}, {kind}", metric, *estimate)
+
+
+def _classifiers() -> dict[str, Any]:
+    return {
+        "logistic": LogisticRegression(C=0.1, max_iter=200),
+        "svc": SVC(C=3),
+        "forest": RandomForestClassifier(**_FOREST),
+        "mlp": MLPClassifier(**_MLP),
+    }
+
+
+def _regressors() -> dict[str, Any]:
+    return {
+        "ridge": Ridge(alpha=30),
+        "svr": SVR(epsilon=0.4),
+        "forest": RandomForestRegressor(**_FOREST),
+        "mlp": MLPRegressor(**_MLP),
+    }
+
+
+def _half_whitened(features: Floats, training: Ints) -> Floats:
+    pca = PCA(min(_COMPONENTS, len(training) - 1, features.shape[1]), random_state=0).fit(features[training])
+    components: Floats = pca.transform(features) / (pca.explained_variance_ + 1e-6) ** 0.25
+    return components / float(components[training].std())
+
+
+def _classify(
+    model: Any, training: Floats, labels: np.ndarray, testing: Floats, truth: np.ndarray
+) -> Measures:
+    model.fit(training, labels)
+    if isinstance(model, SVC):  # its probabilities would cost five more fits, and rank no better
+        scores = model.decision_function(testing)
+        scores = scores if scores.ndim == 2 else np.stack([-scores, scores], axis=1)
+    else:
+        scores = model.predict_proba(testing)
+    actual, said = truth[:, None] == model.classes_, scores.argmax(axis=1)[:, None] == range(scores.shape[1])
+    return {
+        "accuracy": lambda rows: (said & actual)[rows].any(axis=1).mean(),
+        "macro_f1": lambda rows: f1(said[rows], actual[rows]).mean(),
+        "auc": lambda rows: (
+            auroc(scores[rows], actual[rows]).mean() if actual[rows].any(axis=0).all() else np.nan
+        ),
+    }
+
+
+def _regress(model: Any, training: Floats, values: Floats, testing: Floats, truth: Floats) -> Measures:
+    mean, spread = values.mean(), values.std()
+    errors = model.fit(training, (values - mean) / spread).predict(testing) * spread + mean - truth
+    return {
+        "mae": lambda rows: np.abs(errors[rows]).mean(),
+        "r2": lambda rows: 1 - np.square(errors[rows]).mean() / truth[rows].var(),
+    }

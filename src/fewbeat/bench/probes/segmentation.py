@@ -1,0 +1,151 @@
+"""Beat-SSL's segmentation task: a mirrored decoder on a frozen encoder marks the waves of LUDB's lead II."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import compress
+from typing import cast
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from fewbeat.bench import Request, Result
+from fewbeat.bench.probes.features import FoldTable
+from fewbeat.bench.probes.pretrained import PRETRAINED_HERE, expand_groups, pretrained_on_ptbxl, ptbxl_cache
+from fewbeat.bench.waves.scores import f1, sample_counts
+from fewbeat.core.arrays import Bools, Ints
+from fewbeat.core.card import Conditioning
+from fewbeat.core.errors import FewbeatError
+from fewbeat.datasets import ludb
+from fewbeat.encoder.saved import SavedEncoder, encoder_folder
+from fewbeat.encoder.windows import make_window
+from fewbeat.signal.peaks import runs
+from fewbeat.training.export import load_network
+from fewbeat.training.loop import Batch, Schedule, train
+from fewbeat.training.networks.decoders import MirroredDecoder
+from fewbeat.training.objectives.base import Backbone
+
+WAVES = ("P", "QRS", "T")  # classes 1 to 3; 0 is the background
+UNMARKED = -1
+_RATE_HZ, _SECONDS = 500, 10  # of the records, at which they are scored
+_REPEATS = 5
+_DECODER_STEPS, _CROPS, _CROP_S = 500, 24, 2.0
+
+
+@dataclass(frozen=True)
+class Frozen:
+    """All records, through an encoder."""
+
+    feature_maps: Tensor  # (records, width, steps)
+    stride: int
+    rate_hz: float
+
+
+def ludb_frozen(request: Request) -> Iterator[Result]:
+    """`runs` is the number of repeats of the five folds."""
+    names = expand_groups(request.methods or ("beat-ssl", "untrained"))
+    saved = {name: _open_saved(name) for name in names if name not in PRETRAINED_HERE}
+    marks = [ludb.marks(record, "II") for record in ludb.RECORDS]
+    table = FoldTable()
+    for name in names:
+        if name in saved:
+            network, conditioning = saved[name]
+        else:
+            trained = pretrained_on_ptbxl(name, ptbxl_cache(), request.steps)
+            yield from trained.results(name)
+            network, conditioning = trained.network, Conditioning()
+        frozen = _freeze(cast(Backbone, network), conditioning)
+        scores = np.array(
+            [
+                [
+                    score_fold(frozen, marks, np.isin(ludb.RECORDS, fold), repeat)
+                    for fold in ludb.folds(repeat)
+                ]
+                for repeat in range(request.runs or _REPEATS)
+            ]
+        )
+        yield from table.results(name, {"sample F1": scores[..., 0], "Dice": scores[..., 1]})
+
+
+def _open_saved(name: str) -> tuple[nn.Module, Conditioning]:
+    card = SavedEncoder.open(name).card
+    if "ludb" in card.seen:
+        raise FewbeatError(f"{name} was trained on LUDB, so it cannot be scored there.")
+    return load_network(encoder_folder(name)), card.conditioning
+
+
+def sample_classes(marks: ludb.Marks) -> Ints:
+    """Each sample's class, or UNMARKED outside the marked beats."""
+    time_s = np.arange(_RATE_HZ * _SECONDS) / _RATE_HZ
+    classes = np.where((time_s >= marks.marked_s[0]) & (time_s <= marks.marked_s[1]), 0, UNMARKED)
+    for number, wave in enumerate(WAVES, start=1):
+        for onset_s, offset_s in marks.spans[wave]:
+            classes[(time_s >= onset_s) & (time_s < offset_s)] = number
+    return classes
+
+
+@torch.no_grad()
+def _freeze(encoder: Backbone, conditioning: Conditioning) -> Frozen:
+    ecgs = map(ludb.recording, ludb.RECORDS)
+    views = np.stack([make_window(ecg.signal, ecg.fs, ecg.leads, conditioning).views[0] for ecg in ecgs])
+    maps = torch.cat([encoder.feature_map(batch) for batch in torch.from_numpy(views).split(25)])
+    return Frozen(maps, encoder.stride, conditioning.rate_hz)
+
+
+class _Segmenter(nn.Module):
+    def __init__(self, width: int, stride: int) -> None:
+        super().__init__()
+        self.decoder = MirroredDecoder(width, stride, 1 + len(WAVES))
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        logits = self.decoder(batch["feature_map"])
+        return {"loss": functional.cross_entropy(logits, batch["classes"], ignore_index=UNMARKED)}
+
+
+def score_fold(frozen: Frozen, marks: Sequence[ludb.Marks], is_test: Bools, seed: int) -> tuple[float, float]:
+    """Train a decoder on the other records, and score these at the marks' own rate."""
+    held = torch.from_numpy(is_test)
+    mean, spread = (
+        measure(frozen.feature_maps[~held], (0, 2), keepdim=True) for measure in (torch.mean, torch.std)
+    )
+    maps = (frozen.feature_maps - mean) / (spread + 0.1 * spread.mean())
+    classes = np.stack([sample_classes(own) for own in compress(marks, ~is_test)])
+    decoder = _train_decoder(frozen, maps[~held], classes, seed)
+    with torch.no_grad():
+        logits = decoder(maps[held])
+    place = (torch.arange(classes.shape[1]) * frozen.rate_hz / _RATE_HZ).clamp(max=logits.shape[2] - 1)
+    said = logits[..., place.floor().long()].lerp(logits[..., place.ceil().long()], place.frac())
+    return f1_and_dice(said.numpy().argmax(axis=1), [*compress(marks, is_test)])
+
+
+def _train_decoder(frozen: Frozen, maps: Tensor, classes: Ints, seed: int) -> nn.Module:
+    stride, steps = frozen.stride, max(3, round(_CROP_S * frozen.rate_hz / frozen.stride))
+    place = np.rint(np.arange(maps.shape[2] * stride) * _RATE_HZ / frozen.rate_hz).astype(int)
+    by_step = torch.from_numpy(classes.take(place, axis=1, mode="clip")).unflatten(1, (-1, stride))
+    starts = (by_step != UNMARKED).all(dim=2).unfold(1, steps, 1).all(dim=2).nonzero()
+    by_time = maps.transpose(1, 2).contiguous()
+
+    def batches(rng: np.random.Generator) -> Batch:
+        record, first = starts[rng.integers(len(starts), size=_CROPS)].T[..., None]
+        crops = record, first + torch.arange(steps)
+        return {"feature_map": by_time[crops].transpose(1, 2), "classes": by_step[crops].flatten(1)}
+
+    torch.manual_seed(seed)
+    segmenter = _Segmenter(maps.shape[1], stride)
+    train(segmenter, batches, Schedule(_DECODER_STEPS, learning_rate=0.02, weight_decay=0.1, seed=seed))
+    return segmenter.decoder
+
+
+def f1_and_dice(said: Ints, marks: Sequence[ludb.Marks]) -> tuple[float, float]:
+    """Means over the three waves of (records, samples). F1 pools all samples; Dice averages the records."""
+    found = [
+        {
+            wave: (np.stack(runs(row == number), axis=1) - 0.5) / _RATE_HZ
+            for number, wave in enumerate(WAVES, start=1)
+        }
+        for row in said
+    ]
+    counts = np.array([sample_counts(*pair) for pair in zip(marks, found, strict=True)])
+    dice = f1(counts).sum(axis=1) / counts.any(axis=2).sum(axis=1)
+    return float(f1(counts.sum(axis=0)).mean()), float(dice.mean())

@@ -1,0 +1,85 @@
+"""The speed of the command line. Each time is that of a whole process, from its start to its exit."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from fewbeat.bench import Result
+from fewbeat.bench.speed.inputs import FEW_HOURS, FEW_RECORDS, Inputs, label_some, labels_of
+from fewbeat.bench.speed.timing import Cost, against, empty_cache, run_module, typical, uncached
+from fewbeat.core.errors import require
+from fewbeat.datasets import chapman
+
+_ARCHIVE = 200_000
+_fewbeat = partial(run_module, "fewbeat")
+
+
+def against_glue(inputs: Inputs, runs: int) -> Iterator[Result]:
+    require("aeon", extra="bench")
+    headers = list(chapman.partial_records()["path"])
+    folder, records = headers[0].parent, [header.stem for header in headers]
+    labels = label_some(inputs.scratch / "chapman.csv", records)
+    glue = partial(run_module, "fewbeat.bench.glue", folder, labels, inputs.scratch / "glue.csv")
+    first, again = [], []
+    for run in range(3 * runs):
+        changed = label_some(inputs.scratch / "changed.csv", records[100 + run :])
+        with empty_cache():
+            first.append(_fewbeat(*_arguments("teach", folder, inputs, labels)))
+            again.append(_fewbeat(*_arguments("teach", folder, inputs, changed)))
+    peers = {"glue": typical([glue() for _ in range(runs)])}
+    yield from against("teach, chapman-partial", typical(first), peers)
+    yield from against("teach again, chapman-partial", typical(again), peers)
+
+
+def start_up(inputs: Inputs, runs: int) -> Iterator[Result]:
+    yield from typical([_fewbeat("--help") for _ in range(7 * runs)]).results("fewbeat", "--help")
+    one = min(inputs.resting(FEW_RECORDS).glob("*.hea"))
+    cost = uncached(partial(_fewbeat, *_arguments("predict", one, inputs)), 3 * runs)
+    yield from cost.results("fewbeat", "predict, 1 record")
+
+
+def more_records(inputs: Inputs, runs: int) -> Iterator[Result]:
+    sizes = (FEW_RECORDS, 10 * FEW_RECORDS)
+    return _tenfold({f"{size} records": inputs.resting(size) for size in sizes}, inputs, runs)
+
+
+def more_hours(inputs: Inputs, runs: int) -> Iterator[Result]:
+    sizes = (FEW_HOURS, 10 * FEW_HOURS)
+    return _tenfold({f"{size:g} h": inputs.holter(size) for size in sizes}, inputs, runs)
+
+
+def archive(inputs: Inputs, runs: int) -> Iterator[Result]:
+    setting = f"teach, {_ARCHIVE} records of 3 s"
+    yield from _command("teach", inputs.archive(_ARCHIVE), inputs, runs).results("fewbeat", setting)
+    yield Result("fewbeat", setting, "report_mb", (inputs.scratch / "run/report.html").stat().st_size / 1e6)
+
+
+def _tenfold(folders: dict[str, Path], inputs: Inputs, runs: int) -> Iterator[Result]:
+    for command in ("inspect", "embed", "teach", "predict", "beats", "delineate"):
+        costs = {
+            f"{command}, {size}": _command(command, each, inputs, runs) for size, each in folders.items()
+        }
+        for setting, cost in costs.items():
+            yield from cost.results("fewbeat", setting)
+        small, large = costs.values()
+        yield Result("fewbeat", setting, "times_as_long", large.seconds / small.seconds)
+        yield Result("fewbeat", setting, "more_mb", (large.peak_mb or 0) - (small.peak_mb or 0))
+
+
+def _command(command: str, folder: Path, inputs: Inputs, runs: int) -> Cost:
+    return uncached(partial(_fewbeat, *_arguments(command, folder, inputs)), runs)
+
+
+def _arguments(command: str, ecgs: Path, inputs: Inputs, labels: Path | None = None) -> list[object]:
+    if command == "teach":
+        return [
+            command,
+            ecgs,
+            "--labels",
+            labels or labels_of(ecgs),
+            "-o",
+            inputs.scratch / "run",
+            "--overwrite",
+        ]
+    output = inputs.scratch / ("result.npz" if command == "embed" else "result.csv")
+    return [command, *([inputs.run] if command == "predict" else []), ecgs, "-o", output]

@@ -1,0 +1,1 @@
+"""The main job on whole folders: its accuracy, its review loop and its intervals."""

@@ -1,0 +1,1 @@
+"""Beats, waves and long recordings against reference marks."""

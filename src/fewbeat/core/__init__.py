@@ -1,0 +1,1 @@
+"""What every part shares: the recording, lead names, errors, cards, metrics, threads and progress."""

@@ -1,0 +1,70 @@
+"""The JSON card that carries a model's contract."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from fewbeat.core.errors import FewbeatError
+
+FORMAT_VERSION = 1
+CARD_FILE = "card.json"
+SHIPPED = Path(__file__).parents[1] / "weights"
+
+
+@dataclass(frozen=True)
+class Conditioning:
+    """The rate and the zero-phase pass band that a model expects. None leaves that side open."""
+
+    rate_hz: float = 100.0
+    highpass_hz: float | None = 0.5
+    lowpass_hz: float | None = 40.0
+
+
+@dataclass(frozen=True)
+class Card:
+    """What a model takes, how it was made and what it saw."""
+
+    kind: str  # "encoder", or the task of another shipped model
+    method: str
+    command: str  # rebuilds the model
+    conditioning: Conditioning
+    window_s: float
+    leads: list[str]  # the input's channels
+    unit: str = "mV"
+    network: str = ""  # "module.Class", which training/export.py builds with `network_options`
+    network_options: dict[str, Any] = field(default_factory=dict)
+    parameters: int = 0
+    targets: list[str] = field(default_factory=list)  # every label or pseudo-label it was trained on
+    data: dict[str, str] = field(default_factory=dict)  # source: licence and credit
+    weak_spots: list[str] = field(default_factory=list)
+    seen: dict[str, list[str]] = field(default_factory=dict)  # public data set: record ids
+    fingerprints: list[str] = field(default_factory=list)
+    format_version: int = FORMAT_VERSION
+
+    def save(self, folder: Path) -> None:
+        lines = [f" {json.dumps(key)}: {json.dumps(value)}" for key, value in asdict(self).items()]
+        (folder / CARD_FILE).write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        fields = read_versioned(folder / CARD_FILE, FORMAT_VERSION)
+        try:
+            fields["conditioning"] = Conditioning(**fields["conditioning"])
+            return cls(**fields)
+        except (KeyError, TypeError) as error:
+            raise FewbeatError(f"{folder / CARD_FILE} is not a model's card: {error}") from error
+
+
+def read_versioned(path: Path, version: int) -> dict[str, Any]:
+    """Read one of our JSON files, refusing one that is damaged or of another format version."""
+    try:
+        fields: dict[str, Any] = json.loads(path.read_bytes())
+        found = fields["format_version"]
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise FewbeatError(f"{path} is missing or damaged ({error}). Restore it or make it again.") from error
+    if found != version:
+        raise FewbeatError(
+            f"{path} has format version {found}, but this fewbeat reads {version}. Upgrade it."
+        )
+    return fields

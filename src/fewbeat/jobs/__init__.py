@@ -1,0 +1,1 @@
+"""What the commands do. The other parts are joined here."""

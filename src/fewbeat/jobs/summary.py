@@ -1,0 +1,57 @@
+"""What the commands say when they finish."""
+
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from fewbeat.encoder.folder import EmbeddedFolder
+from fewbeat.io.folder import describe_skipped
+from fewbeat.io.labels import NONE
+from fewbeat.io.text import printable
+from fewbeat.run.evaluation import Evaluation
+from fewbeat.run.run import Run
+from fewbeat.run.tables import Findings
+
+_MOST_LISTED = 20
+
+
+def describe_folder(folder: EmbeddedFolder, most_listed: int | None = None) -> str:
+    lines = [describe_skipped(folder.skipped[:most_listed])] if folder.skipped else []
+    lines.append(f"Read {len(folder.records):,} records; skipped {len(folder.skipped):,}.")
+    if unusable := int(np.isnan(folder.record_embeddings[:, 0]).sum()):
+        lines.append(f"No usable signal in {unusable:,} of them: fewbeat inspect says why.")
+    return "\n".join(lines)
+
+
+def describe_findings(findings: Findings, most_listed: int | None = None) -> str:
+    found = "The labels are numbers, so a number is predicted. If they name classes, pass --task classes."
+    if classes := findings.model.classes:
+        counts = Counter(findings.predictions.labels)
+        names = [*classes, NONE] if counts[NONE] else classes
+        found = printable("Labels: " + ", ".join(f"{name} {counts[name]:,}" for name in names) + ".")
+    return f"{describe_folder(findings.folder, most_listed)}\n{found}"
+
+
+def describe_run(run: Run, output: Path) -> str:
+    unused = [
+        printable(f"Not used as an example: {label.record}. {reason}")
+        for label, reason in run.examples.unused
+    ]
+    closing = f"Open {output / 'report.html'}. The table is {output / 'predictions.csv'}."
+    return "\n".join(
+        [*unused, *filter(None, [run.notice]), describe_findings(run.findings, _MOST_LISTED), closing]
+    )
+
+
+def describe_evaluation(evaluation: Evaluation) -> str:
+    lines = [f"Scored {evaluation.scored:,} records."]
+    lines += [f"Left out {count:,} labels {reason}." for reason, count in evaluation.left_out.items()]
+    width = max(len("label"), *(len(figure.label) for figure in evaluation.figures))
+    lines.append(f"{'label':<{width}}  {'metric':<18} value  95% interval    guessing  records")
+    lines += [
+        f"{label:<{width}}  {metric.replace('_', ' '):<18} {value:.3f}  "
+        f"{low:.3f} to {high:.3f}  {guess:<8.3f}  {count:,}"
+        for label, metric, value, low, high, guess, count in evaluation.figures
+    ]
+    return "\n".join(map(printable, lines))

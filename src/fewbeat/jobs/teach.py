@@ -1,0 +1,80 @@
+"""The main job: learning from a few labels, and writing the run with its report."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fewbeat.core.errors import require
+from fewbeat.encoder.folder import embed_folder
+from fewbeat.encoder.saved import SavedEncoder, encoder_folder
+from fewbeat.io import ReadOptions
+from fewbeat.io.folder.scan import PathLike, scan
+from fewbeat.io.labels import read_labels, read_metadata
+from fewbeat.io.output import check_folder, whole_folder
+from fewbeat.jobs.inputs import LeadNames, Paths, files_among
+from fewbeat.run.evaluation import Evaluation, evaluate
+from fewbeat.run.model import Task, guess_task
+from fewbeat.run.run import Run
+
+if TYPE_CHECKING:
+    pass
+
+
+def teach(
+    paths: Paths,
+    labels: Any,
+    output: PathLike | None = None,
+    *,
+    closed: bool = False,
+    encoder: str | Path = "base",
+    metadata: Any = None,
+    task: Task | None = None,
+    adapt: bool = False,
+    minutes: float = 3.0,
+    overwrite: bool = False,
+    fs: float | None = None,
+    unit: str | None = None,
+    leads: LeadNames = None,
+    use_leads: LeadNames = None,
+) -> Run:
+    """Learn from a few labelled records, and rank all the records under `paths`.
+
+    `labels` is a table with the columns record and label (a file or a DataFrame), a folder with one
+    subfolder for each class, or a mapping. With `output`, the run and its report are written there.
+    The other arguments are those of `fewbeat teach`.
+    """
+    if output is not None:
+        check_folder(Path(output), overwrite)
+    if adapt:
+        require("torch", extra="train")
+    options, opened = ReadOptions(fs, unit, leads, use_leads), SavedEncoder.open(encoder)
+    found = scan(paths, exclude=files_among(labels, metadata))
+    known = read_labels(labels, found.files)
+    about = {} if metadata is None else read_metadata(metadata, found.files)
+    task = task or guess_task([label.label for label in known])
+    run = Run.learn(embed_folder(found, opened, options), options, known, about, opened, closed, task)
+    if adapt:
+        from fewbeat.training.adapt import adapt as adapted
+
+        run = adapted(run, found, encoder_folder(encoder), minutes)
+    if output is not None:
+        with whole_folder(Path(output), overwrite) as draft:
+            write_run(run, draft)
+    return run
+
+
+def write_run(run: Run, folder: Path, evaluation: Evaluation | None = None) -> None:
+    """Write a run and its report into an empty folder."""
+    from fewbeat.report import write_report
+
+    run.write(folder)
+    write_report(run, folder, evaluation=evaluation)
+
+
+def evaluate_saved(folder: Path, labels: Any) -> Evaluation:
+    """Evaluate a saved run, and put the figures in its report."""
+    from fewbeat.report import write_report
+
+    run = Run.load(folder)
+    evaluation = evaluate(run, labels)
+    write_report(run, folder, evaluation=evaluation)
+    return evaluation

@@ -1,0 +1,117 @@
+"""What `fewbeat beats` and `fewbeat delineate` do with one file, and the rows that they write."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import astuple, dataclass, fields
+from functools import cache, partial
+from itertools import repeat
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from fewbeat.core.errors import FewbeatError
+from fewbeat.core.recording import Recording
+from fewbeat.io import ReadOptions
+from fewbeat.io.cache import Entry, code_digest, content_key, recall_or_make
+from fewbeat.io.output import whole_file
+from fewbeat.paper import ecg_paper
+from fewbeat.waves.annotations import write_beat_annotations, write_wave_annotations
+from fewbeat.waves.beats import Beats, find_beats
+from fewbeat.waves.delineation import Waves, delineate
+from fewbeat.waves.intervals import Intervals, measure_intervals
+
+BEAT_COLUMNS = ("record", "time_s", "label")
+WAVE_COLUMNS = ("record", "wave", "onset_s", "peak_s", "offset_s")
+INTERVAL_COLUMNS = ("record", *(item.name for item in fields(Intervals)))
+ALL_LEADS = "all"
+_PLOT_S = 10.0
+_ROWS_AT_ONCE = 10_000
+
+Marks = TypeVar("Marks", Beats, Waves)
+
+
+@dataclass(frozen=True)
+class Job:
+    """How to read the files, and the folders, if any, for each record's annotation file and plot."""
+
+    options: ReadOptions
+    annotations: Path | None = None
+    plots: Path | None = None
+    plot_start_s: float = 0.0
+
+    def __post_init__(self) -> None:
+        for name in ("annotations", "plots"):
+            if folder := getattr(self, name):
+                if folder.exists() and not folder.is_dir():
+                    raise FewbeatError(f"{folder} is a file. --annotations and --plots each take a folder.")
+                object.__setattr__(self, name, folder.absolute())  # a cluster's workers start elsewhere
+
+    def beats(self, record: str, path: Path) -> Beats:
+        recording = cache(partial(self.options.read, path))  # not read at all if the result is known
+        beats = self._remembered(Beats, path, lambda: find_beats(recording()))
+        if self.annotations:
+            write_beat_annotations(self.annotations / f"{record}.beats", beats, recording())
+        if self.plots:
+            self._plot(self.plots / f"{record}.beats.svg", record, recording(), beats=beats)
+        return beats
+
+    def waves(self, record: str, path: Path, per_lead: bool = False) -> dict[str, Waves]:
+        """The waves of all leads together and, if asked, of each."""
+        recording = cache(partial(self.options.read, path))
+
+        def mark(lead: str | None) -> Waves:
+            return self._remembered(Waves, path, lambda: delineate(recording(), lead), lead)
+
+        fused = mark(None)
+        apart = {lead: mark(lead) for lead in recording().leads} if per_lead else {}
+        if self.annotations:
+            channels = dict(enumerate(apart.values())) or {0: fused}
+            write_wave_annotations(self.annotations / f"{record}.waves", channels, recording())
+        if self.plots:
+            self._plot(self.plots / f"{record}.waves.svg", record, recording(), waves=fused)
+        return {ALL_LEADS: fused} | apart
+
+    def _remembered(
+        self, kind: type[Marks], path: Path, find: Callable[[], Marks], lead: str | None = None
+    ) -> Marks:
+        """So that an interrupted folder resumes where it stopped."""
+
+        def make() -> Entry:
+            marks = find()
+            return Entry(None, [getattr(marks, item.name) for item in fields(marks)])
+
+        settings = code_digest("waves", "weights") + repr((kind, self.options, lead)).encode()
+        return kind(*recall_or_make(content_key(path, settings), make).arrays)
+
+    def _plot(
+        self,
+        path: Path,
+        title: str,
+        recording: Recording,
+        beats: Beats | None = None,
+        waves: Waves | None = None,
+    ) -> None:
+        start_s = max(0.0, min(self.plot_start_s, recording.duration_s - _PLOT_S))
+        svg = ecg_paper(recording, start_s, _PLOT_S, layout="rows", beats=beats, waves=waves, title=title)
+        with whole_file(path) as draft:
+            draft.write_text(svg, encoding="utf-8")
+
+
+def beat_rows(record: str, beats: Beats) -> Iterator[tuple[object, ...]]:
+    return _rows(record, beats.time_s.round(3), beats.label)
+
+
+def wave_rows(record: str, waves: Waves) -> Iterator[tuple[object, ...]]:
+    times = (column.round(3) for column in (waves.onset_s, waves.peak_s, waves.offset_s))
+    return _rows(record, waves.wave, *times)
+
+
+def interval_row(record: str, waves: Waves) -> tuple[object, ...]:
+    return (record, *(round(value, 1) for value in astuple(measure_intervals(waves))))
+
+
+def _rows(record: str, *columns: np.ndarray) -> Iterator[tuple[object, ...]]:
+    for start in range(0, len(columns[0]), _ROWS_AT_ONCE):
+        yield from zip(
+            repeat(record), *(column[start : start + _ROWS_AT_ONCE].tolist() for column in columns)
+        )

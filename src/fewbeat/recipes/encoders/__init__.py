@@ -1,0 +1,1 @@
+"""How the encoders `base` and `ssl` are made."""

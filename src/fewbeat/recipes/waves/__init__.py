@@ -1,0 +1,1 @@
+"""How the beat detector, the beat classifier and the delineator are made."""

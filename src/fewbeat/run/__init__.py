@@ -1,0 +1,1 @@
+"""A run as data: its labels, model, predictions, answers, audits and estimates."""

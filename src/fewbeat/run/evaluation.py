@@ -1,0 +1,195 @@
+"""Scoring a run against labels that it was not taught with."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fewbeat.core.arrays import Bools, Floats, Ints
+from fewbeat.core.errors import FewbeatError
+from fewbeat.io.folder.scan import PathLike
+from fewbeat.io.labels import NONE, Label, read_labels
+from fewbeat.run.model import as_number
+from fewbeat.run.patients import named_patients, patient_groups
+from fewbeat.run.run import Run
+from fewbeat.run.tables import Table
+
+_RESAMPLES = 400
+_Z = 1.96
+
+
+class Metric(NamedTuple):
+    """With its 95% interval, and what guessing would give."""
+
+    label: str  # a class, or "all"
+    metric: str
+    value: float
+    low: float
+    high: float
+    baseline: float
+    records: int
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    figures: list[Metric]
+    scored: int
+    left_out: dict[str, int]  # reason: labels
+
+    def __getitem__(self, metric: str) -> float:
+        """One of the overall figures, such as evaluation["balanced_accuracy"]."""
+        return {figure.metric: figure.value for figure in self.figures if figure.label == "all"}[metric]
+
+    def table(self) -> Table:
+        return Table(list(Metric._fields), self.figures)
+
+
+def evaluate(run: Run | PathLike, labels: Any) -> Evaluation:
+    """Score a run's predictions for its own folder. Records of an example's patient are left out.
+
+    Intervals treat patients, not records, as independent.
+    """
+    run = run if isinstance(run, Run) else Run.load(Path(run))
+    files = {info.record: Path(info.path) for info in run.folder.records}
+    known = read_labels(labels, {item.record: item.path for item in run.folder.skipped} | files)
+    patients = patient_groups(run.folder.records, named_patients([*run.labels, *known], run.metadata))
+    is_taught = np.isin(patients, patients[[item.row for item in run.examples.items]])
+    cases: dict[tuple[int, float | None, float | None], set[str]] = defaultdict(set)
+    left_out: dict[str, int] = defaultdict(int)
+    for label in known:
+        if reason := _why_left_out(label, run, is_taught):
+            left_out[reason] += 1
+        else:
+            cases[run.folder.row_of[label.record], label.start_s, label.end_s].add(label.label)
+    if not cases:
+        causes = ", ".join(f"{count} {reason}" for reason, count in left_out.items())
+        raise FewbeatError(f"No label can be used ({causes}). Give labels of records that were not examples.")
+    scores, choice = map(np.array, zip(*(_prediction(run, *case) for case in cases), strict=True))
+    weights = _resampled_patients(patients[[row for row, _, _ in cases]])
+    if run.model.classes:
+        figures = _class_figures(run, scores, choice, list(cases.values()), weights)
+    else:
+        figures = _number_figures(run, scores[:, 0], list(cases.values()), weights)
+    return Evaluation(list(figures), len(cases), dict(left_out))
+
+
+def _why_left_out(label: Label, run: Run, is_taught: Bools) -> str | None:
+    if (row := run.folder.row_of.get(label.record)) is None:
+        return "of files that were skipped"
+    if is_taught[row]:
+        return "of examples or their patients"
+    if run.model.closed and label.label not in run.model.classes:
+        return "of classes that this closed run was not taught"
+    return None
+
+
+def _prediction(run: Run, row: int, start_s: float | None, end_s: float | None) -> tuple[Floats, int]:
+    """Scores and class. A stretch gets the mean score of the usable windows, as far as it covers them."""
+    found, pieces = run.predictions, run.folder.pieces(row)
+    if start_s is None or end_s is None:
+        return found.scores[row], found.choice[row]
+    spans, usable = run.folder.spans[pieces], run.folder.usable[pieces]
+    overlap = (np.minimum(spans[:, 1], end_s) - np.maximum(spans[:, 0], start_s)).clip(0) * usable
+    scores = np.full(found.scores.shape[1], np.nan)
+    if overlap.any():
+        scores = overlap[overlap > 0] @ found.piece_scores[pieces][overlap > 0] / overlap.sum()
+    return scores, run.model.decide(scores[None])[0][0]
+
+
+def _resampled_patients(patients: Ints) -> Floats:
+    """(1 + resamples, cases): ones for the figure itself, then Bayesian bootstrap weights of patients."""
+    _, patient = np.unique(patients, return_inverse=True)
+    draws = np.random.default_rng(0).standard_exponential((_RESAMPLES, patient.max() + 1), np.float32)
+    return np.vstack([np.ones(len(patient), np.float32), draws[:, patient]])
+
+
+def _class_figures(
+    run: Run, scores: Floats, choice: Ints, truths: Sequence[set[str]], weights: Floats
+) -> Iterator[Metric]:
+    classes = run.model.classes
+    truth = np.array([[name in own for name in classes] for own in truths])
+    truth = np.c_[truth, ~truth.any(axis=1)]  # a class that was not taught counts as none
+    called = np.eye(len(classes) + 1, dtype=bool)[choice]
+    right = (truth & called).any(axis=1)
+    seen = [column for column in range(truth.shape[1]) if truth[:, column].any()]
+    recalls = [_share(weights, right, truth[:, column]) for column in seen]
+    everyone = np.ones(len(right), bool)
+    yield _proportion("all", "accuracy", weights, right, everyone, truth.mean(axis=0).max())
+    each = [_proportion("", "", weights, right, truth[:, column], 0) for column in seen]
+    balanced = _figure("all", "balanced_accuracy", np.mean(recalls, axis=0), 1 / len(seen), len(right))
+    doubt = np.sqrt(sum(((f.high - f.low) / 2) ** 2 for f in each)) / len(seen)
+    yield balanced._replace(
+        low=max(0.0, min(balanced.low, balanced.value - doubt)),
+        high=min(1.0, max(balanced.high, balanced.value + doubt)),
+    )
+    for column, name in enumerate([*classes, NONE]):
+        own, said = truth[:, column], called[:, column]
+        if own.any():
+            yield _proportion(name, "sensitivity", weights, said, own, said.mean())
+        if said.any():
+            yield _proportion(name, "precision", weights, own, said, own.mean())
+        if name != NONE and own.any() and not own.all():
+            yield _proportion(name, "specificity", weights, ~said, ~own, 1 - said.mean())
+            precision = _average_precision(np.nan_to_num(scores[:, column], nan=-np.inf), own, weights)
+            yield _widened(_figure(name, "average_precision", precision, own.mean(), int(own.sum())))
+
+
+def _number_figures(
+    run: Run, guesses: Floats, truths: Sequence[set[str]], weights: Floats
+) -> Iterator[Metric]:
+    values = np.array([as_number(min(own)) if len(own) == 1 else np.nan for own in truths])
+    if not np.isfinite(values).all():
+        wrong = " and ".join(sorted(truths[int(np.isfinite(values).argmin())]))
+        raise FewbeatError(
+            f"This run predicts one number a record, but a record is labelled {wrong}. Correct it."
+        )
+    taught_mean = np.mean([as_number(item.labels[0]) for item in run.examples.items])
+    errors = np.nan_to_num(guesses, nan=float(taught_mean)) - values  # an unusable signal gets the mean
+
+    def mean(terms: Floats) -> Floats:
+        return np.asarray(weights @ terms / weights.sum(axis=1))
+
+    yield _figure("all", "mae", mean(np.abs(errors)), np.abs(values - taught_mean).mean(), len(values))
+    if values.var() > 0:
+        centred = values - values.mean()
+        r2 = 1 - mean(errors**2) / (mean(centred**2) - mean(centred) ** 2)
+        yield _figure("all", "r2", r2, 1 - np.square(values - taught_mean).mean() / values.var(), len(values))
+
+
+def _share(weights: Floats, hits: Bools, among: Bools) -> Floats:
+    return np.asarray(weights[:, hits & among].sum(axis=1) / weights[:, among].sum(axis=1))
+
+
+def _average_precision(scores: Floats, truth: Bools, weights: Floats) -> Floats:
+    order = np.lexsort((truth, -scores))  # a tie never favours a true case
+    found, ranked = weights[:, order[truth[order]]], weights[:, order].cumsum(axis=1)[:, truth[order]]
+    return np.asarray(np.average(found.cumsum(axis=1) / ranked, axis=1, weights=found))
+
+
+def _proportion(
+    label: str, metric: str, weights: Floats, hits: Bools, among: Bools, baseline: float
+) -> Metric:
+    return _widened(_figure(label, metric, _share(weights, hits, among), baseline, int(among.sum())))
+
+
+def _widened(figure: Metric) -> Metric:
+    """No narrower than Wilson's interval, because resampling sees no doubt in ten right out of ten."""
+    count = figure.records
+    centre = (figure.value + _Z**2 / (2 * count)) / (1 + _Z**2 / count)
+    half = (
+        _Z
+        * np.sqrt(abs(figure.value * (1 - figure.value)) / count + _Z**2 / (4 * count**2))
+        / (1 + _Z**2 / count)
+    )
+    return figure._replace(
+        low=max(0.0, min(figure.low, float(centre - half))),
+        high=min(1.0, max(figure.high, float(centre + half))),
+    )
+
+
+def _figure(label: str, metric: str, replicates: Floats, baseline: float, records: int) -> Metric:
+    low, high = np.quantile(replicates[1:], (0.025, 0.975)).tolist()
+    return Metric(label, metric, float(replicates[0]), low, high, float(baseline), records)

@@ -1,0 +1,141 @@
+"""A taught model: an encoder, a head and the names of its classes."""
+
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Self
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save
+
+from fewbeat.core.arrays import Floats, Ints
+from fewbeat.core.card import read_versioned
+from fewbeat.core.errors import FewbeatError
+from fewbeat.encoder.saved import SavedEncoder
+from fewbeat.heads.classifier import NO_CLASS, Classifier, fit_classifier
+from fewbeat.heads.regressor import Regressor, fit_regressor
+from fewbeat.heads.storage import from_tensors, to_tensors
+from fewbeat.io.labels import NONE
+from fewbeat.run.examples import Examples
+
+FORMAT_VERSION = 2
+Task = Literal["classes", "number"]
+_MODEL_FILE, _HEAD_FILE, _ENCODER_FOLDER = "model.json", "head.safetensors", "encoder"
+_FEWEST_NUMBERS = 5
+_SMALLEST_CODE = 10_000  # whole numbers this large are codes, such as SNOMED's
+
+
+@dataclass(frozen=True)
+class Model:
+    encoder: SavedEncoder
+    head: Classifier | Regressor
+    classes: list[str]  # none for a regressor
+    use_leads: Sequence[str] | None = None  # new files are cut to the leads that it was taught on
+
+    @property
+    def task(self) -> Task:
+        return "number" if isinstance(self.head, Regressor) else "classes"
+
+    @property
+    def closed(self) -> bool:
+        return isinstance(self.head, Classifier) and self.head.closed
+
+    def decide(self, scores: Floats) -> tuple[Ints, Floats]:
+        """Each row's class and the chance that it is right: NO_CLASS and NaN where there can be none."""
+        choice, confidence = np.full(len(scores), NO_CLASS), np.full(len(scores), np.nan)
+        if isinstance(self.head, Classifier):
+            usable = np.isfinite(scores[:, 0])
+            choice[usable], confidence[usable] = self.head.decide(scores[usable])
+        return choice, confidence
+
+    def probabilities(self, scores: Floats) -> Floats:
+        """(rows, classes + 1), adding up to 1: the last column is for none of the classes."""
+        assert isinstance(self.head, Classifier)
+        return self.head.probabilities(scores)
+
+    def scores(self, embeddings: Floats) -> Floats:
+        """The log-odds of each class, or one column of values. NaN where the embedding is."""
+        usable = np.isfinite(embeddings[:, 0])
+        score = self.head.values if isinstance(self.head, Regressor) else self.head.log_odds
+        scores = np.full((len(embeddings), max(1, len(self.classes))), np.nan)
+        scores[usable] = score(embeddings if usable.all() else embeddings[usable])
+        return scores
+
+    def save(self, folder: Path) -> None:
+        self.encoder.save(folder / _ENCODER_FOLDER)
+        (folder / _HEAD_FILE).write_bytes(save(to_tensors(self.head)))
+        card = {
+            "format_version": FORMAT_VERSION,
+            "task": self.task,
+            "classes": self.classes,
+            "use_leads": self.use_leads,
+        }
+        (folder / _MODEL_FILE).write_text(json.dumps(card, indent=1), encoding="utf-8")
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        """From a run's folder, or from its `model` folder alone."""
+        folder = path / "model" if (path / "model").is_dir() else path
+        if not (folder / _MODEL_FILE).exists():
+            raise FewbeatError(f"{path} is not a run. Give the folder that fewbeat teach wrote with -o.")
+        card = read_versioned(folder / _MODEL_FILE, FORMAT_VERSION)
+        try:
+            tensors = load_file(folder / _HEAD_FILE)
+            head = (
+                from_tensors(Regressor, tensors)
+                if card["task"] == "number"
+                else from_tensors(Classifier, tensors)
+            )
+            return cls(SavedEncoder.open(folder / _ENCODER_FOLDER), head, card["classes"], card["use_leads"])
+        except (SafetensorError, OSError, KeyError, TypeError) as error:
+            raise FewbeatError(
+                f"The model in {folder} is damaged ({error}). Restore it or teach it again."
+            ) from error
+
+
+def fit_model(encoder: SavedEncoder, examples: Examples, folder: Floats, closed: bool, task: Task) -> Model:
+    """`folder` holds the embeddings of the unlabelled records."""
+    if task == "number":
+        return Model(encoder, fit_regressor(examples.embeddings, numbers(examples), examples.groups)[0], [])
+    if closed and any(NONE in item.labels for item in examples.items):
+        raise FewbeatError(
+            "Some records are labelled none, but --closed says that every record has a class. "
+            "Leave out --closed, or give those records a class."
+        )
+    head = fit_classifier(examples.embeddings, examples.members, examples.groups, folder, closed)
+    return Model(encoder, head, examples.classes)
+
+
+def guess_task(labels: list[str]) -> Task:
+    """Numbers are a quantity unless they look like codes: few, consecutive from 0 or 1, or very large."""
+    values = sorted({as_number(label) for label in labels})
+    if len(values) < _FEWEST_NUMBERS or not all(map(math.isfinite, values)):
+        return "classes"
+    if not all(value.is_integer() for value in values):
+        return "number" if len(values) > min(20, len(labels) / 2) else "classes"
+    counts_up = values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1 and len(values) <= 20
+    are_codes = counts_up or values[0] >= _SMALLEST_CODE or len(values) <= min(20, len(labels) / 2)
+    return "classes" if are_codes else "number"
+
+
+def numbers(examples: Examples) -> Floats:
+    for item in examples.items:
+        if len(item.labels) > 1 or not math.isfinite(as_number(item.labels[0])):
+            raise FewbeatError(
+                f"A record is labelled {' and '.join(item.labels)}, but one number is expected. "
+                "Correct it, or pass --task classes."
+            )
+    if len(set(examples.groups)) < 2:
+        raise FewbeatError("A number cannot be learned from one patient. Label more records.")
+    return np.array([as_number(item.labels[0]) for item in examples.items])
+
+
+def as_number(label: str) -> float:
+    """NaN for text. A decimal comma is read as a point."""
+    try:
+        return float(label.replace(",", "."))
+    except ValueError:
+        return math.nan

@@ -1,0 +1,85 @@
+"""What an answer is about (a record, or a stretch of one), and the folder's pieces that match it."""
+
+import math
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from fewbeat.core.arrays import Bools
+from fewbeat.core.errors import FewbeatError
+from fewbeat.core.recording import Recording
+from fewbeat.encoder.folder import EmbeddedFolder
+from fewbeat.io.labels import Label
+from fewbeat.run.run import Run
+from fewbeat.signal.fingerprint import fingerprint
+
+
+class Target(NamedTuple):
+    record: str
+    start_s: float | None = None
+    end_s: float | None = None
+
+    def overlaps(self, other: "Target") -> bool:
+        if self.record != other.record:
+            return False
+        return (self.start_s or 0) < (other.end_s or math.inf) and (other.start_s or 0) < (
+            self.end_s or math.inf
+        )
+
+
+def read_as_taught(run: Run, row: int) -> Recording:
+    """A record from its file, which must still hold the signal that the run scored."""
+    info = run.folder.records[row]
+    if Path(info.path).exists() and fingerprint(recording := run.read(row)) == info.fingerprint:
+        return recording
+    raise FewbeatError(
+        f"{info.path} has moved or changed. Put it back, or teach again with --overwrite: answers are kept."
+    )
+
+
+def target_of(folder: EmbeddedFolder, piece: int) -> Target:
+    """All of a short record, or one window of a long one."""
+    row = int(folder.owner[piece])
+    own = folder.pieces(row)
+    span = folder.spans[piece].round(3).tolist() if own.stop - own.start > 1 else ()
+    return Target(folder.records[row].record, *span)
+
+
+def pieces_of(folder: EmbeddedFolder, row: int, start_s: float | None, end_s: float | None) -> slice:
+    """The pieces of a record whose middle lies in a stretch or, for a brief one, the piece that holds it."""
+    own = folder.pieces(row)
+    if start_s is None or end_s is None:
+        return own
+    first, stop = np.searchsorted(folder.spans[own].mean(axis=1), (start_s, end_s)).tolist()
+    if first == stop:
+        first = max(0, int(np.searchsorted(folder.spans[own, 0], (start_s + end_s) / 2)) - 1)
+        stop = first + 1
+    return slice(own.start + first, own.start + stop)
+
+
+def unanswered(folder: EmbeddedFolder, answered: Iterable[Target | Label]) -> Bools:
+    """For each piece, whether it is usable and outside all of these."""
+    is_open = folder.usable.copy()
+    for each in answered:
+        if each.record in folder.row_of:
+            is_open[pieces_of(folder, folder.row_of[each.record], each.start_s, each.end_s)] = False
+    return is_open
+
+
+def called_pieces(run: Run, label: str) -> Bools:
+    """Where the model says yes: `is_<class>` of a short record, the episodes of a long one."""
+    folder = run.folder
+    called: Bools = run.predictions.present[folder.owner, run.model.classes.index(label)]
+    called[np.isin(folder.owner, folder.long_rows)] = False
+    for episode in run.predictions.episodes:
+        if episode.label == label:
+            called[pieces_of(folder, episode.row, episode.start_s, episode.end_s)] = True
+    return called
+
+
+def found_besides(run: Run) -> dict[str, int]:
+    """For each class, the records in which the model finds it outside what is labelled."""
+    is_open, owner = unanswered(run.folder, run.labels), run.folder.owner
+    return {label: len(np.unique(owner[is_open & called_pieces(run, label)])) for label in run.model.classes}

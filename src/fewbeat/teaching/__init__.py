@@ -1,1 +1,0 @@
-"""The main job and its saved run."""

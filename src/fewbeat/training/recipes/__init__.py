@@ -1,1 +1,0 @@
-"""How each shipped model is made: `fewbeat rebuild NAME -o DIR`."""

@@ -1,0 +1,1 @@
+"""The self-supervised methods that Beat-SSL and NERULA are compared with."""

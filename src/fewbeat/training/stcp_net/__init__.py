@@ -1,0 +1,1 @@
+"""STCP-Net: its network, episodes and training. Prototypes and BDcross are in `heads/prototypes.py`."""

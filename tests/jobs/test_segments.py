@@ -1,0 +1,69 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import fewbeat
+from fewbeat.datasets.simulator import simulate
+from fewbeat.run.segments import episode_cost, find_stretches, record_log_odds
+
+
+@given(st.lists(st.floats(-3, 3), min_size=2, max_size=9))
+def test_the_stretches_are_the_best_of_all(values):
+    log_odds, cost = np.array(values), episode_cost(len(values))
+
+    def worth(inside):
+        return log_odds @ inside - cost * (np.diff(inside, prepend=0) == 1).sum()
+
+    stretches = find_stretches(log_odds)
+    best = max(worth(np.array(inside)) for inside in itertools.product((0, 1), repeat=len(values)))
+    assert sum(log_odds[start:stop].sum() - cost for start, stop in stretches) == pytest.approx(
+        best, abs=1e-9
+    )
+    assert bool(stretches) == (record_log_odds(log_odds) > 0)
+
+
+def test_one_false_window_in_a_hundred_invents_no_episode_in_a_day():
+    log_odds = np.where(np.random.default_rng(0).random(8640) < 0.01, 20.0, -5.0)
+    assert find_stretches(log_odds) == []
+    log_odds[5000:5012] = 5
+    log_odds[5006] = np.nan
+    assert find_stretches(log_odds) == [(5000, 5012)]
+
+
+@pytest.fixture(scope="module")
+def holter(tmp_path_factory):
+    """Twenty minutes, fibrillating from 600 to 780 s, and five without."""
+    folder = tmp_path_factory.mktemp("holter")
+    plans = {
+        "mixed": [("sinus", 600), ("atrial-fibrillation", 180), ("sinus", 420)],
+        "calm": [("sinus", 300)],
+    }
+    for seed, (name, plan) in enumerate(plans.items()):
+        parts = [
+            simulate(rhythm, duration_s=length, fs=125, leads=["II"], seed=seed) for rhythm, length in plan
+        ]
+        np.save(folder / f"{name}.npy", np.concatenate([part.recording.signal[0] for part in parts]))
+    return folder
+
+
+def test_stretches_teach_and_episodes_come_back(holter, table, cli, tmp_path):
+    labels = table(
+        [("mixed", "af", start, start + 12) for start in (603, 640, 701)], "record,label,start_s,end_s"
+    )
+    flags = "--fs", 125, "--unit", "mV"
+    assert cli("teach", holter, "--labels", labels, "-o", tmp_path / "run", *flags)[0] == 0
+    segments = pd.read_csv(tmp_path / "run" / "segments.csv")
+    assert list(segments["record"]) == ["mixed"]
+    assert segments.loc[0, ["start_s", "end_s"]].tolist() == pytest.approx([600, 780], abs=20)
+    assert list(pd.read_csv(tmp_path / "run" / "predictions.csv")["label"]) == ["none", "af"]
+    assert cli("predict", tmp_path / "run", holter, "-o", tmp_path / "new.csv", *flags)[0] == 0
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "new-segments.csv"), segments)
+
+
+def test_a_stretch_past_the_end_is_refused(holter):
+    with pytest.raises(fewbeat.FewbeatError, match="lasts 300 s"):
+        fewbeat.teach(holter, [("calm", "af", None, 290_000, 300_000)], fs=125, unit="mV")

@@ -1,0 +1,29 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fewbeat.run.review.sampling import Stratum, draw_sample, estimate, stratify
+
+
+@given(st.integers(1, 5000), st.floats(0, 1))
+def test_strata_divide_the_folder_and_the_first_hundred_reach_them_all(size, share):
+    rng = np.random.default_rng(size)
+    scores = rng.random(size)
+    called = scores < share
+    strata = stratify(scores, called)
+    assert sorted(np.concatenate(strata)) == list(range(size))
+    assert all(len(set(called[stratum])) == 1 for stratum in strata)
+    drawn, own = draw_sample(strata, called, 1000, rng).T
+    assert len(set(drawn)) == min(size, 1000) and set(own[:100]) == set(range(len(strata)))
+
+
+def test_answers_are_weighted_by_their_stratum():
+    figures = estimate([Stratum(True, 40, 20, 15), Stratum(False, 100, 20, 2), Stratum(False, 860, 20, 0)])
+    assert [figure.value for figure in figures.values()] == pytest.approx([30 / 40, 30 / 40, 40 / 1000])
+    assert figures["sensitivity"].low < 0.35  # 20 clean records do not clear 860
+
+
+def test_nothing_is_estimated_from_nothing():
+    assert estimate([Stratum(True, 40, 20, 15), Stratum(False, 100, 0, 0)]) == {}
+    assert list(estimate([Stratum(False, 100, 10, 0)])) == ["prevalence"]
