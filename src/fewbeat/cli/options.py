@@ -1,31 +1,50 @@
 """Arguments that several commands share."""
 
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 from typer import Argument, Option
 
 if TYPE_CHECKING:
     from fewbeat.io import ReadOptions
 
+Reading: TypeAlias = "ReadOptions"  # a name that costs no import
 Paths = Annotated[list[Path], Argument(metavar="PATH...", help="ECG files, or folders to search.")]
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A folder written by fewbeat teach.")]
 Output = Annotated[Path, Option("--output", "-o", help="Where to write the result.")]
 TableOutput = Annotated[Path, Option("--output", "-o", help="The table to write: .csv or .parquet.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier result.")]
 EncoderName = Annotated[str, Option("--encoder", help="base, ssl, or a folder from pretrain or metatrain.")]
-Fs = Annotated[float | None, Option("--fs", help="Sampling rate in Hz, for files that state none.")]
-Unit = Annotated[str | None, Option("--unit", help="V, mV or uV, for files that state none.")]
-Leads = Annotated[str | None, Option("--leads", help="Lead names, such as I,II, for files that state none.")]
-UseLeads = Annotated[str | None, Option("--use-leads", help="Work on these leads only, such as II,V1.")]
 Cluster = Annotated[
     str | None, Option("--cluster", metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
 ]
 
+# The fields of ReadOptions: type and help.
+_READING = {
+    "fs": (float, "Sampling rate in Hz, for files that state none."),
+    "unit": (str, "V, mV or uV, for files that state none."),
+    "leads": (str, "Lead names, such as I,II, for files that state none."),
+    "use_leads": (str, "Work on these leads only, such as II,V1."),
+}
 
-def read_options(
-    fs: float | None, unit: str | None, leads: str | None, use_leads: str | None
-) -> "ReadOptions":
-    from fewbeat.io import ReadOptions
 
-    return ReadOptions(fs=fs, unit=unit, leads=leads, use_leads=use_leads)
+def reads_ecgs(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the reading flags, which it receives as one ReadOptions called `options`."""
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        from fewbeat.io import ReadOptions
+
+        options = ReadOptions(**{name: arguments.pop(name) for name in _READING})
+        command(**arguments, options=options)
+
+    parameters = [own for own in signature(command).parameters.values() if own.name != "options"]
+    for name, (kind, text) in _READING.items():
+        flag = Annotated[kind | None, Option(f"--{name.replace('_', '-')}", help=text)]  # type: ignore[valid-type]
+        parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=flag))
+    run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {own.name: own.annotation for own in parameters}
+    return run

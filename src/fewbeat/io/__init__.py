@@ -1,5 +1,5 @@
 """Reading ECG files and label tables, and writing results."""
 
-from fewbeat.io.reading import ReadOptions, read
+from fewbeat.io.reading import ReadKeywords, ReadOptions, read
 
-__all__ = ["ReadOptions", "read"]
+__all__ = ["ReadKeywords", "ReadOptions", "read"]

@@ -8,6 +8,10 @@ from contextlib import suppress
 from functools import cache
 from hashlib import blake2b
 
+from platformdirs import user_data_path
+
+from fewbeat.core.folders import cache_folder
+
 _PLACEHOLDER = re.compile(
     r"(?:x+|0+|9{4,}|anon(?:ym[a-z]*)?|unknown|unk|none|null|nil|n ?a|no ?(?:id|name|pid)|id|patient(?: ?id)?"
     r"|test|demo|default|removed|redacted|deleted|de ?identified|not (?:set|available|specified)| )*+"
@@ -25,14 +29,14 @@ def patient_hash(patient_id: str | None) -> str | None:
 
 @cache
 def _salt() -> bytes:
-    """Kept in the user's cache folder, so that every process agrees and no output needs to hold it."""
-    from fewbeat.core.folders import cache_folder
-
+    """Kept in the user's data folder, so that every process agrees and no output needs to hold it."""
     try:
-        path = cache_folder("privacy") / "salt"
+        path = user_data_path("fewbeat") / "salt"
         if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            cached = cache_folder("") / "privacy" / "salt"  # where release 0.1 kept it
             with tempfile.NamedTemporaryFile(dir=path.parent, buffering=0) as draft:
-                draft.write(_SALT_OF_THIS_PROCESS)
+                draft.write(cached.read_bytes() if cached.exists() else _SALT_OF_THIS_PROCESS)
                 with suppress(FileExistsError):  # of two processes that start together, the first wins
                     os.link(draft.name, path)
         return path.read_bytes()[:32] or _SALT_OF_THIS_PROCESS

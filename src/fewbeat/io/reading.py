@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,6 +22,15 @@ from fewbeat.io.selection import Selection, select
 
 Readable: TypeAlias = str | os.PathLike[str] | Recording | ArrayLike
 _LOAD_AT_ONCE = 2_000_000  # samples of all leads; a longer recording is loaded a stretch at a time
+
+
+class ReadKeywords(TypedDict, total=False):
+    """The fields of ReadOptions, as the keywords of every function that reads ECGs."""
+
+    fs: float | None
+    unit: str | None
+    leads: str | Sequence[str] | None
+    use_leads: str | Sequence[str] | None
 
 
 @dataclass(frozen=True)

@@ -1,27 +1,22 @@
 """Writing the embeddings of a folder."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from fewbeat.encoder.folder import EmbeddedFolder, embed_folder
 from fewbeat.encoder.saved import SavedEncoder
 from fewbeat.io import ReadOptions
-from fewbeat.io.folder.scan import scan
+from fewbeat.io.folder.scan import Paths, scan
 from fewbeat.io.output import check_output, whole_file
 from fewbeat.io.parquet_output import is_parquet, write_vectors
-from fewbeat.jobs.inputs import Paths
-
-if TYPE_CHECKING:
-    pass
 
 
 def write_embeddings(
     paths: Paths, output: Path, encoder: str | Path, options: ReadOptions, cluster: str | None = None
 ) -> EmbeddedFolder:
     found = scan(paths)
-    check_output(output, found.files.values())
+    check_output(output, found.inputs)
     folder = embed_folder(found, SavedEncoder.open(encoder), options, cluster)
     records = [info.record for info in folder.records]
     with whole_file(output) as draft:

@@ -2,14 +2,13 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from fewbeat.encoder.folder import embed_folder
-from fewbeat.io import ReadOptions
-from fewbeat.io.folder.scan import PathLike, scan
+from fewbeat.io import ReadKeywords, ReadOptions
+from fewbeat.io.folder.scan import PathLike, Paths, scan
 from fewbeat.io.labels import read_metadata
 from fewbeat.io.output import check_output, write_tables
-from fewbeat.jobs.inputs import LeadNames, Paths, files_among
 from fewbeat.run.model import Model
 from fewbeat.run.patients import named_patients
 from fewbeat.run.predictions import predict_folder
@@ -26,17 +25,14 @@ def predict(
     *,
     metadata: Any = None,
     cluster: str | None = None,
-    fs: float | None = None,
-    unit: str | None = None,
-    leads: LeadNames = None,
-    use_leads: LeadNames = None,
+    **reading: Unpack[ReadKeywords],
 ) -> "pd.DataFrame":
     """Apply a run's model to new files: the columns of predictions.csv.
 
     `cluster` is the address of a Dask scheduler whose workers can see the files.
     """
     model = run.model if isinstance(run, Run) else Model.load(Path(run))
-    options = ReadOptions(fs, unit, leads, use_leads)
+    options = ReadOptions(**reading)
     return apply_model(model, paths, options, metadata, cluster=cluster).records().frame()
 
 
@@ -49,9 +45,9 @@ def apply_model(
     cluster: str | None = None,
 ) -> Findings:
     """`output` is only checked: a result must not take the place of a file that it is made from."""
-    found = scan(paths, exclude=files_among(metadata))
+    found = scan(paths, exclude=[metadata])
     if output:
-        check_output(output, [*found.files.values(), *files_among(metadata)])
+        check_output(output, found.inputs)
     about = {} if metadata is None else read_metadata(metadata, found.files)
     options = replace(options, use_leads=options.use_leads or model.use_leads)
     folder = embed_folder(found, model.encoder, options, cluster)

@@ -1,22 +1,18 @@
 """The main job: learning from a few labels, and writing the run with its report."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Unpack
 
 from fewbeat.core.errors import require
 from fewbeat.encoder.folder import embed_folder
 from fewbeat.encoder.saved import SavedEncoder, encoder_folder
-from fewbeat.io import ReadOptions
-from fewbeat.io.folder.scan import PathLike, scan
+from fewbeat.io import ReadKeywords, ReadOptions
+from fewbeat.io.folder.scan import PathLike, Paths, scan
 from fewbeat.io.labels import read_labels, read_metadata
 from fewbeat.io.output import check_folder, whole_folder
-from fewbeat.jobs.inputs import LeadNames, Paths, files_among
 from fewbeat.run.evaluation import Evaluation, evaluate
 from fewbeat.run.model import Task, guess_task
 from fewbeat.run.run import Run
-
-if TYPE_CHECKING:
-    pass
 
 
 def teach(
@@ -31,10 +27,7 @@ def teach(
     adapt: bool = False,
     minutes: float = 3.0,
     overwrite: bool = False,
-    fs: float | None = None,
-    unit: str | None = None,
-    leads: LeadNames = None,
-    use_leads: LeadNames = None,
+    **reading: Unpack[ReadKeywords],
 ) -> Run:
     """Learn from a few labelled records, and rank all the records under `paths`.
 
@@ -46,8 +39,8 @@ def teach(
         check_folder(Path(output), overwrite)
     if adapt:
         require("torch", extra="train")
-    options, opened = ReadOptions(fs, unit, leads, use_leads), SavedEncoder.open(encoder)
-    found = scan(paths, exclude=files_among(labels, metadata))
+    options, opened = ReadOptions(**reading), SavedEncoder.open(encoder)
+    found = scan(paths, exclude=[labels, metadata])
     known = read_labels(labels, found.files)
     about = {} if metadata is None else read_metadata(metadata, found.files)
     task = task or guess_task([label.label for label in known])

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Option, echo
 
 from fewbeat.cli import app
-from fewbeat.cli.options import Cluster, Fs, Leads, Paths, TableOutput, Unit, UseLeads, read_options
+from fewbeat.cli.options import Cluster, Paths, Reading, TableOutput, reads_ecgs
 
 Annotations = Annotated[
     Path | None, Option(metavar="DIR", help="Also write a WFDB annotation file for each record.")
@@ -20,6 +20,7 @@ PlotStart = Annotated[float, Option(min=0, metavar="SECONDS", help="Where the pl
 
 
 @app.command()
+@reads_ecgs
 def beats(
     paths: Paths,
     output: TableOutput,
@@ -27,10 +28,8 @@ def beats(
     plots: Plots = None,
     plot_start: PlotStart = 0.0,
     cluster: Cluster = None,
-    fs: Fs = None,
-    unit: Unit = None,
-    leads: Leads = None,
-    use_leads: UseLeads = None,
+    *,
+    options: Reading,
 ) -> None:
     """Find every heartbeat and name its AAMI class (N, S, V, F, Q)."""
     from fewbeat.io.folder import describe_skipped, map_records
@@ -39,9 +38,9 @@ def beats(
     from fewbeat.io.text import printable
     from fewbeat.jobs.waves import BEAT_COLUMNS, Job, beat_rows
 
-    job = Job(read_options(fs, unit, leads, use_leads), annotations, plots, plot_start)
+    job = Job(options, annotations, plots, plot_start)
     found = scan(paths)
-    check_output(output, found.files.values())
+    check_output(output, found.inputs)
     skipped = list(found.skipped)
     counts: Counter[str] = Counter()
 

@@ -9,7 +9,7 @@ from typer import Option, echo
 
 from fewbeat.cli import app
 from fewbeat.cli.commands.beats import Annotations, Plots, PlotStart
-from fewbeat.cli.options import Cluster, Fs, Leads, Paths, TableOutput, Unit, UseLeads, read_options
+from fewbeat.cli.options import Cluster, Paths, Reading, TableOutput, reads_ecgs
 from fewbeat.core.errors import FewbeatError
 
 _HEADINGS = ("record", "bpm", "PR ms", "QRS ms", "QT ms", "QTcF ms", "QTcB ms")
@@ -17,6 +17,7 @@ _ROWS_SHOWN = 20
 
 
 @app.command()
+@reads_ecgs
 def delineate(
     paths: Paths,
     output: TableOutput,
@@ -30,10 +31,8 @@ def delineate(
     plots: Plots = None,
     plot_start: PlotStart = 0.0,
     cluster: Cluster = None,
-    fs: Fs = None,
-    unit: Unit = None,
-    leads: Leads = None,
-    use_leads: UseLeads = None,
+    *,
+    options: Reading,
 ) -> None:
     """Mark the onset, peak and offset of every P, QRS and T wave, and measure the intervals."""
     from fewbeat.io.folder import describe_skipped, map_records
@@ -43,10 +42,10 @@ def delineate(
 
     if intervals and intervals.resolve() == output.resolve():
         raise FewbeatError(f"-o and --intervals both name {output}. Give each table a file of its own.")
-    job = Job(read_options(fs, unit, leads, use_leads), annotations, plots, plot_start)
+    job = Job(options, annotations, plots, plot_start)
     found = scan(paths)
     for table in filter(None, (output, intervals)):
-        check_output(table, found.files.values())
+        check_output(table, found.inputs)
     skipped = list(found.skipped)
     measured = []
 

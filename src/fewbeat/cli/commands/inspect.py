@@ -6,19 +6,18 @@ from typing import Annotated
 from typer import Option, echo
 
 from fewbeat.cli import app
-from fewbeat.cli.options import Fs, Leads, Paths, Unit, UseLeads, read_options
+from fewbeat.cli.options import Paths, Reading, reads_ecgs
 
 
 @app.command()
+@reads_ecgs
 def inspect(
     paths: Paths,
     output: Annotated[
         Path | None, Option("--output", "-o", help="Also write the table to a CSV or Parquet file.")
     ] = None,
-    fs: Fs = None,
-    unit: Unit = None,
-    leads: Leads = None,
-    use_leads: UseLeads = None,
+    *,
+    options: Reading,
 ) -> None:
     """Show what was read from each file, and its quality."""
     from fewbeat.io.folder import describe_skipped, map_files
@@ -27,9 +26,9 @@ def inspect(
     from fewbeat.io.output import check_output
     from fewbeat.io.text import printable
 
-    options, found = read_options(fs, unit, leads, use_leads), scan(paths)
+    found = scan(paths)
     if output:
-        check_output(output, found.files.values())
+        check_output(output, found.inputs)
     skipped = list(found.skipped)
     summaries = dict(map_files(lambda path: summarise(options.read(path)), found.files, skipped))
     rows = [("record", "format", "rate", "length", "leads", "quality")]

@@ -7,10 +7,11 @@ from typing import Annotated
 from typer import Option, echo
 
 from fewbeat.cli import app
-from fewbeat.cli.options import Fs, Leads, Output, Overwrite, Paths, Unit, UseLeads, read_options
+from fewbeat.cli.options import Output, Overwrite, Paths, Reading, reads_ecgs
 
 
 @app.command()
+@reads_ecgs
 def metatrain(
     paths: Paths,
     labels: Annotated[Path, Option(help="A table of record,label, or a folder with a subfolder a class.")],
@@ -28,10 +29,8 @@ def metatrain(
     ] = True,
     without: Annotated[str, Option(help="Parts to switch off, of wft,lstm,tsf,bdcross.")] = "",
     overwrite: Overwrite = False,
-    fs: Fs = None,
-    unit: Unit = None,
-    leads: Leads = None,
-    use_leads: UseLeads = None,
+    *,
+    options: Reading,
 ) -> None:
     """Train STCP-Net on your common classes, as an encoder for the rare ones."""
     started = time.monotonic()
@@ -41,10 +40,7 @@ def metatrain(
     from fewbeat.io.text import printable
 
     # Before PyTorch, so that a slip in the labels is reported at once.
-    options, found = (
-        read_options(fs, unit, leads, use_leads),
-        scan(paths, exclude=[labels if labels.is_file() else None]),
-    )
+    found = scan(paths, exclude=[labels])
     labelled = read_labels(labels, found.files)
     from fewbeat.training.stcp_net.folder import Metatraining, metatrain_folder
 

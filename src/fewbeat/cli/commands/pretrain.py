@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option, echo
 
 from fewbeat.cli import app
-from fewbeat.cli.options import Fs, Leads, Output, Overwrite, Paths, Unit, UseLeads, read_options
+from fewbeat.cli.options import Output, Overwrite, Paths, Reading, reads_ecgs
 
 if TYPE_CHECKING:
     from fewbeat.training.pretrain import Pretrained
 
 
 @app.command()
+@reads_ecgs
 def pretrain(
     paths: Paths,
     output: Output,
@@ -32,10 +33,8 @@ def pretrain(
     learning_rate: Annotated[float | None, Option(help="The default depends on the method.")] = None,
     rate: Annotated[float | None, Option(help="The new encoder's sampling rate in Hz (default 100).")] = None,
     overwrite: Overwrite = False,
-    fs: Fs = None,
-    unit: Unit = None,
-    leads: Leads = None,
-    use_leads: UseLeads = None,
+    *,
+    options: Reading,
 ) -> None:
     """Train an encoder on your own ECGs, without labels. Run it again to resume."""
     started = time.monotonic()
@@ -45,7 +44,7 @@ def pretrain(
     from fewbeat.training.loop.distributed import process_index
 
     settings = training.Pretraining(method, minutes, steps, start, seed, batch_size, learning_rate, rate)
-    options, found = read_options(fs, unit, leads, use_leads), scan(paths)
+    found = scan(paths)
     records = list(found.files.items())
     run = training.pretrain([path for _, path in records], output, settings, options, overwrite, started)
     if process_index():

@@ -10,16 +10,13 @@ from fewbeat.cli import app
 from fewbeat.cli.options import (
     Cluster,
     EncoderName,
-    Fs,
-    Leads,
     Output,
     Overwrite,
     Paths,
+    Reading,
     RunFolder,
     TableOutput,
-    Unit,
-    UseLeads,
-    read_options,
+    reads_ecgs,
 )
 
 Labels = Annotated[
@@ -36,6 +33,7 @@ class Task(StrEnum):
 
 
 @app.command()
+@reads_ecgs
 def teach(
     paths: Paths,
     labels: Labels,
@@ -49,10 +47,8 @@ def teach(
     ] = False,
     minutes: Annotated[float, Option(min=0, help="How long --adapt trains.")] = 3.0,
     overwrite: Overwrite = False,
-    fs: Fs = None,
-    unit: Unit = None,
-    leads: Leads = None,
-    use_leads: UseLeads = None,
+    *,
+    options: Reading,
 ) -> None:
     """Learn from a few labelled ECGs, and find the rest."""
     from fewbeat.jobs import teach as jobs
@@ -69,10 +65,7 @@ def teach(
         adapt=adapt,
         minutes=minutes,
         overwrite=overwrite,
-        fs=fs,
-        unit=unit,
-        leads=leads,
-        use_leads=use_leads,
+        **vars(options),
     )
     echo(describe_run(run, output))
 
@@ -86,23 +79,21 @@ def demo(output: Output = Path("fewbeat-demo"), overwrite: Overwrite = False) ->
 
 
 @app.command()
+@reads_ecgs
 def predict(
     run: RunFolder,
     paths: Paths,
     output: TableOutput,
     metadata: Metadata = None,
     cluster: Cluster = None,
-    fs: Fs = None,
-    unit: Unit = None,
-    leads: Leads = None,
-    use_leads: UseLeads = None,
+    *,
+    options: Reading,
 ) -> None:
     """Apply a taught model to new files."""
     from fewbeat.jobs.predict import apply_model, write_findings
     from fewbeat.jobs.summary import describe_findings
     from fewbeat.run.model import Model
 
-    options = read_options(fs, unit, leads, use_leads)
     findings = apply_model(Model.load(run), paths, options, metadata, output, cluster)
     written = write_findings(findings, output)
     echo(f"{describe_findings(findings)}\nWrote {', '.join(map(str, written))}.")
@@ -130,19 +121,18 @@ def evaluate(
 
 
 @app.command()
+@reads_ecgs
 def embed(
     paths: Paths,
     output: Annotated[Path, Option("--output", "-o", help="The file to write: .npz or .parquet.")],
     encoder: EncoderName = "base",
     cluster: Cluster = None,
-    fs: Fs = None,
-    unit: Unit = None,
-    leads: Leads = None,
-    use_leads: UseLeads = None,
+    *,
+    options: Reading,
 ) -> None:
     """Write each record's embedding to a file."""
     from fewbeat.jobs.embed import write_embeddings
     from fewbeat.jobs.summary import describe_folder
 
-    folder = write_embeddings(paths, output, encoder, read_options(fs, unit, leads, use_leads), cluster)
+    folder = write_embeddings(paths, output, encoder, options, cluster)
     echo(f"{describe_folder(folder)}\nWrote {output}.")

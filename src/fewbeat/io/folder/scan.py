@@ -5,9 +5,9 @@ import re
 import zipfile
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fewbeat.core.errors import FewbeatError
 from fewbeat.core.parallel import chunked
@@ -18,6 +18,7 @@ from fewbeat.io.parquet_output import is_our_parquet
 from fewbeat.io.source import read_bytes
 
 PathLike = str | os.PathLike[str]
+Paths = PathLike | Iterable[PathLike]
 Batch = list[tuple[str, Path]]  # record ids and their files
 
 _NOT_A_RECORD = re.compile(
@@ -42,6 +43,7 @@ class Skipped:
 class Scan:
     files: dict[str, Path]  # by record id, sorted
     skipped: list[Skipped]
+    inputs: list[Path] = field(default_factory=list)  # every file that is read, which no result may replace
 
 
 class _Found(NamedTuple):
@@ -51,14 +53,15 @@ class _Found(NamedTuple):
     problem: str | None
 
 
-def scan(paths: PathLike | Iterable[PathLike], exclude: Iterable[PathLike | None] = ()) -> Scan:
-    """List the records in files and folders, leaving out the files and folders in `exclude`.
+def scan(paths: Paths, exclude: Iterable[Any] = ()) -> Scan:
+    """List the records in files and folders, leaving out those of `exclude` that name a file.
 
     A record's id is its path below the folder given, without the extension. Only where two ids
     would be equal do they keep the extension or the folder's name.
     """
     given = [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
-    seen = {os.path.realpath(path) for path in exclude if path is not None}
+    tables = [Path(item) for item in exclude if isinstance(item, str | os.PathLike) and Path(item).is_file()]
+    seen = set(map(os.path.realpath, tables))
     found = [item for path in given for item in _find(path, seen)]
     records = [item for item in found if item.problem is None]
     skipped = [Skipped(_printable(item.below), item.path, item.problem) for item in found if item.problem]
@@ -68,7 +71,8 @@ def scan(paths: PathLike | Iterable[PathLike], exclude: Iterable[PathLike | None
         )
         raise FewbeatError(f"No ECG files were found in {', '.join(map(str, given)) or 'no path'}.{detail}")
     files = dict(zip(_record_ids(records), (item.path for item in records), strict=True))
-    return Scan({record: files[record] for record in sorted(files)}, sorted(skipped, key=lambda s: s.record))
+    skipped.sort(key=lambda item: item.record)
+    return Scan(dict(sorted(files.items())), skipped, [*files.values(), *tables])
 
 
 def in_batches(files: Batch, most: int, threads: int) -> Iterator[Batch]:

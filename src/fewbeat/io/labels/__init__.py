@@ -68,8 +68,7 @@ def read_metadata(source: Any, files: Mapping[str, Path]) -> dict[str, dict[str,
     names = RecordNames(files)
     metadata: dict[str, dict[str, str]] = {}
     with naming(str(source) if isinstance(source, Path) else "The table of metadata"):
-        rows = read_sheet(source, required=("record",)).rows
-        for line, cells in rows:
+        for line, cells in read_sheet(source, required=("record",)):
             record = names.find(cells.pop("record"))
             if "patient" in cells:
                 cells["patient"] = _patient(cells) or ""
@@ -92,7 +91,7 @@ def _label_rows(source: Any, files: Mapping[str, Path]) -> list[_Row]:
     if isinstance(source, Path) and source.is_dir():
         return _folder_rows(source, files)
     if isinstance(source, Path) or hasattr(source, "columns"):
-        return [(f"line {line} ", cells) for line, cells in read_sheet(source, COLUMNS[:2]).rows]
+        return [(f"line {line} ", cells) for line, cells in read_sheet(source, COLUMNS[:2])]
     if hasattr(source, "items"):
         several = (list, tuple, set, frozenset)
         entries = [

@@ -5,7 +5,6 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -26,19 +25,16 @@ _TITLES = {
 _HEADER_WITHIN = 50  # rows
 
 
-@dataclass(frozen=True)
-class Sheet:
-    columns: list[str]  # known columns under their standard names, the others as titled
-    rows: list[tuple[int, dict[str, str]]]  # line number and cells
+def read_sheet(source: Any, required: Sequence[str]) -> list[tuple[int, dict[str, str]]]:
+    """Find the header that has the `required` columns, below any title, and read the rows under it.
 
-
-def read_sheet(source: Any, required: Sequence[str]) -> Sheet:
-    """Find the header that has the `required` columns, below any title, and read the rows under it."""
+    Each is its line number and its cells: known columns under their standard names, the others as titled.
+    """
     first_line: list[str] = []
     for grid in _grids(source):
         for index, row in enumerate(grid[:_HEADER_WITHIN]):
             if set(required) <= set(columns := _column_names(row)) and (len(row) > 1 or len(required) > 1):
-                return Sheet([name for name in columns if name], list(_rows(grid, index, columns)))
+                return list(_rows(grid, index, columns))
         first_line = max(first_line, next((row for row in grid if any(row)), []), key=len)
     if not first_line:
         raise FewbeatError(f"is empty. It needs the columns {', '.join(required)} and a row for each record.")
@@ -117,7 +113,7 @@ def _rows(grid: list[list[str]], header: int, columns: list[str]) -> Iterator[tu
             )
         cells = dict.fromkeys(columns, "") | dict(zip(columns, row, strict=False))
         cells.pop("", None)
-        if any(re.search(r"\n", cells.get(name, "")) for name in _TITLES):
+        if any("\n" in cells.get(name, "") for name in _TITLES):
             raise FewbeatError(
                 f"line {line} has a line break or an unclosed quotation mark in a cell. Remove it."
             )
