@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fewbeat.core.arrays import Ints
 from fewbeat.heads.kernel import evenly, squared_distances
 from fewbeat.io.labels import NONE
 from fewbeat.report.pages import percent
@@ -58,10 +59,7 @@ def judge_examples(run: Run) -> Judged:
     others = np.flatnonzero(folder.usable & ~run.example_patient[folder.owner])
     background = folder.embeddings[others[evenly(len(others), MOST_EXAMPLES)]]
     standing = stand_out(examples.embeddings[own], examples.groups[own], background)
-    doubts = (
-        [doubt._replace(example=int(own[doubt.example])) for doubt in _ordinary(standing)] if standing else []
-    )
-    return Judged(classes, standing=standing, doubts=doubts)
+    return Judged(classes, standing=standing, doubts=_ordinary(standing, own) if standing else [])
 
 
 def _misplaced(run: Run, found: Separation, classes: list[str]) -> list[Doubt]:
@@ -82,15 +80,13 @@ def _misplaced(run: Run, found: Separation, classes: list[str]) -> list[Doubt]:
     return doubts
 
 
-def _ordinary(found: Standing) -> list[Doubt]:
+def _ordinary(found: Standing, examples: Ints) -> list[Doubt]:
     if len(found.shares) <= _FEWEST_PEERS or np.median(found.shares) < _OUTSTANDING_SHARE:
         return []
     return [
-        Doubt(
-            int(found.tested[row]), f"{percent(1 - found.shares[row])} of the folder is more like the others"
-        )
+        Doubt(int(examples[found.tested[row]]), f"{percent(1 - share)} of the folder is more like the others")
         for row in np.argsort(found.shares)
-        if found.shares[row] < np.median(found.shares) - _FAR_BELOW
+        if (share := found.shares[row]) < np.median(found.shares) - _FAR_BELOW
     ]
 
 

@@ -63,7 +63,9 @@ def lay_out(embeddings: Floats) -> Floats:
     rng, count = np.random.default_rng(0), len(embeddings)
     centred = (embeddings - embeddings.mean(axis=0)).astype(np.float32)
     products = centred @ centred.T
-    first = _leading_components(products, rng)
+    first = rng.normal(size=(count, 2)).astype(np.float32)
+    for _ in range(6):  # power iteration
+        first = np.linalg.qr(products @ first)[0]
     place = (first[:, 0] + 1j * first[:, 1]).astype(np.complex64) * np.float32(3 / first[:, 0].std())
     farness = products.diagonal() - 2 * products
     np.fill_diagonal(farness, np.inf)
@@ -77,13 +79,6 @@ def lay_out(embeddings: Floats) -> Floats:
             (toward * (1 / (1 + near))).sum(axis=0) + (away * (3 / (0.1 + far) / (1 + far))).sum(axis=0)
         )
     return np.column_stack([place.real, place.imag])
-
-
-def _leading_components(products: Floats, rng: np.random.Generator) -> Floats:
-    basis = rng.normal(size=(len(products), 2)).astype(np.float32)
-    for _ in range(6):
-        basis = np.linalg.qr(products @ basis)[0]
-    return basis
 
 
 def _fit_frame(points: Floats) -> Ints:

@@ -41,7 +41,7 @@ class Card(NamedTuple):
     info: RecordInfo
     strip: Strip
     remark: str = ""
-    value: float | None = None  # the chance of the class, or the predicted number
+    value: float | None = None  # the probability of the class, or the predicted number
     is_called: bool = True
     example_patient: bool = False
 
@@ -50,8 +50,8 @@ class Section(NamedTuple):
     label: str
     examples: list[Card]
     finds: list[Card]
-    labelled: int
-    found: int  # records
+    labelled: int = 0
+    found: int = 0  # records
 
 
 @dataclass(frozen=True)
@@ -70,18 +70,9 @@ class Gallery:
 def choose_gallery(run: Run, doubts: list[Doubt]) -> Gallery:
     is_open, found = unanswered(run.folder, run.labels), found_besides(run).values()
     sections = [_class_section(run, column, is_open, count) for column, count in enumerate(found)]
-    doubted = [
-        _example_card(
-            run, example, f"Labelled {' and '.join(run.examples.items[example].labels)}, but {reason}"
-        )
-        for example, reason in doubts[:_MOST_DOUBTS]
-    ]
-    return Gallery(
-        sections or _number_sections(run, is_open),
-        _examples_of(run, NONE, 4),
-        doubted,
-        _label_next(run, is_open),
-    )
+    doubted = [_example_card(run, *doubt) for doubt in doubts[:_MOST_DOUBTS]]
+    sections = sections or _number_sections(run, is_open)
+    return Gallery(sections, _examples_of(run, NONE, 4), doubted, _label_next(run, is_open))
 
 
 def draw_gallery(run: Run, gallery: Gallery, earlier_page: str) -> dict[Strip, str]:
@@ -90,9 +81,8 @@ def draw_gallery(run: Run, gallery: Gallery, earlier_page: str) -> dict[Strip, s
 
     def drawing(strip: Strip) -> str:
         score = None if strip.column is None else run.predictions.scores[strip.row, strip.column]
-        key = sha256(repr((run.folder.records[strip.row].fingerprint, strip, score)).encode()).hexdigest()[
-            :16
-        ]
+        drawn = (run.folder.records[strip.row].fingerprint, strip, score)
+        key = sha256(repr(drawn).encode()).hexdigest()[:16]
         if key in earlier:
             return earlier[key]
         return (svg := _draw(run, strip)) and f"<!--ecg {key}-->{svg}<!--/ecg-->"
@@ -137,9 +127,7 @@ def _number_sections(run: Run, is_open: Bools) -> list[Section]:
     values, pieces = run.predictions.piece_scores[:, 0], np.flatnonzero(is_open)
     rising = pieces[np.argsort(values[pieces])]
     return [
-        Section(
-            label, [], [_card(run, piece)._replace(value=float(values[piece])) for piece in own[:4]], 0, 0
-        )
+        Section(label, [], [_card(run, piece)._replace(value=float(values[piece])) for piece in own[:4]])
         for label, own in (("Highest", rising[::-1]), ("Lowest", rising))
         if len(own)
     ]
@@ -162,8 +150,9 @@ def _examples_of(run: Run, label: str, most: int) -> list[Card]:
     return [_example_card(run, position) for position in positions[:most]]
 
 
-def _example_card(run: Run, position: int, remark: str = "") -> Card:
+def _example_card(run: Run, position: int, doubt: str = "") -> Card:
     item = run.examples.items[position]
+    remark = doubt and f"Labelled {' and '.join(item.labels)}, but {doubt}"
     return Card(run.folder.records[item.row], Strip(item.row, (item.start_s, item.end_s)), remark)
 
 

@@ -19,9 +19,8 @@ def _lead_set(joined: str) -> str:
     leads = joined.split(",")
     standard = [name for name in STANDARD_LEADS if name in leads]
     text = ", ".join([*standard, *sorted(set(leads) - set(standard))])
-    return text.replace(", ".join(STANDARD_LEADS), "the standard 12").replace(
-        "V1, V2, V3, V4, V5, V6", "V1–V6"
-    )
+    text = text.replace(", ".join(STANDARD_LEADS), "the standard 12")
+    return text.replace("V1, V2, V3, V4, V5, V6", "V1–V6")
 
 
 TRAITS: dict[str, Callable[[RecordInfo], str]] = {

@@ -53,11 +53,8 @@ def percent(share: float) -> str:
 
 
 def _number(value: float) -> str:
-    return (
-        "–"
-        if math.isnan(value)
-        else (f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}").replace("-", "−")
-    )
+    text = f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return "–" if math.isnan(value) else text.replace("-", "−")
 
 
 def _counted(count: int, one: str, many: str | None = None) -> str:

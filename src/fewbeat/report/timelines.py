@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -14,24 +15,7 @@ from fewbeat.signal.peaks import runs
 
 _MOST_DRAWN = 40
 _MOST_BARS = 400  # of one lane, so that a fortnight is no larger on the page than a day
-_TICK_STEPS_S = (
-    15,
-    30,
-    60,
-    120,
-    300,
-    600,
-    1200,
-    1800,
-    3600,
-    7200,
-    10800,
-    21600,
-    43200,
-    86400,
-    172800,
-    604800,
-)
+_TICK_STEPS_MIN = (0.25, 0.5, 1, 2, 5, 10, 20, 30, 60, 120, 180, 360, 720, 1440, 2880, 10080)
 
 Bars = list[tuple[float, float]]  # start and width, in percent of the recording
 
@@ -70,10 +54,7 @@ def long_recordings(run: Run) -> LongRecordings | None:
     for episode in run.predictions.episodes:
         lengths[episode.label][episode.row].append(episode.end_s - episode.start_s)
     burdens = [
-        (
-            _burden(label, called[label], seconds, [each for own in by_row.values() for each in own]),
-            len(by_row),
-        )
+        (_burden(label, called[label], seconds, list(chain(*by_row.values()))), len(by_row))
         for label, by_row in lengths.items()
     ]
 
@@ -84,8 +65,8 @@ def long_recordings(run: Run) -> LongRecordings | None:
             (_burden(label, has[own], seconds[own], lengths[label].get(row, [])), _bars(spans[has[own]]))
             for label, has in called.items()
         ]
-        step_s = next((step for step in _TICK_STEPS_S if info.duration_s / step <= 8), info.duration_s)
-        ticks_s = np.arange(0, 0.96 * info.duration_s, step_s).tolist()
+        steps_s = (60 * step for step in _TICK_STEPS_MIN if 8 * 60 * step >= info.duration_s)
+        ticks_s = np.arange(0, 0.96 * info.duration_s, next(steps_s, info.duration_s)).tolist()
         return Timeline(
             info, lanes, _bars(spans[~usable]), 1 - float(usable.mean()), _labelled(run, info), ticks_s
         )
@@ -93,15 +74,12 @@ def long_recordings(run: Run) -> LongRecordings | None:
     found_s = np.bincount(folder.owner, seconds * np.any(list(called.values()), axis=0))
     shares = (found_s / np.maximum(np.bincount(folder.owner, seconds), 1))[folder.long_rows]
     drawn = folder.long_rows[np.argsort(-shares, kind="stable")[:_MOST_DRAWN]].tolist()
-    return LongRecordings(
-        len(folder.long_rows), float(seconds.sum()), burdens, [timeline(row) for row in drawn]
-    )
+    return LongRecordings(len(folder.long_rows), float(seconds.sum()), burdens, list(map(timeline, drawn)))
 
 
 def _burden(label: str, called: Bools, seconds: Floats, lengths_s: list[float]) -> Burden:
-    return Burden(
-        label, float(seconds[called].sum() / (seconds.sum() or 1)), len(lengths_s), max(lengths_s, default=0)
-    )
+    share = float(seconds[called].sum() / (seconds.sum() or 1))
+    return Burden(label, share, len(lengths_s), max(lengths_s, default=0))
 
 
 def _labelled(run: Run, info: RecordInfo) -> dict[str, Bars]:
@@ -118,7 +96,5 @@ def _bars(spans: Floats) -> Bars:
     first = np.minimum(np.rint(spans[:, 0] * steps).astype(int), steps - 1)
     stop = np.clip(np.rint(spans[:, 1] * steps).astype(int), first + 1, steps)
     covered = (np.bincount(first, minlength=steps + 1) - np.bincount(stop, minlength=steps + 1)).cumsum() > 0
-    return [
-        (100 * start / steps, 100 * (end - start) / steps)
-        for start, end in np.transpose(runs(covered)).tolist()
-    ]
+    starts, ends = runs(covered)
+    return [(start, width) for start, width in (100 * np.c_[starts, ends - starts] / steps).tolist()]
