@@ -7,6 +7,8 @@ from fewbeat.datasets import cinc2017, ptbxl
 MITDB_DS1 = "101 106 108 109 112 114 115 116 118 119 122 124 201 203 205 207 208 209 215 220 223 230".split()  # noqa: SIM905
 MITDB_DS2 = "100 103 105 111 113 117 121 123 200 202 210 212 213 214 219 221 222 228 231 232 233 234".split()  # noqa: SIM905
 MITDB_PACED = ["102", "104", "107", "217"]
+VFDB_TRAIN = "418 420 421 423 424 426 427 428 429 602 607 610 612 615".split()  # noqa: SIM905
+VFDB_TEST = "419 422 425 430 605 609 611 614".split()  # noqa: SIM905
 
 # No shipped encoder is trained to name a class that encoders are tested on.
 TEST_CLASSES = frozenset({"AT", "SARRH", *ptbxl.RARE_CLASSES}.union(*ptbxl.RARE_CLASSES.values()))
@@ -24,6 +26,8 @@ def trainable(dataset: str) -> list[str]:
             return list(table.index[table["split"] == "train"])
         case "mitdb":
             return MITDB_DS1 + MITDB_PACED
+        case "vfdb":
+            return VFDB_TRAIN
         case "ludb":
             return [str(record) for record in range(1, 201)]
         case "nstdb":

@@ -99,6 +99,11 @@ PUBLISHED = {
         "ODC-By 1.0; Moody, Muldrow and Mark 1984",
         partial(_physionet, "nstdb/1.0.0", r"(bw|em|ma)\.(hea|dat)"),
     ),
+    "vfdb": Published(
+        "MIT-BIH Malignant Ventricular Ectopy Database",
+        "ODC-By 1.0; Greenwald 1986",
+        partial(_physionet, "vfdb/1.0.0", r"\d+\.(hea|dat|atr)"),
+    ),
     "chapman": Published("Chapman-Shaoxing", "CC BY 4.0; Zheng et al. 2020", _chapman),
     "ucr": Published(
         "ECG200 and ECG5000 of the UCR archive", "research use with citation; Dau et al. 2019", _ucr

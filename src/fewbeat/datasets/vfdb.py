@@ -1,0 +1,57 @@
+"""The MIT-BIH Malignant Ventricular Ectopy Database: Holter excerpts with rhythms marked, but no beats."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import wfdb
+
+from fewbeat.core.folders import dataset_folder
+from fewbeat.core.recording import Recording
+from fewbeat.io import read
+
+CREDIT = "ODC-By 1.0; Greenwald 1986"
+VENTRICULAR = ("VT", "VFL", "VF")  # tachycardia, flutter and fibrillation
+ORGANISED = ("N", "AFIB", "BI", "NOD", "PM", "SBR")  # these may hold single ventricular beats
+_SYNONYMS = {"VFIB": "VF", "NSR": "N"}
+# Model-labelled from plots of the training records. "VT" often stays on through the fibrillation that
+# follows it, and marks run on into shocks, chest compressions and noise: those stretches get no name.
+_CORRECTIONS = {
+    "420": [("", 1438, 1446), ("", 1680, 1726)],
+    "423": [("VF", 898, 1350), ("", 1350, 1354)],
+    "424": [("", 1528, 1534)],
+    "426": [("", 1150, 1166), ("", 1428, 1441), ("", 1770, 1777), ("", 1792, 1872), ("", 1925, 1935)],
+    "427": [("", 648, 654), ("VF", 654, 1300), ("", 1300, 1533)],
+    "602": [("VFL", 1247, 1420), ("", 1420, 1634)],
+    "607": [("VF", 1582, 1690), ("", 1690, 1700)],
+    "612": [("", 1707, 1760), ("VF", 1760, 2100), ("", 1955, 1975)],
+}
+
+
+class Rhythm(NamedTuple):
+    name: str
+    start_s: float
+    end_s: float
+
+
+@dataclass(frozen=True)
+class Annotated:
+    recording: Recording
+    rhythms: list[Rhythm]
+
+    def stretches(self, *names: str) -> list[tuple[float, float]]:
+        return [(start_s, end_s) for name, start_s, end_s in self.rhythms if name in names]
+
+
+def load(record: str) -> Annotated:
+    """Two leads of unknown position. A test record's marks are as published."""
+    header = dataset_folder("vfdb") / f"{record}.hea"
+    recording, marks = read(header), wfdb.read_annotations(header.with_suffix(".atr"))
+    names = [note.strip("(\0") for note in marks.aux_note]
+    edges_s = pairwise([*(marks.sample / recording.fs).tolist(), recording.duration_s])
+    rhythms = [Rhythm(_SYNONYMS.get(name, name), *span) for name, span in zip(names, edges_s, strict=True)]
+    for name, start_s, end_s in _CORRECTIONS.get(record, []):
+        before = [each._replace(end_s=min(each.end_s, start_s)) for each in rhythms if each.start_s < start_s]
+        after = [each._replace(start_s=max(each.start_s, end_s)) for each in rhythms if each.end_s > end_s]
+        rhythms = [*before, Rhythm(name, start_s, end_s), *after]
+    return Annotated(recording, [each for each in rhythms if each.name and each.end_s - each.start_s >= 1])
