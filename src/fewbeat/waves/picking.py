@@ -1,4 +1,4 @@
-"""Which peaks of the network's score are beats. The bar depends on what surrounds each."""
+"""Which peaks of the network's score are beats. The threshold depends on what surrounds each."""
 
 import numpy as np
 
@@ -19,12 +19,12 @@ _LONGEST_WITHOUT_GOOD = 5 * RATE_HZ
 def pick_beats(score: Floats) -> Ints:
     candidates = local_maxima(score, _OVERDUE / 2, _CLOSEST)
     scores = score[candidates].clip(max=1)
-    bars = [
+    thresholds = [
         np.interp(_sureness_nearby(candidates, scores), (_NOISE, _ECG), (_CERTAIN, _OVERDUE)),
         _LIKELY * ~_in_long_cycle(candidates, candidates[scores > _LIKELY]),
         _ALONE * _stranded(candidates, candidates[scores > _GOOD], len(score)),
     ]
-    beats: Ints = candidates[scores > np.max(bars, axis=0)]
+    beats: Ints = candidates[scores > np.max(thresholds, axis=0)]
     return beats
 
 

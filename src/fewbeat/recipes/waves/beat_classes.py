@@ -11,7 +11,7 @@ _FIRST_PASS_WEIGHT = 0.4
 
 
 class BeatClasses(nn.Module):
-    """The negative log of the chance given to each beat's `allowed` classes, over groups of unlike length."""
+    """The negative log probability of each beat's `allowed` classes, over groups of unlike length."""
 
     def __init__(self, network: BeatClassifier) -> None:
         super().__init__()
@@ -21,7 +21,9 @@ class BeatClasses(nn.Module):
         losses = []
         for group in batch.values():
             passes = torch.stack(self.network.both_passes(group["shapes"], group["cycles"], group["leads"]))
-            chances = (passes.softmax(dim=3) * group["allowed"]).sum(dim=3)
-            losses.append(-(chances + 1e-3).log().flatten(1))  # the floor caps what a wrong label can cost
+            probabilities = (passes.softmax(dim=3) * group["allowed"]).sum(dim=3)
+            losses.append(
+                -(probabilities + 1e-3).log().flatten(1)
+            )  # the floor caps what a wrong label can cost
         first, second = torch.cat(losses, dim=1).mean(dim=1)
         return {"loss": second + _FIRST_PASS_WEIGHT * first, "second_pass": second}

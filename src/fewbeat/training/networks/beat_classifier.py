@@ -47,9 +47,9 @@ class BeatClassifier(nn.Module):
         state = self.own_shape(shapes[:, :, None]) + self.timing(_timing(cycle, known, near, far))
         state = self.first_pass(state, present)
         guess = self.first_guess(state)
-        chances = guess.detach().softmax(dim=2)
-        own = (chances[..., :1] + chances[..., 4:]) ** 2 * present + 1e-3
-        conducted = (1 - chances[..., 2:4].sum(dim=2, keepdim=True)) ** 2 * present
+        probabilities = guess.detach().softmax(dim=2)
+        own = (probabilities[..., :1] + probabilities[..., 4:]) ** 2 * present + 1e-3
+        conducted = (1 - probabilities[..., 2:4].sum(dim=2, keepdim=True)) ** 2 * present
 
         usual = _mean(shapes, same_lead, own + 0.05 * conducted)
         size = (

@@ -27,13 +27,13 @@ class Noise:
         made: list[Floats] = [hiss, np.cumsum(hiss), pops[0] + 0.01 * hiss, np.cumsum(pops[1]), hum]
         bank = condition(np.vstack([recorded, *made]).astype(np.float32), RATE_HZ, CONDITIONING)
         self.bank = bank / bank.std(axis=1, keepdims=True)
-        self.chances = np.array([2, 2, 4, 4, 4, 4, 2, 1, 1, 1, 0.5]) / 25.5
+        self.probabilities = np.array([2, 2, 4, 4, 4, 4, 2, 1, 1, 1, 0.5]) / 25.5
         self.loudness = np.array([1, 1, 1, 1, 0.7, 0.7, 0.4, 1, 0.4, 0.7, 0.25])
 
     def draw(self, shape: tuple[int, ...], rng: Generator) -> Floats:
         """Two kinds of noise for each of (strips, samples), steady or in a burst, mostly faint."""
         strips, count = shape
-        kinds = rng.choice(len(self.bank), (2, strips), p=self.chances)
+        kinds = rng.choice(len(self.bank), (2, strips), p=self.probabilities)
         rms = _FAINTEST * (self.loudest / _FAINTEST) ** rng.random((2, strips)) ** np.array([[1], [3]])
         middle, width = rng.uniform((0, 30), (count, 200), (2, strips, 2)).transpose(2, 0, 1)[..., None]
         burst = 1.8 / (1 + ((np.arange(count) - middle) / width) ** 2) ** 2
@@ -45,7 +45,7 @@ class Noise:
     def alone(self, count: int, rng: Generator) -> Floats:
         """What a loose electrode records."""
         mixed: Floats = rng.uniform(0.01, 0.3, 2) ** (1, 2) @ self._pieces(
-            rng.choice(len(self.bank), 2, p=self.chances), count, rng
+            rng.choice(len(self.bank), 2, p=self.probabilities), count, rng
         )
         return mixed
 
