@@ -11,13 +11,17 @@ from fewbeat.bench.episodes import (
     episode_metrics,
 )
 from fewbeat.core.errors import FewbeatError
-from fewbeat.heads.prototypes import bdcross_scores, nearest_mean_scores
+from fewbeat.heads.prototypes import nearest_mean_scores, shift_queries
 
 LABELS = np.repeat(["a", "b", "c"], 20)
 
 
 def clusters(seed=0, gap=1.5):
     return gap * np.repeat(np.eye(3), 20, axis=0) + np.random.default_rng(seed).normal(size=(60, 3))
+
+
+def bdcross_scores(support, labels, queries):
+    return nearest_mean_scores(support, labels, shift_queries(support, queries))
 
 
 def test_no_patient_is_twice_in_an_episode_and_each_place_holds_one_class():

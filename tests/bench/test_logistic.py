@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import f1_score, roc_auc_score
 
-from fewbeat.bench.probes.logistic import auroc, best_thresholds, f1, fit_logistic, logits
+from fewbeat.bench.probes.logistic import best_thresholds, fit_logistic, logits
+from fewbeat.core.metrics import (
+    f1,
+)
 
 
 @pytest.fixture
@@ -22,12 +24,6 @@ def test_each_column_is_scikit_learns_fit_on_its_own_rows(data):
             features[rows], truth[rows]
         )
         np.testing.assert_allclose(own, reference.decision_function(features), atol=0.02)
-
-
-def test_measures_match_scikit_learn_even_with_ties(data):
-    scores, truth = data[0][:, :2].round(), data[1]
-    np.testing.assert_allclose(auroc(scores, truth), roc_auc_score(truth, scores, average=None))
-    np.testing.assert_allclose(f1(scores > 1, truth), f1_score(truth, scores > 1, average=None))
 
 
 def test_no_threshold_beats_the_best(data):

@@ -12,6 +12,9 @@ from fewbeat.bench import Result
 from fewbeat.bench.statistics import Estimate, normal_interval, t_interval
 from fewbeat.core.arrays import Bools, Floats, Ints
 from fewbeat.core.errors import FewbeatError
+from fewbeat.core.metrics import (
+    f1_of_counts,
+)
 
 # (support, their classes as integers, queries) -> (queries, classes in sorted order); higher is likelier.
 Scorer = Callable[[Floats, Ints, Floats], Floats]
@@ -48,12 +51,12 @@ class Episodes:
         return accuracy
 
     def estimate(self, values: Floats) -> Estimate:
-        """The mean of a figure of each episode, with an interval over both records and episodes.
+        """The mean of a metric of each episode, with an interval over both records and episodes.
 
         Episodes reuse the same records, so their spread alone is far too narrow. This adds the
         variance of resampling each class's records, in the closed form that needs no new episodes
         (the infinitesimal jackknife, less its Monte Carlo bias). For a paired comparison of two
-        methods, pass the difference of their figures.
+        methods, pass the difference of their values.
         """
         rows = np.concatenate([self.support, self.queries], axis=2)
         residuals, used = (values - values.mean()) / len(values), rows.shape[2]
@@ -160,7 +163,7 @@ def episode_metrics(predicted: Ints) -> dict[str, Floats]:
         "accuracy": hits.sum(axis=1) / (ways * queries),
         "precision": (hits / np.maximum(calls, 1)).mean(axis=1),
         "recall": (hits / queries).mean(axis=1),
-        "f1": (2 * hits / (calls + queries)).mean(axis=1),
+        "f1": f1_of_counts(np.stack([hits, queries - hits, calls - hits], axis=2)).mean(axis=1),
     }
 
 
@@ -168,7 +171,7 @@ def episode_results(method: str, setting: str, episodes: Episodes, runs: Sequenc
     """The rows for the outputs of `classify` in one or more training runs."""
     metrics = [episode_metrics(predicted) for predicted in runs]
     for name in metrics[0]:
-        yield Result(method, setting, name, *episodes.estimate_runs([figures[name] for figures in metrics]))
+        yield Result(method, setting, name, *episodes.estimate_runs([run[name] for run in metrics]))
 
 
 def _one_by_one(scorer: Scorer, support: Floats, labels: Ints, queries: Floats) -> Floats:

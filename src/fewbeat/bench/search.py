@@ -5,8 +5,12 @@ from numpy.typing import ArrayLike
 
 from fewbeat.bench.episodes import Scorer, take_new_patients
 from fewbeat.bench.statistics import Estimate, normal_interval
-from fewbeat.core.arrays import Bools, Floats
+from fewbeat.core.arrays import Floats
 from fewbeat.core.errors import FewbeatError
+from fewbeat.core.metrics import (
+    average_precision,
+    patient_weights,
+)
 
 EXAMPLES = 5
 MOST_TARGETS = 40
@@ -33,8 +37,7 @@ def search_precision(
     owners = np.arange(len(classes)) if patients is None else np.unique(patients, return_inverse=True)[1]
     everything = np.concatenate([features, background])
     readable = np.isfinite(everything).all(axis=1)
-    rng, resampler = np.random.default_rng(seed), np.random.default_rng([seed, 1])
-    record_weights = _weights(resampler, len(everything), resamples)
+    rng, weights = np.random.default_rng(seed), patient_weights(len(everything), resamples, seed + 1)
     by_class = []
     for label, name in enumerate(names):
         members, precisions = np.flatnonzero(classes == label), []
@@ -45,28 +48,13 @@ def search_precision(
             if len(rows) <= EXAMPLES:
                 raise FewbeatError(f"A search needs {EXAMPLES + 1} patients, but {name} has {len(rows)}.")
             examples = rows[:EXAMPLES][readable[rows[:EXAMPLES]]]
-            # Background first, so that a tie never favours a target.
             folder = np.r_[len(features) : len(everything), rows[EXAMPLES:]]
             scores = np.full(len(folder), -np.inf)
             if len(examples):
                 queries = everything[folder[readable[folder]]]
                 scores[readable[folder]] = scorer(features[examples], np.zeros_like(examples), queries)[:, 0]
-            ranking = folder[np.argsort(-scores, kind="stable")]
-            precisions.append(_average_precision(ranking < len(features), record_weights[ranking]))
-        by_class.append(np.average(precisions, axis=0, weights=_weights(resampler, draws, resamples)))
+            precisions.append(average_precision(scores, folder < len(features), weights[:, folder]))
+        draw_weights = patient_weights(draws, resamples, seed + 2 + label)
+        by_class.append(np.average(precisions, axis=0, weights=draw_weights.T))
     value, *replicates = np.mean(by_class, axis=0)
     return normal_interval(value, np.var(replicates)) if replicates else Estimate(float(value))
-
-
-def _weights(rng: np.random.Generator, count: int, resamples: int) -> Floats:
-    """A column of ones for the figure itself, then one column for each Bayesian bootstrap resample."""
-    return np.column_stack([np.ones(count), rng.exponential(size=(count, resamples))]).astype(np.float32)
-
-
-def _average_precision(is_target: Bools, weights: Floats) -> Floats:
-    """Of one ranking, best first, for each column of (records, resamples) weights."""
-    found_at = np.flatnonzero(is_target)
-    stretches = np.add.reduceat(weights[: found_at[-1] + 1], np.r_[0, found_at[:-1] + 1])
-    found = weights[found_at]
-    precision: Floats = np.average(found.cumsum(axis=0) / stretches.cumsum(axis=0), axis=0, weights=found)
-    return precision

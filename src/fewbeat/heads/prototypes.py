@@ -40,8 +40,3 @@ def nearest_mean_scores(support: Floats, labels: NDArray[Any], queries: Floats) 
     """
     membership = (np.unique(labels)[:, None] == labels).astype(support.dtype)
     return -squared_distances(queries, class_means(support, membership))
-
-
-def bdcross_scores(support: Floats, labels: NDArray[Any], queries: Floats) -> Floats:
-    """`nearest_mean_scores` after BDcross. Transductive: only for queries with the support's class mix."""
-    return nearest_mean_scores(support, labels, shift_queries(support, queries))

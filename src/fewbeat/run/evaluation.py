@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,6 +11,12 @@ import numpy as np
 
 from fewbeat.core.arrays import Bools, Floats, Ints
 from fewbeat.core.errors import FewbeatError
+from fewbeat.core.metrics import (
+    average_precision,
+    bootstrap_interval,
+    patient_weights,
+    weighted_mean,
+)
 from fewbeat.io.folder.scan import PathLike
 from fewbeat.io.labels import NONE, Label, read_labels
 from fewbeat.run.model import as_number
@@ -17,7 +24,6 @@ from fewbeat.run.patients import named_patients, patient_groups
 from fewbeat.run.run import Run
 from fewbeat.run.tables import Table
 
-_RESAMPLES = 400
 _Z = 1.96
 
 
@@ -68,7 +74,7 @@ def evaluate(run: Run | PathLike, labels: Any) -> Evaluation:
         causes = ", ".join(f"{count} {reason}" for reason, count in left_out.items())
         raise FewbeatError(f"No label can be used ({causes}). Give labels of records that were not examples.")
     scores, choice = map(np.array, zip(*(_prediction(run, *case) for case in cases), strict=True))
-    weights = _resampled_patients(patients[[row for row, _, _ in cases]])
+    weights = patient_weights(patients[[row for row, _, _ in cases]])
     if run.model.classes:
         figures = _class_figures(run, scores, choice, list(cases.values()), weights)
     else:
@@ -99,13 +105,6 @@ def _prediction(run: Run, row: int, start_s: float | None, end_s: float | None) 
     return scores, run.model.decide(scores[None])[0][0]
 
 
-def _resampled_patients(patients: Ints) -> Floats:
-    """(1 + resamples, cases): ones for the figure itself, then Bayesian bootstrap weights of patients."""
-    _, patient = np.unique(patients, return_inverse=True)
-    draws = np.random.default_rng(0).standard_exponential((_RESAMPLES, patient.max() + 1), np.float32)
-    return np.vstack([np.ones(len(patient), np.float32), draws[:, patient]])
-
-
 def _class_figures(
     run: Run, scores: Floats, choice: Ints, truths: Sequence[set[str]], weights: Floats
 ) -> Iterator[Metric]:
@@ -133,7 +132,7 @@ def _class_figures(
             yield _proportion(name, "precision", weights, own, said, own.mean())
         if name != NONE and own.any() and not own.all():
             yield _proportion(name, "specificity", weights, ~said, ~own, 1 - said.mean())
-            precision = _average_precision(np.nan_to_num(scores[:, column], nan=-np.inf), own, weights)
+            precision = average_precision(scores[:, column], own, weights)
             yield _widened(_figure(name, "average_precision", precision, own.mean(), int(own.sum())))
 
 
@@ -149,9 +148,7 @@ def _number_figures(
     taught_mean = np.mean([as_number(item.labels[0]) for item in run.examples.items])
     errors = np.nan_to_num(guesses, nan=float(taught_mean)) - values  # an unusable signal gets the mean
 
-    def mean(terms: Floats) -> Floats:
-        return np.asarray(weights @ terms / weights.sum(axis=1))
-
+    mean = partial(weighted_mean, weights=weights)
     yield _figure("all", "mae", mean(np.abs(errors)), np.abs(values - taught_mean).mean(), len(values))
     if values.var() > 0:
         centred = values - values.mean()
@@ -161,12 +158,6 @@ def _number_figures(
 
 def _share(weights: Floats, hits: Bools, among: Bools) -> Floats:
     return np.asarray(weights[:, hits & among].sum(axis=1) / weights[:, among].sum(axis=1))
-
-
-def _average_precision(scores: Floats, truth: Bools, weights: Floats) -> Floats:
-    order = np.lexsort((truth, -scores))  # a tie never favours a true case
-    found, ranked = weights[:, order[truth[order]]], weights[:, order].cumsum(axis=1)[:, truth[order]]
-    return np.asarray(np.average(found.cumsum(axis=1) / ranked, axis=1, weights=found))
 
 
 def _proportion(
@@ -191,5 +182,4 @@ def _widened(figure: Metric) -> Metric:
 
 
 def _figure(label: str, metric: str, replicates: Floats, baseline: float, records: int) -> Metric:
-    low, high = np.quantile(replicates[1:], (0.025, 0.975)).tolist()
-    return Metric(label, metric, float(replicates[0]), low, high, float(baseline), records)
+    return Metric(label, metric, *bootstrap_interval(replicates), float(baseline), records)

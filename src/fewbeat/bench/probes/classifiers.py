@@ -15,16 +15,21 @@ from sklearn.svm import SVC, SVR
 
 from fewbeat.bench import Result
 from fewbeat.bench.probes.features import standardised
-from fewbeat.bench.probes.logistic import auroc, f1
-from fewbeat.bench.statistics import bootstrap_interval
 from fewbeat.core.arrays import Bools, Floats, Ints
+from fewbeat.core.metrics import (
+    auroc,
+    bootstrap_interval,
+    f1,
+    patient_weights,
+    weighted_mean,
+)
 
 # The three non-linear probes get this many principal components and training rows, at most.
 _COMPONENTS, _ROWS = 96, 8500
 _FOREST = {"min_samples_leaf": 2, "max_features": "sqrt", "max_samples": 0.3, "random_state": 0}
 _MLP = {"alpha": 0.1, "learning_rate_init": 3e-3, "max_iter": 25, "random_state": 0}
 
-Measures = dict[str, Callable[[Ints], float]]  # each takes the test rows to score
+Measures = dict[str, Callable[[Floats], Floats]]  # each takes the test rows' weights
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,7 @@ def probe(name: str, task: str, features: Floats, truth: np.ndarray, split: Spli
         ):  # epochs are a fixed budget
             measures = score(model, values[rows], truth[rows], values[split.is_test], truth[split.is_test])
         for metric, measure in measures.items():
-            estimate = bootstrap_interval(measure, split.person[split.is_test], resamples=100)
+            estimate = bootstrap_interval(measure(patient_weights(split.person[split.is_test])))
             yield Result(name, f"{task}, {kind}", metric, *estimate)
 
 
@@ -88,11 +93,9 @@ def _classify(
         scores = model.predict_proba(testing)
     actual, said = truth[:, None] == model.classes_, scores.argmax(axis=1)[:, None] == range(scores.shape[1])
     return {
-        "accuracy": lambda rows: (said & actual)[rows].any(axis=1).mean(),
-        "macro_f1": lambda rows: f1(said[rows], actual[rows]).mean(),
-        "auc": lambda rows: (
-            auroc(scores[rows], actual[rows]).mean() if actual[rows].any(axis=0).all() else np.nan
-        ),
+        "accuracy": lambda weights: weighted_mean((said & actual).any(axis=1), weights),
+        "macro_f1": lambda weights: f1(said, actual, weights).mean(axis=1),
+        "auc": lambda weights: auroc(scores, actual, weights).mean(axis=1),
     }
 
 
@@ -100,6 +103,6 @@ def _regress(model: Any, training: Floats, values: Floats, testing: Floats, trut
     mean, spread = values.mean(), values.std()
     errors = model.fit(training, (values - mean) / spread).predict(testing) * spread + mean - truth
     return {
-        "mae": lambda rows: np.abs(errors[rows]).mean(),
-        "r2": lambda rows: 1 - np.square(errors[rows]).mean() / truth[rows].var(),
+        "mae": lambda weights: weighted_mean(np.abs(errors), weights),
+        "r2": lambda weights: 1 - weights @ errors**2 / (weights @ (truth - truth.mean()) ** 2),
     }

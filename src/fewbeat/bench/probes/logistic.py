@@ -2,7 +2,7 @@
 
 import numpy as np
 import torch
-from scipy import optimize, stats
+from scipy import optimize
 from torch.nn import functional
 
 from fewbeat.core.arrays import Bools, Floats
@@ -52,13 +52,6 @@ def logits(features: Floats, weights: Floats) -> Floats:
     return scores
 
 
-def auroc(scores: Floats, truth: Bools) -> Floats:
-    """The area under the ROC curve of each column."""
-    positives, ranks = truth.sum(axis=0), stats.rankdata(scores, axis=0)
-    area: Floats = ((ranks * truth).sum(axis=0) / positives - (positives + 1) / 2) / (len(truth) - positives)
-    return area
-
-
 def best_thresholds(scores: Floats, truth: Bools) -> Floats:
     """For each column, the score from which saying yes gives the highest F1."""
     order = np.argsort(-scores, axis=0)
@@ -67,9 +60,3 @@ def best_thresholds(scores: Floats, truth: Bools) -> Floats:
     columns = np.arange(scores.shape[1])
     thresholds: Floats = scores[order[best, columns], columns]
     return thresholds
-
-
-def f1(said: Bools, truth: Bools) -> Floats:
-    """The F1 of each column."""
-    scores: Floats = 2 * (said & truth).sum(axis=0) / np.maximum(said.sum(axis=0) + truth.sum(axis=0), 1)
-    return scores

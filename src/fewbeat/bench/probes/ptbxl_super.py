@@ -14,7 +14,7 @@ from fewbeat.bench.probes.features import (
     outside_features,
     standardised,
 )
-from fewbeat.bench.probes.logistic import auroc, best_thresholds, f1, fit_logistic, logits
+from fewbeat.bench.probes.logistic import best_thresholds, fit_logistic, logits
 from fewbeat.bench.probes.pretrained import (
     PRETRAINED_HERE,
     embed_cached,
@@ -22,8 +22,14 @@ from fewbeat.bench.probes.pretrained import (
     pretrained_on_ptbxl,
     ptbxl_cache,
 )
-from fewbeat.bench.statistics import bootstrap_interval, t_interval
+from fewbeat.bench.statistics import t_interval
 from fewbeat.core.arrays import Bools, Floats, Ints
+from fewbeat.core.metrics import (
+    auroc,
+    bootstrap_interval,
+    f1,
+    patient_weights,
+)
 from fewbeat.datasets import ptbxl
 from fewbeat.training.networks.layers import EightLeads
 
@@ -82,9 +88,7 @@ def evaluate(name: str, task: Task, repeats: int, folds: FoldTable) -> Iterator[
     )
     for metric, measure, values in (("auroc", auroc, scores[testing]), ("f1", f1, scores[testing] >= 0)):
         estimate = bootstrap_interval(
-            lambda rows, measure=measure, values=values: measure(values[rows], truth[rows]).mean(),  # type: ignore[misc]
-            task.patient[testing],
-            resamples=200,
+            measure(values, truth, patient_weights(task.patient[testing])).mean(axis=1)
         )
         yield Result(name, "100% of labels", metric, *estimate)
     for share in _LABEL_SHARES:

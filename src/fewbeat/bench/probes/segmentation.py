@@ -13,10 +13,13 @@ from torch.nn import functional
 from fewbeat.bench import Request, Result
 from fewbeat.bench.probes.features import FoldTable
 from fewbeat.bench.probes.pretrained import PRETRAINED_HERE, expand_groups, pretrained_on_ptbxl, ptbxl_cache
-from fewbeat.bench.waves.scores import f1, sample_counts
+from fewbeat.bench.waves.scores import sample_counts
 from fewbeat.core.arrays import Bools, Ints
 from fewbeat.core.card import Conditioning
 from fewbeat.core.errors import FewbeatError
+from fewbeat.core.metrics import (
+    f1_of_counts,
+)
 from fewbeat.datasets import ludb
 from fewbeat.encoder.saved import SavedEncoder, encoder_folder
 from fewbeat.encoder.windows import make_window
@@ -147,5 +150,5 @@ def f1_and_dice(said: Ints, marks: Sequence[ludb.Marks]) -> tuple[float, float]:
         for row in said
     ]
     counts = np.array([sample_counts(*pair) for pair in zip(marks, found, strict=True)])
-    dice = f1(counts).sum(axis=1) / counts.any(axis=2).sum(axis=1)
-    return float(f1(counts.sum(axis=0)).mean()), float(dice.mean())
+    dice = f1_of_counts(counts).sum(axis=1) / counts.any(axis=2).sum(axis=1)
+    return float(f1_of_counts(counts.sum(axis=0)).mean()), float(dice.mean())

@@ -7,10 +7,10 @@ from functools import partial
 
 import numpy as np
 import torch
+from scipy.stats import f_oneway
 
 from fewbeat.bench import Request, Result
 from fewbeat.bench.episodes import Episodes, Scorer, classify, draw_episodes, episode_results
-from fewbeat.bench.statistics import anova
 from fewbeat.bench.stcp_net.studies import count_operations, draw_tsne, unbalanced_queries
 from fewbeat.bench.stcp_net.tasks import Task
 from fewbeat.core.arrays import Floats, Ints
@@ -82,7 +82,7 @@ def _contrasts(setting: str, episodes: Episodes, accuracies: dict[str, Floats]) 
         for name, runs in means.items():
             yield from (Result(name, setting, f"run_{i}", float(mean)) for i, mean in enumerate(runs, 1))
         if others:
-            yield Result("all", setting, "anova_p", anova(list(means.values())))
+            yield Result("all", setting, "anova_p", float(f_oneway(*means.values()).pvalue))
 
 
 def fit(method: Method, task: Task, seed: int, steps: int | None = None) -> OneLeadEncoder:

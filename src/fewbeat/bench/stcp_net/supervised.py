@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import torch
@@ -11,10 +10,15 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fewbeat.bench import Request, Result
-from fewbeat.bench.statistics import bootstrap_interval, t_interval
+from fewbeat.bench.statistics import t_interval
 from fewbeat.bench.stcp_net.experiments import embed
 from fewbeat.bench.stcp_net.tasks import Task
-from fewbeat.core.arrays import Ints
+from fewbeat.core.arrays import Floats, Ints
+from fewbeat.core.metrics import (
+    bootstrap_interval,
+    patient_weights,
+    weighted_mean,
+)
 from fewbeat.training.loop import Schedule, train
 from fewbeat.training.stcp_net.baselines import InceptionTime, XResNet1d101
 from fewbeat.training.stcp_net.episodes import LabelledLeads
@@ -54,11 +58,10 @@ def evaluate_supervised(method: str, task: Task, request: Request) -> Iterator[R
         runs.append(
             classifier.head(torch.from_numpy(embed(classifier.encoder, signals))).argmax(dim=1).numpy()
         )
-    for metric in _METRICS:
-        if len(runs) > 1:
-            estimate = t_interval([_score(metric, truth, given, np.arange(len(truth))) for given in runs])
-        else:
-            estimate = bootstrap_interval(partial(_score, metric, truth, runs[0]), held.patients, _RESAMPLES)
+    weights = patient_weights(held.patients, _RESAMPLES)
+    scores = np.array([[_scores(truth, given, row) for row in weights] for given in runs])
+    for metric, values in zip(_METRICS, scores.T, strict=True):
+        estimate = t_interval(values[0]) if len(runs) > 1 else bootstrap_interval(values[:, 0])
         yield Result(method, _SETTING, metric, *estimate)
     yield Result(method, _SETTING, "parameters", sum(p.numel() for p in classifier.encoder.parameters()))
 
@@ -78,6 +81,8 @@ def _fit(method: str, examples: LabelledLeads, task: Task, schedule: Schedule) -
     return classifier
 
 
-def _score(metric: str, truth: Ints, given: Ints, rows: Ints) -> float:
-    macro = precision_recall_fscore_support(truth[rows], given[rows], average="macro", zero_division=0)
-    return float([np.mean(truth[rows] == given[rows]), *macro][_METRICS.index(metric)])
+def _scores(truth: Ints, given: Ints, weights: Floats) -> list[float]:
+    macro = precision_recall_fscore_support(
+        truth, given, average="macro", sample_weight=weights, zero_division=0
+    )
+    return [float(weighted_mean(truth == given, weights)), *macro[:3]]

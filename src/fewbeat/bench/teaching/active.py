@@ -13,6 +13,9 @@ from fewbeat.bench.search import EXAMPLES, MOST_TARGETS
 from fewbeat.bench.statistics import t_interval
 from fewbeat.core.arrays import Bools, Floats, Ints
 from fewbeat.core.errors import FewbeatError
+from fewbeat.core.metrics import (
+    average_precision,
+)
 from fewbeat.encoder.embed import embed_sources
 from fewbeat.heads.classifier import Classifier, fit_classifier
 from fewbeat.run.review import queues
@@ -80,13 +83,12 @@ def _searches(features: Floats, labels: ArrayLike, background: Floats, seed: int
     rng = np.random.default_rng(seed)
     for name in np.unique(labels):
         own = rng.permutation(features[np.asarray(labels) == name])[: EXAMPLES + MOST_TARGETS]
-        # Background first, so that a tie never favours a target.
         folder = np.r_[background, own[EXAMPLES:]]
         examples = own[:EXAMPLES][np.isfinite(own[:EXAMPLES, 0])]
         yield Search(examples, folder, np.arange(len(folder)) >= len(background), rng.spawn(1)[0])
 
 
-def _play(search: Search, strategy: Strategy) -> list[float]:
+def _play(search: Search, strategy: Strategy) -> list[Floats]:
     """The list that the person ends with has what they confirmed first and what they rejected last.
 
     That counts their own reading, so a second review sees half the folder and is scored on the other half.
@@ -97,10 +99,10 @@ def _play(search: Search, strategy: Strategy) -> list[float]:
     unseen = search.part(slice(1, None, 2))
     halves = _review(search.part(slice(0, None, 2)), strategy)[:2]
     return [
-        _average_precision(_log_odds(first, search.folder)[:, 0], search.is_target),
-        _average_precision(ranked, search.is_target),
+        average_precision(_log_odds(first, search.folder)[:, 0], search.is_target),
+        average_precision(ranked, search.is_target),
         search.is_target[answered].sum() / search.is_target.sum(),
-        *(_average_precision(_log_odds(head, unseen.folder)[:, 0], unseen.is_target) for head in halves),
+        *(average_precision(_log_odds(head, unseen.folder)[:, 0], unseen.is_target) for head in halves),
     ]
 
 
@@ -126,8 +128,3 @@ def _review(search: Search, strategy: Strategy) -> tuple[Classifier, Classifier,
 def _log_odds(head: Classifier, embeddings: Floats) -> Floats:
     """An unreadable record ranks last."""
     return np.where(np.isfinite(embeddings[:, :1]), head.log_odds(np.nan_to_num(embeddings)), -np.inf)
-
-
-def _average_precision(scores: Floats, is_target: Bools) -> float:
-    places = np.flatnonzero(is_target[np.argsort(-scores, kind="stable")]) + 1
-    return float(np.mean(np.arange(1, len(places) + 1) / places))

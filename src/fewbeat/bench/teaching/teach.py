@@ -12,6 +12,9 @@ from fewbeat.bench import Request, Result, glue
 from fewbeat.bench.protocols import ptbxl_rare
 from fewbeat.bench.statistics import t_interval
 from fewbeat.core.arrays import Floats, Ints
+from fewbeat.core.metrics import (
+    f1,
+)
 from fewbeat.datasets import chapman, ptbxl
 from fewbeat.encoder.embed import embed_sources
 from fewbeat.heads.classifier import NO_CLASS, fit_classifier
@@ -44,7 +47,7 @@ class Outcome:
 
     def macro_f1(self) -> float:
         said, real = (own[:, None] == np.arange(self.truth.max() + 1) for own in (self.choice, self.truth))
-        return float(np.mean(2 * (said & real).sum(axis=0) / (said.sum(axis=0) + real.sum(axis=0))))
+        return float(f1(said, real).mean())
 
 
 def teach(request: Request) -> Iterator[Result]:

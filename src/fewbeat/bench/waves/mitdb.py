@@ -8,11 +8,15 @@ from typing import TypeVar
 import numpy as np
 
 from fewbeat.bench import Request, Result
-from fewbeat.bench.statistics import bootstrap_interval
 from fewbeat.bench.waves.peers import DETECTORS, neurokit_process
 from fewbeat.bench.waves.scores import LOOSE_S, macro_f1, match
 from fewbeat.core.arrays import Floats
 from fewbeat.core.errors import FewbeatError, require
+from fewbeat.core.metrics import (
+    bootstrap_interval,
+    patient_weights,
+    weighted_mean,
+)
 from fewbeat.core.recording import Recording
 from fewbeat.datasets import holdout, nstdb
 from fewbeat.datasets.mitdb import Annotated, load
@@ -74,10 +78,8 @@ def _detection(method: str, detector: Detector, records: Sequence[Annotated]) ->
     counts = np.array(
         [_counts(record.beats_s, time_s) for record, time_s in zip(records, found, strict=True)]
     )
-    errors = counts[:, 1:].sum(axis=1)
-    yield Result(
-        method, "DS2", "missed + false", *bootstrap_interval(lambda rows: errors[rows].sum(), len(errors))
-    )
+    errors = len(counts) * weighted_mean(counts[:, 1:].sum(axis=1), patient_weights(len(counts)))
+    yield Result(method, "DS2", "missed + false", *bootstrap_interval(errors.round()))
     yield Result(method, "DS2", "missed", int(counts[:, 1].sum()))
     yield Result(method, "DS2", "false", int(counts[:, 2].sum()))
     yield Result(method, "DS2", "seconds an hour", float(np.median(seconds)))

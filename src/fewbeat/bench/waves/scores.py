@@ -5,8 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from fewbeat.bench import Result
-from fewbeat.bench.statistics import Estimate, bootstrap_interval
 from fewbeat.core.arrays import Floats, Ints
+from fewbeat.core.metrics import (
+    Interval,
+    bootstrap_interval,
+    f1_of_counts,
+    patient_weights,
+    weighted_mean,
+)
 from fewbeat.datasets.ludb import Marks
 
 Spans = Mapping[str, Floats]  # P, QRS and T: (waves, 2) onsets and offsets in seconds
@@ -27,12 +33,6 @@ def match(reference_s: Floats, found_s: Floats, tolerance_s: float) -> tuple[Int
     mutual = back[nearest] == np.arange(len(reference_s))
     paired = np.flatnonzero(mutual & (np.abs(found_s[nearest] - reference_s) <= tolerance_s + 1e-9))
     return paired, nearest[paired]
-
-
-def f1(counts: Floats) -> Floats:
-    """From (..., 3) numbers of hits, misses and false finds."""
-    score: Floats = 2 * counts[..., 0] / np.maximum(counts @ (2, 1, 1), 1)
-    return score
 
 
 def boundary_counts(marks: Marks, found: Spans, tight: bool) -> tuple[Floats, list[Floats]]:
@@ -77,8 +77,10 @@ def wave_results(method: str, setting: str, pairs: Sequence[tuple[Marks, Spans]]
     }
     for metric, counts in pooled.items():
         yield Result(method, setting, metric, *macro_f1(counts))
-    dice = (f1(samples).sum(axis=1) / samples.any(axis=2).sum(axis=1)).astype(float)
-    yield Result(method, setting, "Dice", *bootstrap_interval(lambda rows: dice[rows].mean(), len(dice)))
+    dice = (f1_of_counts(samples).sum(axis=1) / samples.any(axis=2).sum(axis=1)).astype(float)
+    yield Result(
+        method, setting, "Dice", *bootstrap_interval(weighted_mean(dice, patient_weights(len(dice))))
+    )
     for place, (wave, side) in enumerate(TIGHT_S):
         boundary = f"{setting}, {wave} {_SIDES[side]}"
         errors_ms = 1000 * np.concatenate([errors[place] for _, errors in loose])
@@ -88,6 +90,7 @@ def wave_results(method: str, setting: str, pairs: Sequence[tuple[Marks, Spans]]
             yield Result(method, boundary, "error SD ms", float(errors_ms.std()))
 
 
-def macro_f1(counts: Floats) -> Estimate:
+def macro_f1(counts: Floats) -> Interval:
     """The mean F1 of (records, ..., 3) counts, pooled over records."""
-    return bootstrap_interval(lambda rows: float(f1(counts[rows].sum(axis=0)).mean()), len(counts))
+    scores = f1_of_counts(np.tensordot(patient_weights(len(counts)), counts, 1))
+    return bootstrap_interval(scores.reshape(len(scores), -1).mean(axis=1))
