@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,10 +10,13 @@ from scipy import signal
 from fewbeat.bench import Request, Result
 from fewbeat.bench.episodes import Setting, classify, draw_episodes
 from fewbeat.bench.protocols import chapman_partial, ptbxl_rare
-from fewbeat.bench.statistics import bootstrap_interval
-from fewbeat.core.arrays import Floats, Ints
+from fewbeat.core.arrays import Floats
 from fewbeat.core.card import Conditioning
 from fewbeat.core.leads import LIMB_LEADS, STANDARD_LEADS
+from fewbeat.core.metrics import (
+    bootstrap_interval,
+    patient_weights,
+)
 from fewbeat.core.recording import Recording
 from fewbeat.datasets import nstdb, ptbxl
 from fewbeat.encoder.embed import embed_sources
@@ -112,20 +114,16 @@ def _noise_alone(encoder: str, rate_hz: float = 360.0) -> Iterator[Result]:
 
 
 def _by_group(task: _Task, people: pd.DataFrame) -> Iterator[Result]:
-    """Groups differ in their mix of classes, which alone can move these figures."""
+    """Groups differ in their mix of classes, which alone can move these accuracies."""
     rows = task.episodes.queries.ravel()
     right = (task.answers(task.clean, task.clean) == np.arange(4)[:, None]).ravel()
     asked, hits = np.bincount(rows, minlength=len(people)), np.bincount(rows, right, len(people))
     groups = {"men": people["sex"] == 0, "women": people["sex"] == 1}
     groups |= {f"age {name}": people["age"].between(*span, inclusive="left") for name, span in _AGES.items()}
     for name, members in groups.items():
-        own = np.c_[hits, asked][members.to_numpy()]
-        estimate = bootstrap_interval(partial(_share_right, own), len(own))
+        weights = patient_weights(len(people)) * members.to_numpy()
+        estimate = bootstrap_interval(weights @ hits / (weights @ asked))
         yield Result(task.encoder, f"ptbxl-rare, {name}", "accuracy", *estimate)
-
-
-def _share_right(hits_and_asked: Floats, rows: Ints) -> float:
-    return float(np.divide(*hits_and_asked[rows].sum(axis=0)))
 
 
 def _by_rate(task: _Task) -> Iterator[Result]:
