@@ -24,9 +24,12 @@ _BASELINE, _P, _QRS, _T = range(4)
 _SHORTEST_S = {_P: 0.04, _QRS: 0.02, _T: 0.05}
 _LONGEST_DIP_S = 0.03  # a wave that falters for less is one wave
 _LONGEST_ST_S = 0.5
-_FAINTEST = 0.3  # the least chance at which a P or T wave is considered
+_FAINTEST = 0.3  # the least probability at which a P or T wave is considered
 _PEAK_REACH = round(0.1 * RATE_HZ)
-_P_AMONG_NONE, _P_AMONG_MANY = 0.95, 0.4  # the chance that a P wave needs, by whether nearby beats have one
+_P_AMONG_NONE, _P_AMONG_MANY = (
+    0.95,
+    0.4,
+)  # the probability that a P wave needs, by whether nearby beats have one
 _P_CONTEXT = 6 * RATE_HZ
 _WITHOUT_P = 0.25  # the say of a lead that shows no P waves
 
@@ -77,9 +80,9 @@ def _mark_blocks(recording: Recording, network: Network) -> Iterator[Waves]:
 
 
 def mark_waves(block: Block, evidence: Evidence) -> Waves:
-    chances = _fused_chances(evidence)
-    given = _given_presence(chances)
-    p, complexes, t = (_candidates(chances, given, kind) for kind in (_P, _QRS, _T))
+    probabilities = _fused_probabilities(evidence)
+    given = _given_presence(probabilities)
+    p, complexes, t = (_candidates(probabilities, given, kind) for kind in (_P, _QRS, _T))
     qrs = _around_beats(complexes[0], evidence.beats())
     spans = [_likely_p(*p, qrs), qrs, _one_after_each(*t, qrs)]
     names = np.repeat(WAVES, [len(span) for span in spans])
@@ -95,26 +98,28 @@ def mark_waves(block: Block, evidence: Evidence) -> Waves:
     return Waves(names[kept], onset_s, peak_s, offset_s, gaps_s[gaps_s[:, 1] > gaps_s[:, 0]])
 
 
-def _fused_chances(evidence: Evidence) -> Floats:
+def _fused_probabilities(evidence: Evidence) -> Floats:
     """Leads that show P waves beat after beat count for more than leads that hide them."""
     odds = np.exp(evidence.wave_logits - evidence.wave_logits.max(axis=1, keepdims=True))
-    chances = odds / odds.sum(axis=1, keepdims=True)
-    p, qrs = (moving_sum(chances[:, kind] ** 2, _P_CONTEXT // 2) for kind in (_P, _QRS))
-    return evidence.fuse(chances, _WITHOUT_P + np.minimum(2 * p / (qrs + 1), 1) ** 2)
+    probabilities = odds / odds.sum(axis=1, keepdims=True)
+    p, qrs = (moving_sum(probabilities[:, kind] ** 2, _P_CONTEXT // 2) for kind in (_P, _QRS))
+    return evidence.fuse(probabilities, _WITHOUT_P + np.minimum(2 * p / (qrs + 1), 1) ** 2)
 
 
-def _given_presence(chances: Floats) -> Floats:
-    """The chances if each faint P and T wave is there: doubt about a wave should not make it narrower."""
-    given = chances.copy()
+def _given_presence(probabilities: Floats) -> Floats:
+    """The probabilities if each faint P and T wave is there: doubt should not make a wave narrower."""
+    given = probabilities.copy()
     for kind in (_P, _T):
-        top = moving_max(chances[kind], _PEAK_REACH)
-        given[kind] += np.minimum(chances[kind] * (1 / np.maximum(top, _FAINTEST) - 1), given[_BASELINE])
-        given[_BASELINE] -= given[kind] - chances[kind]
+        top = moving_max(probabilities[kind], _PEAK_REACH)
+        given[kind] += np.minimum(
+            probabilities[kind] * (1 / np.maximum(top, _FAINTEST) - 1), given[_BASELINE]
+        )
+        given[_BASELINE] -= given[kind] - probabilities[kind]
     return given
 
 
-def _candidates(chances: Floats, given: Floats, kind: int) -> tuple[Floats, Floats]:
-    """The (waves, 2) stretches where `kind` is likeliest, to a fraction of a sample, and its top chance."""
+def _candidates(probabilities: Floats, given: Floats, kind: int) -> tuple[Floats, Floats]:
+    """The (waves, 2) spans where `kind` is likeliest, between samples, and their top probabilities."""
     lead = given[kind] - np.delete(given, kind, axis=0).max(axis=0)
     start, stop = runs(lead > 0)
     if not len(start):
@@ -124,17 +129,17 @@ def _candidates(chances: Floats, given: Floats, kind: int) -> tuple[Floats, Floa
     padded = np.concatenate([[-1], lead, [-1]])
     edges = np.column_stack([start, stop])
     spans = edges - 1 + padded[edges] / (padded[edges] - padded[edges + 1])
-    sureness = np.maximum.reduceat(chances[kind], start)
-    kept = (spans[:, 1] - spans[:, 0] >= _SHORTEST_S[kind] * RATE_HZ) & (sureness > _FAINTEST)
-    return spans[kept], sureness[kept]
+    confidence = np.maximum.reduceat(probabilities[kind], start)
+    kept = (spans[:, 1] - spans[:, 0] >= _SHORTEST_S[kind] * RATE_HZ) & (confidence > _FAINTEST)
+    return spans[kept], confidence[kept]
 
 
-def _likely_p(spans: Floats, sureness: Floats, qrs: Floats) -> Floats:
+def _likely_p(spans: Floats, confidence: Floats, qrs: Floats) -> Floats:
     """A faint P wave is believed among beats that have one, and a lone one amid fibrillation is not."""
-    others = sum_within(spans[:, 0], sureness, spans[:, 0], _P_CONTEXT) - sureness
+    others = sum_within(spans[:, 0], confidence, spans[:, 0], _P_CONTEXT) - confidence
     beats = sum_within(qrs[:, 0], np.ones(len(qrs)), spans[:, 0], _P_CONTEXT) - 1
     needed = np.interp(others / np.maximum(beats, 1), (0.2, 0.65), (_P_AMONG_NONE, _P_AMONG_MANY))
-    likely: Floats = spans[sureness > needed]
+    likely: Floats = spans[confidence > needed]
     return likely
 
 
@@ -142,12 +147,12 @@ def _around_beats(spans: Floats, beats: Ints) -> Floats:
     return spans[np.searchsorted(beats, spans[:, 0] - 2) < np.searchsorted(beats, spans[:, 1] + 2)]
 
 
-def _one_after_each(spans: Floats, sureness: Floats, qrs: Floats) -> Floats:
+def _one_after_each(spans: Floats, confidence: Floats, qrs: Floats) -> Floats:
     """The strongest T wave that follows each QRS complex. The first may follow one before the start."""
     ends = np.append(0, qrs[:, 1])
     owner = np.searchsorted(qrs[:, 0], spans[:, 0])
     near = np.flatnonzero(spans[:, 0] - ends[owner] < _LONGEST_ST_S * RATE_HZ)
-    strongest_first = near[np.argsort(-(sureness * (spans[:, 1] - spans[:, 0]))[near])]
+    strongest_first = near[np.argsort(-(confidence * (spans[:, 1] - spans[:, 0]))[near])]
     return spans[strongest_first[np.unique(owner[strongest_first], return_index=True)[1]]]
 
 
