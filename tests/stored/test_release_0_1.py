@@ -1,0 +1,77 @@
+"""What release 0.1 stored opens whole, and predicts what it did. The ECGs are simulated."""
+
+import json
+import tarfile
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+import fewbeat
+from fewbeat.review.session import Session
+from fewbeat.run.review.targets import Target
+from fewbeat.training.export import load_network
+
+RUNS = ["open", "closed", "number", "open/review/export"]
+
+
+@pytest.fixture
+def stored(tmp_path):
+    with tarfile.open(Path(__file__).with_name("0.1.tar.xz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    for state in tmp_path.rglob("run.json"):  # a run names its ECG files by their whole paths
+        state.write_text(state.read_text().replace("/tmp/stored", tmp_path.as_posix()))
+    return tmp_path
+
+
+def assert_as_stored(table, run):
+    expected = pd.read_csv(run / "predictions.csv", index_col="record")
+    found = table.set_index("record").loc[expected.index]
+    for column in expected.filter(regex="^(label|confidence|low|high|score_|is_)"):
+        assert found[column].tolist() == pytest.approx(expected[column].tolist(), abs=2e-3, nan_ok=True), (
+            column
+        )
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_run_and_its_model_predict_the_same(stored, name):
+    assert_as_stored(fewbeat.Run.load(stored / name).table(), stored / name)
+    assert_as_stored(fewbeat.predict(stored / name / "model", stored / "ecgs"), stored / name)
+
+
+def test_a_review_goes_on_with_its_answers_and_its_audit(stored):
+    labels = stored / "open/review/labels.csv"
+    before = set(pd.read_csv(labels)[["record", "label"]].itertuples(index=False))
+    with closing(Session(stored / "open")) as session:
+        session.answer(Target("af7"), "label", ["af"])
+        (audit,) = session.progress.audits
+        assert (audit.label, audit.checked) == ("wide", audit.population)
+        assert fewbeat.Run.load(session.export()).model.classes == ["af", "wide"]
+    assert set(pd.read_csv(labels)[["record", "label"]].itertuples(index=False)) == before | {("af7", "af")}
+
+
+def test_evaluating_again_keeps_the_audit_in_the_report(stored, cli):
+    (stored / "more.csv").write_text("record,label\naf5,af\nwide5,wide\n")
+    assert cli("evaluate", stored / "open", "--labels", stored / "more.csv")[0] == 0
+    assert len(json.loads((stored / "open/estimates.json").read_bytes())["audits"]) == 1
+
+
+def test_an_encoder_embeds_the_same_teaches_and_trains_on(stored, cli):
+    expected = json.loads((stored / "expected.json").read_bytes())["encoder"]
+    encoder, ecgs = stored / "encoder", stored / "ecgs"
+    np.testing.assert_allclose(fewbeat.Encoder(encoder).transform([ecgs / "af0.edf"]), expected, atol=1e-3)
+    assert fewbeat.teach(ecgs, {"af0": "af", "af1": "af"}, encoder=encoder).model.classes == ["af"]
+    flags = ("--from", encoder, "--method", "clocs", "--steps", 1)
+    assert cli("pretrain", ecgs, *flags, "-o", stored / "further")[0] == 0
+
+
+@pytest.mark.parametrize(
+    "name", ["two_tower.TwoTower", "stcp.StcpNet", "local_lead.LocalLead", "resnet.ResNet"]
+)
+def test_every_network_that_a_card_can_name_computes_the_same(stored, name):
+    expected = json.loads((stored / "expected.json").read_bytes())
+    embedding = load_network(stored / "networks" / name)(torch.tensor(expected["signal"]))
+    np.testing.assert_allclose(embedding.detach(), expected[name], atol=1e-2 * np.std(expected[name]))
