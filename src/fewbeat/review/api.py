@@ -25,19 +25,7 @@ class Api:
         self.session = session
         self._read: Callable[[int], Recording] = lru_cache(maxsize=8)(partial(read_as_taught, session.taught))
         self._names = RecordNames({info.record: Path(info.path) for info in session.taught.folder.records})
-        self.calls: dict[str, Callable[[Json], Json]] = {
-            call.__name__: call
-            for call in (
-                self.state,
-                self.next,
-                self.show,
-                self.paper,
-                self.answer,
-                self.undo,
-                self.audit,
-                self.export,
-            )
-        }
+        self.calls = {name: getattr(self, name) for name in vars(Api) if not name.startswith("_")}
 
     def state(self, asked: Json) -> Json:
         if asked.get("settled"):

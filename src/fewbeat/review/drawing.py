@@ -68,11 +68,11 @@ def _waves(recording: Recording, start_s: float, end_s: float) -> Waves:
 
 def _intervals(waves: Waves) -> str:
     found = measure_intervals(waves)
-    figures = {
+    values = {
         "{} bpm": found.heart_rate_bpm,
         "PR {} ms": found.pr_ms,
         "QRS {} ms": found.qrs_ms,
         "QT {} ms": found.qt_ms,
         "QTcF {} ms": found.qtc_fridericia_ms,
     }
-    return " · ".join(text.format(round(value)) for text, value in figures.items() if math.isfinite(value))
+    return " · ".join(text.format(round(value)) for text, value in values.items() if math.isfinite(value))

@@ -37,7 +37,7 @@ class Ranking:
         model = self.run.model
         return queues.likeliest(self.run.predictions.piece_scores, model.classes.index(label), model.closed)
 
-    def chances(self, pieces: slice) -> Floats:
+    def probabilities(self, pieces: slice) -> Floats:
         """(pieces, classes)."""
         return self.run.model.probabilities(self.run.predictions.piece_scores[pieces])[:, :-1]
 

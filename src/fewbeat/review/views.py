@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fewbeat.core.leads import INDEPENDENT_LEADS
+from fewbeat.core.metrics import Interval
 from fewbeat.encoder.embed import mean_embedding
 from fewbeat.report.examples import Judged
 from fewbeat.report.pages import colours, percent
@@ -14,7 +15,6 @@ from fewbeat.review.session import Session
 from fewbeat.run.review import queues
 from fewbeat.run.review.answers import Answer, labels_on
 from fewbeat.run.review.audit import AuditResult
-from fewbeat.run.review.sampling import Interval
 from fewbeat.run.review.targets import Target
 
 Json = dict[str, Any]
@@ -95,22 +95,22 @@ def _embedding(session: Session, target: Target) -> np.ndarray:
 
 
 def _opinion(session: Session, target: Target) -> Iterator[tuple[str, str]]:
-    """The likeliest class, and the next if it has a chance."""
+    """The likeliest class, and the next if it is not unlikely."""
     ranking = session.ranking
-    chances = mean_embedding(ranking.chances(session.progress.pieces(target)))
-    for place, column in enumerate(np.argsort(-chances)[:2]):
-        if chances[column] >= (0.1 if place else 0):
-            yield ranking.run.model.classes[column], percent(float(chances[column]))
+    probabilities = mean_embedding(ranking.probabilities(session.progress.pieces(target)))
+    for place, column in enumerate(np.argsort(-probabilities)[:2]):
+        if probabilities[column] >= (0.1 if place else 0):
+            yield ranking.run.model.classes[column], percent(float(probabilities[column]))
 
 
 def _overview(session: Session, row: int, label: str | None) -> list[float]:
-    """The chance of the class, or of any, along a long recording."""
+    """The probability of the class, or of any, along a long recording."""
     ranking = session.ranking
-    chances, classes = (
-        np.nan_to_num(ranking.chances(ranking.run.folder.pieces(row))),
+    probabilities, classes = (
+        np.nan_to_num(ranking.probabilities(ranking.run.folder.pieces(row))),
         ranking.run.model.classes,
     )
-    own = chances[:, classes.index(label)] if label and label in classes else chances.max(axis=1)
+    own = probabilities[:, classes.index(label)] if label and label in classes else probabilities.max(axis=1)
     firsts = np.unique(np.arange(_OVERVIEW_BINS) * len(own) // _OVERVIEW_BINS)
     return list(np.maximum.reduceat(own, firsts).round(2).tolist()) if len(own) > 1 else []
 
@@ -118,9 +118,9 @@ def _overview(session: Session, row: int, label: str | None) -> list[float]:
 def _estimate(judged: Judged) -> Json | None:
     if judged.separation:
         found = judged.separation
-        return _figure("Balanced accuracy", found.accuracy) | {"baseline": percent(found.baseline)}
+        return _metric("Balanced accuracy", found.accuracy) | {"baseline": percent(found.baseline)}
     if judged.standing:
-        return _figure("Share of the folder outranked", judged.standing.mean) | {"baseline": "50%"}
+        return _metric("Share of the folder outranked", judged.standing.mean) | {"baseline": "50%"}
     return None
 
 
@@ -133,12 +133,12 @@ def _audit(session: Session, result: AuditResult) -> Json:
         "left": left,
         "has_more": audit.planned < len(audit.sample),
         "is_current": result.model == session.ranking.mark,
-        # Watching the figures move would give the strata away, and invite stopping at a good moment.
-        "figures": [] if left else [_figure(name.capitalize(), own) for name, own in result.figures.items()],
+        # Watching the estimates move would give the strata away, and invite stopping at a good moment.
+        "metrics": [] if left else [_metric(name.capitalize(), own) for name, own in result.figures.items()],
     }
 
 
-def _figure(name: str, interval: Interval) -> Json:
+def _metric(name: str, interval: Interval) -> Json:
     return {
         "name": name,
         "value": percent(interval.value),

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewbeat.core.arrays import Bools, Floats, Ints
+from fewbeat.core.metrics import Interval
 from fewbeat.heads.closed import closed_scores, fit_against_folder
 from fewbeat.heads.kernel import evenly
 from fewbeat.heads.regressor import fit_regressor
-from fewbeat.run.review.sampling import Interval
 
 MOST_EXAMPLES = 1000
 _MOST_FOLDS, _FEWEST_FOLDS, _FITTED_IN_ALL = 10, 5, 1600

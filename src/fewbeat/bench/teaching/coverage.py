@@ -9,15 +9,16 @@ import numpy as np
 from fewbeat.bench import Request, Result
 from fewbeat.core.arrays import Floats
 from fewbeat.core.errors import FewbeatError
+from fewbeat.core.metrics import Interval
 from fewbeat.heads.closed import closed_scores
 from fewbeat.heads.regressor import fit_regressor
 from fewbeat.run.crossvalidation import fit_numbers, separate, stand_out
-from fewbeat.run.review.sampling import Interval, Stratum, draw_sample, estimate, stratify
+from fewbeat.run.review.sampling import Stratum, draw_sample, estimate, stratify
 
 _RUNS = 400
 _FEATURES, _UNSEEN = 16, 1000
 
-Outcome = dict[str, tuple[Interval, float]]  # figure: its interval and its true value
+Outcome = dict[str, tuple[Interval, float]]  # metric: its interval and its true value
 Trial = Callable[[np.random.Generator], Outcome]
 
 
@@ -26,20 +27,20 @@ def coverage(request: Request) -> Iterator[Result]:
         if method not in TRIALS:
             raise FewbeatError(f"coverage has no method {method!r}. Choose from: {', '.join(TRIALS)}.")
         for setting, trial in TRIALS[method].items():
-            for figure, (covered, width) in measure(trial, request.runs or _RUNS).items():
-                yield Result(method, setting, f"{figure}_coverage", covered)
-                yield Result(method, setting, f"{figure}_width", width)
+            for metric, (covered, width) in measure(trial, request.runs or _RUNS).items():
+                yield Result(method, setting, f"{metric}_coverage", covered)
+                yield Result(method, setting, f"{metric}_width", width)
 
 
 def measure(trial: Trial, runs: int) -> dict[str, tuple[float, float]]:
-    """For each figure, the share of intervals that hold the truth, and their median width."""
+    """For each metric, the share of intervals that hold the truth, and their median width."""
     rng, seen = np.random.default_rng(0), defaultdict(list)
     for _ in range(runs):
-        for figure, ((_, low, high), truth) in trial(rng).items():
-            seen[figure].append((low - 1e-9 <= truth <= high + 1e-9, high - low))
+        for metric, ((_, low, high), truth) in trial(rng).items():
+            seen[metric].append((low - 1e-9 <= truth <= high + 1e-9, high - low))
     return {
-        figure: (float(np.mean(own, axis=0)[0]), float(np.median(own, axis=0)[1]))
-        for figure, own in seen.items()
+        metric: (float(np.mean(own, axis=0)[0]), float(np.median(own, axis=0)[1]))
+        for metric, own in seen.items()
     }
 
 
@@ -86,14 +87,14 @@ def _audit(rng: np.random.Generator, prevalence: float, apart: float, hidden: fl
     strata = stratify(scores, called)
     drawn, stratum_of = draw_sample(strata, called, answers, rng).T
     answered = [is_case[drawn[stratum_of == number]] for number in range(len(strata))]
-    figures = estimate(
+    metrics = estimate(
         [
             Stratum(called[own[0]], len(own), len(said), said.sum())
             for own, said in zip(strata, answered, strict=True)
         ]
     )
     truth = {"precision": is_case[called], "sensitivity": called[is_case], "prevalence": is_case}
-    return {figure: (interval, float(truth[figure].mean())) for figure, interval in figures.items()}
+    return {metric: (interval, float(truth[metric].mean())) for metric, interval in metrics.items()}
 
 
 TRIALS: dict[str, dict[str, Trial]] = {

@@ -11,7 +11,7 @@ function dot(name) {
 
 const named = (name, ...rest) => make("span", "", dot(name), name, ...rest);
 const thousands = (count) => count?.toLocaleString("en") ?? "–";
-const figureRow = ({ name, value, range }) => make("p", "figure", name, make("b", "", value), make("span", "soft", range));
+const metricRow = ({ name, value, range }) => make("p", "metric", name, make("b", "", value), make("span", "soft", range));
 
 function drawCounts() {
   const row = (name, ...counts) => make("tr", "", make("th", "", named(name)), ...counts.map((count) => make("td", "n", thousands(count))));
@@ -29,12 +29,12 @@ function drawEstimates() {
     panel(
       `Audit of ${audit.label}: ${audit.planned - audit.left} of ${audit.planned}`,
       audit.left && Object.assign(make("progress", ""), { max: audit.planned, value: audit.planned - audit.left }),
-      ...audit.figures.map(figureRow),
+      ...audit.metrics.map(metricRow),
       !audit.is_current && !state.fitting && note("It measures an earlier model: you have labelled more since."),
     ),
   );
   const bias = "Labels picked by the model bias this. For a figure to publish, do an audit (T).";
-  const own = estimate ? [figureRow(estimate), note(`Guessing gives ${estimate.baseline}. ${bias}`)] : [note("It needs two patients in each class.")];
+  const own = estimate ? [metricRow(estimate), note(`Guessing gives ${estimate.baseline}. ${bias}`)] : [note("It needs two patients in each class.")];
   const problem = state.problem ? [make("p", "flag", state.problem)] : [];
   $("estimates").replaceChildren(...problem, ...panels, panel("Cross-validated on your labels", ...own));
 }
@@ -48,7 +48,7 @@ function drawCaption(item) {
     item.quality !== "ok" && flag(item.quality),
   ];
   $("facts").replaceChildren(...(facts ?? []).filter(Boolean));
-  const opinions = (item?.opinion ?? []).map(([name, chance]) => named(name, " ", make("b", "", chance)));
+  const opinions = (item?.opinion ?? []).map(([name, probability]) => named(name, " ", make("b", "", probability)));
   $("opinion").replaceChildren(...(opinions.length ? [make("span", "soft", "Model"), ...opinions] : []));
   const nearest = item?.nearest;
   $("beside").hidden = !nearest;

@@ -80,7 +80,7 @@ const viewer = {
     Object.assign($("position"), { max: duration_s, value: this.from_s });
     const bar = (span, y, height, fill) =>
       shape("rect", { x: (1000 * span.start_s) / duration_s, width: Math.max(2, (1000 * (span.end_s - span.start_s)) / duration_s), y, height, fill });
-    const steps = overview.map((chance, index) => `V${1 - 0.8 * chance}H${(1000 * (index + 1)) / overview.length}`).join("");
+    const steps = overview.map((probability, index) => `V${1 - 0.8 * probability}H${(1000 * (index + 1)) / overview.length}`).join("");
     $("overview").replaceChildren(
       shape("path", { d: `M0 1${steps}V1z`, fill: "#a9c9e8" }),
       ...labelled.map((span) => bar(span, 0, 0.18, colourOf(span.label))),

@@ -1,4 +1,4 @@
-"""An audit of one class: a sample drawn from a frozen model's ranking, answered blind."""
+"""An audit of one class: a sample drawn from one model's ranking, answered blind."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fewbeat.core.errors import FewbeatError
-from fewbeat.run.review.sampling import Interval, Stratum, draw_sample, estimate, stratify
+from fewbeat.core.metrics import Interval
+from fewbeat.run.review.sampling import Stratum, draw_sample, estimate, stratify
 from fewbeat.run.review.targets import Target, called_pieces, target_of
 from fewbeat.run.run import Run
 

@@ -16,9 +16,9 @@ def likeliest(log_odds: Floats, column: int, closed: bool) -> Floats:
     return priority
 
 
-def informative(chances: Floats) -> Floats:
+def informative(probabilities: Floats) -> Floats:
     """The closer the two likeliest answers (none is one), the more a label settles."""
-    ranked = np.sort(chances, axis=1).clip(1e-300)
+    ranked = np.sort(probabilities, axis=1).clip(1e-300)
     priority: Floats = np.log(ranked[:, -2] / ranked[:, -1])
     return priority
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewbeat.core.arrays import Bools, Floats, Ints
+from fewbeat.core.metrics import Interval
 
 _SHARE_OF_FINDS = 0.4  # of the sample
 _FEWEST_IN_STRATUM = 20
@@ -15,14 +16,6 @@ _GROWTH = 4  # each stratum below the threshold is this many times the one above
 _MOST_BELOW = 4
 _DRAWS = 4000
 _DOUBT = 0.5  # of one more case in each stratum, counted against the bound that is sought
-
-
-class Interval(NamedTuple):
-    """A figure and its 95% interval."""
-
-    value: float
-    low: float
-    high: float
 
 
 class Stratum(NamedTuple):
@@ -60,7 +53,7 @@ def draw_sample(strata: list[Ints], called: Bools, most: int, rng: np.random.Gen
 def estimate(strata: list[Stratum]) -> dict[str, Interval]:
     """Precision, sensitivity and prevalence; none until every stratum has an answer.
 
-    A figure with nothing to divide by is left out. The intervals draw each stratum's unchecked cases from a
+    A metric with nothing to divide by is left out. The intervals draw each stratum's unchecked cases from a
     beta-binomial (after Webber 2013), so finding none in a large stratum leaves much room for misses.
     """
     called, size, checked, found = np.array(strata).T
@@ -74,17 +67,17 @@ def estimate(strata: list[Stratum]) -> dict[str, Interval]:
 
     caught, missed = _sides(size * found / checked, called)
     (few_caught, few_missed), (many_caught, many_missed) = cases(0, _DOUBT), cases(_DOUBT, 0)
-    figures = {}
+    metrics = {}
     if finds := size[called].sum():
-        figures["precision"] = _interval(caught / finds, few_caught / finds, many_caught / finds)
+        metrics["precision"] = _interval(caught / finds, few_caught / finds, many_caught / finds)
     if caught + missed:
-        figures["sensitivity"] = _interval(
+        metrics["sensitivity"] = _interval(
             caught / (caught + missed),
             few_caught / np.maximum(few_caught + many_missed, 1),
             many_caught / np.maximum(many_caught + few_missed, 1),
         )
     totals = (caught + missed, few_caught + few_missed, many_caught + many_missed)
-    return figures | {"prevalence": _interval(*(total / size.sum() for total in totals))}
+    return metrics | {"prevalence": _interval(*(total / size.sum() for total in totals))}
 
 
 def _sides(cases: Floats, called: Bools) -> tuple[Floats, Floats]:
