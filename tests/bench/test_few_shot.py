@@ -8,11 +8,8 @@ import pytest
 
 from fewbeat.bench import Request, glue, run_benchmark
 from fewbeat.bench.episodes import draw_episodes
-from fewbeat.bench.few_shot import benchmarks as fewshot
-from fewbeat.bench.few_shot import embeddings as frozen_fewshot
-from fewbeat.bench.stcp_net import experiments as metatrained
-from fewbeat.bench.stcp_net import studies as stcp_studies
-from fewbeat.bench.stcp_net import supervised as stcp_supervised
+from fewbeat.bench.few_shot import benchmarks, embeddings
+from fewbeat.bench.stcp_net import experiments, studies, supervised
 from fewbeat.core.errors import FewbeatError
 from fewbeat.core.leads import INDEPENDENT_LEADS
 from fewbeat.datasets import chapman
@@ -54,10 +51,10 @@ def root(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def _small(root, monkeypatch):
     monkeypatch.setenv("FEWBEAT_DATA", str(root))
-    for module in (frozen_fewshot, metatrained, stcp_studies):
+    for module in (embeddings, experiments, studies):
         monkeypatch.setattr(module, "draw_episodes", partial(draw_episodes, count=40))
-    monkeypatch.setattr(stcp_supervised, "_RESAMPLES", 5)
-    monkeypatch.setattr(stcp_studies, "_TIMED_STEPS", 1)
+    monkeypatch.setattr(supervised, "_RESAMPLES", 5)
+    monkeypatch.setattr(studies, "_TIMED_STEPS", 1)
     # Compiling MiniRocket takes longer than all these tests. Spectra stand in for it.
     monkeypatch.setattr(glue, "minirocket", lambda strips, fit_on=0: np.abs(np.fft.rfft(strips[:, -1])))
 
@@ -112,7 +109,7 @@ def test_repeated_runs_give_an_anova_a_map_and_the_study_of_bdcross(tmp_path):
     assert (tmp_path / "tsne-ecg200-stcp-net.png").read_bytes().startswith(b"\x89PNG")
 
 
-@pytest.mark.parametrize("method", list(metatrained.METHODS)[1:])
+@pytest.mark.parametrize("method", list(experiments.METHODS)[1:])
 def test_every_baseline_and_ablation_trains_and_beats_chance(method):
     assert figures("ecg200", method, runs=1, steps=1)[method, "2-way 5-shot", "accuracy"] > 0.7
 
@@ -129,6 +126,6 @@ def test_the_papers_split_runs_with_a_class_of_seven_records():
 
 
 def test_a_misspelt_method_is_refused_before_any_other_runs(monkeypatch):
-    monkeypatch.setattr(fewshot, "evaluate_frozen", None)
+    monkeypatch.setattr(benchmarks, "evaluate_embeddings", None)
     with pytest.raises(FewbeatError, match=r"no method 'stcp'.*stcp-net.*glue"):
         figures("chapman-partial", "rr", "stcp")

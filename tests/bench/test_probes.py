@@ -9,9 +9,8 @@ import torch
 
 from fewbeat import FewbeatError
 from fewbeat.bench import Request, run_benchmark
-from fewbeat.bench.probes import nerula, pretrained
-from fewbeat.bench.probes import segmentation as ludb_frozen
-from fewbeat.bench.probes.features import FoldTable, corrected_t_test, standardised
+from fewbeat.bench.probes import nerula, pretrained, segmentation
+from fewbeat.bench.probes.features import fold_estimate, standardised
 from fewbeat.bench.probes.ptbxl_super import Task, _fit_and_choose
 from fewbeat.datasets import hapt, ludb, ptbxl
 from fewbeat.datasets.simulator import simulate
@@ -93,8 +92,7 @@ def figures(name, *methods, **settings):
     }
 
 
-@pytest.mark.filterwarnings("ignore:invalid value")  # a resample of ten records may lack a class
-def test_ptbxl_super_scores_a_method_and_a_file_and_tests_one_against_the_other(small_sets, tmp_path):
+def test_ptbxl_super_scores_a_method_and_a_file(small_sets, tmp_path):
     file = str(tmp_path / "noise.npz")
     np.savez(
         file, record=np.arange(1, RECORDS + 1), embedding=np.random.default_rng(0).normal(size=(RECORDS, 4))
@@ -102,7 +100,7 @@ def test_ptbxl_super_scores_a_method_and_a_file_and_tests_one_against_the_other(
     found = figures("ptbxl-super", "simclr", file, steps=1, runs=1)
     assert found["simclr", "pretraining", "steps"] == 1
     assert found["simclr", "100% of labels", "auroc"] > 0.9 > found[file, "100% of labels", "auroc"]
-    assert found[file, "10 folds x 1, auroc against simclr", "p_value"] < 0.05
+    assert found["simclr", "10 folds x 1", "auroc"] > 0.9
 
 
 def test_no_choice_depends_on_the_test_fold():
@@ -115,7 +113,7 @@ def test_no_choice_depends_on_the_test_fold():
 
 def test_a_misspelt_method_is_refused_before_any_training(small_sets, monkeypatch):
     monkeypatch.setattr(pretrained, "fit", lambda *_, **__: pytest.fail("trained"))
-    with pytest.raises(FewbeatError, match="no method or file 'beatssl'"):
+    with pytest.raises(FewbeatError, match="no method 'beatssl'"):
         figures("ptbxl-super", "byol", "beatssl")
 
 
@@ -152,37 +150,33 @@ def test_a_record_without_an_embedding_is_marked_and_test_rows_set_no_scale():
     assert standardised(features, np.array([True, True, True, False])).tolist() == expected
 
 
-def test_the_corrected_test_follows_nadeau_and_bengio():
-    difference = np.array([[1.0, 3.0] * 2, [3.0, 1.0] * 2])  # t = 2 / sqrt(8/7 × (1/8 + 1/3)) = 2.763
-    assert corrected_t_test(difference, 0 * difference) == pytest.approx(0.028, abs=0.001)
-    table = FoldTable()
-    assert [r.metric for name in "ab" for r in table.results(name, {"f1": difference})] == [
-        "f1",
-        "f1",
-        "p_value",
-    ]
+def test_the_interval_of_repeated_folds_follows_nadeau_and_bengio():
+    scores = np.array([[1.0, 3.0] * 2, [3.0, 1.0] * 2])  # t(7) = 2.365, times sqrt(8/7 × (1/8 + 1/3))
+    assert fold_estimate(scores) == pytest.approx((2, 2 - 1.711, 2 + 1.711), abs=0.001)
 
 
 def beats_from(first_s):
     onsets = first_s + np.arange(10)[:, None] * 0.8
-    spans = {wave: onsets + np.array([0, 0.2]) + 0.2 * place for place, wave in enumerate(ludb_frozen.WAVES)}
+    spans = {wave: onsets + np.array([0, 0.2]) + 0.2 * place for place, wave in enumerate(segmentation.WAVES)}
     return ludb.Marks(spans, (first_s, first_s + 7.8))
 
 
 def test_unmarked_samples_are_not_scored():
     marks = [beats_from(1.0)] * 2
-    truth = np.stack([ludb_frozen.sample_classes(own) for own in marks])
-    said = np.where(truth == ludb_frozen.UNMARKED, 2, truth)
-    assert ludb_frozen.f1_and_dice(said, marks) == pytest.approx((1, 1), abs=0.01)
+    truth = np.stack([segmentation.sample_classes(own) for own in marks])
+    said = np.where(truth == segmentation.UNMARKED, 2, truth)
+    assert segmentation.f1_and_dice(said, marks) == pytest.approx((1, 1), abs=0.01)
     said[0, truth[0] == 1] = 0  # one record's P waves are missed
-    assert ludb_frozen.f1_and_dice(said, marks) == pytest.approx(((2 / 3 + 2) / 3, (1 / 2 + 2) / 3), abs=0.01)
+    assert segmentation.f1_and_dice(said, marks) == pytest.approx(
+        ((2 / 3 + 2) / 3, (1 / 2 + 2) / 3), abs=0.01
+    )
 
 
 @pytest.mark.parametrize(("stride", "rate_hz"), [(8, 100), (40, 500)])
 def test_the_decoder_recovers_waves_that_the_features_hold(stride, rate_hz, monkeypatch):
-    monkeypatch.setattr(ludb_frozen, "_DECODER_STEPS", 60)
+    monkeypatch.setattr(segmentation, "_DECODER_STEPS", 60)
     marks = [beats_from(1 + 0.07 * record) for record in range(10)]
-    classes = torch.from_numpy(np.stack([ludb_frozen.sample_classes(own) for own in marks]).clip(0))
+    classes = torch.from_numpy(np.stack([segmentation.sample_classes(own) for own in marks]).clip(0))
     one_hot = torch.nn.functional.one_hot(classes).float().transpose(1, 2)
-    frozen = ludb_frozen.Frozen(torch.nn.functional.avg_pool1d(one_hot, 40), stride, rate_hz)
-    assert min(ludb_frozen.score_fold(frozen, marks, np.arange(10) < 2, seed=0)) > 0.9
+    encoded = segmentation.Encoded(torch.nn.functional.avg_pool1d(one_hot, 40), stride, rate_hz)
+    assert min(segmentation.score_fold(encoded, marks, np.arange(10) < 2, seed=0)) > 0.9

@@ -35,7 +35,7 @@ def test_each_run_has_a_cache_of_its_own():
 
 
 def test_an_unknown_part_is_refused():
-    with pytest.raises(FewbeatError, match=r"no part 'tech'. Choose from: teach"):
+    with pytest.raises(FewbeatError, match=r"no method 'tech'. Choose from: teach"):
         list(run_benchmark("speed", Request(("tech",))))
 
 

@@ -11,7 +11,7 @@ from fewbeat.training.beat_ssl import contrast
 from fewbeat.training.beat_ssl.objective import roi_pool
 from fewbeat.training.methods import ABLATIONS, METHODS, make_corpus
 from fewbeat.training.networks.layers import compress, pool_over_time
-from fewbeat.training.objectives.base import collapse_figures
+from fewbeat.training.objectives.base import collapse_metrics
 from fewbeat.training.rivals.ts2vec import hierarchical_contrast
 
 pytestmark = pytest.mark.usefixtures("no_gradients")
@@ -230,8 +230,8 @@ def test_nerula(step):
     assert figures["loss"] == pytest.approx(literal_alignment(z, z) + 0.04 * redundancy + 10 * huber, 1e-3)
 
 
-def test_collapse_figures_tell_a_point_and_a_line_from_a_cloud():
+def test_collapse_metrics_tell_a_point_and_a_line_from_a_cloud():
     cloud, direction = torch.randn(64, 1, 32), torch.randn(32)
-    assert collapse_figures(cloud)["rank"] > 15
-    assert collapse_figures(5 + cloud[..., :1] * direction * 0.1)["rank"] < 1.1
-    assert collapse_figures(5 + cloud * 1e-4)["spread"] < 1e-3
+    assert collapse_metrics(cloud)["rank"] > 15
+    assert collapse_metrics(5 + cloud[..., :1] * direction * 0.1)["rank"] < 1.1
+    assert collapse_metrics(5 + cloud * 1e-4)["spread"] < 1e-3

@@ -1,6 +1,6 @@
 """Benchmarks: each is a function from a `Request` to `Result` rows."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -38,10 +38,16 @@ class Request:
     steps: int | None = None  # training budget of each method that trains
     figures: Path | None = None  # folder for plots
 
+    def choose(self, known: Collection[str], default: Iterable[str] | None = None) -> list[str]:
+        """The methods to run, each once. A misspelt one is refused before any has run."""
+        if unknown := [name for name in self.methods if name not in known]:
+            raise FewbeatError(f"There is no method {unknown[0]!r}. Choose from: {', '.join(known)}.")
+        return list(dict.fromkeys(self.methods or default or known))
+
 
 @dataclass(frozen=True)
 class Result:
-    """One figure, with its 95% interval where it has one. Accuracies are fractions."""
+    """One value, with its 95% interval where it has one. Accuracies are fractions."""
 
     method: str
     setting: str

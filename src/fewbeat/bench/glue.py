@@ -57,7 +57,7 @@ def shape_features(rocket: Floats) -> Floats:
 
 
 def rr_features(lead: Floats) -> Floats:
-    """Nine figures of the RR intervals of one lead at 100 Hz; zeros where there are under four beats."""
+    """Nine features of the RR intervals of one lead at 100 Hz; zeros where there are under four beats."""
     from sleepecg.heartbeats import detect_heartbeats
 
     try:
@@ -77,8 +77,8 @@ def rr_features(lead: Floats) -> Floats:
 def rhythm_features(strips: Floats) -> Floats:
     """Standardised RR features of each strip's second lead (II), or of its only one."""
     require("sleepecg", extra="bench")
-    figures = [rr_features(strip[min(1, len(strip) - 1)]) for strip in strips]
-    standardised: Floats = StandardScaler().fit_transform(figures)
+    features = [rr_features(strip[min(1, len(strip) - 1)]) for strip in strips]
+    standardised: Floats = StandardScaler().fit_transform(features)
     return standardised
 
 
@@ -111,9 +111,9 @@ def _identity(strips: Floats) -> bytes:
 def _cached(name: str, key: bytes, compute: Callable[[], Floats]) -> Floats:
     path = cache_folder("glue") / f"{name}-v{_CACHE_VERSION}-{blake2b(key, digest_size=12).hexdigest()}.npy"
     if not path.exists():
-        unfinished = path.with_suffix(f".{os.getpid()}.npy")
-        np.save(unfinished, compute())
-        unfinished.replace(path)
+        draft = path.with_suffix(f".{os.getpid()}.npy")
+        np.save(draft, compute())
+        draft.replace(path)
     values: Floats = np.load(path)
     return values
 

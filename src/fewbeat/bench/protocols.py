@@ -76,10 +76,5 @@ def _of(table: pd.DataFrame, classes: tuple[str, ...]) -> pd.DataFrame:
 
 def _ptbxl_table(rows: pd.DataFrame, labels: list[str]) -> pd.DataFrame:
     paths = ptbxl.paths(rows)
-    columns = {
-        "path": paths,
-        "label": labels,
-        "patient": list(rows["patient_id"]),
-        "ecg_id": list(rows.index),
-    }
+    columns = {"path": paths, "label": labels, "patient": list(rows["patient_id"])}
     return pd.DataFrame(columns, index=[path.stem for path in paths]).assign(ecg_id=list(rows.index))

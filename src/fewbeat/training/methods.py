@@ -125,7 +125,7 @@ def fit(
     batch_size: int = BATCH_SIZE,
     checkpoint: Path | None = None,
 ) -> list[dict[str, float]]:
-    """Train `network` in place, and return each step's figures."""
+    """Train `network` in place, and return each step's metrics."""
     torch.manual_seed(schedule.seed)
     objective, size = method.objective(network, corpus), min(batch_size, len(corpus.windows))
     history = train(

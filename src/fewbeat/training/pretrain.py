@@ -72,15 +72,15 @@ class Pretraining:
 class Pretrained:
     """What a run did."""
 
-    history: list[dict[str, float]] = field(default_factory=list)  # each step's figures
+    history: list[dict[str, float]] = field(default_factory=list)  # each step's metrics
     records: int = 0
     windows: int = 0
     skipped: dict[int, str] = field(default_factory=dict)  # by position in the sources, with the reason
     resumed: bool = False
     used_all: bool = True  # or the time was too short to prepare all the data
 
-    def recent(self, figure: str) -> float:
-        return float(np.mean([row[figure] for row in self.history[-20:]]))
+    def recent(self, metric: str) -> float:
+        return float(np.mean([row[metric] for row in self.history[-20:]]))
 
     @property
     def has_collapsed(self) -> bool:

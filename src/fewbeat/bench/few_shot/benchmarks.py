@@ -1,23 +1,17 @@
 """The few-shot benchmarks. PyTorch is imported only for a method that trains."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from fewbeat.bench import Request, Result, protocols
 from fewbeat.bench.few_shot.embeddings import (
     GLUE_METHODS,
     UCR_METHODS,
-    evaluate_frozen,
+    evaluate_embeddings,
     evaluate_on_ucr,
-    is_frozen,
+    saved,
 )
-from fewbeat.core.errors import FewbeatError, require
-
-if TYPE_CHECKING:
-    from fewbeat.bench.stcp_net.tasks import Task
-
-_STEP_SPEED = "step-speed"
-_OTHER_RECORD_METHODS = (*GLUE_METHODS, "base", "ssl", "an encoder's folder", "an .npz file of embeddings")
+from fewbeat.core.errors import require
+from fewbeat.encoder.saved import SHIPPED_ENCODERS
 
 
 def ptbxl_rare(request: Request) -> Iterator[Result]:
@@ -43,51 +37,31 @@ def ecg5000(request: Request) -> Iterator[Result]:
 def _on_records(
     protocol: protocols.Protocol, request: Request, default: Sequence[str], paper_recipe: bool = False
 ) -> Iterator[Result]:
-    methods = list(dict.fromkeys(request.methods or default))
-    trained = _check_trained([name for name in methods if not is_frozen(name)], _OTHER_RECORD_METHODS)
-    for method in filter(is_frozen, methods):
-        yield from evaluate_frozen(method, protocol)
+    ready, trained = _sorted(request, default, [*GLUE_METHODS, *SHIPPED_ENCODERS, *saved(request.methods)])
+    for method in ready:
+        yield from evaluate_embeddings(method, protocol)
     if trained:
-        from fewbeat.bench.stcp_net.tasks import strip_task
+        from fewbeat.bench.stcp_net import experiments, tasks
 
-        yield from _train(trained, strip_task(protocol, paper_recipe), request)
+        yield from experiments.run(trained, tasks.strip_task(protocol, paper_recipe), request)
 
 
 def _on_ucr(name: str, request: Request) -> Iterator[Result]:
-    methods = list(dict.fromkeys(request.methods or ["stcp-net"]))
-    trained = _check_trained([method for method in methods if method not in UCR_METHODS], UCR_METHODS)
-    for method in methods:
-        if method in UCR_METHODS:
-            yield from evaluate_on_ucr(method, name)
+    ready, trained = _sorted(request, ["stcp-net"], UCR_METHODS)
+    for method in ready:
+        yield from evaluate_on_ucr(method, name)
     if trained:
-        from fewbeat.bench.stcp_net.tasks import ucr_task
+        from fewbeat.bench.stcp_net import experiments, tasks
 
-        yield from _train(trained, ucr_task(name), request)
-
-
-def _check_trained(methods: list[str], others: Sequence[str]) -> list[str]:
-    """Refuse a misspelt method before any other has run."""
-    if methods:
-        require("torch", extra="bench")
-        from fewbeat.bench.stcp_net.experiments import METHODS
-        from fewbeat.bench.stcp_net.supervised import NETWORKS
-
-        known = [*METHODS, *NETWORKS, _STEP_SPEED]
-        if unknown := [method for method in methods if method not in known]:
-            raise FewbeatError(
-                f"There is no method {unknown[0]!r}. Choose from: {', '.join([*known, *others])}."
-            )
-    return methods
+        yield from experiments.run(trained, tasks.ucr_task(name), request)
 
 
-def _train(methods: Sequence[str], task: "Task", request: Request) -> Iterator[Result]:
-    from fewbeat.bench.stcp_net import experiments as metatrained
-    from fewbeat.bench.stcp_net import studies as stcp_studies
-    from fewbeat.bench.stcp_net import supervised as stcp_supervised
+def _sorted(request: Request, default: Sequence[str], ready: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The methods asked for: those among `ready`, and those that must be trained."""
+    if not set(request.methods or default) - set(ready):
+        return request.choose(ready, default), []
+    require("torch", extra="bench")
+    from fewbeat.bench.stcp_net.experiments import NAMES
 
-    yield from metatrained.compare([name for name in methods if name in metatrained.METHODS], task, request)
-    for method in methods:
-        if method in stcp_supervised.NETWORKS:
-            yield from stcp_supervised.evaluate_supervised(method, task, request)
-    if _STEP_SPEED in methods:
-        yield from stcp_studies.time_steps(task)
+    methods = request.choose([*NAMES, *ready], default)
+    return [name for name in methods if name in ready], [name for name in methods if name in NAMES]

@@ -1,6 +1,6 @@
 """Few-shot methods that need no training: glue and its parts, saved encoders, and files of embeddings."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from zipfile import BadZipFile
@@ -16,19 +16,18 @@ from fewbeat.core.arrays import Floats, Ints
 from fewbeat.core.card import CARD_FILE
 from fewbeat.core.errors import FewbeatError
 from fewbeat.datasets import ucr
-from fewbeat.encoder.saved import SHIPPED_ENCODERS
 from fewbeat.heads.prototypes import nearest_mean_scores
 
 GLUE_METHODS = ("glue", "minirocket", "rr")
 UCR_METHODS = ("raw", "minirocket")
 
 
-def is_frozen(method: str) -> bool:
-    is_saved = method.endswith(".npz") or (Path(method) / CARD_FILE).is_file()
-    return method in (*GLUE_METHODS, *SHIPPED_ENCODERS) or is_saved
+def saved(methods: Iterable[str]) -> list[str]:
+    """Those that name a file of embeddings or an encoder's folder."""
+    return [name for name in methods if name.endswith(".npz") or (Path(name) / CARD_FILE).is_file()]
 
 
-def evaluate_frozen(method: str, protocol: Protocol) -> Iterator[Result]:
+def evaluate_embeddings(method: str, protocol: Protocol) -> Iterator[Result]:
     """The four settings, and the search where there is one, on each of the protocol's sets of leads."""
     test, from_file = protocol.test, Path(method).suffix == ".npz"
     records = pd.concat([test, protocol.background])

@@ -1,12 +1,12 @@
-"""What the benchmarks of frozen features share: features by any method, and tests over repeated folds."""
+"""What the benchmarks of fixed encoders share: features by any method, and intervals over repeated folds."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
-from scipy import special, stats
+from scipy import special
 
 from fewbeat.bench import Result
 from fewbeat.bench.few_shot.embeddings import stored_embeddings
@@ -14,21 +14,10 @@ from fewbeat.bench.statistics import Estimate
 from fewbeat.core.arrays import Bools, Floats
 from fewbeat.core.errors import FewbeatError
 from fewbeat.encoder.embed import embed_sources
-from fewbeat.encoder.saved import SHIPPED_ENCODERS
 from fewbeat.io import ReadOptions
 
 _COMPONENTS = 512
 _ROWS_TO_FIT = 4000
-
-
-def check_known(names: Sequence[str], known: Sequence[str]) -> None:
-    """Refuse a misspelt method before any other has been trained."""
-    for name in names:
-        if name not in (*known, *SHIPPED_ENCODERS) and not Path(name).exists():
-            raise FewbeatError(
-                f"There is no method or file {name!r}. Give base, ssl, an encoder's folder, an .npz file, "
-                f"or one of: {', '.join(known)}."
-            )
 
 
 def outside_features(name: str, paths: pd.Series, options: ReadOptions = ReadOptions()) -> Floats:
@@ -73,40 +62,13 @@ def standardised(features: Floats, is_training: Bools) -> Floats:
 
 
 def fold_estimate(scores: Floats) -> Estimate:
-    """The mean of (repeats, folds), with an interval that allows for the folds' shared training data."""
-    half = float(special.stdtrit(scores.size - 1, 0.975)) * _corrected_error(scores)
-    return Estimate(float(scores.mean()), float(scores.mean()) - half, float(scores.mean()) + half)
+    """The mean of (repeats, folds), with Nadeau and Bengio's interval for folds that share training data."""
+    variance = scores.var(ddof=1) * (1 / scores.size + 1 / (scores.shape[1] - 1))
+    mean, half = float(scores.mean()), float(special.stdtrit(scores.size - 1, 0.975) * np.sqrt(variance))
+    return Estimate(mean, mean - half, mean + half)
 
 
-def corrected_t_test(first: Floats, second: Floats) -> float:
-    """The two-sided p-value for two methods on the same (repeats, folds) (Nadeau and Bengio 2003).
-
-    The plain paired test takes repeated folds for independent, and finds nearly any difference significant.
-    """
-    difference = first - second
-    if not difference.any():
-        return 1.0
-    return float(
-        2 * stats.t.sf(abs(difference.mean()) / max(_corrected_error(difference), 1e-12), first.size - 1)
-    )
-
-
-def _corrected_error(scores: Floats) -> float:
-    return float(np.sqrt(scores.var(ddof=1) * (1 / scores.size + 1 / (scores.shape[1] - 1))))
-
-
-class FoldTable:
-    """Rows for repeated cross-validation, in which every later method is tested against the first."""
-
-    def __init__(self) -> None:
-        self._first: tuple[str, Mapping[str, Floats]] | None = None
-
-    def results(self, name: str, scores: Mapping[str, Floats]) -> Iterator[Result]:
-        """`scores` holds (repeats, folds) for each metric."""
-        for metric, values in scores.items():
-            setting = f"{values.shape[1]} folds x {values.shape[0]}"
-            yield Result(name, setting, metric, *fold_estimate(values))
-            if self._first:
-                p_value = corrected_t_test(values, self._first[1][metric])
-                yield Result(name, f"{setting}, {metric} against {self._first[0]}", "p_value", p_value)
-        self._first = self._first or (name, scores)
+def fold_results(name: str, metrics: Sequence[str], scores: Floats) -> Iterator[Result]:
+    """From (repeats, folds, metrics)."""
+    for metric, values in zip(metrics, np.moveaxis(scores, 2, 0), strict=True):
+        yield Result(name, f"{values.shape[1]} folds x {values.shape[0]}", metric, *fold_estimate(values))

@@ -14,8 +14,8 @@ import torch
 
 from fewbeat.bench import Request, Result
 from fewbeat.bench.probes.classifiers import Split, probe
-from fewbeat.bench.probes.features import check_known, minirocket_components, outside_features
-from fewbeat.bench.probes.pretrained import PRETRAINED_HERE, embed_cached, pretrained
+from fewbeat.bench.probes.features import minirocket_components, outside_features
+from fewbeat.bench.probes.pretrained import PRETRAINED_HERE, choose_methods, embed_cached, pretrained
 from fewbeat.core.arrays import Floats, Ints
 from fewbeat.datasets import cinc2017, hapt, ptbxl
 from fewbeat.encoder.saved import SavedEncoder
@@ -42,8 +42,7 @@ class Ecgs:
 
 def nerula(request: Request) -> Iterator[Result]:
     """An .npz file needs the CinC 2017 and PTB-XL records, and gets no activity task."""
-    names = request.methods or _DEFAULT_METHODS
-    check_known(names, (*PRETRAINED_HERE, "minirocket"))
+    names = choose_methods(request, _DEFAULT_METHODS)
     sets = _cinc2017(), _ptbxl()
     for name in names:
         if name in PRETRAINED_HERE:

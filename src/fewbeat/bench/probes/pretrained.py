@@ -10,9 +10,11 @@ import safetensors.torch
 import torch
 from torch import nn
 
-from fewbeat.bench import Result
+from fewbeat.bench import Request, Result
+from fewbeat.bench.few_shot.embeddings import saved
 from fewbeat.core.arrays import Floats, Ints
 from fewbeat.datasets import ptbxl
+from fewbeat.encoder.saved import SHIPPED_ENCODERS
 from fewbeat.training.cache import WindowCache, cache_windows
 from fewbeat.training.methods import ABLATIONS, METHODS, Method, find_method, fit, make_corpus
 from fewbeat.training.pretrain import Pretrained
@@ -41,8 +43,10 @@ class Trained:
             yield Result(name, "pretraining", "waiting_share", run.waiting_share)
 
 
-def expand_groups(names: Sequence[str]) -> list[str]:
-    return list(dict.fromkeys(name for given in names for name in GROUPS.get(given, (given,))))
+def choose_methods(request: Request, default: Sequence[str]) -> list[str]:
+    known = [*PRETRAINED_HERE, *GROUPS, "minirocket", *SHIPPED_ENCODERS, *saved(request.methods)]
+    names = (name for given in request.choose(known, default) for name in GROUPS.get(given, (given,)))
+    return list(dict.fromkeys(names))
 
 
 def pretrained(name: str, like: Method, cache: WindowCache, windows: Ints, steps: int) -> Trained:

@@ -8,8 +8,7 @@ import pandas as pd
 
 from fewbeat.bench import Request, Result
 from fewbeat.bench.probes.features import (
-    FoldTable,
-    check_known,
+    fold_results,
     minirocket_components,
     outside_features,
     standardised,
@@ -17,8 +16,8 @@ from fewbeat.bench.probes.features import (
 from fewbeat.bench.probes.logistic import best_thresholds, fit_logistic, logits
 from fewbeat.bench.probes.pretrained import (
     PRETRAINED_HERE,
+    choose_methods,
     embed_cached,
-    expand_groups,
     pretrained_on_ptbxl,
     ptbxl_cache,
 )
@@ -49,9 +48,8 @@ class Task:
 
 def ptbxl_super(request: Request) -> Iterator[Result]:
     """`runs` is the number of draws of 1% and 10% of the labels, and of repeats of the ten folds."""
-    names = expand_groups(request.methods or _DEFAULT_METHODS)
-    check_known(names, (*PRETRAINED_HERE, "minirocket"))
-    everything, folds = ptbxl.records(), FoldTable()
+    names = choose_methods(request, _DEFAULT_METHODS)
+    everything = ptbxl.records()
     rows = np.flatnonzero(everything["superclasses"].map(bool))
     table = everything.iloc[rows]
     targets = np.array([[name in own for name in ptbxl.SUPERCLASSES] for own in table["superclasses"]])
@@ -67,7 +65,7 @@ def ptbxl_super(request: Request) -> Iterator[Result]:
         else:
             features = outside_features(name, pd.Series(ptbxl.paths(table), table.index))
         task = Task(standardised(features, fold <= 8), targets, fold, table["patient_id"].to_numpy())
-        yield from evaluate(name, task, request.runs or _REPEATS, folds)
+        yield from evaluate(name, task, request.runs or _REPEATS)
 
 
 def _strips(rows: Ints) -> Floats:
@@ -76,7 +74,7 @@ def _strips(rows: Ints) -> Floats:
     return np.concatenate([eight_leads(cache.whole(part)) for part in np.array_split(windows, 100)])
 
 
-def evaluate(name: str, task: Task, repeats: int, folds: FoldTable) -> Iterator[Result]:
+def evaluate(name: str, task: Task, repeats: int) -> Iterator[Result]:
     training, testing = np.flatnonzero(task.fold <= 8), task.fold == 10
     truth = task.targets[testing]
     scores, penalty = _fit_and_choose(task, training)
@@ -104,7 +102,7 @@ def evaluate(name: str, task: Task, repeats: int, folds: FoldTable) -> Iterator[
             name, f"{share:.0%} of labels", "f1", *t_interval([f1(s >= 0, truth).mean() for s in draws])
         )
     each_repeat = np.array([_cross_validate(task, penalty, repeat) for repeat in range(repeats)])
-    yield from folds.results(name, {"auroc": each_repeat[..., 0], "f1": each_repeat[..., 1]})
+    yield from fold_results(name, ("auroc", "f1"), each_repeat)
 
 
 def _fit_and_choose(task: Task, training: Ints) -> tuple[Floats, float]:
@@ -126,9 +124,9 @@ def _cross_validate(task: Task, penalty: float, repeat: int) -> list[tuple[float
     weights = fit_logistic(
         task.features, np.tile(task.targets, _FOLDS), np.full(used.shape[1], penalty), used
     )
-    figures = []
+    metrics = []
     for number, scores in enumerate(np.split(logits(task.features, weights), _FOLDS, axis=1)):
         held = fold == number
         said = scores[held] >= best_thresholds(scores[~held], task.targets[~held])
-        figures.append((auroc(scores[held], task.targets[held]).mean(), f1(said, task.targets[held]).mean()))
-    return figures
+        metrics.append((auroc(scores[held], task.targets[held]).mean(), f1(said, task.targets[held]).mean()))
+    return metrics

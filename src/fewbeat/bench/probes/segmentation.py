@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fewbeat.bench import Request, Result
-from fewbeat.bench.probes.features import FoldTable
-from fewbeat.bench.probes.pretrained import PRETRAINED_HERE, expand_groups, pretrained_on_ptbxl, ptbxl_cache
+from fewbeat.bench.probes.features import fold_results
+from fewbeat.bench.probes.pretrained import PRETRAINED_HERE, choose_methods, pretrained_on_ptbxl, ptbxl_cache
 from fewbeat.bench.waves.scores import sample_counts
 from fewbeat.core.arrays import Bools, Ints
 from fewbeat.core.card import Conditioning
@@ -37,7 +37,7 @@ _DECODER_STEPS, _CROPS, _CROP_S = 500, 24, 2.0
 
 
 @dataclass(frozen=True)
-class Frozen:
+class Encoded:
     """All records, through an encoder."""
 
     feature_maps: Tensor  # (records, width, steps)
@@ -45,12 +45,11 @@ class Frozen:
     rate_hz: float
 
 
-def ludb_frozen(request: Request) -> Iterator[Result]:
+def segmentation(request: Request) -> Iterator[Result]:
     """`runs` is the number of repeats of the five folds."""
-    names = expand_groups(request.methods or ("beat-ssl", "untrained"))
+    names = choose_methods(request, ("beat-ssl", "untrained"))
     saved = {name: _open_saved(name) for name in names if name not in PRETRAINED_HERE}
     marks = [ludb.marks(record, "II") for record in ludb.RECORDS]
-    table = FoldTable()
     for name in names:
         if name in saved:
             network, conditioning = saved[name]
@@ -58,17 +57,17 @@ def ludb_frozen(request: Request) -> Iterator[Result]:
             trained = pretrained_on_ptbxl(name, ptbxl_cache(), request.steps)
             yield from trained.results(name)
             network, conditioning = trained.network, Conditioning()
-        frozen = _freeze(cast(Backbone, network), conditioning)
+        encoded = _encode(cast(Backbone, network), conditioning)
         scores = np.array(
             [
                 [
-                    score_fold(frozen, marks, np.isin(ludb.RECORDS, fold), repeat)
+                    score_fold(encoded, marks, np.isin(ludb.RECORDS, fold), repeat)
                     for fold in ludb.folds(repeat)
                 ]
                 for repeat in range(request.runs or _REPEATS)
             ]
         )
-        yield from table.results(name, {"sample F1": scores[..., 0], "Dice": scores[..., 1]})
+        yield from fold_results(name, ("sample F1", "Dice"), scores)
 
 
 def _open_saved(name: str) -> tuple[nn.Module, Conditioning]:
@@ -89,11 +88,11 @@ def sample_classes(marks: ludb.Marks) -> Ints:
 
 
 @torch.no_grad()
-def _freeze(encoder: Backbone, conditioning: Conditioning) -> Frozen:
+def _encode(encoder: Backbone, conditioning: Conditioning) -> Encoded:
     ecgs = map(ludb.recording, ludb.RECORDS)
     views = np.stack([make_window(ecg.signal, ecg.fs, ecg.leads, conditioning).views[0] for ecg in ecgs])
     maps = torch.cat([encoder.feature_map(batch) for batch in torch.from_numpy(views).split(25)])
-    return Frozen(maps, encoder.stride, conditioning.rate_hz)
+    return Encoded(maps, encoder.stride, conditioning.rate_hz)
 
 
 class _Segmenter(nn.Module):
@@ -106,25 +105,27 @@ class _Segmenter(nn.Module):
         return {"loss": functional.cross_entropy(logits, batch["classes"], ignore_index=UNMARKED)}
 
 
-def score_fold(frozen: Frozen, marks: Sequence[ludb.Marks], is_test: Bools, seed: int) -> tuple[float, float]:
+def score_fold(
+    encoded: Encoded, marks: Sequence[ludb.Marks], is_test: Bools, seed: int
+) -> tuple[float, float]:
     """Train a decoder on the other records, and score these at the marks' own rate."""
     held = torch.from_numpy(is_test)
     mean, spread = (
-        measure(frozen.feature_maps[~held], (0, 2), keepdim=True) for measure in (torch.mean, torch.std)
+        measure(encoded.feature_maps[~held], (0, 2), keepdim=True) for measure in (torch.mean, torch.std)
     )
-    maps = (frozen.feature_maps - mean) / (spread + 0.1 * spread.mean())
+    maps = (encoded.feature_maps - mean) / (spread + 0.1 * spread.mean())
     classes = np.stack([sample_classes(own) for own in compress(marks, ~is_test)])
-    decoder = _train_decoder(frozen, maps[~held], classes, seed)
+    decoder = _train_decoder(encoded, maps[~held], classes, seed)
     with torch.no_grad():
         logits = decoder(maps[held])
-    place = (torch.arange(classes.shape[1]) * frozen.rate_hz / _RATE_HZ).clamp(max=logits.shape[2] - 1)
+    place = (torch.arange(classes.shape[1]) * encoded.rate_hz / _RATE_HZ).clamp(max=logits.shape[2] - 1)
     said = logits[..., place.floor().long()].lerp(logits[..., place.ceil().long()], place.frac())
     return f1_and_dice(said.numpy().argmax(axis=1), [*compress(marks, is_test)])
 
 
-def _train_decoder(frozen: Frozen, maps: Tensor, classes: Ints, seed: int) -> nn.Module:
-    stride, steps = frozen.stride, max(3, round(_CROP_S * frozen.rate_hz / frozen.stride))
-    place = np.rint(np.arange(maps.shape[2] * stride) * _RATE_HZ / frozen.rate_hz).astype(int)
+def _train_decoder(encoded: Encoded, maps: Tensor, classes: Ints, seed: int) -> nn.Module:
+    stride, steps = encoded.stride, max(3, round(_CROP_S * encoded.rate_hz / encoded.stride))
+    place = np.rint(np.arange(maps.shape[2] * stride) * _RATE_HZ / encoded.rate_hz).astype(int)
     by_step = torch.from_numpy(classes.take(place, axis=1, mode="clip")).unflatten(1, (-1, stride))
     starts = (by_step != UNMARKED).all(dim=2).unfold(1, steps, 1).all(dim=2).nonzero()
     by_time = maps.transpose(1, 2).contiguous()

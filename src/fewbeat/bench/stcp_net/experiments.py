@@ -11,8 +11,9 @@ from scipy.stats import f_oneway
 
 from fewbeat.bench import Request, Result
 from fewbeat.bench.episodes import Episodes, Scorer, classify, draw_episodes, episode_results
-from fewbeat.bench.stcp_net.studies import count_operations, draw_tsne, unbalanced_queries
-from fewbeat.bench.stcp_net.tasks import Task
+from fewbeat.bench.stcp_net.studies import count_operations, draw_tsne, time_steps, unbalanced_queries
+from fewbeat.bench.stcp_net.supervised import NETWORKS, evaluate_supervised
+from fewbeat.bench.stcp_net.tasks import Task, embed
 from fewbeat.core.arrays import Floats, Ints
 from fewbeat.training.stcp_net.episodes import Variation
 from fewbeat.training.stcp_net.metatrain import metatrain
@@ -26,7 +27,6 @@ from fewbeat.training.stcp_net.objective import (
 )
 
 PAPER_RUNS = 5
-_BATCH = 32
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,16 @@ METHODS = {
     "stcp-net-tenth": Method(StcpNet, bdcross_logits, training_share=0.1),
     "stcp-net-unvaried": Method(StcpNet, bdcross_logits, varied=False),
 }
+NAMES = (*METHODS, *NETWORKS, "step-speed")
+
+
+def run(names: Sequence[str], task: Task, request: Request) -> Iterator[Result]:
+    yield from compare([name for name in names if name in METHODS], task, request)
+    for name in names:
+        if name in NETWORKS:
+            yield from evaluate_supervised(name, task, request)
+    if "step-speed" in names:
+        yield from time_steps(task)
 
 
 def compare(names: Sequence[str], task: Task, request: Request) -> Iterator[Result]:
@@ -97,16 +107,6 @@ def fit(method: Method, task: Task, seed: int, steps: int | None = None) -> OneL
     objective = EpisodicLoss(method.network(), method.rule)
     metatrain(objective, examples, recipe)
     return objective.encoder
-
-
-@torch.no_grad()
-def embed(encoder: OneLeadEncoder, signals: Floats) -> Floats:
-    """Of (records, samples). A row of NaN stays one."""
-    readable = np.isfinite(signals).all(axis=1)
-    embeddings = np.full((len(signals), encoder.width), np.nan, np.float32)
-    batches = torch.from_numpy(signals[readable]).split(_BATCH)
-    embeddings[readable] = torch.cat([encoder.eval().embed(batch) for batch in batches]).numpy()
-    return embeddings
 
 
 def _scorer(rule: Rule) -> Scorer:

@@ -11,8 +11,7 @@ from torch.nn import functional
 
 from fewbeat.bench import Request, Result
 from fewbeat.bench.statistics import t_interval
-from fewbeat.bench.stcp_net.experiments import embed
-from fewbeat.bench.stcp_net.tasks import Task
+from fewbeat.bench.stcp_net.tasks import Task, embed
 from fewbeat.core.arrays import Floats, Ints
 from fewbeat.core.metrics import (
     bootstrap_interval,

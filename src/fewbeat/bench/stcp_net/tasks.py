@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 from numpy.typing import NDArray
 
 from fewbeat.bench.episodes import FOUR_SETTINGS, Setting
@@ -19,6 +20,7 @@ from fewbeat.signal.conditioning import condition
 from fewbeat.training.loop import Schedule
 from fewbeat.training.stcp_net.episodes import EpisodeShape, LabelledLeads, Variation
 from fewbeat.training.stcp_net.metatrain import VARIED_RATES, Recipe
+from fewbeat.training.stcp_net.network import OneLeadEncoder
 
 # The short recipes fit two cores. Every method of a benchmark trains by the same one.
 _SHORT_STRIPS = Recipe(Schedule(steps=500, validate_every=125), EpisodeShape(4, 3, 3), VARIED_RATES)
@@ -98,3 +100,13 @@ def _read_lead_two(records: pd.DataFrame, options: ReadOptions, conditioning: Co
         if name in leads and leads[name].shape[1] >= samples and leads[name].any():
             row[:] = leads[name][0, :samples]
     return signals
+
+
+@torch.no_grad()
+def embed(encoder: OneLeadEncoder, signals: Floats) -> Floats:
+    """Of (records, samples). A row of NaN stays one."""
+    readable = np.isfinite(signals).all(axis=1)
+    embeddings = np.full((len(signals), encoder.width), np.nan, np.float32)
+    batches = torch.from_numpy(signals[readable]).split(32)
+    embeddings[readable] = torch.cat([encoder.eval().embed(batch) for batch in batches]).numpy()
+    return embeddings

@@ -33,9 +33,9 @@ def ludb(request: Request) -> Iterator[Result]:
         elif method == SHIPPED or method in DELINEATORS:
             yield from _as_published(method, DELINEATORS.get(method, _ours))
     if encoders := tuple(name for name in methods if name not in (OURS, SHIPPED, *DELINEATORS)):
-        from fewbeat.bench.probes.segmentation import ludb_frozen
+        from fewbeat.bench.probes.segmentation import segmentation
 
-        yield from ludb_frozen(replace(request, methods=encoders))
+        yield from segmentation(replace(request, methods=encoders))
 
 
 def _ours(lead: Floats, fs: float, network: Network | None = None) -> Spans:

@@ -17,7 +17,7 @@ from fewbeat.training.beat_ssl.contrast import (
 from fewbeat.training.loop import Batch
 from fewbeat.training.loop.distributed import gathered
 from fewbeat.training.loop.draws import Draws
-from fewbeat.training.objectives.base import Corpus, Head, collapse_figures
+from fewbeat.training.objectives.base import Corpus, Head, collapse_metrics
 from fewbeat.training.rivals.simclr import SimClr
 
 _BEATS_PER_VIEW = 2
@@ -84,7 +84,7 @@ class BeatSsl(SimClr):
         terms = {"rhythm": nt_xent(gathered(self.head(pooled)).flatten(0, 1), for_two_views(targets))}
         if self.beat:
             terms["beat"] = self._beat_loss(self.beat, feature_map.flatten(0, 1), batch)
-        return {"loss": torch.stack([*terms.values()]).sum()} | terms | collapse_figures(pooled)
+        return {"loss": torch.stack([*terms.values()]).sum()} | terms | collapse_metrics(pooled)
 
     def _beat_loss(self, kind: Targets, feature_map: Tensor, batch: Batch) -> Tensor:
         projections = self.beat_head(roi_pool(feature_map, batch["cells"]))

@@ -68,7 +68,7 @@ def train(
     checkpoint: Path | None = None,
     prefetch: bool = False,
 ) -> list[dict[str, float]]:
-    """Minimise `objective(batch)["loss"]` in place, and return each step's figures.
+    """Minimise `objective(batch)["loss"]` in place, and return each step's metrics.
 
     Among them are the step's `seconds`, and `waiting_s` for its batch. With `validate` (higher is
     better), the weights that scored best are the ones kept. The run is saved to `checkpoint` every
@@ -156,23 +156,23 @@ def _take_step(
     for group in optimizer.param_groups:
         group["lr"] = schedule.rate(step, run.progress)
     terms = model(batch)
-    figures = {name: _mean_of_processes(value) for name, value in terms.items()}
-    if not math.isfinite(figures["loss"]):
-        cause = _why_not_finite(model, batch, figures, optimizer.param_groups[0]["lr"])
+    metrics = {name: _mean_of_processes(value) for name, value in terms.items()}
+    if not math.isfinite(metrics["loss"]):
+        cause = _why_not_finite(model, batch, metrics, optimizer.param_groups[0]["lr"])
         raise FewbeatError(f"The loss is not finite at step {step}: {cause}")
     accelerator.backward(terms["loss"])
     if schedule.max_grad_norm < math.inf:
         accelerator.clip_grad_norm_(model.parameters(), schedule.max_grad_norm)
     optimizer.step()
     optimizer.zero_grad()
-    run.history.append(figures | {"seconds": time.monotonic() - started, "waiting_s": waiting_s})
+    run.history.append(metrics | {"seconds": time.monotonic() - started, "waiting_s": waiting_s})
 
 
 def _mean_of_processes(value: Tensor) -> float:
     return float(summed(value.detach())) / process_count()
 
 
-def _why_not_finite(model: nn.Module, batch: Batch, figures: dict[str, float], rate: float) -> str:
+def _why_not_finite(model: nn.Module, batch: Batch, metrics: dict[str, float], rate: float) -> str:
     def broken(tensors: Mapping[str, Any]) -> list[str]:
         return [name for name, x in tensors.items() if isinstance(x, Tensor) and not x.isfinite().all()]
 
@@ -180,7 +180,7 @@ def _why_not_finite(model: nn.Module, batch: Batch, figures: dict[str, float], r
         return f"the batch's {names[0]!r} holds NaN or infinity. Check the recordings and their units."
     if names := broken(dict(model.named_parameters())):
         return f"the weights diverged, first {names[0]}. Lower the learning rate (now {rate:.3g})."
-    terms = ", ".join(name for name, value in figures.items() if not math.isfinite(value))
+    terms = ", ".join(name for name, value in metrics.items() if not math.isfinite(value))
     return f"these terms overflowed on finite data: {terms}. Lower the learning rate (now {rate:.3g})."
 
 

@@ -10,7 +10,7 @@ from fewbeat.training.loop.distributed import gathered
 from fewbeat.training.loop.draws import Draws
 from fewbeat.training.networks.decoders import SampleDecoder
 from fewbeat.training.networks.layers import RhythmLead, compress
-from fewbeat.training.objectives.base import Corpus, Head, Objective, collapse_figures
+from fewbeat.training.objectives.base import Corpus, Head, Objective, collapse_metrics
 
 _RECONSTRUCTION_WEIGHT = 10.0
 _REDUNDANCY_WEIGHT = 0.04
@@ -55,4 +55,4 @@ class Nerula(Objective):
         reconstruction = functional.huber_loss(self.decoder(latent.flatten(0, 1), target.shape[2]), target)
         loss = alignment + _REDUNDANCY_WEIGHT * redundancy + _RECONSTRUCTION_WEIGHT * reconstruction
         terms = {"alignment": alignment, "redundancy": redundancy, "reconstruction": reconstruction}
-        return {"loss": loss} | terms | collapse_figures(pooled)
+        return {"loss": loss} | terms | collapse_metrics(pooled)

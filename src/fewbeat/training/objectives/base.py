@@ -54,7 +54,7 @@ class Corpus:
 
 
 class Objective(nn.Module):
-    """A method: `batch` makes its views without the network, and `forward` gives `loss` and other figures."""
+    """A method: `batch` makes its views without the network, and `forward` gives `loss` and other metrics."""
 
     def __init__(self, network: nn.Module, corpus: Corpus) -> None:
         super().__init__()
@@ -93,7 +93,7 @@ class Head(nn.Module):
 
 
 @torch.no_grad()
-def collapse_figures(pooled: Tensor) -> dict[str, Tensor]:
+def collapse_metrics(pooled: Tensor) -> dict[str, Tensor]:
     """How far one view of each row (rows, views, features) is from collapse.
 
     `spread` is the RMS distance of the unit vectors from their mean: 0 when all are alike. `rank` is

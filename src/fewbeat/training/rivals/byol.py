@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fewbeat.training.loop import Batch
-from fewbeat.training.objectives.base import PROJECTION, Corpus, Head, collapse_figures
+from fewbeat.training.objectives.base import PROJECTION, Corpus, Head, collapse_metrics
 from fewbeat.training.rivals.simclr import SimClr
 
 _MOMENTUM = 0.98  # lower than the paper's, for runs of thousands of steps
@@ -33,4 +33,4 @@ class Byol(SimClr):
             targets = self.target.head(self.target.encode(batch["views"])[1])
         _, pooled = self.encode(batch["views"])
         loss = cross_view_alignment(self.predictor(self.head(pooled)), targets)
-        return {"loss": loss} | collapse_figures(pooled)
+        return {"loss": loss} | collapse_metrics(pooled)

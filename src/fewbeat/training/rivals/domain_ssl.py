@@ -8,7 +8,7 @@ from fewbeat.training.beat_ssl.contrast import TEMPERATURE, for_two_views, nt_xe
 from fewbeat.training.loop import Batch
 from fewbeat.training.loop.distributed import gathered
 from fewbeat.training.loop.draws import Draws
-from fewbeat.training.objectives.base import PROJECTION, Corpus, collapse_figures
+from fewbeat.training.objectives.base import PROJECTION, Corpus, collapse_metrics
 from fewbeat.training.rivals.simclr import SimClr
 
 _CLUSTERS = 128
@@ -47,4 +47,4 @@ class DomainSsl(SimClr):
         clusters = torch.cdist(features, self.centres).argmin(dim=1).repeat_interleave(2)
         prototype = prototype_loss(projections, self.prototypes, clusters)
         terms = {"loss": contrast + prototype, "contrast": contrast, "prototype": prototype}
-        return terms | collapse_figures(pooled)
+        return terms | collapse_metrics(pooled)

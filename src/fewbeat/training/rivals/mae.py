@@ -10,7 +10,7 @@ from fewbeat.training.loop.distributed import summed
 from fewbeat.training.loop.draws import Draws
 from fewbeat.training.networks.decoders import SampleDecoder
 from fewbeat.training.networks.layers import EightLeads, compress, present_leads
-from fewbeat.training.objectives.base import Corpus, Objective, collapse_figures
+from fewbeat.training.objectives.base import Corpus, Objective, collapse_metrics
 
 _PATCH_S = 0.1
 _HIDDEN = 0.5
@@ -41,4 +41,4 @@ class MaskedAutoencoder(Objective):
         target = compress(self.eight_leads(batch["signal"].flatten(0, 1)))
         rebuilt = self.decoder(feature_map.flatten(0, 1), target.shape[2])
         loss = masked_squared_error(rebuilt, target, batch["kept"].flatten(0, 1))
-        return {"loss": loss} | collapse_figures(pooled)
+        return {"loss": loss} | collapse_metrics(pooled)

@@ -9,7 +9,7 @@ from fewbeat.training.beat_ssl.contrast import twin_contrast
 from fewbeat.training.loop import Batch
 from fewbeat.training.loop.distributed import gathered
 from fewbeat.training.loop.draws import Draws
-from fewbeat.training.objectives.base import Corpus, Head, Objective, collapse_figures
+from fewbeat.training.objectives.base import Corpus, Head, Objective, collapse_metrics
 
 
 class SimClr(Objective):
@@ -27,4 +27,4 @@ class SimClr(Objective):
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         _, pooled = self.encode(batch["views"])
-        return {"loss": twin_contrast(gathered(self.head(pooled)))} | collapse_figures(pooled)
+        return {"loss": twin_contrast(gathered(self.head(pooled)))} | collapse_metrics(pooled)

@@ -8,7 +8,7 @@ from fewbeat.training.loop import Batch
 from fewbeat.training.loop.distributed import gathered
 from fewbeat.training.loop.draws import Draws
 from fewbeat.training.networks.layers import pool_over_time
-from fewbeat.training.objectives.base import Corpus, Objective, collapse_figures
+from fewbeat.training.objectives.base import Corpus, Objective, collapse_metrics
 
 _WIDTH = 64
 _MASKED = 0.5
@@ -54,4 +54,4 @@ class Ts2Vec(Objective):
             [first[:, batch["shift"] :], second[:, : second.shape[1] - batch["shift"]]], dim=1
         )
         loss = hierarchical_contrast(gathered(self.output(overlap)))
-        return {"loss": loss} | collapse_figures(pool_over_time(feature_map.detach()[::2])[:, None])
+        return {"loss": loss} | collapse_metrics(pool_over_time(feature_map.detach()[::2])[:, None])

@@ -75,7 +75,7 @@ class Metatraining:
 class Metatrained:
     """What a run did."""
 
-    history: list[dict[str, float]] = field(default_factory=list)  # each step's figures
+    history: list[dict[str, float]] = field(default_factory=list)  # each step's metrics
     classes: list[str] = field(default_factory=list)
     windows: int = 0
     fingerprints: set[str] = field(default_factory=set)
