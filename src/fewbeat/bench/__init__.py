@@ -55,6 +55,8 @@ class Result:
     value: float
     low: float | None = None
     high: float | None = None
+    steps: int | None = None  # of training, for a method that the benchmark trains
+    runs: int | None = None  # training runs, or draws, that the value is the mean of
 
 
 def run_benchmark(name: str, request: Request) -> Iterable[Result]:

@@ -1,5 +1,6 @@
 """fewbeat bench"""
 
+from dataclasses import astuple, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -8,13 +9,13 @@ from typer import Argument, Option, echo
 from fewbeat.bench import BENCHMARKS, Request, run_benchmark
 from fewbeat.cli import app
 
-COLUMNS = ("benchmark", "method", "setting", "metric", "value", "low", "high")
+COLUMNS = ("benchmark", "method", "setting", "metric", "value", "low", "high", "steps", "runs")
 
 
 @app.command()
 def bench(
     name: Annotated[str, Argument(metavar="NAME", help=", ".join(BENCHMARKS))],
-    output: Annotated[Path | None, Option("--output", "-o", help="CSV file for the figures.")] = None,
+    output: Annotated[Path | None, Option("--output", "-o", help="CSV file for the results.")] = None,
     method: Annotated[list[str] | None, Option(help="Run only this method. May be repeated.")] = None,
     runs: Annotated[int | None, Option(min=1, help="Independent runs of each method.")] = None,
     steps: Annotated[int | None, Option(min=0, help="Training steps for methods that train.")] = None,
@@ -29,8 +30,6 @@ def bench(
     for result in run_benchmark(name, Request(tuple(method or ()), runs, steps, figures)):
         interval = "" if result.low is None else f" ({result.low:.4g} to {result.high:.4g})"
         echo(f"{result.method:<20} {result.setting:<36} {result.metric:<20} {result.value:.4g}{interval}")
-        rows.append(
-            (name, result.method, result.setting, result.metric, result.value, result.low, result.high)
-        )
+        rows.append((name, *astuple(replace(result, runs=result.runs or runs))))
         if output:  # after every row, so that a long benchmark that is stopped keeps what it measured
             write_csv(output, COLUMNS, rows)
