@@ -1,4 +1,7 @@
-"""WFDB records. The commonest layouts are decoded here, for speed, and the others by the wfdb library."""
+"""WFDB records. The commonest layouts are decoded here, and the others by the wfdb library.
+
+Importing the library adds 0.6 s to a command, and it takes twice as long for each record.
+"""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -132,7 +135,7 @@ def _decode_with_library(
 
 
 def _join_segments(path: Path, header: Header) -> Source:
-    """Segments follow one another. Each has its own gains and units, and may lack some of the signals."""
+    """Each segment has its own signals, gains and units. The library would mix uV with mV."""
     parts = [None if name == GAP else _read_segment(path, name) for name, _ in header.segments]
     lengths = [frames for _, frames in header.segments]
     check_complete(header.n_frames or 0, sum(lengths))

@@ -1,13 +1,13 @@
 """WFDB headers. Parsed here because every name in one is checked before any file is opened."""
 
-import json
 import math
 import re
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fewbeat.core.errors import FewbeatError
+from fewbeat.io.formats.quiet import caught_warnings
 from fewbeat.io.source import check_channel_count, check_size, read_bytes
 
 GAP = "~"  # in place of a file or a segment
@@ -45,7 +45,7 @@ def read_header(path: Path) -> Header:
     text = read_bytes(path, 0, size).decode("utf-8-sig", errors="replace")
     lines = [line for line in map(str.strip, text.splitlines()) if line and not line.startswith("#")]
     try:
-        return _parse_json(json.loads(text)) if lines[0][0] == "{" else _parse(lines[0].split(), lines[1:])
+        return _ask_library(path) if lines[0][0] == "{" else _parse(lines[0].split(), lines[1:])
     except FewbeatError:
         raise
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
@@ -66,27 +66,22 @@ def _parse(record: list[str], lines: list[str]) -> Header:
     return Header(fs, n_frames, [_parse_signal(line) for line in lines], [])
 
 
-def _parse_json(record: dict[str, Any]) -> Header:
-    """Version 2 of the specification may hold the same fields as JSON."""
+def _ask_library(path: Path) -> Header:
+    """A header in a less usual form, such as JSON."""
+    import wfdb
+
+    with caught_warnings():
+        header = wfdb.read_header(path.absolute())
+    check_channel_count(header.n_signals)
     signals = [
         Signal(
-            file=_local(file.get("name") or GAP),
-            format=int(file["format"]),
-            per_frame=max(1, int(signal.get("samples_per_frame") or 1)),
-            skew=int(signal.get("skew") or 0),
-            offset=max(0, int(file.get("byte_offset") or 0)),
-            gain=float(signal.get("adc_gain") or _DEFAULT_GAIN),
-            baseline=int(signal.get("baseline", signal.get("adc_zero")) or 0),
-            unit=str(signal.get("units") or "mV"),
-            name=str(signal.get("name") or "") or None,
+            _local(s.file_name or GAP), int(s.format), s.samples_per_frame or 1, s.skew or 0,
+            s.byte_offset or 0, s.adc_gain or _DEFAULT_GAIN, s.baseline or 0, s.units or "mV", s.name or None,
         )
-        for file in record.get("files") or []
-        for signal in file["signals"]
-    ]
-    check_channel_count(len(signals))
-    segments = [(_local(s.get("record_name") or GAP), int(s["length"])) for s in record.get("segments") or []]
-    fs, n_frames = float(record.get("sampling_frequency") or 0), int(record.get("number_of_frames") or 0)
-    return Header(fs or None, n_frames or None, signals, segments)
+        for s in getattr(header, "signals", ())
+    ]  # fmt: skip
+    segments = [(_local(s.name or GAP), s.n_frames) for s in getattr(header, "segments", ())]
+    return Header(header.fs, header.n_frames or None, signals, segments)
 
 
 def _parse_signal(line: str) -> Signal:
