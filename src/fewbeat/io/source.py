@@ -52,10 +52,10 @@ def from_arrays(
     length = max(map(len, arrays), default=0)
 
     def load(rows: Sequence[int], start: int, stop: int) -> Floats:
-        stretch = np.full((len(rows), stop - start), np.nan)
+        stretch = np.empty((len(rows), stop - start), np.float32)
         for out, row in zip(stretch, rows, strict=True):
             values = arrays[row][start:stop]
-            out[: len(values)] = values
+            out[: len(values)], out[len(values) :] = values, np.nan
         return stretch
 
     channels = [Channel(name, unit, fs, length) for name, unit in zip(names, units, strict=True)]

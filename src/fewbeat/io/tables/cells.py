@@ -10,57 +10,25 @@ import numpy as np
 
 from fewbeat.core.arrays import Floats
 
-WHITESPACE, ONE_COLUMN = " ", "\0"  # in place of a delimiter
 Kind = Literal["number", "clock", "text", "missing"]
-_MISSING = frozenset(
-    {
-        "",
-        "nan",
-        "-nan",
-        "na",
-        "n/a",
-        "#n/a",
-        "null",
-        "none",
-        "-",
-        "--",
-        ".",
-        "?",
-        "inf",
-        "-inf",
-        "infinity",
-        "-infinity",
-    }
-)
+MISSING = ("", "NaN", "NA", "N/A", "#N/A", "NULL", "None", "-", "--", ".", "?", "Inf", "Infinity")
+_MISSING = {sign + word.lower() for word in MISSING for sign in ("", "-")}
 _NUMBER = re.compile(r"[-+−–]?(?:\d+(?:[.,'’ ]\d{3})*(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+−]?\d+)?")
 # The date is passed over, so that 01/02 needs no guess. Midnight is found from the times.
 _CLOCK = re.compile(
     r"\[?(?:\w[\w ,./-]{5,30}?[T _])?(?:(\d+):)?(\d\d?):(\d\d(?:[.,]\d+|:\d{3})?)"
     r" ?([AP]M)? ?(?:Z|UTC|[-+]\d\d:?\d\d| [\d/]{10})?\]?"
 )
-_PLAIN_SIGNS = str.maketrans({"−": "-", "–": "-", "'": None, "’": None, " ": None})
-_DAY_S = 86_400
 
 
-class AmbiguousNumber(ValueError):
-    """A number such as 1,234, where nothing shows whether the mark is a decimal one."""
+def clean(cell: str) -> str:
+    return unicodedata.normalize("NFKC", cell).strip(" \t\"'\ufeff")
 
 
 def split_line(line: str, delimiter: str) -> list[str]:
-    if not line.isascii():
-        line = unicodedata.normalize("NFKC", line)
-    if delimiter == WHITESPACE:
-        cells = re.findall(r"""\d{4}-\d\d-\d\d \d\S+|"[^"]*"|\S+""", line) or [""]
-    elif '"' in line and delimiter != ONE_COLUMN:
-        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-    else:
-        cells = line.rstrip("\0\n").split(delimiter)
-    return [cell.strip(" \t\r\n\"'\x1a") for cell in cells]
-
-
-def is_comment(line: str) -> bool:
-    """Whether a line starts with #, other than as a spreadsheet's error does (#N/A, #DIV/0!)."""
-    return bool(re.match(r"\s*#(?![A-Z/]+\d?[!?]|N/A)", line))
+    line = " ".join(line.split()) if delimiter == " " else line
+    rows = csv.reader([line], delimiter=delimiter, skipinitialspace=True)
+    return [clean(cell) for cell in next(rows) or [""]]
 
 
 def cell_kind(cell: str) -> Kind:
@@ -71,39 +39,35 @@ def cell_kind(cell: str) -> Kind:
 
 def is_decimal_mark(mark: str, text: str) -> bool:
     """Whether some number in the text has the mark where a thousands separator could not stand."""
-    mark = re.escape(mark)
-    return bool(
-        re.search(rf"{mark}(?:(?!\d{{3}}(?![\deE]))\d|(?<=\d{{4}}.)\d|(?<!\d.)\d|(?<=0.)(?<!\d..)\d)", text)
-    )
+    unlike_thousands = r"(?!\d{3}(?![\deE]))|(?<=\d{4}.)|(?<!\d.)|(?<=0.)(?<!\d..)"
+    return bool(re.search(rf"[{mark}](?:{unlike_thousands})\d", text))
 
 
 def numbers(cells: Sequence[str], context: str) -> Floats:
     """Convert cells that are numbers or missing. The cells around them, `context`, show the decimal mark."""
-    text = "\n".join("nan" if cell.lower() in _MISSING else cell for cell in cells).translate(_PLAIN_SIGNS)
+    text = "\n".join("nan" if cell.lower() in _MISSING else cell for cell in cells)
+    text = text.translate(str.maketrans("−–", "--", "'’ "))
     decimal = [mark for mark in ".," if is_decimal_mark(mark, context)]
     for mark, other in (".,", ",."):
-        if mark not in text or mark in decimal:
-            continue
-        if other in decimal or re.search(rf"\d[{mark}]\d{{3}}[.,]", text):
-            text = text.replace(mark, "")
-        elif other not in text and re.search(r"^-?\d+$", text, re.MULTILINE):
-            raise AmbiguousNumber(next(cell for cell in cells if mark in cell and cell != "."))
-    text = text.replace(",", ".")
-    if twice := re.search(r"\.\d*\.", text):
-        raise AmbiguousNumber(cells[text.count("\n", 0, twice.start())])
-    return np.array(text.split("\n") if cells else [], dtype=np.float64)
+        if mark in text and mark not in decimal:
+            if other in decimal or re.search(rf"\d[{mark}]\d{{3}}[.,]", text):
+                text = text.replace(mark, "")
+            elif other not in text and re.search(r"^-?\d+$", text, re.MULTILINE):
+                raise ValueError(f"{mark} may be a decimal mark or a thousands separator")
+    return np.array(text.replace(",", ".").splitlines(), dtype=np.float64)
 
 
 def clock_seconds(cells: Sequence[str]) -> Floats:
     """Times of day or elapsed times as seconds, NaN where a cell holds none."""
-    seconds = np.array([_seconds(match) if match else np.nan for match in map(_CLOCK.fullmatch, cells)])
-    midnights = np.diff(seconds, prepend=seconds[:1]) < -_DAY_S / 2
-    unwrapped: Floats = seconds + _DAY_S * np.cumsum(midnights)
+    if re.fullmatch(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:[\d.]+(Z|[-+][\d:]+)?", str(cells[0])):
+        import pandas as pd
+
+        moments = pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=True, cache=False)
+        return np.asarray((moments - moments[0]).total_seconds())
+    seconds = np.full(len(cells), np.nan)
+    for row, clock in enumerate(_CLOCK.fullmatch(str(cell).strip("' ")) for cell in cells):
+        if clock:
+            hours = int(clock[1] or 0) % 12 + 12 * (clock[4] == "PM") if clock[4] else int(clock[1] or 0)
+            seconds[row] = 3600 * hours + 60 * int(clock[2]) + float(re.sub("[,:]", ".", clock[3]))
+    unwrapped: Floats = seconds + 86_400 * np.cumsum(np.diff(seconds, prepend=seconds[:1]) < -43_200)
     return unwrapped
-
-
-def _seconds(clock: re.Match[str]) -> float:
-    hours = int(clock[1] or 0)
-    if clock[4]:
-        hours = hours % 12 + 12 * (clock[4] == "PM")
-    return 3600 * hours + 60 * int(clock[2]) + float(re.sub("[,:]", ".", clock[3]))

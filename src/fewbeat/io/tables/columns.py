@@ -11,8 +11,8 @@ from fewbeat.core.errors import FewbeatError
 from fewbeat.core.recording import MAX_RATE_HZ, MIN_RATE_HZ
 from fewbeat.io.channels import is_lead, is_other_signal
 from fewbeat.io.source import Source, check_channel_count, from_arrays
-from fewbeat.io.tables.cells import clock_seconds
-from fewbeat.io.tables.timestamps import read_clock, repeated_rows
+from fewbeat.io.tables.cells import cell_kind, clean, clock_seconds
+from fewbeat.io.tables.timestamps import read_clock, rows_in_order
 from fewbeat.io.tables.titles import Title, parse_title
 
 _MOST_LEADS = 20
@@ -22,57 +22,49 @@ _Column = tuple[Title, Floats]
 
 def from_columns(format: str, columns: Sequence[_Column], fs: float | None = None) -> Source:
     """Sort the columns into leads and clocks. `fs` is a rate that the file states elsewhere."""
-    if not columns or not len(columns[0][1]):
-        raise FewbeatError("holds no samples. Give each lead a column of numbers.")
     columns = [(_role(title, values, len(columns)), values) for title, values in columns]
     for title, values in columns:
         if title.kind == "rate" and np.isfinite(values[0]):
             fs = float(values[0])
-        if title.kind == "grouping":
-            check_one_group(title, len(np.unique(values)), len(values))
-    leads = [column for column in columns if column[0].kind == "signal" and _holds_signal(*column)]
-    if not leads:
+        # A table in long form would be read as one lead that jumps between its leads or records.
+        if title.kind == "grouping" and 1 < len(np.unique(values)) < len(values) / 10:
+            raise FewbeatError(
+                f"stacks several leads or records, told apart by its column {title.name}. "
+                "Give each lead its own column, and each record its own file."
+            )
+    if not (leads := [column for column in columns if _holds_signal(*column)]):
         raise FewbeatError("has no column of ECG values. Give each lead a column of numbers.")
     clocks = [column for column in columns if column[0].kind in ("time", "numbering")]
     clocks.sort(key=lambda column: (column[0].kind != "time", column[0].unit is None, not column[0].name))
     arrays, fs, places = _on_clock([values for _, values in leads], clocks, fs)
     source = from_arrays(format, arrays, [t.name for t, _ in leads], [t.unit for t, _ in leads], fs)
-    if any(title.kind == "time" for title, _ in clocks):
-        source = replace(source, why_no_rate="has a time column that does not give away the sampling rate")
-    else:
-        source = replace(source, why_no_rate="has no time column and states no sampling rate")
-    return source if places is None or places[-1] == len(places) - 1 else _with_gaps(source, places)
+    why = "has no time column and states no sampling rate"
+    if clocks and clocks[0][0].kind == "time":
+        why = "has a time column that does not give away the sampling rate"
+    return replace(source if places is None else _with_gaps(source, places), why_no_rate=why)
 
 
-def from_frame(format: str, frame: Any, fs: float | None = None) -> Source:
-    """A pandas DataFrame. Its index counts as a column if it has a name or holds times."""
+def from_frame(format: str, frame: Any, fs: float | None = None, titles: Sequence[Title] = ()) -> Source:
+    """A pandas DataFrame, whose index is a column if it has a name or holds times. It may index `titles`."""
     check_channel_count(frame.shape[1])
     if frame.index.name or frame.index.dtype.kind in "mMf":
         frame = frame.reset_index(names=frame.index.name or "time", allow_duplicates=True)
     columns = []
-    for name, series in frame.items():
-        title = parse_title("" if str(name).isdecimal() else str(name))
+    for name, series in frame.items() if len(frame) else ():
+        title = titles[name] if titles else parse_title(str(name))
         if series.dtype.kind in "mM":
             seconds = (series - series.min()).dt.total_seconds()
             columns.append((Title("time", title.name, "s"), seconds.to_numpy(float, na_value=np.nan)))
         elif series.dtype.kind in "iuf":
             columns.append((title, series.to_numpy(float, na_value=np.nan)))
-        elif title.kind == "time":
-            columns.append((title._replace(unit="s"), clock_seconds(series.astype(str).fillna("").tolist())))
+        elif cell_kind(clean(str(series[:1000].bfill().iloc[0]))) == "clock":
+            # Without a name it ranks below a clock in numbers, which is usually the sensor's own.
+            columns.append((Title("time", None, "s"), clock_seconds(series.tolist())))
         elif title.kind == "grouping":
-            check_one_group(title, series.nunique(), len(series))
-        elif is_lead(title.name or "ECG"):
+            columns.append((title, series.factorize()[0]))
+        elif title.kind == "signal" and is_lead(title.name or "ECG"):
             raise FewbeatError(f"has text or lists in the column {name}. Give it one number in each row.")
     return from_columns(format, columns, fs or frame.attrs.get("fs"))
-
-
-def check_one_group(title: Title, n_groups: int, n_rows: int) -> None:
-    """A table in long form would be read as one lead that jumps between its leads or records."""
-    if 1 < n_groups < n_rows / 10:
-        raise FewbeatError(
-            f"stacks several leads or records, told apart by its column {title.name}. "
-            "Give each lead its own column, and each record its own file."
-        )
 
 
 def _role(title: Title, values: Floats, n_columns: int) -> Title:
@@ -90,17 +82,15 @@ def _role(title: Title, values: Floats, n_columns: int) -> Title:
 
 
 def _rises(values: Floats) -> bool:
-    steps = np.diff(values[np.isfinite(values)][:20_000])
-    return bool(
-        len(steps) and np.mean(steps < 0) < 0.02 and np.mean(steps > 0) > max(0.04, 10 * np.mean(steps < 0))
-    )
+    steps = np.diff(values[:20_000][np.isfinite(values[:20_000])])
+    return bool(np.sum(steps > 0) > max(0.04 * len(steps), 10 * np.sum(steps < 0)) > 2 * np.sum(steps < 0))
 
 
 def _holds_signal(title: Title, values: Floats) -> bool:
     """An empty or constant column is a lead that was off, unless its title says something else."""
-    if title.name:
-        return is_lead(title.name) or bool(np.fmax.reduce(values) > np.fmin.reduce(values))
-    return bool(np.isfinite(values).any())
+    if title.kind != "signal" or not title.name:
+        return title.kind == "signal" and bool(np.isfinite(values).any())
+    return is_lead(title.name) or bool(np.fmax.reduce(values) > np.fmin.reduce(values))
 
 
 def _on_clock(
@@ -109,9 +99,7 @@ def _on_clock(
     """The leads in order of time, their rate, and each row's sample number, by the best clock."""
     fallback: tuple[list[Floats], float | None, Ints | None] | None = None
     for title, times in clocks:
-        rows = np.delete(np.arange(len(times)), repeated_rows(times, arrays))
-        if np.count_nonzero(np.diff(times[rows]) < 0) > 0.9 * len(rows):  # newest first
-            rows = rows[::-1]
+        rows = rows_in_order(times, arrays)
         if (clock := read_clock(times[rows])) is None:
             continue
         ordered = [values[rows] for values in arrays]
@@ -142,4 +130,4 @@ def _with_gaps(source: Source, places: Ints) -> Source:
         return stretch
 
     channels = [channel._replace(n_samples=int(places[-1]) + 1) for channel in source.channels]
-    return replace(source, channels=channels, load=load)
+    return source if places[-1] == len(places) - 1 else replace(source, channels=channels, load=load)

@@ -1,127 +1,140 @@
-"""Working out a text table's layout from its first lines: its separator, columns and first values."""
+"""Working out a text table's layout: its separator, its columns' titles, and where its values start."""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from statistics import mode
+from typing import NamedTuple
 
 from fewbeat.core.errors import FewbeatError
 from fewbeat.io.source import check_channel_count
-from fewbeat.io.tables.cells import ONE_COLUMN, WHITESPACE, Kind, cell_kind, is_comment, split_line
-from fewbeat.io.tables.header import is_clear_header, is_note, is_numbered_header, read_titles
-from fewbeat.io.tables.titles import Title
+from fewbeat.io.tables.cells import Kind, cell_kind, split_line
+from fewbeat.io.tables.titles import Title, is_note, is_unit_row, names_lead, parse_title
 
-_SAMPLE_LINES = 60
-_HEADER_WITHIN = 40  # lines
-_DIGIT = re.compile(r"\d")
-_NO_NUMBERS = "holds no rows of numbers. Give each lead a column, with a row for each sample."
+NO_NUMBERS = "holds no rows of numbers. Give each lead a column, with a row for each sample."
+COMMENT = r" *#(?![A-Z/]+\d?[!?]|N/A).*"  # not a spreadsheet's error, such as #DIV/0!
+_MOST_NOTES = 1000  # lines
+_STEADY_ROWS = 5  # so many rows of numbers, one under another, are no longer notes
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     delimiter: str
-    first_row: int  # the index of the first line of values
+    above: list[str]  # the lines before the first values
     kinds: list[Kind]
     titles: list[Title]
-    fs: float | None = None
 
 
-def find_layout(lines: Sequence[str]) -> Layout:
-    filled = [line for line in lines if _DIGIT.search(line) and not line.lstrip().startswith("#")]
-    later = filled[len(filled) // 2 :]  # past any notes at the top
-    sample = later[:: 1 + len(later) // _SAMPLE_LINES]
-    if not sample:
-        raise FewbeatError(_NO_NUMBERS)
-    delimiter = _delimiter(sample, lines)
+def find_layout(head: list[str]) -> Layout:
+    """Learn what a row looks like from the second half of a file's first lines, then find the first such."""
+    later = head[len(head) // 2 :: 1 + len(head) // 120]
+    if not (sample := [line for line in later if re.match(r"(?! *#).*\d", line)] or later):
+        raise FewbeatError(NO_NUMBERS)
+    delimiter = _delimiter(sample, head)
     rows = [split_line(line, delimiter) for line in sample]
-    width = Counter(map(len, rows)).most_common(1)[0][0]
-    check_channel_count(width)
+    check_channel_count(width := mode(map(len, rows)))
     kinds = [_column_kind(cells) for cells in zip(*(row for row in rows if len(row) == width), strict=True)]
     if "number" not in kinds:
-        raise FewbeatError(_NO_NUMBERS)
-    first = _first_row(lines, delimiter, kinds)
-    above = [line for line in lines[:first] if re.search(r"\w", line)]
-    starts = [split_line(line, delimiter)[0] for line in lines[first : first + 3]]
-    numbered_rows = starts in (["0", "1", "2"], ["1", "2", "3"]) and (
-        starts[0] == "1" or delimiter == WHITESPACE
-    )
-    titles, fs = read_titles(above, delimiter, kinds, numbered_rows)
-    kinds += ["missing"] * (len(titles) - width)
-    return Layout(delimiter, first, kinds, titles, fs)
+        raise FewbeatError(NO_NUMBERS)
+
+    def own_kinds(index: int) -> list[Kind]:
+        """What a line holds where the rows hold numbers."""
+        cells = split_line(head[index], delimiter)
+        if len(cells) < min(2, width) or (len(cells) < 3 and kinds[0] != "clock" and is_note(head[index])):
+            return []
+        return [cell_kind(cell) for cell, kind in zip(cells, kinds, strict=False) if kind == "number"]
+
+    filled = [index for index, line in enumerate(head[:_MOST_NOTES]) if line.strip()]
+    runs = (filled[at : at + _STEADY_ROWS] for at in range(len(filled)))
+    steady = next((run[0] for run in runs if all("number" in own_kinds(i) for i in run)), filled[-1])
+    first_rows = [split_line(line, delimiter) for line in head[steady : steady + 20] if line]
+    header, names = _header(head[: max(steady, 1)], delimiter, kinds, first_rows)
+    units: list[str] = []
+    for start in (index for index in filled if index > header):
+        own, cells = set(own_kinds(start)), split_line(head[start], delimiter)
+        is_spoilt = header >= 0 and re.fullmatch(r"#.*|\S{1,10} -?[\d.,]+", cells[-1])
+        is_gap = own == {"missing"} and "-" not in cells  # dashes stand for units
+        is_row = "number" in own and (header >= 0 or "text" not in own)
+        if is_unit_row(cells):
+            units = [""] * (delimiter == " ") * (width - len(cells)) + cells
+        elif (is_spoilt or is_gap or is_row) and not re.match(COMMENT, head[start]):
+            break
+    titles = list(map(parse_title, names, units + [""] * len(names)))
+    return Layout(delimiter, head[:start], kinds + ["missing"] * (len(titles) - width), titles)
 
 
-def _column_kind(cells: Sequence[str]) -> Kind:
-    counts = Counter(map(cell_kind, cells))
-    del counts["missing"]
-    if counts["text"] > 2 and 10 * counts["number"] > counts["text"]:
-        return "number"  # so that the odd cells are reported, not the whole column passed over
-    return counts.most_common(1)[0][0] if counts else "missing"
+def _column_kind(cells: tuple[str, ...]) -> Kind:
+    """A column with some numbers is one of numbers, so that its odd cells are reported."""
+    kinds: list[Kind] = [kind for kind in map(cell_kind, cells) if kind != "missing"] or ["missing"]
+    return "number" if 10 * kinds.count("number") > len(kinds) else mode(kinds)
 
 
-def _delimiter(sample: Sequence[str], lines: Sequence[str]) -> str:
-    unquoted = [re.sub(r'"[^"]*"', "0", line.strip(" \r\n")) for line in sample]
+def _delimiter(sample: list[str], head: list[str]) -> str:
+    """A single column counts as separated by tabs."""
+    lines = [re.sub(r'"[^"]*"', "0", line.strip(" ")) for line in sample]
 
     def usual(pattern: str) -> bool:
-        return 2 * sum(map(bool, map(re.compile(pattern).search, unquoted))) > len(unquoted)
+        return 2 * sum(bool(re.search(pattern, line)) for line in lines) > len(lines)
 
-    for delimiter in ("\t", ";", "|"):
-        if usual(re.escape(delimiter)):
-            return delimiter
-    if usual(r"^[^\s,]+(?:,\d+)?(?: +[^\s,:]+(?:,\d+)?)+$") and not usual("[A-DF-MO-Z]"):
-        return WHITESPACE
-    if not usual(","):
-        return WHITESPACE if usual(r"\S +\S") else ONE_COLUMN
-    is_one_number = usual(r"^[-+−]?[\d.]+,\d+(?:[eE][-+]?\d+)?$")
-    return ONE_COLUMN if is_one_number and _has_decimal_commas(unquoted, lines) else ","
-
-
-def _has_decimal_commas(sample: Sequence[str], lines: Sequence[str]) -> bool:
-    """Tell one column with decimal commas (12,5) from two columns of whole numbers."""
-    if any(re.search(r",-|,\d*\.|,.*,|\.(?!\d{3},)|^0\.", line) for line in sample):
-        return False
-    if any(re.search(r"^[-−]0,|,0\d|^-?\d+$", line) for line in sample[:-1]):
-        return True
-    if headers := [line for line in lines if re.match(r"\W*[^\W\d]", line) and not is_note(line)]:
-        return len(split_line(headers[-1], ",")) == 1
-    firsts = [line.partition(",")[0] for line in sample]
-    if len(set(firsts)) == len(firsts):  # a time or a row's number
-        return False
+    if delimiter := next((mark for mark in "\t;|" if usual(f"[{mark}]")), None):
+        return delimiter
+    if not usual(",") or (usual(r"^[^\s,]+(,\d+)?( +[^\s,:]+(,\d+)?)+$") and not usual("[A-DF-MO-Z]")):
+        return " " if usual(r"[^\s:]{1,40} +(?!\d{3}\b[,.])\S") else "\t"
+    # One column with decimal commas (12,5), or two of whole numbers?
+    if any(re.search(r",[^\d]|,\d*\.|,.*,|\.(?!\d{3},)|^0\.|:", line) for line in lines):
+        return ","
+    if any(re.search(r"^[-−]0,|,0\d|^-?\d+$", line) for line in lines[:-1]):
+        return "\t"
+    if headers := [line for line in head if re.match(r"\W*[^\W\d]", line) and not is_note(line)]:
+        return "," if "," in headers[-1] else "\t"
+    if len({line.partition(",")[0] for line in lines}) == len(lines):  # a time or a row's number
+        return ","
     raise FewbeatError(
-        f"has lines such as {sample[0]!r}, which may be two leads or one with a decimal comma. "
+        f"has lines such as {lines[0]!r}, which may be two leads or one with a decimal comma. "
         "Add a header row that names the leads."
     )
 
 
-def _first_row(lines: Sequence[str], delimiter: str, kinds: Sequence[Kind]) -> int:
-    """The first line of values. Right under a header, so is one with a bad cell, which is then reported."""
-    needed = min(2, max(column for column, kind in enumerate(kinds) if kind == "number") + 1)
-    header = _header_line(lines, delimiter, len(kinds))
-    for index in range(0 if header is None else header + 1, len(lines)):
-        line, cells = lines[index], split_line(lines[index], delimiter)
-        if not line.strip() or is_comment(line) or len(cells) < needed:
+def _header(
+    top: list[str], delimiter: str, kinds: list[Kind], rows: list[list[str]]
+) -> tuple[int, list[str]]:
+    """The line with the most titles that are understood, or -1, and a title for each column."""
+    width = len(kinds)
+    used = max(column for column, kind in enumerate(kinds) if kind != "missing") + 1
+    is_whole = all(row[-1].lstrip("-").isdecimal() for row in rows[1:])
+    counts = [[str(n) for n in range(first, width + first)] for first in (0, 1)]
+    if split_line(top[0], delimiter) in [["", *counts[0][:-1]], *counts * (width > 2 or not is_whole)]:
+        return 0, [""] * width  # pandas numbers the columns of a table that has no titles
+    has_row_names = [row[0] for row in rows[:3]] in (list("123"), list("012") * (delimiter == " "))
+    best = (0, -1, [""] * width)
+    for index, line in enumerate(top):
+        cells = _title_cells(line.lstrip("#% "), delimiter, width)
+        if len(cells) == width - 1 and (kinds[0] == "text" or has_row_names) and index == len(top) - 1:
+            cells = ["", *cells]  # R gives its row names no title, and a space may part a date from its time
+        if is_unit_row(cells) or {"number", "clock"} & set(map(cell_kind, cells)):
             continue
-        if len(cells) <= 2 and kinds[0] != "clock" and is_note(line):
+        known = sum(names_lead(cell) or parse_title(cell).kind == "time" for cell in cells)
+        if is_note(line) and known < 2 and kinds[0] == "number":
             continue
-        pairs = list(zip(map(cell_kind, cells), kinds, strict=False))
-        fits = all(own in (kind, "missing") or kind in ("text", "missing") for own, kind in pairs)
-        if fits and (("number", "number") in pairs or "nan" in map(str.lower, cells)):
-            return index
-        is_gap = fits and "-" not in cells and (any(cells) or len(cells) == 1)  # dashes stand for units
-        is_spoilt = re.fullmatch(r"#.*|(?:\S{1,10} )?[-+]?[\d.,]+", cells[-1])
-        if header is not None and (is_gap or is_spoilt):
-            return index
-    raise FewbeatError(_NO_NUMBERS)
+        if len(cells) >= used and not any(map(names_lead, cells[width:])):
+            if _may_name_a_column(cells[0]) if used == 1 else any(cells[1:]):
+                best = max(best, (known, index, cells + [""] * (width - len(cells))))
+        elif known > 1 and not is_note(line):
+            raise FewbeatError(
+                f"has {len(cells)} titles in its header but {width} values in each row. Give each column a "
+                "title. With decimal commas, separate the columns by semicolons."
+            )
+    return best[1:]
 
 
-def _header_line(lines: Sequence[str], delimiter: str, width: int) -> int | None:
-    """The line that is beyond doubt the header, whatever numbers stand in the notes above it."""
-    first = split_line(lines[0], delimiter)
-    if len(first) == width and is_numbered_header(first, at_least=1):
-        has_integers = any(re.fullmatch(r"-?\d+", split_line(line, delimiter)[-1]) for line in lines[1:200])
-        if not has_integers or is_numbered_header(first, at_least=3):
-            return 0
-    for line in reversed(lines[:_HEADER_WITHIN]):
-        cells = split_line(line, delimiter)
-        if len(cells) >= width and is_clear_header(cells):
-            return lines.index(line)
-    return None
+def _may_name_a_column(cell: str) -> bool:
+    """A title above a single column may hold a patient's name, which must not become the lead's."""
+    return bool(
+        cell and re.fullmatch(r"[\w.-]{0,24}|\w+ (\w{1,3}|signal|data)", parse_title(cell).name or "")
+    )
+
+
+def _title_cells(line: str, delimiter: str, width: int) -> list[str]:
+    """Above values that are separated by spaces, titles may have another separator, or hold spaces."""
+    if delimiter == " ":
+        delimiter = next((mark for mark in "\t;,|" if line.count(mark) == width - 1), " ")
+    if len(cells := split_line(line, delimiter)) == width or delimiter != " ":
+        return cells
+    return re.findall(r"(?:(?:lead|ecg) (?=[IVa]))?\S+(?: [(\[]\S+)?", line, re.IGNORECASE) or [""]

@@ -43,6 +43,10 @@ def read_clock(times: Floats) -> Clock | None:
 
     A jump forward is a gap. A jump back is a clock that was set, so the samples follow on.
     """
+    rows, step = np.arange(len(times)), float(times[-1] - times[0]) / max(len(times) - 1, 1)
+    if step > 0 and np.ptp(times - step * rows) < 0.6 * step:  # most clocks are steady, and need no search
+        some = rows[:: 1 + len(rows) // 50_000]
+        return Clock(*_fit(some, times[some] - times[0], rows[:0], step)[:2], rows)
     rows = np.flatnonzero(np.isfinite(times))
     # Of the rows that share a coarse timestamp, only the first was taken at that time.
     rows = rows[np.diff(times[rows], prepend=np.nan) != 0]
@@ -102,11 +106,11 @@ def _fit(rows: Ints, elapsed: Floats, breaks: Ints, guess: float) -> tuple[float
     return step, float(error), mean_time - step * mean_row
 
 
-def repeated_rows(times: Floats, values: list[Floats]) -> Ints:
-    """Rows that were sent twice: none unless every row with an earlier row's time has its values too."""
-    if (np.diff(times) > 0).all():
-        return np.empty(0, np.int64)
+def rows_in_order(times: Floats, values: list[Floats]) -> Ints | slice:
+    """Oldest first. Rows were sent twice only if every row with an earlier row's time has its values too."""
+    if (times[1:] > times[:-1]).all():
+        return slice(None)
     _, first, which = np.unique(times, return_index=True, return_inverse=True, equal_nan=False)
-    twins = first[which]
-    same = all(np.array_equal(column, column[twins], equal_nan=True) for column in values)
-    return np.flatnonzero((twins != np.arange(len(times))) & same)
+    same = all(np.array_equal(column, column[first[which]], equal_nan=True) for column in values)
+    rows = np.sort(first) if same else np.arange(len(times))
+    return rows[::-1] if np.count_nonzero(np.diff(times[rows]) < 0) > 0.9 * len(rows) else rows

@@ -1,13 +1,15 @@
-"""What the title of a table's column says: a lead and its unit, the time, or a row's number."""
+"""What the words above a table say: a column's lead and unit, the time, or notes such as the rate."""
 
 import re
 import unicodedata
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from fewbeat.core.leads import STANDARD_LEADS, canonical_lead
-from fewbeat.io.channels import millivolts_per
+from fewbeat.io.channels import is_lead, millivolts_per
 from fewbeat.io.text import plain
 
+Role = Literal["signal", "time", "numbering", "rate", "grouping"]
 _TIME_UNITS = {
     "s": r"s|secs?|seconds?|sek(unden)?",
     "ms": r"ms(ecs?)?|millis(ec(ond)?s?)?",
@@ -19,34 +21,43 @@ _TIME_UNITS = {
 _OTHER_UNIT = re.compile(
     r"mmhg|cmh2o|kpa|%|bpm|m?g|°c|degc|m/s\^?2|ohms?|adu|adc|lsb|counts?|raw|a\.?u\.?|nu"
 )
-_TIME = re.compile(r"t|ts|.*(time|zeit|temps|tiempo|tempo|tijd|elapsed|epoch|clock).*|date")
-_NUMBERING = re.compile(
-    r"(sample|row|frame)s?(n|no|nr|num(ber)?|index|id|interval)?|index|idx|no?|nr|n?seq|unnamed0"
+_ROLES: dict[Role, str] = {
+    "numbering": r"(sample|row|frame)s?(n|no|nr|num(ber)?|index|id|interval)?"
+    r"|index|idx|no?|nr|n?seq|unnamed0",
+    "time": r"t|ts|.*(time|zeit|temps|tiempo|tempo|tijd|elapsed|epoch|clock).*|date",
+    "rate": r"(fs|sfreq|srate|sampl(e|ing)(rate|freq(uency)?))(hz)?",
+    "grouping": r"(lead|channel|record(ing)?|patient|subject|ecg(?=id))(id|name)?|id|file(name)?",
+}
+_NO_NAME = re.compile(r"|values?|val|volt(age|s)?|amplitude|amp|signal|data|y|(unnamed|col(umn)?|var|)\d+")
+_WITH_UNIT = re.compile(
+    r"(.*?)[ _]*[(\[] *([^()\[\]]*?) *[)\]]|(?:(.*?)(?:[ _]in)?[ _/.,-]+|(time(?:stamp)?))?([^ _/.,-]+)", re.I
 )
-_RATE = re.compile(r"(fs|sfreq|srate|sampl(e|ing)(rate|freq(uency)?))(hz)?")
-_GROUPING = re.compile(r"(lead|channel|record(ing)?|patient|subject|ecg(?=id))(id|name)?|id|file(name)?")
-_NO_NAME = re.compile(r"|values?|val|volt(age|s)?|amplitude|amp|signal|data|y|unnamed\d+|(col(umn)?|var)\d+")
+_RATE_NOTE = re.compile(
+    r"(?:\b(?:fs|srate|sfreq)|(?:sampl|abtast|mess)[a-z]{0,3}[ _]?(?:rate|freq[a-z]{0,6})|sampled at"
+    r"|^\W{0,4}(?:rate|frequency|(?=[\d.,]+ ?hz\W*$)))((?:[\W_]|k?hz){0,12}?)(\d+(?:[.,]\d+)?)( ?khz)?",
+    re.I,
+)
+_UNIT_NOTE = re.compile(r"\b(?:units?|einheit|unité|values in)\W{1,4}(\w+)\W*$", re.I)
+_LEAD_NOTE = re.compile(r"^\W{0,4}(?:lead|ableitung)\W{1,4}(\w[\w ]{0,12}?)\W*$", re.I)
+_OTHER_NOTE = re.compile(r"(?i)^\W{0,4}(\w[\w ]{0,40}[:=] ?\S|(name|patient|subject|lead)[,;\t][^,;\t]+\W*$)")
 
 
 class Title(NamedTuple):
-    kind: Literal["signal", "time", "numbering", "rate", "grouping"]
+    kind: Role
     name: str | None
     unit: str | None
 
 
+@lru_cache(maxsize=1024)
 def parse_title(title: str, unit_cell: str = "") -> Title:
     """Read a title such as "II (mV)", "ecg_uv" or "Time [ms]", with the cell below it if that is a unit."""
     name, unit = _split_unit(unicodedata.normalize("NFKC", title).strip("#'\" "))
-    unit = unit or bare_unit(unit_cell) or None
-    word = plain(name)
-    if _NUMBERING.fullmatch(word):
-        return Title("numbering", name, None)
-    if _TIME.fullmatch(word) or (unit and time_unit(unit) and not word):
+    unit, word = unit or _bare_unit(unit_cell) or None, plain(name)
+    role = next((role for role, words in _ROLES.items() if re.fullmatch(words, word)), "signal")
+    if role == "time" or (not word and time_unit(unit or "")):
         return Title("time", name, time_unit(unit or ""))
-    if _RATE.fullmatch(word):
-        return Title("rate", name, None)
-    if _GROUPING.fullmatch(word) and not unit:
-        return Title("grouping", name, None)
+    if role != "signal" and not (role == "grouping" and unit):
+        return Title(role, name, None)
     return Title("signal", None if _NO_NAME.fullmatch(word) and name != "Y" else name, unit)
 
 
@@ -55,26 +66,47 @@ def time_unit(text: str) -> str | None:
     return next((unit for unit, spellings in _TIME_UNITS.items() if re.fullmatch(spellings, text)), None)
 
 
-def bare_unit(cell: str) -> str:
-    return re.sub(r"^(?:units?:|in) ", "", cell.strip("#'\"()[] "), flags=re.IGNORECASE)
+def names_lead(cell: str) -> bool:
+    return is_lead(parse_title(cell).name or "")
 
 
-def is_unit(text: str) -> bool:
-    return bool(millivolts_per(text) or time_unit(text) or _OTHER_UNIT.fullmatch(text.lower()))
+def is_unit_row(cells: list[str]) -> bool:
+    """Whether a row holds units and no titles. A lone V may be a lead, and "Unit,mV" is a note."""
+    units = [unit for unit in map(_bare_unit, cells) if millivolts_per(unit) or time_unit(unit)]
+    titles = [parse_title(cell) for cell in cells if _bare_unit(cell) not in units]
+    has_title = any(title.kind != "signal" or is_lead(title.name or "") for title in titles)
+    return bool(units) and not has_title and cells != ["V"] and not is_note(",".join(cells))
+
+
+def is_note(line: str) -> bool:
+    return any(note.search(line) for note in (_RATE_NOTE, _UNIT_NOTE, _OTHER_NOTE))
+
+
+def with_notes(titles: list[Title], notes: list[str]) -> list[Title]:
+    """Fill in a unit, and the name of a lone lead, that stand on a line of their own above the table."""
+    unit = next((note[1] for note in map(_UNIT_NOTE.search, notes) if note and millivolts_per(note[1])), None)
+    names = [note[1] for note in map(_LEAD_NOTE.search, notes) if note and is_lead(note[1])]
+    name = names[0] if names and sum(title.kind == "signal" for title in titles) == 1 else None
+    return [t._replace(name=t.name or name, unit=t.unit or unit) if t.kind == "signal" else t for t in titles]
+
+
+def noted_rate(notes: list[str]) -> float | None:
+    if not (note := next(filter(None, map(_RATE_NOTE.search, notes)), None)):
+        return None
+    # No ECG is sampled at 1.000 Hz, so that is a thousand too.
+    is_kilo = note[3] or "k" in note[1].lower() or re.fullmatch(r"\d\d?[.,]\d{3}", note[2])
+    return float(note[2].replace(",", ".") + ("e3" if is_kilo else ""))
+
+
+def _bare_unit(cell: str) -> str:
+    return re.sub(r"(?i)^(?:units?:|in) ", "", cell.strip("#'\"()[] "))
 
 
 def _split_unit(title: str) -> tuple[str, str | None]:
-    if (bracketed := re.fullmatch(r"(.*?)[ _]*[(\[]([^()\[\]]*)[)\]]", title)) and is_unit(
-        bracketed[2].strip()
-    ):
-        return bracketed[1], bracketed[2].strip()
-    parted = re.fullmatch(
-        r"(?:(.*?)(?:[ _]in)?[ _/.,-]+|(time(?:stamp)?))?([^ _/.,-]+)", title, re.IGNORECASE
-    )
-    if not parted or not is_unit(unit := parted[3]):
+    if not (parts := _WITH_UNIT.fullmatch(title)):
         return title, None
-    name = parted[1] or parted[2] or ""
-    if unit in ("V", "v"):  # also the name of a chest lead
-        is_volts = canonical_lead(name) in STANDARD_LEADS or (name and _NO_NAME.fullmatch(plain(name)))
-        return (name, unit) if is_volts else (title, None)
-    return (name, unit) if millivolts_per(unit) or (time_unit(unit) and len(title) > 1) else (title, None)
+    name, unit = parts[1] or parts[3] or parts[4] or "", parts[2] or parts[5] or ""
+    is_unit = millivolts_per(unit) or (time_unit(unit) and len(title) > 1)
+    if parts[5] in ("V", "v"):  # also the name of a chest lead
+        is_unit = canonical_lead(name) in STANDARD_LEADS or bool(name and _NO_NAME.fullmatch(plain(name)))
+    return (name, unit) if is_unit or _OTHER_UNIT.fullmatch((parts[2] or "").lower()) else (title, None)

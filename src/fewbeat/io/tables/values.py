@@ -1,155 +1,122 @@
-"""The rows of a text table, read a block at a time."""
+"""The values of a text table. pandas reads them a block at a time, once other lines are out of its way."""
 
+import io
 import re
-from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from itertools import islice
-from typing import TextIO
+from typing import Any, TextIO
 
-import numpy as np
-
-from fewbeat.core.arrays import Floats
 from fewbeat.core.errors import FewbeatError
 from fewbeat.io.channels import is_lead, is_other_signal
-from fewbeat.io.tables.cells import (
-    ONE_COLUMN,
-    WHITESPACE,
-    AmbiguousNumber,
-    cell_kind,
-    clock_seconds,
-    is_comment,
-    is_decimal_mark,
-    numbers,
-    split_line,
-)
-from fewbeat.io.tables.columns import check_one_group
-from fewbeat.io.tables.layout import Layout
+from fewbeat.io.tables.cells import MISSING, cell_kind, clean, is_decimal_mark, numbers, split_line
+from fewbeat.io.tables.layout import COMMENT, NO_NUMBERS, Layout
 
 _BLOCK_CHARACTERS = 2**22
-_FOOTER_LINES = 20
-_BLANK_ROWS = 3  # more empty rows in a run are missing samples, fewer are spacing
+_FOOTER_CHARACTERS = 2**12
+_GAP_ROWS = 3  # so many empty rows in a run are missing samples, and fewer are spacing
 
 
-def read_values(file: TextIO, layout: Layout) -> dict[int, Floats]:
-    """The values of each column that may be a lead or a clock, by its index."""
-    wanted = [column for column in range(len(layout.kinds)) if _is_wanted(layout, column)]
-    if not wanted:
-        raise FewbeatError("has no column of ECG values. Give each lead a column of numbers.")
-    above = {line.strip() for line in islice(file, layout.first_row) if re.search(r"[^\W\d]", line)}
-    blocks = [
-        values
-        if (values := _plain_block(lines, layout, wanted)) is not None
-        else _any_block(lines, number, layout, wanted, above, is_last)
-        for number, lines, is_last in _blocks(file, layout.first_row + 1)
-    ]
-    return {column: np.concatenate([block[place] for block in blocks]) for place, column in enumerate(wanted)}
+def read_values(file: TextIO, layout: Layout) -> Any:
+    """A DataFrame of the columns that may be a lead or a clock, under their indices."""
+    import pandas as pd
+
+    types: dict[int, type] = {}
+    for column, (kind, (role, name, _)) in enumerate(zip(layout.kinds, layout.titles, strict=True)):
+        is_lead_column = role == "signal" and is_lead(name or "")
+        is_other = role == "signal" and (kind == "text" or is_other_signal(name or ""))
+        if is_lead_column or not (is_other or kind == "missing"):
+            types[column] = float if is_lead_column or kind == "number" else object
+    file.seek(0)
+    frames, following, is_last, line = [], "", False, len(list(islice(file, len(layout.above))))
+    while float in types.values() and not is_last:
+        block = "".join(["\n", following, file.read(_BLOCK_CHARACTERS), file.readline()])
+        is_last = len(following := file.read(_FOOTER_CHARACTERS)) < _FOOTER_CHARACTERS
+        block = _without_footer(block + following, layout) if is_last else block
+        with suppress(pd.errors.EmptyDataError):
+            frames.append(_read_block(block, line, layout, types))
+        line += block.count("\n") - 1
+    if not frames:
+        raise FewbeatError(NO_NUMBERS)
+    return pd.concat(frames, ignore_index=True)
 
 
-def _is_wanted(layout: Layout, column: int) -> bool:
-    kind, title = layout.kinds[column], layout.titles[column]
-    if kind in ("text", "missing"):
-        return title.kind == "signal" and is_lead(title.name or "")
-    return title.kind != "signal" or not is_other_signal(title.name or "")
+def _read_block(block: str, line: int, layout: Layout, types: dict[int, type]) -> Any:
+    import pandas as pd
 
+    delimiter, numeric = layout.delimiter, [column for column in types if types[column] is float]
+    mark = "," if delimiter != "," and "," in block else "."
+    sep = r"\s+" if delimiter == " " else delimiter
+    parse = partial(pd.read_csv, sep=sep, header=None, skipinitialspace=True, na_values=MISSING, decimal=mark)
 
-def _blocks(file: TextIO, number: int) -> Iterator[tuple[int, list[str], bool]]:
-    """(first line's number, lines, whether the last). A short remainder joins the block before it."""
-    lines = file.readlines(_BLOCK_CHARACTERS)
-    while lines:
-        following = file.readlines(_BLOCK_CHARACTERS)
-        if len(following) <= _FOOTER_LINES:
-            lines, following = lines + following, file.readlines(_BLOCK_CHARACTERS)
-        yield number, lines, not following
-        number, lines = number + len(lines), following
+    def as_it_is(block: str, columns: list[int] | None) -> Any:
+        with suppress(ValueError, KeyError):  # then some cell or row is unusual
+            frame = parse(io.BytesIO(block.encode()), usecols=columns, low_memory=False)
+            is_clear = frame.shape[1] <= len(layout.kinds) and (
+                mark not in block or is_decimal_mark(mark, block)
+            )
+            return frame[list(types)] if is_clear and frame[numeric].to_numpy().dtype.kind in "if" else None
 
-
-def _plain_block(lines: list[str], layout: Layout, wanted: list[int]) -> Floats | None:
-    """Most files are plain rows of numbers, which NumPy reads ten times as fast. None for any other."""
-    text, delimiter = "".join(lines), layout.delimiter
-    marks = [mark for mark in ".," if mark != delimiter and mark in text]
-    if len(marks) > 1 or any(not is_decimal_mark(mark, text) for mark in marks) or not text.strip():
-        return None
-    whole_rows = all(kind == "number" for kind in layout.kinds) and len(wanted) == len(layout.kinds)
-    separators = 0 if delimiter in (WHITESPACE, ONE_COLUMN) else len(lines) * (len(layout.kinds) - 1)
-    if not whole_rows and ('"' in text or delimiter == WHITESPACE or text.count(delimiter) != separators):
-        return None
-    if any(
-        t.kind == "grouping" and kind == "text" for t, kind in zip(layout.titles, layout.kinds, strict=True)
-    ):
-        return None
+    if (frame := as_it_is(block, None)) is not None and frame[numeric[-1]].notna().all():
+        return frame
+    tidy = _without_notes(block, layout)
+    if frame is None or tidy != block:
+        frame = as_it_is(tidy, list(types))
+    if frame is None or tidy.count(delimiter) != len(frame) * (len(layout.kinds) - 1):
+        _check_rows(tidy, line, layout, numeric, only_widths=frame is not None)
+    if frame is not None:
+        return frame
+    frame = parse(io.StringIO(tidy), usecols=list(types), dtype=object).fillna("").map(clean)
+    context = "\n".join(frame[numeric].to_numpy().ravel())
     try:
-        values = np.loadtxt(
-            text.replace(",", ".").splitlines() if marks == [","] else lines,
-            delimiter=None if delimiter in (WHITESPACE, ONE_COLUMN) else delimiter,
-            usecols=None if whole_rows else wanted,
-            comments=None,
-            ndmin=2,
-        )
+        return frame.apply(lambda cells: numbers(cells.tolist(), context) if cells.name in numeric else cells)
     except ValueError:
-        return None
-    return values.T if values.shape[1] == len(wanted) else None
-
-
-def _any_block(
-    lines: list[str], first_number: int, layout: Layout, wanted: list[int], above: set[str], is_last: bool
-) -> Floats:
-    rows = {
-        number: split_line(line, layout.delimiter)
-        for number, line in enumerate(lines, first_number)
-        if line.strip() and line.strip() not in above and not is_comment(line)
-    }
-    if is_last:
-        _drop_footer(rows, layout, wanted)
-    _drop_spacing(rows, has_clock=any(title.kind in ("time", "numbering") for title in layout.titles))
-    for number, cells in rows.items():
-        if problem := _problem(cells, layout, wanted):
-            raise FewbeatError(f"line {number} {problem}")
-        cells += [""] * (len(layout.kinds) - len(cells))
-    columns = [[cells[column] for cells in rows.values()] for column in range(len(layout.kinds))]
-    for title, kind, cells in zip(layout.titles, layout.kinds, columns, strict=True):
-        if title.kind == "grouping" and kind == "text":
-            check_one_group(title, len(set(cells)), len(cells))
-    context = "\n".join("\n".join(columns[column]) for column in wanted if layout.kinds[column] != "clock")
-    try:
-        return np.array(
-            [
-                clock_seconds(columns[c]) if layout.kinds[c] == "clock" else numbers(columns[c], context)
-                for c in wanted
-            ]
-        )
-    except AmbiguousNumber as error:
-        number = next(number for number, cells in rows.items() if str(error) in cells)
         raise FewbeatError(
-            f"line {number} has the value {error}, whose mark may be a decimal one or a thousands separator. "
+            "has values such as 1,234, whose mark may be a decimal one or a thousands separator. "
             "Save the numbers without thousands separators, or all with decimals."
         ) from None
 
 
-def _problem(cells: Sequence[str], layout: Layout, wanted: list[int]) -> str | None:
-    width = len(layout.kinds)
-    if any(cells[width:]) or (
-        len(cells) <= wanted[-1] and layout.kinds[len(cells)] != "missing" and any(cells)
-    ):
-        return f"has {len(cells)} values where the other rows have {width}. Correct or remove that line."
-    for column in wanted:
-        expected = "clock" if layout.kinds[column] == "clock" else "number"
-        if column < len(cells) and cell_kind(cells[column]) not in (expected, "missing"):
-            return f"has text in column {column + 1}. Put a number there, or leave the cell empty."
-    return None
-
-
-def _drop_footer(rows: dict[int, list[str]], layout: Layout, wanted: list[int]) -> None:
+def _without_footer(block: str, layout: Layout) -> str:
     """Below the values there may be empty rows, notes, totals, or a line that was cut off."""
-    for dropped, (number, cells) in enumerate(reversed(list(rows.items()))):
-        is_note = cell_kind(cells[0]) == "text" and layout.kinds[0] != "text"
-        is_cut = dropped == 0 and len(cells) < len(layout.kinds) and _problem(cells, layout, wanted)
-        if any(cells) and (dropped > _FOOTER_LINES or not (is_note or is_cut)):
+    lines = block.rstrip("\0\x1a\n").rsplit("\n", 20)
+    if set(layout.kinds[len(split_line(lines[-1], layout.delimiter)) :]) - {"missing"} and len(lines) > 1:
+        lines.pop()
+    while len(lines) > 1:
+        cells = split_line(lines[-1], layout.delimiter)
+        if any(cells) and cell_kind(cells[0]) in ("number", "clock", "missing", layout.kinds[0]):
             break
-        del rows[number]
+        lines.pop()
+    return "\n".join(lines)
 
 
-def _drop_spacing(rows: dict[int, list[str]], has_clock: bool) -> None:
-    empty = np.array([number for number, cells in rows.items() if not any(cells)], dtype=np.int64)
-    for run in np.split(empty, np.flatnonzero(np.diff(empty) > 1) + 1):
-        if len(run) and (has_clock or (len(run) < _BLANK_ROWS and len(rows[run[0]]) > 1)):
-            for number in run:
-                del rows[number]
+def _without_notes(block: str, layout: Layout) -> str:
+    """Blank comments, repeated headers and spacing, so that the other lines keep their numbers."""
+    has_clock = any(title.kind in ("time", "numbering") for title in layout.titles)
+    repeated = "".join(f"|{re.escape(line)}" for line in layout.above[-3:] if re.search(r"[^\W\d]", line))
+    empty = rf'[ "]*[{layout.delimiter}][{layout.delimiter} "]*(?![^\n])'
+
+    def blank(run: re.Match[str]) -> str:
+        is_gap = run[1] is None and not has_clock and run.end() < len(block) and len(layout.kinds) > 1
+        return run[0] if is_gap and run[0].count("\n") >= _GAP_ROWS else "\n" * run[0].count("\n")
+
+    return re.sub(rf"\n(?![-\d])(?:({COMMENT}{repeated})(?![^\n])|{empty}(?:\n{empty})*)", blank, block)
+
+
+def _check_rows(block: str, first: int, layout: Layout, numeric: list[int], only_widths: bool) -> None:
+    width = len(layout.kinds)
+    for number, line in enumerate(block.split("\n"), first):
+        if not line.strip() or (
+            only_widths and len(line.split(layout.delimiter.strip(" ") or None)) == width
+        ):
+            continue
+        cells = split_line(line, layout.delimiter)
+        if any(cells[width:]) or len(cells) <= numeric[-1]:
+            raise FewbeatError(
+                f"line {number} has {len(cells)} values where the other rows have {width}. "
+                "Correct or remove that line."
+            )
+        if odd := [column for column in numeric if cell_kind(cells[column]) in ("text", "clock")]:
+            raise FewbeatError(
+                f"line {number} has text in column {odd[0] + 1}. Put a number there, or leave the cell empty."
+            )
