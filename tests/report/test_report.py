@@ -126,6 +126,16 @@ def test_duplicates_and_what_the_encoder_saw_are_named(made_up_run, monkeypatch)
     assert (checks.seen, checks.seen_examples) == (["r3", "r60"], 1)
 
 
+def test_a_scaled_excerpt_of_an_example_is_a_duplicate_and_its_patient(ecgs, tmp_path):
+    whole = simulate("atrial-fibrillation", duration_s=1400, fs=125, leads=["II"], seed=77).recording
+    write_edf(whole, ecgs / "whole.edf")
+    write_edf(fewbeat.Recording(0.6 * whole.signal[:, 30_001:32_501] + 1, 125, ["II"]), ecgs / "part.edf")
+    fewbeat.teach(ecgs, {"part": "af", "af0": "af"}, tmp_path / "run")
+    run = fewbeat.Run.load(tmp_path / "run")
+    assert check_run(run).duplicates == [(["part", "whole"], ["af"], False)]
+    assert run.example_patient.sum() == 3 and run.example_patient[run.folder.row_of["whole"]]
+
+
 @pytest.mark.parametrize("labels", [FIVE_EACH, dict.fromkeys(range(0, 15, 3), "a")])
 def test_only_a_wrong_label_looks_mislabelled(made_up_run, labels):
     assert not judge_examples(made_up_run(labels)).doubts

@@ -56,14 +56,14 @@ class Card:
             raise FewbeatError(f"{folder / CARD_FILE} is not a model's card: {error}") from error
 
 
-def read_versioned(path: Path, version: int) -> dict[str, Any]:
-    """Read one of our JSON files, refusing one that is damaged or of another format version."""
+def read_versioned(path: Path, version: int, oldest: int | None = None) -> dict[str, Any]:
+    """Read one of our JSON files, refusing one that is damaged or of a version that we cannot read."""
     try:
         fields: dict[str, Any] = json.loads(path.read_bytes())
         found = fields["format_version"]
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise FewbeatError(f"{path} is missing or damaged ({error}). Restore it or make it again.") from error
-    if found != version:
+    if found not in range(oldest or version, version + 1):
         raise FewbeatError(
             f"{path} has format version {found}, but this fewbeat reads {version}. Upgrade it."
         )

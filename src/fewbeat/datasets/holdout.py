@@ -38,7 +38,10 @@ def trainable(dataset: str) -> list[str]:
 def check_shippable(card: Card) -> None:
     """Refuse a model that saw a held-out record, or an encoder that was taught a test class."""
     for dataset, seen in card.seen.items():
-        if forbidden := set(seen) - set(trainable(dataset)):
+        allowed = trainable(dataset)
+        if (card.kind, dataset) == ("readout", "ptbxl"):  # it feeds no few-shot result, so rare findings too
+            allowed = [str(record) for record in ptbxl.records().query("strat_fold <= 8").index]
+        if forbidden := set(seen) - set(allowed):
             raise FewbeatError(f"A shipped model may not see {dataset} records {sorted(forbidden)[:5]}.")
     if card.kind == "encoder" and (named := TEST_CLASSES & set(card.targets)):
         raise FewbeatError(f"A shipped encoder may not be trained to name {sorted(named)}.")

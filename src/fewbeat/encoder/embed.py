@@ -32,6 +32,7 @@ class Embedded:
     spans: Floats  # (windows, 2): start and end in seconds
     embeddings: Floats  # (windows, features); a row is all finite, or all NaN where no lead was usable
     flags: Sequence[Sequence[str]]  # of each window
+    leads: Bools  # (windows, 12): the standard leads that were usable
 
     @property
     def quality(self) -> str:
@@ -86,6 +87,7 @@ def embed_in_parts(
         np.concatenate([part.spans for part in parts]),
         np.concatenate([part.embeddings for part in parts]),
         [flags for part in parts for flags in part.flags],
+        np.concatenate([part.leads for part in parts]),
     )
 
 
@@ -117,21 +119,21 @@ def _embed_together(
     rows = _embed_stream(make_windows(stretches, card.conditioning), encoder)
     counts = (len(range(each.count_stretches(card.window_s))[part]) for each in recordings)
     return [
-        Embedded(np.array(spans), np.array(embeddings), flags)
-        for spans, embeddings, flags in (zip(*islice(rows, count), strict=True) for count in counts)
+        Embedded(np.array(spans), np.array(embeddings), flags, np.array(leads))
+        for spans, embeddings, flags, leads in (zip(*islice(rows, count), strict=True) for count in counts)
     ]
 
 
 def _embed_stream(
     windows: Iterable[Window], encoder: SavedEncoder
-) -> Iterator[tuple[tuple[float, float], Floats, tuple[str, ...]]]:
-    """Each window's span, embedding and flags."""
+) -> Iterator[tuple[tuple[float, float], Floats, tuple[str, ...], Bools]]:
+    """Each window's span, embedding, flags and leads."""
     for chunk in chunked(windows, CHUNK):
         for window, embedding, is_noise in zip(chunk, *_embed_windows(chunk, encoder), strict=True):
             flags = window.flags
             if len(window.views) and math.isnan(embedding[0]):
                 flags += ("non-ECG" if is_noise else "no embedding",)
-            yield (window.start_s, window.end_s), embedding, flags
+            yield (window.start_s, window.end_s), embedding, flags, window.views[:, :-1].any(axis=(0, 2))
 
 
 def _embed_windows(windows: Sequence[Window], encoder: SavedEncoder) -> tuple[Floats, Bools]:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fewbeat.core.arrays import Floats
+from fewbeat.core.arrays import Bools, Floats, Ints
 from fewbeat.core.recording import Recording
 from fewbeat.encoder.embed import (
     PART,
@@ -27,6 +27,7 @@ from fewbeat.io.cache import Entry, Key
 from fewbeat.io.folder import attempt
 from fewbeat.io.folder.scan import Batch, Skipped
 from fewbeat.io.privacy import patient_hash
+from fewbeat.signal.copies import landmarks
 from fewbeat.signal.fingerprint import fingerprint
 
 LONG_S = 65.0  # a longer recording is judged window by window, a shorter one as a whole
@@ -37,6 +38,8 @@ class EmbeddedFile(NamedTuple):
     about: list[Any]  # the fields of RecordInfo after the path
     spans: Floats  # (pieces, 2)
     embeddings: Floats  # (pieces, features)
+    leads: Bools  # (pieces, 12)
+    landmarks: Ints  # none of a long recording, where they would take a second reading
 
 
 class _Opened(NamedTuple):
@@ -120,18 +123,21 @@ def _part(key: Key | None, recording: Recording, encoder: SavedEncoder, part: sl
 
     def compute() -> Entry:
         embedded = embed_part(recording, encoder, part)
-        return Entry(embedded.flags, (embedded.spans, embedded.embeddings))
+        return Entry(embedded.flags, (embedded.spans, embedded.embeddings, embedded.leads))
 
-    flags, (spans, embeddings) = cache.recall_or_make(key and key.part(part.start), compute)
-    return Embedded(spans, embeddings, flags)
+    flags, (spans, embeddings, leads) = cache.recall_or_make(key and key.part(part.start), compute)
+    return Embedded(spans, embeddings, flags, leads)
 
 
 def _entry(recording: Recording, embedded: Embedded) -> Entry:
     spans, embeddings, duration_s = embedded.spans, embedded.embeddings, recording.duration_s
+    leads = embedded.leads
     if duration_s <= LONG_S and len(spans) > 1:
+        leads = leads.any(axis=0, keepdims=True)
         spans, embeddings = np.array([[0.0, duration_s]]), mean_embedding(embeddings)[None]
+    marks = landmarks(recording) if len(embedded.spans) <= PART else np.empty((0, 2), np.int32)
     about = [recording.format, recording.fs, ",".join(recording.leads), duration_s, embedded.quality]
-    return Entry([*about, fingerprint(recording), recording.patient], (spans, embeddings))
+    return Entry([*about, fingerprint(recording), recording.patient], (spans, embeddings, leads, marks))
 
 
 def _rebuilt(files: dict[str, bytes], options: ReadOptions) -> FileEmbedder:

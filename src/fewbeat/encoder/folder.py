@@ -1,18 +1,22 @@
 """A folder of files, read and embedded: what every later step works from."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from fewbeat.core.arrays import Bools, Floats, Ints
+from fewbeat.core.parallel import map_in_threads
 from fewbeat.encoder.embed import CHUNK, mean_embedding
 from fewbeat.encoder.files import FileEmbedder
 from fewbeat.encoder.saved import SavedEncoder
-from fewbeat.io import ReadOptions
+from fewbeat.io import ReadOptions, cache
 from fewbeat.io.folder import map_batches
 from fewbeat.io.folder.scan import Scan, Skipped
+from fewbeat.signal.copies import find_copies, landmarks
 
 
 class RecordInfo(NamedTuple):
@@ -25,6 +29,7 @@ class RecordInfo(NamedTuple):
     quality: str
     fingerprint: str
     patient_hash: str | None  # from the file's header
+    copy_of: str | None = None  # the first record that holds some of the same signal
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,7 @@ class EmbeddedFolder:
     first_piece: Ints  # (records + 1,)
     spans: Floats  # (pieces, 2) in seconds
     embeddings: Floats  # (pieces, features); NaN where no lead was usable
+    leads: Bools | None = None  # (pieces, 12): the usable standard leads. A saved run does not keep them
 
     @cached_property
     def row_of(self) -> dict[str, int]:
@@ -68,11 +74,14 @@ class EmbeddedFolder:
 
 
 def embed_folder(
-    found: Scan, encoder: SavedEncoder, options: ReadOptions, cluster: str | None = None
+    found: Scan, encoder: SavedEncoder, options: ReadOptions, cluster: str | None = None, copies: bool = False
 ) -> EmbeddedFolder:
-    """Read and embed every file that can be read. What an earlier command embedded is not done again."""
-    records, skipped, counts = [], list(found.skipped), [0]
-    spans, embeddings = bytearray(), bytearray()  # these grow in place, where a list of arrays would double
+    """Read and embed every file that can be read. What an earlier command embedded is not done again.
+
+    With `copies`, each record's `copy_of` is filled in.
+    """
+    records, skipped, counts, marks = [], list(found.skipped), [0], {}
+    spans, embeddings, leads = bytearray(), bytearray(), bytearray()  # a list of arrays would double in size
     for file in map_batches(
         FileEmbedder(encoder, options), found.files, skipped, "Embedding", CHUNK, cluster
     ):
@@ -80,10 +89,35 @@ def embed_folder(
         counts.append(len(file.spans))
         spans += file.spans.data
         embeddings += file.embeddings.data
+        leads += file.leads.data
+        if copies and len(file.landmarks):
+            marks[len(records) - 1] = file.landmarks
     return EmbeddedFolder(
-        records,
+        mark_copies(records, options, marks) if copies and len(records) > 1 else records,
         sorted(skipped, key=lambda item: item.record),
         np.cumsum(counts),
         np.frombuffer(spans, np.float64).reshape(-1, 2),
         np.frombuffer(embeddings, np.float32).reshape(sum(counts), -1),
+        np.frombuffer(leads, bool).reshape(sum(counts), -1),
     )
+
+
+def mark_copies(
+    records: list[RecordInfo], options: ReadOptions, known: Mapping[int, Ints] | None = None
+) -> list[RecordInfo]:
+    """Fill in `copy_of`. `known` holds the landmarks of any rows that need not be read for them."""
+    settings = cache.code_digest() + repr(("landmarks", options)).encode()
+
+    def marks_of(row: int) -> Ints:
+        path = Path(records[row].path)
+        key = cache.content_key(path, settings)
+        return cache.recall_or_make(key, lambda: cache.Entry(None, [landmarks(options.read(path))])).arrays[0]
+
+    marks = dict(known or {})
+    missing = [row for row in range(len(records)) if row not in marks]
+    marks |= zip(missing, map_in_threads(marks_of, missing), strict=True)
+    firsts = find_copies([marks[row] for row in sorted(marks)], lambda row: options.read(records[row].path))
+    return [
+        info if first == row else info._replace(copy_of=records[first].record)
+        for row, (info, first) in enumerate(zip(records, firsts, strict=True))
+    ]

@@ -45,6 +45,7 @@ def apply_model(
     cluster: str | None = None,
 ) -> Findings:
     """`output` is only checked: a result must not take the place of a file that it is made from."""
+    model.require_taught()
     found = scan(paths, exclude=[metadata])
     if output:
         check_output(output, found.inputs)

@@ -1,5 +1,6 @@
 """The main job: learning from a few labels, and writing the run with its report."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -12,6 +13,7 @@ from fewbeat.io.labels import read_labels, read_metadata
 from fewbeat.io.output import check_folder, whole_folder
 from fewbeat.run.evaluation import Evaluation, evaluate
 from fewbeat.run.model import Task, guess_task
+from fewbeat.run.origin import Origin
 from fewbeat.run.run import Run
 
 
@@ -24,6 +26,7 @@ def teach(
     encoder: str | Path = "base",
     metadata: Any = None,
     task: Task | None = None,
+    name: str | None = None,
     adapt: bool = False,
     minutes: float = 3.0,
     overwrite: bool = False,
@@ -44,11 +47,14 @@ def teach(
     known = read_labels(labels, found.files)
     about = {} if metadata is None else read_metadata(metadata, found.files)
     task = task or guess_task([label.label for label in known])
-    run = Run.learn(embed_folder(found, opened, options), options, known, about, opened, closed, task)
+    run = Run.learn(
+        embed_folder(found, opened, options, copies=True), options, known, about, opened, closed, task
+    )
     if adapt:
         from fewbeat.training.adapt import adapt as adapted
 
         run = adapted(run, found, encoder_folder(encoder), minutes)
+    run = replace(run, origin=Origin.now(labels, name))
     if output is not None:
         with whole_folder(Path(output), overwrite) as draft:
             write_run(run, draft)

@@ -69,9 +69,10 @@ def _shortcuts(run: Run) -> Iterator[Shortcut]:
 def _duplicates(run: Run) -> list[Duplicates]:
     """Flat lines are all alike, so records with no usable signal are passed over."""
     alike, taught, found = defaultdict(list), run.findings.taught, []
+    first_with: dict[str, str] = {}
     for info, usable in zip(run.folder.records, np.isfinite(run.predictions.scores[:, 0]), strict=True):
         if usable:
-            alike[info.fingerprint].append(info.record)
+            alike[first_with.setdefault(info.fingerprint, info.copy_of or info.record)].append(info.record)
     for records in alike.values():
         if len(records) > 1:
             labels = sorted({taught[record] for record in records if record in taught})

@@ -59,6 +59,7 @@ def evaluate(run: Run | PathLike, labels: Any) -> Evaluation:
     Intervals treat patients, not records, as independent.
     """
     run = run if isinstance(run, Run) else Run.load(Path(run))
+    run.model.require_taught()
     files = {info.record: Path(info.path) for info in run.folder.records}
     known = read_labels(labels, {item.record: item.path for item in run.folder.skipped} | files)
     patients = patient_groups(run.folder.records, named_patients([*run.labels, *known], run.metadata))

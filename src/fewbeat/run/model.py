@@ -31,17 +31,23 @@ _SMALLEST_CODE = 10_000  # whole numbers this large are codes, such as SNOMED's
 @dataclass(frozen=True)
 class Model:
     encoder: SavedEncoder
-    head: Classifier | Regressor
+    head: Classifier | Regressor | None  # None in a run that was explored, not taught
     classes: list[str]  # none for a regressor
     use_leads: Sequence[str] | None = None  # new files are cut to the leads that it was taught on
 
     @property
-    def task(self) -> Task:
-        return "number" if isinstance(self.head, Regressor) else "classes"
+    def task(self) -> Task | Literal["none"]:
+        return "none" if self.head is None else "number" if isinstance(self.head, Regressor) else "classes"
 
     @property
     def closed(self) -> bool:
         return isinstance(self.head, Classifier) and self.head.closed
+
+    def require_taught(self) -> None:
+        if self.head is None:
+            raise FewbeatError(
+                "This run has no classes: it was explored, not taught. Label some ECGs in fewbeat review."
+            )
 
     def decide(self, scores: Floats) -> tuple[Ints, Floats]:
         """Each row's class and the chance that it is right: NO_CLASS and NaN where there can be none."""
@@ -59,6 +65,8 @@ class Model:
     def scores(self, embeddings: Floats) -> Floats:
         """The log-odds of each class, or one column of values. NaN where the embedding is."""
         usable = np.isfinite(embeddings[:, 0])
+        if self.head is None:
+            return np.where(usable, 0, np.nan)[:, None]
         score = self.head.values if isinstance(self.head, Regressor) else self.head.log_odds
         scores = np.full((len(embeddings), max(1, len(self.classes))), np.nan)
         scores[usable] = score(embeddings if usable.all() else embeddings[usable])
@@ -66,7 +74,8 @@ class Model:
 
     def save(self, folder: Path) -> None:
         self.encoder.save(folder / _ENCODER_FOLDER)
-        (folder / _HEAD_FILE).write_bytes(save(to_tensors(self.head)))
+        if self.head:
+            (folder / _HEAD_FILE).write_bytes(save(to_tensors(self.head)))
         card = {
             "format_version": FORMAT_VERSION,
             "task": self.task,
@@ -83,6 +92,8 @@ class Model:
             raise FewbeatError(f"{path} is not a run. Give the folder that fewbeat teach wrote with -o.")
         card = read_versioned(folder / _MODEL_FILE, FORMAT_VERSION)
         try:
+            if card["task"] == "none":
+                return cls(SavedEncoder.open(folder / _ENCODER_FOLDER), None, [], card["use_leads"])
             tensors = load_file(folder / _HEAD_FILE)
             head = (
                 from_tensors(Regressor, tensors)

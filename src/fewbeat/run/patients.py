@@ -41,7 +41,8 @@ def patient_groups(records: Sequence[RecordInfo], named: Mapping[str, str]) -> I
     first_with: dict[tuple[int, str], int] = {}
     for row, info in enumerate(records):
         hashed = info.patient_hash if info.patient_hash in unnamed_hashes else None
-        for kind, mark in enumerate((named.get(info.record), hashed, info.fingerprint)):
+        signal = info.copy_of or info.record
+        for kind, mark in enumerate((named.get(info.record), hashed, info.fingerprint, signal)):
             if mark:
                 parent[root(row)] = root(first_with.setdefault((kind, mark), row))
     return np.array([root(row) for row in range(len(records))])

@@ -4,7 +4,7 @@ import json
 import shutil
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -25,6 +25,7 @@ from fewbeat.io.folder.scan import Skipped
 from fewbeat.io.labels import NONE, Label
 from fewbeat.run.examples import Example, Examples, gather_examples
 from fewbeat.run.model import Model, Task, fit_model
+from fewbeat.run.origin import Origin
 from fewbeat.run.patients import Metadata, named_patients, patient_groups
 from fewbeat.run.predictions import Predictions, predict_folder
 from fewbeat.run.tables import Findings
@@ -32,7 +33,7 @@ from fewbeat.run.tables import Findings
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RUN_FILE, _ARRAYS_FILE = "run.json", "embeddings.safetensors"
 _MOST_BACKGROUND = 6000
 
@@ -47,6 +48,7 @@ class Run:
     examples: Examples
     model: Model
     notice: str = ""  # what every reader of the report should know
+    origin: Origin = field(default_factory=Origin)
 
     @classmethod
     def learn(
@@ -66,12 +68,22 @@ class Run:
         model = replace(model, use_leads=options.use_leads)
         return cls(folder, options, list(labels), metadata, patients, examples, model)
 
+    @classmethod
+    def unlabelled(
+        cls, folder: EmbeddedFolder, options: ReadOptions, metadata: Metadata, encoder: SavedEncoder
+    ) -> Self:
+        """A run with no classes, which `relearn` can give some."""
+        patients = patient_groups(folder.records, named_patients([], metadata))
+        examples = Examples([], folder.embeddings[:0], patients[:0], [])
+        model = Model(encoder, None, [], options.use_leads)
+        return cls(folder, options, [], metadata, patients, examples, model, origin=Origin.now())
+
     def relearn(self, labels: Sequence[Label], closed: bool | None = None) -> Self:
         """The same folder with other labels. Nothing is embedded again but new stretches."""
         closed = self.model.closed if closed is None else closed
-        model = self.model
-        run = self.learn(self.folder, self.options, labels, self.metadata, model.encoder, closed, model.task)
-        return replace(run, notice=self.notice)
+        task: Task = "number" if self.model.task == "number" else "classes"
+        run = self.learn(self.folder, self.options, labels, self.metadata, self.model.encoder, closed, task)
+        return replace(run, notice=self.notice, origin=self.origin.revised())
 
     @cached_property
     def predictions(self) -> Predictions:
@@ -126,6 +138,7 @@ class Run:
             "records": folder.records,
             "metadata": self.metadata,
             "notice": self.notice,
+            "origin": self.origin._asdict(),
         }
         (path / RUN_FILE).write_text(json.dumps(state), encoding="utf-8")
         arrays = {name: getattr(folder, name) for name in ("first_piece", "spans", "embeddings")}
@@ -136,7 +149,7 @@ class Run:
     def load(cls, path: Path | str) -> Self:
         """Open a saved run. It needs none of the ECG files until one is to be drawn."""
         path = Path(path)
-        model, state = Model.load(path), read_versioned(path / RUN_FILE, FORMAT_VERSION)
+        model, state = Model.load(path), read_versioned(path / RUN_FILE, FORMAT_VERSION, oldest=1)
         try:
             arrays = load_file(path / _ARRAYS_FILE)
             records = [RecordInfo(*cells) for cells in state["records"]]
@@ -161,6 +174,7 @@ class Run:
                 examples,
                 model,
                 state["notice"],
+                Origin(**state.get("origin", {})),
             )
         except (SafetensorError, OSError, KeyError, TypeError) as error:
             raise FewbeatError(

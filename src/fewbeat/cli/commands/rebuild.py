@@ -19,6 +19,7 @@ class Shipped(StrEnum):
     SSL = "ssl"
     BASE = "base"
     HEAD = "head"
+    READOUT = "readout"
 
 
 _FOLDERS = dict.fromkeys(("detector", "classifier", "delineator"), "waves.") | dict.fromkeys(

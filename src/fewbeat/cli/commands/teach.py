@@ -42,6 +42,7 @@ def teach(
     encoder: EncoderName = "base",
     metadata: Metadata = None,
     task: Annotated[Task | None, Option(help="What numeric labels are, if their look misleads.")] = None,
+    name: Annotated[str | None, Option(help="What numeric labels measure, for the report.")] = None,
     adapt: Annotated[
         bool, Option("--adapt", help="Train the encoder on this folder, if that helps.")
     ] = False,
@@ -62,6 +63,7 @@ def teach(
         encoder=encoder,
         metadata=metadata,
         task=task.value if task else None,
+        name=name,
         adapt=adapt,
         minutes=minutes,
         overwrite=overwrite,
