@@ -98,9 +98,16 @@ def test_ptbxl_super_scores_a_method_and_a_file(small_sets, tmp_path):
         file, record=np.arange(1, RECORDS + 1), embedding=np.random.default_rng(0).normal(size=(RECORDS, 4))
     )
     found = figures("ptbxl-super", "simclr", file, steps=1, runs=1)
-    assert found["simclr", "pretraining", "steps"] == 1
     assert found["simclr", "100% of labels", "auroc"] > 0.9 > found[file, "100% of labels", "auroc"]
-    assert found["simclr", "10 folds x 1", "auroc"] > 0.9
+    assert found["simclr", "10 folds", "auroc"] > 0.9
+
+
+def test_each_run_has_its_own_seed_and_none_is_trained_twice(small_sets, monkeypatch):
+    request = Request(("clocs",), runs=2, steps=2)
+    rank, *_ = first = list(run_benchmark("ptbxl-super", request))
+    assert (rank.metric, rank.steps, rank.runs) == ("rank", 2, 2) and rank.low < rank.value < rank.high
+    monkeypatch.setattr("fewbeat.training.loop._take_step", lambda *_: pytest.fail("trained again"))
+    assert list(run_benchmark("ptbxl-super", request)) == first
 
 
 def test_no_choice_depends_on_the_test_fold():
@@ -119,8 +126,8 @@ def test_a_misspelt_method_is_refused_before_any_training(small_sets, monkeypatc
 
 @pytest.mark.filterwarnings("ignore:Using the fractional value")  # a forest on so few rows
 def test_nerula_runs_four_probes_on_four_tasks(small_sets):
-    found = figures("nerula", "untrained")
-    assert len({setting for _, setting, _ in found}) == 1 + 4 * 4
+    found = figures("nerula", "untrained", runs=1)
+    assert len({setting for _, setting, _ in found}) == 4 * 4
     assert found["untrained", "activity, logistic", "accuracy"] == 1
     assert found["untrained", "sex, logistic", "auc"] > 0.9
     assert found["untrained", "age, ridge", "mae"] < 20

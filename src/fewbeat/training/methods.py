@@ -1,10 +1,11 @@
 """The self-supervised methods by name, and how any of them is fitted to a cache."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -33,19 +34,21 @@ from fewbeat.training.rivals.ts2vec import Ts2Vec
 BATCH_SIZE = 64
 _DECAY_FROM = 0.6
 _CALIBRATION_BATCHES = 16
+_RESNET = {"width": 128}
 
 
 @dataclass(frozen=True)
 class Method:
     objective: Callable[[nn.Module, Corpus], Objective]
-    network: Callable[[float], nn.Module] = ResNet  # built from the sampling rate
+    network: Callable[..., nn.Module] = ResNet  # built from the sampling rate and `options`
+    options: Mapping[str, Any] = field(default_factory=lambda: _RESNET)
     needs_beats: bool = False
     crop_s: float = 5.0
     learning_rate: float = 8e-3
 
     def untrained(self, rate_hz: float, seed: int) -> nn.Module:
         torch.manual_seed(seed)
-        return self.network(rate_hz).eval()
+        return self.network(rate_hz, **self.options).eval()
 
     def schedule(self, steps: float = math.inf, seconds: float = math.inf, seed: int = 0) -> Schedule:
         """The rate is flat until it decays, so a run that is bound by time can be repeated by its steps."""
@@ -72,7 +75,7 @@ def _ablation(rhythm: Targets, beat: Targets | None, exponent: int) -> tuple[str
 
 METHODS = {
     "beat-ssl": Method(BeatSsl, needs_beats=True),
-    "nerula": Method(Nerula, LocalLead, learning_rate=3e-3),
+    "nerula": Method(Nerula, LocalLead, {}, learning_rate=3e-3),
     "simclr": Method(SimClr),
     "byol": Method(Byol),
     "clocs": Method(Clocs),

@@ -102,6 +102,11 @@ def test_the_best_validated_weights_are_kept():
     assert torch.equal(model.layers[0].weight, seen[1])
 
 
+def test_training_stops_when_validation_has_not_improved_for_its_patience():
+    scores = iter([1, 3, 2, 2, 9])
+    assert len(train(Line(), batches, Schedule(100, validate_every=2, patience=2), lambda: next(scores))) == 8
+
+
 def test_a_non_finite_loss_stops_with_its_cause():
     with pytest.raises(FewbeatError, match="step 0: the batch's 'x' holds NaN"):
         train(Line(), lambda rng: {"x": torch.full((4, 3), math.nan)}, Schedule(3))

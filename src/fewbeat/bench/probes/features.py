@@ -71,4 +71,4 @@ def fold_estimate(scores: Floats) -> Estimate:
 def fold_results(name: str, metrics: Sequence[str], scores: Floats) -> Iterator[Result]:
     """From (repeats, folds, metrics)."""
     for metric, values in zip(metrics, np.moveaxis(scores, 2, 0), strict=True):
-        yield Result(name, f"{values.shape[1]} folds x {values.shape[0]}", metric, *fold_estimate(values))
+        yield Result(name, f"{values.shape[1]} folds", metric, *fold_estimate(values), runs=len(values))

@@ -15,7 +15,13 @@ import torch
 from fewbeat.bench import Request, Result
 from fewbeat.bench.probes.classifiers import Split, probe
 from fewbeat.bench.probes.features import minirocket_components, outside_features
-from fewbeat.bench.probes.pretrained import PRETRAINED_HERE, choose_methods, embed_cached, pretrained
+from fewbeat.bench.probes.pretrained import (
+    PRETRAINED_HERE,
+    RUNS,
+    choose_methods,
+    embed_cached,
+    pretrain_and_score,
+)
 from fewbeat.core.arrays import Floats, Ints
 from fewbeat.datasets import cinc2017, hapt, ptbxl
 from fewbeat.encoder.saved import SavedEncoder
@@ -42,11 +48,11 @@ class Ecgs:
 
 def nerula(request: Request) -> Iterator[Result]:
     """An .npz file needs the CinC 2017 and PTB-XL records, and gets no activity task."""
-    names = choose_methods(request, _DEFAULT_METHODS)
+    names = choose_methods(request, "nerula", _DEFAULT_METHODS)
     sets = _cinc2017(), _ptbxl()
     for name in names:
         if name in PRETRAINED_HERE:
-            yield from _pretrained_here(name, sets, STEPS if request.steps is None else request.steps)
+            yield from _pretrained_here(name, sets, request)
         elif name == "minirocket":
             yield from _minirocket(sets)
         else:
@@ -78,15 +84,16 @@ def single_lead_cache(sets: Sequence[Ecgs]) -> tuple[WindowCache, Ints, list[Int
     return cache, np.flatnonzero(~is_test[cache.record]), np.split(np.arange(ends[-1]), ends[:-1])
 
 
-def _pretrained_here(name: str, sets: Sequence[Ecgs], steps: int) -> Iterator[Result]:
+def _pretrained_here(name: str, sets: Sequence[Ecgs], request: Request) -> Iterator[Result]:
     cache, unlabelled, records = single_lead_cache(sets)
-    trained = pretrained(name, METHODS["nerula"], cache, unlabelled, steps)
-    yield from trained.results(name)
-    for ecgs, own in zip(sets, records, strict=True):
-        yield from _probe_all(name, embed_cached(trained.network, cache, own), ecgs)
-    yield from _activity(
-        name, torch.no_grad()(lambda views: trained.network(torch.from_numpy(views)).numpy())
-    )
+
+    def score(network: torch.nn.Module, _seed: int) -> Iterator[Result]:
+        for ecgs, own in zip(sets, records, strict=True):
+            yield from _probe_all(name, embed_cached(network, cache, own), ecgs)
+        yield from _activity(name, torch.no_grad()(lambda views: network(torch.from_numpy(views)).numpy()))
+
+    steps = STEPS if request.steps is None else request.steps
+    return pretrain_and_score(name, METHODS["nerula"], cache, unlabelled, steps, request.runs or RUNS, score)
 
 
 def _minirocket(sets: Sequence[Ecgs]) -> Iterator[Result]:

@@ -1,17 +1,15 @@
-"""Encoders that a benchmark pretrains itself: trained once, kept, and run without an ONNX export."""
+"""Encoders that a benchmark pretrains itself: one for each seed, run without an ONNX export."""
 
-import json
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from hashlib import blake2b
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
-import safetensors.torch
 import torch
 from torch import nn
 
 from fewbeat.bench import Request, Result
 from fewbeat.bench.few_shot.embeddings import saved
+from fewbeat.bench.runs import checkpoint, over_runs, trained_for
 from fewbeat.core.arrays import Floats, Ints
 from fewbeat.datasets import ptbxl
 from fewbeat.encoder.saved import SHIPPED_ENCODERS
@@ -21,69 +19,54 @@ from fewbeat.training.pretrain import Pretrained
 
 UNTRAINED = "untrained"
 PRETRAINED_HERE = (*METHODS, UNTRAINED, *ABLATIONS)
-GROUPS = {
-    "ablations": ("beat-ssl", *ABLATIONS),
-    "rivals": ("beat-ssl", "simclr", "byol", "clocs", "ts2vec", "domain-ssl", "mae", UNTRAINED),
-}
-BEAT_SSL_STEPS = 1500
+RUNS = 3
+_BEAT_SSL_STEPS = 1500
 _BATCH = 32
+_RIVALS = {
+    "beat-ssl": ("simclr", "byol", "clocs", "ts2vec", "domain-ssl", "mae"),
+    "nerula": ("simclr", "byol", "clocs", "mae"),
+}
+
+Score = Callable[[nn.Module, int], Iterable[Result]]  # of a network and its seed
 
 
-@dataclass(frozen=True)
-class Trained:
-    network: nn.Module
-    history: list[dict[str, float]]
-
-    def results(self, name: str) -> Iterator[Result]:
-        """The budget, and how the run went."""
-        yield Result(name, "pretraining", "steps", len(self.history))
-        if self.history:
-            run = Pretrained(self.history)
-            yield Result(name, "pretraining", "rank", run.recent("rank"))
-            yield Result(name, "pretraining", "waiting_share", run.waiting_share)
-
-
-def choose_methods(request: Request, default: Sequence[str]) -> list[str]:
-    known = [*PRETRAINED_HERE, *GROUPS, "minirocket", *SHIPPED_ENCODERS, *saved(request.methods)]
-    names = (name for given in request.choose(known, default) for name in GROUPS.get(given, (given,)))
+def choose_methods(request: Request, paper: str, default: Sequence[str]) -> list[str]:
+    groups = {"ablations": ("beat-ssl", *ABLATIONS), "rivals": (paper, *_RIVALS[paper], UNTRAINED)}
+    known = [*PRETRAINED_HERE, *groups, "minirocket", *SHIPPED_ENCODERS, *saved(request.methods)]
+    names = (name for given in request.choose(known, default) for name in groups.get(given, (given,)))
     return list(dict.fromkeys(names))
 
 
-def pretrained(name: str, like: Method, cache: WindowCache, windows: Ints, steps: int) -> Trained:
+def pretrain_and_score(
+    name: str, like: Method, cache: WindowCache, windows: Ints, steps: int, runs: int, score: Score
+) -> Iterator[Result]:
     """The method `name` on the network of `like`, so that rivals differ in their objective alone."""
-    network = like.untrained(cache.rate_hz, seed=0)
-    if name == UNTRAINED or not steps:
-        return Trained(network, [])
-    method = replace(find_method(name), learning_rate=like.learning_rate, crop_s=like.crop_s)
-    seen = blake2b(windows.tobytes(), digest_size=4).hexdigest()
-    stem = cache.folder / f"{name}-{type(network).__name__}-{steps}-{seen}"
-    weights, curves, checkpoint = (stem.with_suffix(end) for end in (".safetensors", ".json", ".checkpoint"))
-    if checkpoint.exists() or not curves.exists():
-        history = fit(
-            method,
-            network,
-            make_corpus(method, cache, windows),
-            method.schedule(steps),
-            checkpoint=checkpoint,
-        )
-        safetensors.torch.save_file(
-            {key: value.contiguous() for key, value in network.state_dict().items()}, weights
-        )
-        curves.write_text(json.dumps(history), encoding="utf-8")
-        checkpoint.unlink()
-    network.load_state_dict(safetensors.torch.load_file(weights))
-    return Trained(network.eval(), json.loads(curves.read_bytes()))
+
+    def run(seed: int) -> list[Result]:
+        network = like.untrained(cache.rate_hz, seed)
+        if name == UNTRAINED or not steps:
+            return trained_for(0, score(network, seed))
+        method = replace(find_method(name), learning_rate=like.learning_rate, crop_s=like.crop_s)
+        kept = checkpoint(name, like, cache.folder.name, windows.tobytes(), steps, seed)
+        corpus, schedule = make_corpus(method, cache, windows), method.schedule(steps, seed=seed)
+        done = Pretrained(fit(method, network, corpus, schedule, checkpoint=kept))
+        metrics = {"rank": done.recent("rank"), "waiting_share": done.waiting_share}
+        training = (Result(name, "pretraining", *metric) for metric in metrics.items())
+        return trained_for(steps, [*training, *score(network, seed)])
+
+    return over_runs(map(run, range(runs)))
 
 
 def ptbxl_cache() -> WindowCache:
     return cache_windows(ptbxl.paths(ptbxl.records()))
 
 
-def pretrained_on_ptbxl(name: str, cache: WindowCache, steps: int | None) -> Trained:
+def pretrain_on_ptbxl(name: str, request: Request, score: Score) -> Iterator[Result]:
     """As Beat-SSL is: on folds 1 to 8, without their labels."""
+    cache, like = ptbxl_cache(), METHODS["nerula" if name == "nerula" else "beat-ssl"]
     windows = np.flatnonzero(ptbxl.records()["strat_fold"].to_numpy()[cache.record] <= 8)
-    like = METHODS["nerula" if name == "nerula" else "beat-ssl"]
-    return pretrained(name, like, cache, windows, BEAT_SSL_STEPS if steps is None else steps)
+    steps = _BEAT_SSL_STEPS if request.steps is None else request.steps
+    return pretrain_and_score(name, like, cache, windows, steps, request.runs or RUNS, score)
 
 
 @torch.no_grad()

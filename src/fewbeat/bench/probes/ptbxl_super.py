@@ -1,10 +1,12 @@
 """PTB-XL's five diagnostic superclasses, by one linear layer on a frozen encoder."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
+from torch import nn
 
 from fewbeat.bench import Request, Result
 from fewbeat.bench.probes.features import (
@@ -16,9 +18,10 @@ from fewbeat.bench.probes.features import (
 from fewbeat.bench.probes.logistic import best_thresholds, fit_logistic, logits
 from fewbeat.bench.probes.pretrained import (
     PRETRAINED_HERE,
+    RUNS,
     choose_methods,
     embed_cached,
-    pretrained_on_ptbxl,
+    pretrain_on_ptbxl,
     ptbxl_cache,
 )
 from fewbeat.bench.statistics import t_interval
@@ -35,7 +38,8 @@ from fewbeat.training.networks.layers import EightLeads
 _DEFAULT_METHODS = ("beat-ssl", "untrained", "minirocket")
 _PENALTIES = np.array([3e-4, 3e-3, 3e-2, 0.3])
 _LABEL_SHARES = (0.1, 0.01)
-_FOLDS, _REPEATS = 10, 5
+_FOLDS, _DRAWS = 10, 5
+_METRICS = ("auroc", "f1")
 
 
 @dataclass(frozen=True)
@@ -47,25 +51,29 @@ class Task:
 
 
 def ptbxl_super(request: Request) -> Iterator[Result]:
-    """`runs` is the number of draws of 1% and 10% of the labels, and of repeats of the ten folds."""
-    names = choose_methods(request, _DEFAULT_METHODS)
-    everything = ptbxl.records()
+    """Each run has its own seed for pretraining, for the draws of few labels and for the ten folds."""
+    names, everything = choose_methods(request, "beat-ssl", _DEFAULT_METHODS), ptbxl.records()
     rows = np.flatnonzero(everything["superclasses"].map(bool))
     table = everything.iloc[rows]
     targets = np.array([[name in own for name in ptbxl.SUPERCLASSES] for own in table["superclasses"]])
-    fold = table["strat_fold"].to_numpy()
+    fold, patient = table["strat_fold"].to_numpy(), table["patient_id"].to_numpy()
+
+    def score(name: str, features: Floats, seeds: Sequence[int]) -> Iterator[Result]:
+        return evaluate(name, Task(standardised(features, fold <= 8), targets, fold, patient), seeds)
+
+    def score_network(name: str, network: nn.Module, seed: int) -> Iterator[Result]:
+        return score(name, embed_cached(network, ptbxl_cache(), rows), [seed])
+
     for name in names:
         if name in PRETRAINED_HERE:
-            cache = ptbxl_cache()
-            trained = pretrained_on_ptbxl(name, cache, request.steps)
-            yield from trained.results(name)
-            features = embed_cached(trained.network, cache, rows)
+            yield from pretrain_on_ptbxl(name, request, partial(score_network, name))
         elif name == "minirocket":
-            features = minirocket_components(_strips(rows), fold <= 8)
+            yield from score(
+                name, minirocket_components(_strips(rows), fold <= 8), range(request.runs or RUNS)
+            )
         else:
             features = outside_features(name, pd.Series(ptbxl.paths(table), table.index))
-        task = Task(standardised(features, fold <= 8), targets, fold, table["patient_id"].to_numpy())
-        yield from evaluate(name, task, request.runs or _REPEATS)
+            yield from score(name, features, range(request.runs or RUNS))
 
 
 def _strips(rows: Ints) -> Floats:
@@ -74,35 +82,27 @@ def _strips(rows: Ints) -> Floats:
     return np.concatenate([eight_leads(cache.whole(part)) for part in np.array_split(windows, 100)])
 
 
-def evaluate(name: str, task: Task, repeats: int) -> Iterator[Result]:
-    training, testing = np.flatnonzero(task.fold <= 8), task.fold == 10
-    truth = task.targets[testing]
+def evaluate(name: str, task: Task, seeds: Sequence[int]) -> Iterator[Result]:
+    training, choosing, testing = np.flatnonzero(task.fold <= 8), task.fold == 9, task.fold == 10
     scores, penalty = _fit_and_choose(task, training)
-    yield Result(
-        name,
-        "fold 9, 100% of labels",
-        "auroc",
-        auroc(scores[task.fold == 9], task.targets[task.fold == 9]).mean(),
-    )
-    for metric, measure, values in (("auroc", auroc, scores[testing]), ("f1", f1, scores[testing] >= 0)):
-        estimate = bootstrap_interval(
-            measure(values, truth, patient_weights(task.patient[testing])).mean(axis=1)
-        )
-        yield Result(name, "100% of labels", metric, *estimate)
+    yield Result(name, "fold 9, 100% of labels", "auroc", _macro(scores[choosing], task.targets[choosing])[0])
+    truth, weights = task.targets[testing], patient_weights(task.patient[testing])
+    for metric, replicates in zip(_METRICS, _macro(scores[testing], truth, weights), strict=True):
+        yield Result(name, "100% of labels", metric, *bootstrap_interval(replicates))
     for share in _LABEL_SHARES:
-        size = max(2, round(share * len(training)))
-        subsets = [
-            np.random.default_rng(draw).choice(training, size, replace=False) for draw in range(repeats)
-        ]
-        draws = [_fit_and_choose(task, subset)[0][testing] for subset in subsets]
-        yield Result(
-            name, f"{share:.0%} of labels", "auroc", *t_interval([auroc(s, truth).mean() for s in draws])
-        )
-        yield Result(
-            name, f"{share:.0%} of labels", "f1", *t_interval([f1(s >= 0, truth).mean() for s in draws])
-        )
-    each_repeat = np.array([_cross_validate(task, penalty, repeat) for repeat in range(repeats)])
-    yield from fold_results(name, ("auroc", "f1"), each_repeat)
+        size, rng = max(2, round(share * len(training))), np.random.default_rng(seeds[0])
+        draws = (_fit_and_choose(task, rng.choice(training, size, replace=False))[0] for _ in range(_DRAWS))
+        by_draw = np.array([_macro(drawn[testing], truth) for drawn in draws])
+        for metric, values in zip(_METRICS, by_draw.T, strict=True):
+            yield Result(name, f"{share:.0%} of labels", metric, *t_interval(values))
+    yield from fold_results(
+        name, _METRICS, np.array([_cross_validate(task, penalty, seed) for seed in seeds])
+    )
+
+
+def _macro(scores: Floats, truth: Bools, weights: Floats | None = None) -> Floats:
+    """Macro AUROC and F1, from scores whose threshold is 0."""
+    return np.array([auroc(scores, truth, weights), f1(scores >= 0, truth, weights)]).mean(axis=-1)
 
 
 def _fit_and_choose(task: Task, training: Ints) -> tuple[Floats, float]:
@@ -116,7 +116,7 @@ def _fit_and_choose(task: Task, training: Ints) -> tuple[Floats, float]:
     return scores - best_thresholds(scores[choosing], task.targets[choosing]), _PENALTIES[best]
 
 
-def _cross_validate(task: Task, penalty: float, repeat: int) -> list[tuple[float, float]]:
+def _cross_validate(task: Task, penalty: float, repeat: int) -> list[Floats]:
     """Macro AUROC and F1 in each of ten folds by patient. Thresholds are chosen on the training folds."""
     patients, owner = np.unique(task.patient, return_inverse=True)
     fold = (np.random.default_rng(repeat).permutation(len(patients)) % _FOLDS)[owner]
@@ -127,6 +127,7 @@ def _cross_validate(task: Task, penalty: float, repeat: int) -> list[tuple[float
     metrics = []
     for number, scores in enumerate(np.split(logits(task.features, weights), _FOLDS, axis=1)):
         held = fold == number
-        said = scores[held] >= best_thresholds(scores[~held], task.targets[~held])
-        metrics.append((auroc(scores[held], task.targets[held]).mean(), f1(said, task.targets[held]).mean()))
+        metrics.append(
+            _macro(scores[held] - best_thresholds(scores[~held], task.targets[~held]), task.targets[held])
+        )
     return metrics

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import compress
 from typing import cast
 
@@ -12,7 +13,12 @@ from torch.nn import functional
 
 from fewbeat.bench import Request, Result
 from fewbeat.bench.probes.features import fold_results
-from fewbeat.bench.probes.pretrained import PRETRAINED_HERE, choose_methods, pretrained_on_ptbxl, ptbxl_cache
+from fewbeat.bench.probes.pretrained import (
+    PRETRAINED_HERE,
+    RUNS,
+    choose_methods,
+    pretrain_on_ptbxl,
+)
 from fewbeat.bench.waves.scores import sample_counts
 from fewbeat.core.arrays import Bools, Ints
 from fewbeat.core.card import Conditioning
@@ -32,7 +38,6 @@ from fewbeat.training.objectives.base import Backbone
 WAVES = ("P", "QRS", "T")  # classes 1 to 3; 0 is the background
 UNMARKED = -1
 _RATE_HZ, _SECONDS = 500, 10  # of the records, at which they are scored
-_REPEATS = 5
 _DECODER_STEPS, _CROPS, _CROP_S = 500, 24, 2.0
 
 
@@ -46,28 +51,26 @@ class Encoded:
 
 
 def segmentation(request: Request) -> Iterator[Result]:
-    """`runs` is the number of repeats of the five folds."""
-    names = choose_methods(request, ("beat-ssl", "untrained"))
+    """Each run has its own seed for pretraining, for the five folds and for the decoder."""
+    names = choose_methods(request, "beat-ssl", ("beat-ssl", "untrained"))
     saved = {name: _open_saved(name) for name in names if name not in PRETRAINED_HERE}
     marks = [ludb.marks(record, "II") for record in ludb.RECORDS]
+
+    def score(
+        name: str, network: nn.Module, *seeds: int, spec: Conditioning = Conditioning()
+    ) -> Iterator[Result]:
+        encoded = _encode(cast(Backbone, network), spec)
+        scores = [
+            [score_fold(encoded, marks, np.isin(ludb.RECORDS, fold), seed) for fold in ludb.folds(seed)]
+            for seed in seeds
+        ]
+        return fold_results(name, ("sample F1", "Dice"), np.array(scores))
+
     for name in names:
         if name in saved:
-            network, conditioning = saved[name]
+            yield from score(name, saved[name][0], *range(request.runs or RUNS), spec=saved[name][1])
         else:
-            trained = pretrained_on_ptbxl(name, ptbxl_cache(), request.steps)
-            yield from trained.results(name)
-            network, conditioning = trained.network, Conditioning()
-        encoded = _encode(cast(Backbone, network), conditioning)
-        scores = np.array(
-            [
-                [
-                    score_fold(encoded, marks, np.isin(ludb.RECORDS, fold), repeat)
-                    for fold in ludb.folds(repeat)
-                ]
-                for repeat in range(request.runs or _REPEATS)
-            ]
-        )
-        yield from fold_results(name, ("sample F1", "Dice"), scores)
+            yield from pretrain_on_ptbxl(name, request, partial(score, name))
 
 
 def _open_saved(name: str) -> tuple[nn.Module, Conditioning]:

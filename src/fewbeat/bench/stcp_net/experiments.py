@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from scipy.stats import f_oneway
 
 from fewbeat.bench import Request, Result
 from fewbeat.bench.episodes import Episodes, Scorer, classify, draw_episodes, episode_results
+from fewbeat.bench.runs import checkpoint, trained_for
 from fewbeat.bench.stcp_net.studies import count_operations, draw_tsne, time_steps, unbalanced_queries
 from fewbeat.bench.stcp_net.supervised import NETWORKS, evaluate_supervised
 from fewbeat.bench.stcp_net.tasks import Task, embed
@@ -51,7 +53,15 @@ NAMES = (*METHODS, *NETWORKS, "step-speed")
 
 
 def run(names: Sequence[str], task: Task, request: Request) -> Iterator[Result]:
-    yield from compare([name for name in names if name in METHODS], task, request)
+    steps = task.recipe.schedule.steps if request.steps is None else request.steps
+    recipe, runs = (
+        replace(task.recipe, schedule=replace(task.recipe.schedule, steps=steps)),
+        request.runs or PAPER_RUNS,
+    )
+    for result in compare(
+        [name for name in names if name in METHODS], replace(task, recipe=recipe), runs, request.figures
+    ):
+        yield from trained_for(steps, [result], runs)
     for name in names:
         if name in NETWORKS:
             yield from evaluate_supervised(name, task, request)
@@ -59,15 +69,15 @@ def run(names: Sequence[str], task: Task, request: Request) -> Iterator[Result]:
         yield from time_steps(task)
 
 
-def compare(names: Sequence[str], task: Task, request: Request) -> Iterator[Result]:
+def compare(names: Sequence[str], task: Task, seeds: int, plots: Path | None) -> Iterator[Result]:
     """Train each method once for each seed, and score that model in all settings on the same episodes."""
     episodes = {
         f"{each}{task.suffix}": draw_episodes(task.labels, task.patients, each) for each in task.settings
     }
     accuracies: dict[str, dict[str, Floats]] = defaultdict(dict)
     for name in names:
-        method, seeds = METHODS[name], range(request.runs or PAPER_RUNS)
-        runs = [embed(fit(method, task, seed, request.steps), task.test) for seed in seeds]
+        method = METHODS[name]
+        runs = [embed(fit(method, task, seed), task.test) for seed in range(seeds)]
         scorer, transductive = _scorer(method.rule), method.rule is bdcross_logits
         for setting, drawn in episodes.items():
             predicted = [classify(features, drawn, scorer, transductive) for features in runs]
@@ -76,8 +86,8 @@ def compare(names: Sequence[str], task: Task, request: Request) -> Iterator[Resu
         yield from count_operations(name, method.network())
         if name == "stcp-net":
             yield from unbalanced_queries(name, runs, task)
-        if request.figures:
-            draw_tsne(runs[0], task.labels, request.figures / f"tsne-{task.name}-{name}.png")
+        if plots:
+            draw_tsne(runs[0], task.labels, plots / f"tsne-{task.name}-{name}.png")
     for setting, by_method in accuracies.items():
         yield from _contrasts(setting, episodes[setting], by_method)
 
@@ -95,9 +105,8 @@ def _contrasts(setting: str, episodes: Episodes, accuracies: dict[str, Floats]) 
             yield Result("all", setting, "anova_p", float(f_oneway(*means.values()).pvalue))
 
 
-def fit(method: Method, task: Task, seed: int, steps: int | None = None) -> OneLeadEncoder:
-    schedule = replace(task.recipe.schedule, seed=seed)
-    recipe = replace(task.recipe, schedule=schedule if steps is None else replace(schedule, steps=steps))
+def fit(method: Method, task: Task, seed: int) -> OneLeadEncoder:
+    recipe = replace(task.recipe, schedule=replace(task.recipe.schedule, seed=seed))
     if not method.varied:
         recipe = replace(recipe, variation=Variation())
     examples = task.train
@@ -105,7 +114,7 @@ def fit(method: Method, task: Task, seed: int, steps: int | None = None) -> OneL
         examples = examples.split(method.training_share, seed, fewest=2)[1]
     torch.manual_seed(seed)
     objective = EpisodicLoss(method.network(), method.rule)
-    metatrain(objective, examples, recipe)
+    metatrain(objective, examples, recipe, checkpoint(method, recipe, task.digest))
     return objective.encoder
 
 

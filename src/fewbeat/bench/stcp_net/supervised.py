@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fewbeat.bench import Request, Result
-from fewbeat.bench.statistics import t_interval
-from fewbeat.bench.stcp_net.tasks import Task, embed
+from fewbeat.bench.runs import checkpoint, over_runs, trained_for
+from fewbeat.bench.stcp_net.tasks import Task
 from fewbeat.core.arrays import Floats, Ints
 from fewbeat.core.metrics import (
     bootstrap_interval,
@@ -21,6 +21,7 @@ from fewbeat.core.metrics import (
 from fewbeat.training.loop import Schedule, train
 from fewbeat.training.stcp_net.baselines import InceptionTime, XResNet1d101
 from fewbeat.training.stcp_net.episodes import LabelledLeads
+from fewbeat.training.stcp_net.metatrain import PAPER_SCHEDULE
 from fewbeat.training.stcp_net.network import OneLeadEncoder, StcpNet
 
 NETWORKS: dict[str, Callable[[], OneLeadEncoder]] = {
@@ -29,6 +30,7 @@ NETWORKS: dict[str, Callable[[], OneLeadEncoder]] = {
     "xresnet1d101": XResNet1d101,
 }
 _SETTING = "supervised 9:1"
+_SCHEDULE = replace(PAPER_SCHEDULE, steps=20_000, patience=5)
 _BATCH = 16
 _RESAMPLES = 200
 _METRICS = ("accuracy", "precision", "recall", "f1")
@@ -46,26 +48,26 @@ class _Classifier(nn.Module):
 
 
 def evaluate_supervised(method: str, task: Task, request: Request) -> Iterator[Result]:
-    """One run by default. Its interval resamples patients; that of several is over the runs."""
+    """One run by default, until the loss on a tenth of the training patients stops falling."""
     rest, held = task.everything.split(0.1, seed=0)
-    names = np.unique(rest.labels)
-    signals = held.read(np.arange(len(held.labels)))[:, : held.typical_length]
-    truth, runs = np.searchsorted(names, held.labels), []
-    for seed in range(request.runs or 1):
-        steps = task.recipe.schedule.steps if request.steps is None else request.steps
-        classifier = _fit(method, rest, task, Schedule(steps=steps, seed=seed))
-        runs.append(
-            classifier.head(torch.from_numpy(embed(classifier.encoder, signals))).argmax(dim=1).numpy()
-        )
-    weights = patient_weights(held.patients, _RESAMPLES)
-    scores = np.array([[_scores(truth, given, row) for row in weights] for given in runs])
-    for metric, values in zip(_METRICS, scores.T, strict=True):
-        estimate = t_interval(values[0]) if len(runs) > 1 else bootstrap_interval(values[:, 0])
-        yield Result(method, _SETTING, metric, *estimate)
-    yield Result(method, _SETTING, "parameters", sum(p.numel() for p in classifier.encoder.parameters()))
+    names, weights = np.unique(rest.labels), patient_weights(held.patients, _RESAMPLES)
+    schedule = _SCHEDULE if request.steps is None else replace(_SCHEDULE, steps=request.steps)
+
+    def run(seed: int) -> list[Result]:
+        classifier, steps = _fit(method, rest, task, replace(schedule, seed=seed))
+        truth, given = np.searchsorted(names, held.labels), _logits(classifier, held).argmax(dim=1).numpy()
+        estimates = map(bootstrap_interval, np.array([_scores(truth, given, row) for row in weights]).T)
+        results = [
+            Result(method, _SETTING, metric, *each) for metric, each in zip(_METRICS, estimates, strict=True)
+        ]
+        size = sum(parameter.numel() for parameter in classifier.encoder.parameters())
+        return trained_for(steps, [*results, Result(method, _SETTING, "parameters", size)])
+
+    return over_runs(map(run, range(request.runs or 1)))
 
 
-def _fit(method: str, examples: LabelledLeads, task: Task, schedule: Schedule) -> _Classifier:
+def _fit(method: str, everyone: LabelledLeads, task: Task, schedule: Schedule) -> tuple[_Classifier, int]:
+    examples, held = everyone.split(0.1, schedule.seed)
     names, classes = np.unique(examples.labels, return_inverse=True)
     variation, typical = replace(task.recipe.variation, speed=0), examples.typical_length
 
@@ -74,10 +76,21 @@ def _fit(method: str, examples: LabelledLeads, task: Task, schedule: Schedule) -
         lead = variation.apply(examples.read(rows), examples.lengths[rows], typical, rng)
         return {"lead": torch.from_numpy(lead), "class": torch.from_numpy(classes[rows])}
 
+    def validate() -> float:
+        truth = torch.from_numpy(np.searchsorted(names, held.labels))
+        return -float(functional.cross_entropy(_logits(classifier, held), truth))
+
     torch.manual_seed(schedule.seed)
     classifier = _Classifier(NETWORKS[method](), len(names))
-    train(classifier, batches, schedule)
-    return classifier
+    kept = checkpoint(method, schedule, variation, task.digest)
+    return classifier, len(train(classifier, batches, schedule, validate, kept))
+
+
+@torch.no_grad()
+def _logits(classifier: _Classifier, examples: LabelledLeads) -> Tensor:
+    signals = torch.from_numpy(examples.read(np.arange(len(examples.labels)))[:, : examples.typical_length])
+    batches = signals.to(classifier.head.weight.device).split(_BATCH)
+    return torch.cat([classifier.head(classifier.encoder.embed(batch)) for batch in batches]).cpu()
 
 
 def _scores(truth: Ints, given: Ints, weights: Floats) -> list[float]:

@@ -1,6 +1,7 @@
 """The data and training recipe of each benchmark, for the methods that train."""
 
 from dataclasses import dataclass, replace
+from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,6 @@ from fewbeat.training.stcp_net.network import OneLeadEncoder
 
 # The short recipes fit two cores. Every method of a benchmark trains by the same one.
 _SHORT_STRIPS = Recipe(Schedule(steps=500, validate_every=125), EpisodeShape(4, 3, 3), VARIED_RATES)
-_SHORT_STRIPS_RATE = Conditioning(64.0, lowpass_hz=25.0)
 # Chosen by cross-validation within TRAIN, which is too small to spare a validation set as well.
 _VARIED_BEATS = Variation(warp=0.03, gain=0.25, noise=0.25)
 _UCR_RECIPES = {
@@ -44,6 +44,11 @@ class Task:
     settings: tuple[Setting, ...]
     recipe: Recipe
     suffix: str = ""  # of the settings' names
+
+    @property
+    def digest(self) -> str:
+        signals = self.everything.read(np.arange(len(self.everything.labels)))
+        return blake2b(signals.tobytes() + self.everything.labels.tobytes()).hexdigest()
 
 
 def ucr_task(name: str) -> Task:
@@ -66,9 +71,8 @@ def ucr_task(name: str) -> Task:
 
 def strip_task(protocol: Protocol, paper_recipe: bool = False) -> Task:
     """Lead II of a protocol's records."""
-    conditioning, recipe = (Conditioning(), Recipe()) if paper_recipe else (_SHORT_STRIPS_RATE, _SHORT_STRIPS)
     records = pd.concat([protocol.test, protocol.train])
-    signals = _read_lead_two(records, protocol.options, conditioning)
+    signals = _read_lead_two(records, protocol.options)
     everything = LabelledLeads.in_memory(
         signals, records["label"].to_numpy(str), records["patient"].to_numpy(str)
     )
@@ -81,17 +85,17 @@ def strip_task(protocol: Protocol, paper_recipe: bool = False) -> Task:
         everything.labels[is_test],
         everything.patients[is_test],
         FOUR_SETTINGS,
-        recipe,
+        Recipe() if paper_recipe else _SHORT_STRIPS,
         protocol.suffix(LEAD_II),
     )
 
 
-def _read_lead_two(records: pd.DataFrame, options: ReadOptions, conditioning: Conditioning) -> Floats:
+def _read_lead_two(records: pd.DataFrame, options: ReadOptions) -> Floats:
     """(records, samples), with NaN for a broken or incomplete one. As in the paper, no other is refused."""
 
     def read(path: Path) -> Floats:
         recording = replace(options, use_leads=LEAD_II).read(path)
-        return condition(recording.signal, recording.fs, conditioning)
+        return condition(recording.signal, recording.fs, Conditioning())
 
     leads = dict(map_files(read, records["path"].to_dict(), skipped=[]))
     samples = int(np.median([lead.shape[1] for lead in leads.values()]))

@@ -51,6 +51,7 @@ class Schedule:
     rate_shape: Callable[[float], float] = warm_cosine
     max_grad_norm: float = math.inf
     validate_every: int = 200
+    patience: float = math.inf  # validations without a gain, after which training stops
     seed: int = 0
     warmup_steps: int = 1
     settle_at: float | None = None
@@ -96,6 +97,9 @@ def train(
             advance(pace.advance())
             if validate and (run.progress >= 1 or len(run.history) % schedule.validate_every == 0):
                 _keep_if_best(objective, validate, run)
+                scores = [row["validation"] for row in run.history if "validation" in row]
+                if len(scores) - 1 - np.argmax(scores) >= schedule.patience:
+                    run.progress = 1.0
             is_due = run.progress >= 1 or time.monotonic() - saved_at > _SAVE_EVERY_S
             if checkpoint and is_due and accelerator.is_main_process:
                 save_checkpoint(checkpoint, objective, optimizer, run)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -47,7 +48,9 @@ class Recipe:
     validation_share: float = 0.1  # of each class's patients; 0 keeps the last weights
 
 
-def metatrain(objective: EpisodicLoss, examples: LabelledLeads, recipe: Recipe) -> list[dict[str, float]]:
+def metatrain(
+    objective: EpisodicLoss, examples: LabelledLeads, recipe: Recipe, checkpoint: Path | None = None
+) -> list[dict[str, float]]:
     """Train in place, and keep the weights with the least loss on episodes of held-out patients.
 
     Where fewer than two classes can spare patients for that, all are trained on and the last weights kept.
@@ -59,7 +62,11 @@ def metatrain(objective: EpisodicLoss, examples: LabelledLeads, recipe: Recipe) 
         if len(set(held.labels)) >= 2:
             examples, validate = rest, _validation(objective, held, recipe)
     return train(
-        objective, EpisodeSampler(examples, recipe.shape, recipe.variation), recipe.schedule, validate
+        objective,
+        EpisodeSampler(examples, recipe.shape, recipe.variation),
+        recipe.schedule,
+        validate,
+        checkpoint,
     )
 
 
@@ -68,10 +75,8 @@ def _validation(objective: EpisodicLoss, held: LabelledLeads, recipe: Recipe) ->
     count = max(1, recipe.schedule.validate_every // _TRAINING_EPISODES_PER_VALIDATION_EPISODE)
 
     def validate() -> float:
-        rng, device = (
-            np.random.default_rng(0),
-            next(objective.parameters()).device,
-        )  # the same episodes each time
+        rng = np.random.default_rng(0)  # the same episodes each time
+        device = next(objective.parameters()).device
         episodes = ({name: part.to(device) for name, part in sampler(rng).items()} for _ in range(count))
         return -float(torch.stack([objective(episode)["loss"] for episode in episodes]).mean())
 
