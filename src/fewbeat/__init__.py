@@ -14,6 +14,7 @@ _HOMES = {
     "evaluate": "fewbeat.run.evaluation",
     "predict": "fewbeat.jobs.predict",
     "teach": "fewbeat.jobs.teach",
+    "measure": "fewbeat.jobs.measure",
     "measure_intervals": "fewbeat.waves",
     "find_beats": "fewbeat.waves",
     "read": "fewbeat.io",
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from fewbeat.estimators import Encoder as Encoder
     from fewbeat.estimators import FewShotClassifier as FewShotClassifier
     from fewbeat.io import read as read
+    from fewbeat.jobs.measure import measure as measure
     from fewbeat.jobs.predict import predict as predict
     from fewbeat.jobs.teach import teach as teach
     from fewbeat.run.evaluation import evaluate as evaluate

@@ -1,7 +1,7 @@
 """What `fewbeat beats` and `fewbeat delineate` do with one file, and the rows that they write."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import astuple, dataclass, fields
+from dataclasses import dataclass, fields
 from functools import cache, partial
 from itertools import repeat
 from pathlib import Path
@@ -18,11 +18,9 @@ from fewbeat.paper import ecg_paper
 from fewbeat.waves.annotations import write_beat_annotations, write_wave_annotations
 from fewbeat.waves.beats import Beats, find_beats
 from fewbeat.waves.delineation import Waves, delineate
-from fewbeat.waves.intervals import Intervals, measure_intervals
 
 BEAT_COLUMNS = ("record", "time_s", "label")
 WAVE_COLUMNS = ("record", "wave", "onset_s", "peak_s", "offset_s")
-INTERVAL_COLUMNS = ("record", *(item.name for item in fields(Intervals)))
 ALL_LEADS = "all"
 _PLOT_S = 10.0
 _ROWS_AT_ONCE = 10_000
@@ -78,7 +76,7 @@ class Job:
 
         def make() -> Entry:
             marks = find()
-            return Entry(None, [getattr(marks, item.name) for item in fields(marks)])
+            return Entry(None, [getattr(marks, item.name) for item in fields(marks) if item.compare])
 
         settings = code_digest("waves", "weights") + repr((kind, self.options, lead)).encode()
         return kind(*recall_or_make(content_key(path, settings), make).arrays)
@@ -104,10 +102,6 @@ def beat_rows(record: str, beats: Beats) -> Iterator[tuple[object, ...]]:
 def wave_rows(record: str, waves: Waves) -> Iterator[tuple[object, ...]]:
     times = (column.round(3) for column in (waves.onset_s, waves.peak_s, waves.offset_s))
     return _rows(record, waves.wave, *times)
-
-
-def interval_row(record: str, waves: Waves) -> tuple[object, ...]:
-    return (record, *(round(value, 1) for value in astuple(measure_intervals(waves))))
 
 
 def _rows(record: str, *columns: np.ndarray) -> Iterator[tuple[object, ...]]:

@@ -1,7 +1,7 @@
 """The onset, peak and offset of every P wave, QRS complex and T wave."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from fewbeat.core.parallel import map_in_threads
 from fewbeat.core.recording import Recording
 from fewbeat.io import ReadOptions
 from fewbeat.io.reading import Readable
+from fewbeat.signal.pacing import bridge_spikes, find_spikes
 from fewbeat.signal.peaks import between_samples, moving_max, moving_sum, runs, sum_within
 from fewbeat.waves.blocks import RATE_HZ, Block, blocks, preferred_rows
 from fewbeat.waves.evidence import Evidence, Network, load_model
@@ -43,6 +44,7 @@ class Waves:
     peak_s: Floats
     offset_s: Floats
     gaps_s: Floats
+    recording: Recording | None = field(default=None, compare=False, repr=False)  # that they were marked in
 
     def __len__(self) -> int:
         return len(self.wave)
@@ -56,7 +58,8 @@ class Waves:
     def join(cls, parts: Iterable[Self]) -> Self:
         none = cls(np.empty(0, "U3"), np.empty(0), np.empty(0), np.empty(0), np.empty((0, 2)))
         every = [none, *parts]
-        return cls(*(np.concatenate([getattr(part, item.name) for part in every]) for item in fields(cls)))
+        names = [item.name for item in fields(cls) if item.compare]
+        return cls(**{name: np.concatenate([getattr(part, name) for part in every]) for name in names})
 
 
 def delineate(recording: Readable, lead: str | None = None, network: Network | None = None) -> Waves:
@@ -69,14 +72,20 @@ def delineate(recording: Readable, lead: str | None = None, network: Network | N
     False
     """
     recording = ReadOptions(use_leads=None if lead is None else [lead]).read(recording)
-    return Waves.join(_mark_blocks(recording, network or load_model(DELINEATOR)))
+    return replace(
+        Waves.join(_mark_blocks(recording, network or load_model(DELINEATOR))), recording=recording
+    )
 
 
 def _mark_blocks(recording: Recording, network: Network) -> Iterator[Waves]:
     rows = preferred_rows(recording.leads)
-    return map_in_threads(
-        lambda block: mark_waves(block, Evidence.gather(block, rows, network)), blocks(recording)
-    )
+
+    def mark(block: Block) -> Waves:
+        spikes = find_spikes(block.samples, block.fs)
+        block = replace(block, samples=bridge_spikes(block.samples, block.fs, spikes))
+        return mark_waves(block, Evidence.gather(block, rows, network))
+
+    return map_in_threads(mark, blocks(recording))
 
 
 def mark_waves(block: Block, evidence: Evidence) -> Waves:

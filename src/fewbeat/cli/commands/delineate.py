@@ -9,11 +9,9 @@ from typer import Option, echo
 
 from fewbeat.cli import app
 from fewbeat.cli.commands.beats import Annotations, Plots, PlotStart
+from fewbeat.cli.commands.measure import ROWS_SHOWN, show_intervals
 from fewbeat.cli.options import Cluster, Paths, Reading, TableOutput, reads_ecgs
 from fewbeat.core.errors import FewbeatError
-
-_HEADINGS = ("record", "bpm", "PR ms", "QRS ms", "QT ms", "QTcF ms", "QTcB ms")
-_ROWS_SHOWN = 20
 
 
 @app.command()
@@ -38,7 +36,8 @@ def delineate(
     from fewbeat.io.folder import describe_skipped, map_records
     from fewbeat.io.folder.scan import scan
     from fewbeat.io.output import check_output, write_table
-    from fewbeat.jobs.waves import ALL_LEADS, INTERVAL_COLUMNS, WAVE_COLUMNS, Job, interval_row, wave_rows
+    from fewbeat.jobs.measure import INTERVAL_TABLE_COLUMNS, interval_row, measure_folder
+    from fewbeat.jobs.waves import WAVE_COLUMNS, Job, wave_rows
 
     if intervals and intervals.resolve() == output.resolve():
         raise FewbeatError(f"-o and --intervals both name {output}. Give each table a file of its own.")
@@ -47,33 +46,23 @@ def delineate(
     for table in filter(None, (output, intervals)):
         check_output(table, found.inputs)
     skipped = list(found.skipped)
-    measured = []
+    marked = []
 
     def rows() -> Iterator[tuple[object, ...]]:
         work = partial(job.waves, per_lead=per_lead)
         for record, marks in map_records(work, found.files, skipped, "Marking waves", cluster):
-            measured.append(interval_row(record, marks[ALL_LEADS]))
+            marked.append(record)
             for lead, waves in marks.items():
                 yield from ((*row, lead) if per_lead else row for row in wave_rows(record, waves))
 
     write_table(output, (*WAVE_COLUMNS, "lead") if per_lead else WAVE_COLUMNS, rows())
+    files = {record: found.files[record] for record in (marked if intervals else marked[:ROWS_SHOWN])}
+    measured = [interval_row(*each) for each in measure_folder(files, options, skipped, cluster)]
     if intervals:
-        write_table(intervals, INTERVAL_COLUMNS, measured)
-    _show(measured[:_ROWS_SHOWN])
-    if len(measured) > _ROWS_SHOWN and not intervals:
-        echo(f"... and {len(measured) - _ROWS_SHOWN:,} more: --intervals CSV writes them all.")
+        write_table(intervals, INTERVAL_TABLE_COLUMNS, measured)
+    show_intervals(measured[:ROWS_SHOWN])
+    if len(marked) > len(measured) and not intervals:
+        echo(f"... and {len(marked) - ROWS_SHOWN:,} more: --intervals CSV writes them all.")
     if skipped:
         echo(describe_skipped(skipped))
-    echo(f"Wrote the waves of {len(measured):,} of {len(measured) + len(skipped):,} records to {output}.")
-
-
-def _show(measured: list[tuple[object, ...]]) -> None:
-    from fewbeat.io.text import printable
-
-    rows = [
-        [printable(str(name)), *(f"{value:.0f}".replace("nan", "-") for value in values)]
-        for name, *values in measured
-    ]
-    width = max(len(row[0]) for row in (_HEADINGS, *rows))
-    for name, *cells in (_HEADINGS, *rows):
-        echo(name.ljust(width) + "".join(cell.rjust(9) for cell in cells))
+    echo(f"Wrote the waves of {len(marked):,} of {len(marked) + len(skipped):,} records to {output}.")
