@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 from fewbeat.core.errors import require
 from fewbeat.encoder.folder import embed_folder
-from fewbeat.encoder.saved import SavedEncoder, encoder_folder
+from fewbeat.encoder.saved import SHIPPED_ENCODERS, SavedEncoder, encoder_folder
 from fewbeat.io import ReadKeywords, ReadOptions
 from fewbeat.io.folder.scan import PathLike, Paths, scan
 from fewbeat.io.labels import read_labels, read_metadata
@@ -54,6 +54,10 @@ def teach(
         from fewbeat.training.adapt import adapt as adapted
 
         run = adapted(run, found, encoder_folder(encoder), minutes)
+    if encoder not in SHIPPED_ENCODERS:
+        from fewbeat.jobs.compare import compared_with_base
+
+        run = compared_with_base(run, found)
     run = replace(run, origin=Origin.now(labels, name))
     if output is not None:
         with whole_folder(Path(output), overwrite) as draft:

@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Option, echo
 
 from fewbeat.cli import app
+from fewbeat.cli.commands.pretrain import ENCODER_ADVICE
 from fewbeat.cli.options import Output, Overwrite, Paths, Reading, reads_ecgs
 
 
@@ -55,7 +56,8 @@ def metatrain(
         data = f"{run.windows:,} windows of {len(run.classes)} classes"
         echo(f"Trained for {len(run.history):,} episodes on {data}.")
         echo(_selection(run.history))
-    echo(f"Saved the {'encoder' if run.history else 'untrained encoder'} in {output}. Use it with --encoder.")
+    echo(f"Saved the {'encoder' if run.history else 'untrained encoder'} in {output}.")
+    echo(ENCODER_ADVICE)
 
 
 def _selection(history: list[dict[str, float]]) -> str:

@@ -11,6 +11,8 @@ from fewbeat.cli.options import Output, Overwrite, Paths, Reading, reads_ecgs
 if TYPE_CHECKING:
     from fewbeat.training.pretrain import Pretrained
 
+ENCODER_ADVICE = "It may do worse than base: teach --encoder tries both on your examples and says which wins."
+
 
 @app.command()
 @reads_ecgs
@@ -53,9 +55,8 @@ def pretrain(
         echo(describe_skipped(skipped), err=True)
     if run.history:
         _report(run)
-    echo(
-        f"Saved the encoder{'' if run.history else ', with no training,'} in {output}. Use it with --encoder."
-    )
+    echo(f"Saved the encoder{'' if run.history else ', with no training,'} in {output}.")
+    echo(ENCODER_ADVICE)
 
 
 def _report(run: "Pretrained") -> None:
