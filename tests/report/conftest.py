@@ -36,6 +36,14 @@ def made_up_run():
 
 
 @pytest.fixture
+def ecgs(tmp_path, write_ecg):
+    for number in range(6):
+        write_ecg(tmp_path / "ecgs" / f"af{number}.edf", "atrial-fibrillation", seed=number)
+        write_ecg(tmp_path / "ecgs" / f"sinus{number}.edf", seed=10 + number)
+    return tmp_path / "ecgs"
+
+
+@pytest.fixture
 def words():
     """What a reader sees in a folder's report."""
 

@@ -2,6 +2,8 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
+from datetime import date
 
 import numpy as np
 import pytest
@@ -9,23 +11,17 @@ import pytest
 import fewbeat
 from fewbeat.datasets.simulator import simulate
 from fewbeat.jobs.demo import write_edf
+from fewbeat.jobs.summary import describe_findings
 from fewbeat.jobs.teach import evaluate_saved
 from fewbeat.report import write_report
 from fewbeat.report.checks import check_run
 from fewbeat.report.examples import judge_examples
 from fewbeat.report.folder_map import lay_out
 from fewbeat.report.timelines import long_recordings
+from fewbeat.run.origin import Origin
 
 FIVE_EACH = {row: "ab"[row % 3] for row in range(15) if row % 3 < 2}
 MARKUP = "<img src=x onerror=alert(1)>"
-
-
-@pytest.fixture
-def ecgs(tmp_path, write_ecg):
-    for number in range(6):
-        write_ecg(tmp_path / "ecgs" / f"af{number}.edf", "atrial-fibrillation", seed=number)
-        write_ecg(tmp_path / "ecgs" / f"sinus{number}.edf", seed=10 + number)
-    return tmp_path / "ecgs"
 
 
 def test_the_report_is_one_offline_page_in_which_text_stays_text(ecgs, tmp_path, words):
@@ -49,6 +45,28 @@ def test_the_report_is_one_offline_page_in_which_text_stays_text(ecgs, tmp_path,
     assert page.count("25 mm/s, 10 mm/mV") >= 12 and "Not drawn" not in text
 
 
+def test_the_report_names_its_origin_and_no_folder(ecgs, tmp_path, words):
+    (ecgs / "lost.hea").write_text("lost 1 500 5000\nlost.dat 16 200 16 0 0 0 0 II\n")
+    (tmp_path / "ward 3.csv").write_text("record,label\naf0,af\naf1,af\nlost,af\n")
+    fewbeat.teach(ecgs, tmp_path / "ward 3.csv", tmp_path / "run")
+    text = words(tmp_path / "run")
+    assert f"(ward 3.csv) on {date.today()} by fewbeat {Origin.now().version}" in text
+    assert "lost.dat" in text and tmp_path.name not in (tmp_path / "run" / "report.html").read_text()
+    assert "We analysed 12 ECGs" in text and "We left out 1 file" in text
+
+
+def test_the_terminal_and_the_report_count_the_rows_of_the_table(made_up_run, tmp_path, words):
+    run = made_up_run(FIVE_EACH)
+    run.predictions.present[:30, 0] = True
+    write_report(run, tmp_path)
+    table, printed = run.table(), describe_findings(run.findings)
+    for name, count in table["label"].value_counts().items():
+        assert f"{name} {count}" in printed and re.search(rf"{name} \d+ {count} ", words(tmp_path))
+    assert f"columns): a {table['is_a'].sum()}." in printed and f"% {table['is_a'].sum()} b" in words(
+        tmp_path
+    )
+
+
 def test_evaluating_after_the_files_moved_keeps_the_drawings(ecgs, tmp_path, words):
     run = tmp_path / "run"
     fewbeat.teach(ecgs, {"af0": "af", "af1": "af"}, run)
@@ -70,17 +88,20 @@ def test_a_long_recording_has_a_timeline_and_a_burden(tmp_path, words):
     write_edf(fewbeat.Recording(signal, 250, ["II"]), tmp_path / "holter.edf")
     labels = [("holter", "af", None, 210, 270), ("holter", "none", None, 0, 100)]
     run = fewbeat.teach(tmp_path / "holter.edf", labels, tmp_path / "run")
-    (timeline,) = long_recordings(run).timelines
-    ((burden, bars),) = timeline.lanes
-    assert burden.share == pytest.approx(0.25, abs=0.05)  # of the usable time
-    assert bars == [pytest.approx((40, 20), abs=4)] and timeline.unusable == [(80, 20)]
+    (timeline,) = long_recordings(run.folder, ["af"], run.predictions.episodes, run.labels).timelines
+    (lane,) = timeline.lanes
+    assert lane.burden.share == pytest.approx(0.25, abs=0.05)  # of the usable time
+    assert lane.episodes == [pytest.approx((320, 160), abs=32)] and timeline.unusable == [(640, 160)]
+    assert lane.labelled == [(336, 96)] and timeline.labelled_none == [(0, 160)]
     assert "Burden" in words(tmp_path / "run") and "flat" in words(tmp_path / "run")
 
 
 def test_a_number_gets_its_mae_and_r2(made_up_run, tmp_path, words):
     run = made_up_run({row: 40 + 20 * (row % 3) for row in range(30)} | {30: 400}, task="number")
-    write_report(run, tmp_path)
-    assert "(MAE)" in words(tmp_path) and "R²" in words(tmp_path)
+    write_report(replace(run, origin=Origin.now("tables/age.csv")), tmp_path)
+    text = words(tmp_path)
+    assert "(MAE)" in text and "R²" in text and "Age in 90 ECGs" in text
+    assert "Your labels: age · 31 Median 60" in text and re.search(r"predicted \S+ \(\S+ to \S+\)", text)
     assert judge_examples(run).doubts[0].example == 30
 
 
@@ -105,6 +126,13 @@ def test_the_page_does_not_grow_with_the_folder(made_up_run, tmp_path):
 
     write_report(made_up_run(FIVE_EACH, 30_000, troubled), tmp_path)
     assert (tmp_path / "report.html").stat().st_size < 250_000
+
+
+def test_the_page_stays_small_with_many_classes_and_large_drawings(made_up_run, tmp_path, monkeypatch, words):
+    monkeypatch.setattr("fewbeat.report.drawings._draw", lambda *_: f"<svg>{'x' * 100_000}</svg>")
+    write_report(made_up_run({row: f"class {row}" for row in range(120)}, 200), tmp_path)
+    assert 2e6 < (tmp_path / "report.html").stat().st_size < 4e6
+    assert "class 119" in words(tmp_path) and "to keep this page small" in words(tmp_path)
 
 
 @pytest.mark.parametrize(("field", "value"), [("format", "DICOM"), ("fs", 250.0), ("leads", "I")])

@@ -7,8 +7,8 @@ import numpy as np
 
 from fewbeat.encoder.folder import EmbeddedFolder
 from fewbeat.io.folder import describe_skipped
-from fewbeat.io.labels import NONE
 from fewbeat.io.text import printable
+from fewbeat.run.counts import count_classes
 from fewbeat.run.evaluation import Evaluation
 from fewbeat.run.run import Run
 from fewbeat.run.tables import Findings
@@ -26,11 +26,18 @@ def describe_folder(folder: EmbeddedFolder, most_listed: int | None = None) -> s
 
 def describe_findings(findings: Findings, most_listed: int | None = None) -> str:
     found = "The labels are numbers, so a number is predicted. If they name classes, pass --task classes."
-    if classes := findings.model.classes:
-        counts = Counter(findings.predictions.labels)
-        names = [*classes, NONE] if counts[NONE] else classes
-        found = printable("Labels: " + ", ".join(f"{name} {counts[name]:,}" for name in names) + ".")
+    if counts := count_classes(findings):
+        found = _listed("Labels", {count.label: count.labelled for count in counts})
+        if more := {count.label: count.present for count in counts if count.present != count.labelled}:
+            found += "\n" + _listed("With findings that co-occur (the is_ columns)", more)
     return f"{describe_folder(findings.folder, most_listed)}\n{found}"
+
+
+def _listed(title: str, counts: dict[str, int]) -> str:
+    shown = {name for name, _ in Counter(counts).most_common(_MOST_LISTED)}
+    rest = f", and {len(counts) - len(shown):,} rarer classes" if len(counts) > len(shown) else ""
+    listed = ", ".join(f"{name} {count:,}" for name, count in counts.items() if name in shown)
+    return printable(f"{title}: {listed}{rest}.")
 
 
 def describe_run(run: Run, output: Path) -> str:

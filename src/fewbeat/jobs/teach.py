@@ -61,16 +61,18 @@ def teach(
     run = replace(run, origin=Origin.now(labels, name))
     if output is not None:
         with whole_folder(Path(output), overwrite) as draft:
-            write_run(run, draft)
+            write_run(run, draft, earlier=Path(output))
     return run
 
 
-def write_run(run: Run, folder: Path, evaluation: Evaluation | None = None) -> None:
-    """Write a run and its report into an empty folder."""
+def write_run(
+    run: Run, folder: Path, evaluation: Evaluation | None = None, earlier: Path | None = None
+) -> None:
+    """Write a run and its report into an empty folder, with the estimates of the run that it replaces."""
     from fewbeat.report import write_report
 
     run.write(folder)
-    write_report(run, folder, evaluation=evaluation)
+    write_report(run, folder, evaluation=evaluation, earlier=earlier)
 
 
 def evaluate_saved(folder: Path, labels: Any) -> Evaluation:

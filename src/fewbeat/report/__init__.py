@@ -1,58 +1,56 @@
 """report.html: one offline page about a run."""
 
-import json
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from fewbeat.io.output import state_file
-from fewbeat.paper import GRID
-from fewbeat.report.checks import check_run
+from fewbeat.report.drawings import draw_cards
 from fewbeat.report.examples import judge_examples
 from fewbeat.report.folder_map import map_folder
-from fewbeat.report.gallery import choose_gallery, draw_gallery
-from fewbeat.report.inventory import take_inventory
-from fewbeat.report.pages import colours, render
+from fewbeat.report.gallery import choose_gallery, piece_labels
+from fewbeat.report.histograms import predicted_values
+from fewbeat.report.layout import REPORT_FILE, write_page
+from fewbeat.report.pages import colours
 from fewbeat.report.timelines import long_recordings
-from fewbeat.run.estimates import FORMAT_VERSION, Estimates, read_estimates
+from fewbeat.run.counts import count_classes
+from fewbeat.run.estimates import read_estimates
 from fewbeat.run.evaluation import Evaluation
 from fewbeat.run.review.audit import AuditResult, model_mark
 from fewbeat.run.run import Run
 
-REPORT_FILE, _ESTIMATES_FILE = "report.html", "estimates.json"
-
 
 def write_report(
-    run: Run, folder: Path, evaluation: Evaluation | None = None, audits: Sequence[AuditResult] | None = None
+    run: Run,
+    folder: Path,
+    evaluation: Evaluation | None = None,
+    audits: Sequence[AuditResult] | None = None,
+    earlier: Path | None = None,
 ) -> None:
-    """Write the report into a run's folder. What is not given is kept from the report that was there."""
-    earlier = read_estimates(folder / _ESTIMATES_FILE)
-    estimates = Estimates(evaluation or earlier.evaluation, earlier.audits if audits is None else audits)
-    path = folder / REPORT_FILE
-    page = _page(run, estimates, path.read_text(encoding="utf-8") if path.exists() else "")
-    if estimates != earlier:
-        with state_file(folder / _ESTIMATES_FILE) as draft:
-            fields = {"format_version": FORMAT_VERSION, **estimates._asdict()}
-            draft.write_text(json.dumps(fields, default=vars), encoding="utf-8")
-    with state_file(path) as draft:
-        draft.write_bytes(page)
+    """Write the report into a run's folder, with the estimates and drawings of the one that was there.
 
-
-def _page(run: Run, estimates: Estimates, earlier_page: str) -> bytes:
-    judged = judge_examples(run)
-    gallery = choose_gallery(run, judged.doubts)
-    return render(
+    `earlier` is the folder that this one is about to replace, if it is a draft.
+    """
+    earlier, mark = earlier or folder, model_mark(run)
+    evaluation = evaluation and replace(evaluation, model=evaluation.model or mark)
+    estimates = read_estimates(earlier).updated(evaluation, audits)
+    estimates.write(folder)
+    if run.model.task == "none":  # the report of an exploration has no estimates
+        return
+    page = earlier / REPORT_FILE
+    judged, counts = judge_examples(run), count_classes(run.findings)
+    gallery = choose_gallery(run, judged.doubts, counts)
+    write_page(
         "report/report.html",
-        run=run,
-        grid=GRID,
+        run,
+        folder,
         colours=colours(run.model.classes),
-        inventory=take_inventory(run),
+        counts=counts,
         judged=judged,
-        checks=check_run(run),
         gallery=gallery,
-        drawings=draw_gallery(run, gallery, earlier_page),
-        map=map_folder(run),
-        long=long_recordings(run),
-        evaluation=estimates.evaluation,
-        audits=[audit for audit in estimates.audits if audit.figures],
-        model_mark=model_mark(run),
+        drawings=draw_cards(run, gallery.cards, page.read_text("utf-8", "replace") if page.exists() else ""),
+        map=map_folder(run, piece_labels(run)),
+        long=long_recordings(run.folder, run.model.classes, run.predictions.episodes, run.labels),
+        values=predicted_values(run),
+        estimates=estimates,
+        model_mark=mark,
     )

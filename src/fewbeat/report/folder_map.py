@@ -10,7 +10,7 @@ from fewbeat.heads.kernel import evenly
 from fewbeat.io.labels import NONE
 from fewbeat.report.pages import clock
 from fewbeat.run.model import as_number
-from fewbeat.run.review.targets import called_pieces, unanswered
+from fewbeat.run.review.targets import unanswered
 from fewbeat.run.run import Run
 
 WIDTH, HEIGHT, _MARGIN = 1000, 520, 16
@@ -35,9 +35,9 @@ class FolderMap:
     size: tuple[int, int] = (WIDTH, HEIGHT)
 
 
-def map_folder(run: Run) -> FolderMap | None:
+def map_folder(run: Run, labels: np.ndarray) -> FolderMap | None:
+    """`labels` holds the text that colours each piece."""
     folder, examples = run.folder, run.examples
-    labels = _piece_labels(run)
     others = np.flatnonzero(unanswered(folder, run.labels))
     pieces, shown = _sample(run, others, labels), evenly(len(examples.items), _MOST_EXAMPLES)
     if len(pieces) + len(shown) < _FEWEST_POINTS:
@@ -90,19 +90,10 @@ def _fit_frame(points: Floats) -> Ints:
     return framed
 
 
-def _piece_labels(run: Run) -> np.ndarray:
-    scores, classes = run.predictions.piece_scores, run.model.classes
-    if not classes:
-        return np.char.mod("%.4g", scores[:, 0])
-    called = np.transpose([called_pieces(run, label) for label in classes])
-    best = np.where(called.any(axis=1), np.where(called, scores, -np.inf).argmax(axis=1), -1)
-    return np.asarray(np.array([*classes, NONE], object)[best])
-
-
 def _sample(run: Run, pieces: Ints, labels: np.ndarray) -> Ints:
     """An even sample, which might hold no rare find, and some finds of each class."""
     chosen = [pieces[evenly(len(pieces), _SAMPLE)]]
-    for label in run.model.classes:
+    for label in run.model.classes[:_MOST_FINDS]:
         finds = pieces[labels[pieces] == label]
-        chosen.append(finds[evenly(len(finds), _MOST_FINDS // len(run.model.classes))])
+        chosen.append(finds[evenly(len(finds), max(1, _MOST_FINDS // len(run.model.classes)))])
     return np.unique(np.concatenate(chosen))

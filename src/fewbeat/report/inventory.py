@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -46,12 +47,12 @@ class Inventory:
     flagged: int
     unusable: int
     patients: int
-    without_class: int  # of the records that are not labelled
+    skipped_paths: dict[str, Path]
 
 
 def take_inventory(run: Run) -> Inventory:
     lengths, problems = defaultdict(list), defaultdict(list)
-    records, taught = run.folder.records, run.findings.taught
+    records = run.folder.records
     flagged = [info for info in records if info.quality != "ok"]
     for info in records:
         lengths[tuple(describe(info) for describe in TRAITS.values())].append(info.duration_s)
@@ -65,7 +66,5 @@ def take_inventory(run: Run) -> Inventory:
         len(flagged),
         int(np.isnan(run.predictions.scores[:, 0]).sum()),
         len(np.unique(run.patients)),
-        sum(
-            records[row].record not in taught for row in np.flatnonzero(~run.predictions.present.any(axis=1))
-        ),
+        {item.record: item.path for item in run.folder.skipped},
     )

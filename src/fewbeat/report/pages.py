@@ -1,13 +1,17 @@
 """What the report and the review page share: templates in which text stays text, colours and formats."""
 
 import math
+import os
+import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, PrefixLoader, StrictUndefined
 
 from fewbeat.io.labels import NONE
 
 _COLOURS = "#0072b2 #d55e00 #009e73 #b5519c #e69f00 #56b4e9 #7a5230 #5b4bc4 #8a9a1b #c0223b".split()  # noqa: SIM905
+_WORD_START = r"(?<![^\s'\"(])"
 _GREY = "#8b949e"
 
 
@@ -52,9 +56,20 @@ def percent(share: float) -> str:
     return f"{share:.1%}" if 0 < share < 0.0995 else f"{share:.0%}"
 
 
-def _number(value: float) -> str:
+def number(value: float) -> str:
     text = f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
     return "–" if math.isnan(value) else text.replace("-", "−")
+
+
+def _without_folders(reason: str, path: Path | str = "") -> str:
+    """A report is shared, and a path may name its owner.
+
+    >>> _without_folders("/home/ann lee/a.hea needs /home/ann lee/a.dat (mV/s).", "/home/ann lee/a.hea")
+    'a.hea needs a.dat (mV/s).'
+    """
+    for folder in (*Path(path).absolute().parents[:-1], *Path(path).parents[:-1]):
+        reason = re.sub(_WORD_START + re.escape(f"{folder}{os.sep}"), "", reason)
+    return re.sub(_WORD_START + r"(?:[A-Za-z]:)?[/\\](?:[^/\\\s]+[/\\])+", "", reason)
 
 
 def _counted(count: int, one: str, many: str | None = None) -> str:
@@ -72,7 +87,8 @@ _TEMPLATES.filters |= {
     "clock": clock,
     "duration": duration,
     "percent": percent,
-    "number": _number,
+    "number": number,
     "counted": _counted,
+    "without_folders": _without_folders,
     "thousands": "{:,}".format,
 }

@@ -160,7 +160,12 @@ class Session:
             raise FewbeatError(self.problem)
         with whole_folder(self.store.folder / EXPORT_FOLDER, overwrite=True) as draft:
             self.ranking.run.write(draft)
-            write_report(self.ranking.run, draft, audits=self.progress.audits)
+            write_report(
+                self.ranking.run,
+                draft,
+                audits=self.progress.audits,
+                earlier=self.store.folder / EXPORT_FOLDER,
+            )
         self._report_audits()
 
     def _report_audits(self) -> None:

@@ -44,6 +44,7 @@ class Evaluation:
     figures: list[Metric]
     scored: int
     left_out: dict[str, int]  # reason: labels
+    model: str = ""  # the mark of the model that was scored
 
     def __getitem__(self, metric: str) -> float:
         """One of the overall figures, such as evaluation["balanced_accuracy"]."""

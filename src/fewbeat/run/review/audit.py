@@ -26,6 +26,11 @@ class AuditResult(NamedTuple):
     unit: str  # "records", or "windows" where there are long recordings
     strata: list[Stratum]
     skipped: int
+    planned: int = 0  # answers asked for
+
+    @property
+    def is_finished(self) -> bool:
+        return self.checked + self.skipped >= self.planned
 
     @property
     def figures(self) -> dict[str, Interval]:
@@ -87,7 +92,8 @@ class Audit:
             for own, stratum in enumerate(self.blank.strata)
             for found in [given.count((own, True))]
         ]
-        return self.blank._replace(strata=strata, skipped=sum(verdict is None for _, verdict in given))
+        skipped = sum(verdict is None for _, verdict in given)
+        return self.blank._replace(strata=strata, skipped=skipped, planned=self.planned)
 
 
 def model_mark(run: Run) -> str:

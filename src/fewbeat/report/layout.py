@@ -1,0 +1,20 @@
+"""What every report holds: its frame, the checks on the folder, and the list of files."""
+
+from pathlib import Path
+
+from fewbeat.io.output import state_file
+from fewbeat.paper import GRID
+from fewbeat.report.checks import check_run
+from fewbeat.report.inventory import take_inventory
+from fewbeat.report.pages import render
+from fewbeat.run.origin import Origin
+from fewbeat.run.run import Run
+
+REPORT_FILE = "report.html"
+
+
+def write_page(template: str, run: Run, folder: Path, **values: object) -> None:
+    shared = {"grid": GRID, "inventory": take_inventory(run), "checks": check_run(run), "today": Origin.now()}
+    page = render(template, run=run, **shared, **values)
+    with state_file(folder / REPORT_FILE) as draft:
+        draft.write_bytes(page)
