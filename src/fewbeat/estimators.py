@@ -1,7 +1,7 @@
 """The encoder and the head as scikit-learn estimators."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,6 +18,7 @@ from fewbeat.encoder.saved import SavedEncoder
 from fewbeat.heads.calibration import softmax
 from fewbeat.heads.classifier import NO_CLASS, fit_classifier
 from fewbeat.io import ReadOptions
+from fewbeat.io.folder.scan import scan
 from fewbeat.io.labels import NONE
 
 
@@ -38,20 +39,26 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         unit: str | None = None,
         leads: str | Sequence[str] | None = None,
         use_leads: str | Sequence[str] | None = None,
+        layout: str | None = None,
     ) -> None:
         self.name = name
         self.fs = fs
         self.unit = unit
         self.leads = leads
         self.use_leads = use_leads
+        self.layout = layout
 
     def fit(self, X: Any = None, y: Any = None) -> Self:
         return self
 
-    def transform(self, X: Iterable[Any] | Recording | str | Path) -> Floats:
-        sources = [X] if isinstance(X, Recording | str | os.PathLike) else list(X)
-        options = ReadOptions(self.fs, self.unit, self.leads, self.use_leads)
-        return embed_sources(sources, SavedEncoder.open(self.name), options)
+    def transform(self, X: Any) -> Floats:
+        """`X` is a list or mapping of recordings or files, an array of records, or one of any of these."""
+        options = ReadOptions(**{key: value for key, value in self.get_params().items() if key != "name"})
+        is_array = hasattr(X, "columns") or getattr(X, "dtype", np.dtype(object)).kind in "iuf"
+        if is_array or isinstance(X, Mapping | Recording | str | os.PathLike):
+            found = scan(X, options=options)  # kept, since it holds what is in memory
+            X = found.files.values()
+        return embed_sources(list(X), SavedEncoder.open(self.name), options)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         return np.array([f"ecg{i}" for i in range(SavedEncoder.open(self.name).width)], dtype=object)

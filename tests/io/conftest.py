@@ -1,4 +1,5 @@
 import binascii
+import re
 import struct
 from base64 import b64encode
 from types import SimpleNamespace
@@ -40,8 +41,9 @@ def refused():
     """Assert that reading a file fails with a message that names the file and the cause."""
 
     def run(path, cause, **options):
-        with pytest.raises(FewbeatError, match=cause) as error:
+        with pytest.raises(FewbeatError) as error:
             read(path, **options)
+        assert re.search(cause, error.value.message), error.value.message
         assert path.name in str(error.value)
         assert NAME not in str(error.value)
 

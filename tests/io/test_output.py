@@ -73,7 +73,7 @@ def test_the_demos_data_outlives_its_run(tmp_path):
 def test_a_run_is_replaced_only_when_asked_and_keeps_its_review(tmp_path):
     make_run(tmp_path / "run", "first")
     write_csv(tmp_path / "run" / REVIEW_FOLDER / "labels.csv", ["record"], [])
-    with pytest.raises(FewbeatError, match="--overwrite"):
+    with pytest.raises(FewbeatError, match="overwrite=True"):
         make_run(tmp_path / "run", "second")
     make_run(tmp_path / "run", "second", overwrite=True)
     assert (names(tmp_path), names(tmp_path / "run")) == (["run"], [REVIEW_FOLDER, "run.json", "second"])

@@ -136,7 +136,7 @@ def test_a_closed_run_takes_a_rejection_but_not_none(ward, tmp_path):
     fewbeat.teach(ward, ward / "labels.csv", tmp_path / "closed", closed=True)
     with closing(Session(tmp_path / "closed")) as closed:
         target = head(closed)
-        with pytest.raises(FewbeatError, match="--closed"):
+        with pytest.raises(FewbeatError, match="closed"):
             closed.answer(target, "label", ["none"])
         closed.answer(target, "reject", ["af"])
         assert head(closed) != target and closed.progress.labels == closed.taught.labels

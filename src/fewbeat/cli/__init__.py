@@ -29,6 +29,7 @@ def _root() -> None:
 
 def main(arguments: list[str] | None = None) -> None:
     gc.set_threshold(10_000)  # imports and long lists of records would set off hundreds of vain collections
+    FewbeatError.shows_flags = True
     try:
         app(arguments, prog_name="fewbeat")
     except (FewbeatError, OSError) as error:
@@ -36,3 +37,5 @@ def main(arguments: list[str] | None = None) -> None:
 
         print("Error:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
         sys.exit(1)
+    finally:
+        FewbeatError.shows_flags = False

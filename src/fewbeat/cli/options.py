@@ -28,6 +28,7 @@ _READING = {
     "unit": (str, "V, mV or uV, for files that state none."),
     "leads": (str, "Lead names, such as I,II, for files that state none."),
     "use_leads": (str, "Work on these leads only, such as II,V1."),
+    "layout": (str, "The axes of an array, such as records,leads,time, where they are ambiguous."),
 }
 
 

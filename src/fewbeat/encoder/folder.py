@@ -42,6 +42,7 @@ class EmbeddedFolder:
     spans: Floats  # (pieces, 2) in seconds
     embeddings: Floats  # (pieces, features); NaN where no lead was usable
     leads: Bools | None = None  # (pieces, 12): the usable standard leads. A saved run does not keep them
+    held: object = None  # keeps records in memory readable
 
     @cached_property
     def row_of(self) -> dict[str, int]:
@@ -99,6 +100,7 @@ def embed_folder(
         np.frombuffer(spans, np.float64).reshape(-1, 2),
         np.frombuffer(embeddings, np.float32).reshape(sum(counts), -1),
         np.frombuffer(leads, bool).reshape(sum(counts), -1),
+        held=found.held,
     )
 
 

@@ -8,7 +8,7 @@ import stat
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, lru_cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +17,8 @@ import numpy as np
 
 from fewbeat.core.errors import FewbeatError
 from fewbeat.core.folders import cache_folder
+from fewbeat.io.containers import outer_file
+from fewbeat.io.containers.archives import gzip_files
 from fewbeat.io.formats import record_files
 from fewbeat.io.source import read_bytes
 
@@ -61,17 +63,25 @@ def content_key(path: Path, settings: bytes) -> Key | None:
     A very large record goes by its files' places and times: hashing it could take minutes.
     """
     try:
-        stamps = tuple(map(_stamp, record_files(path)))
-        digest = sha256(settings + os.fsencode(path.suffix) + repr([each.size for each in stamps]).encode())
-        if sum(each.size for each in stamps) > _MOST_HASHED:
-            digest.update(repr((os.path.realpath(path), stamps)).encode())
-        else:
-            for file, size, _ in stamps:
-                for offset in range(0, size, _BYTES_AT_ONCE):
-                    digest.update(read_bytes(file, offset, min(_BYTES_AT_ONCE, size - offset)))
+        file, inner = outer_file(path)
+        names = map(str, gzip_files(file)) if file.suffix.lower() == ".gz" else record_files(file)
+        stamps, kind = tuple(map(_stamp, names)), Path(file.name.removesuffix(".gz")).suffix
+        content = (_content_digest if inner else _content_digest.__wrapped__)(stamps)
     except (FewbeatError, OSError, ValueError):  # reading the record will report it
         return None
-    return Key(digest.digest()[:16], stamps)
+    return Key(sha256(settings + content + os.fsencode(f"{kind}/{inner}")).digest()[:16], stamps)
+
+
+@lru_cache(maxsize=16)  # for a file of many records
+def _content_digest(stamps: tuple[_Stamp, ...]) -> bytes:
+    digest = sha256(repr([each.size for each in stamps]).encode())
+    if sum(each.size for each in stamps) > _MOST_HASHED:
+        digest.update(repr((os.path.realpath(stamps[0].file), stamps)).encode())
+    else:
+        for file, size, _ in stamps:
+            for offset in range(0, size, _BYTES_AT_ONCE):
+                digest.update(read_bytes(file, offset, min(_BYTES_AT_ONCE, size - offset)))
+    return digest.digest()
 
 
 @cache

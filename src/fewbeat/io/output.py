@@ -28,7 +28,8 @@ from fewbeat.io.parquet_output import is_parquet, write_rows
 Rows = Iterable[Sequence[object]]
 
 REVIEW_FOLDER = "review"
-_DEMO_DATA = re.compile(r"ecgs/.*|labels\.csv|truth\.csv")  # may be what the next run is taught from
+# The demo's files and signals from memory: the next run may be taught from them.
+_DATA = re.compile(r"ecgs/.*|labels\.csv|truth\.csv|fewbeat-signals\.h5")
 # Text that already starts with the guard is guarded again, so that reading it back is exact.
 _FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[-=+@＝＋－＠])")
 _NUMBER = re.compile(r"-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
@@ -186,9 +187,7 @@ def whole_folder(path: Path | str, overwrite: bool = False) -> Iterator[Path]:
 
 def _swap(draft: Path, target: Path) -> None:
     clear_dead_drafts(target)
-    replaced = [
-        name for name in our_files(target) if not _DEMO_DATA.fullmatch(name) or (draft / name).exists()
-    ]
+    replaced = [name for name in our_files(target) if not _DATA.fullmatch(name) or (draft / name).exists()]
     # Not hidden, so that it is found after a kill.
     earlier = target.with_name(f"{target.name}.earlier-{secrets.token_hex(4)}")
     try:

@@ -15,10 +15,12 @@ from fewbeat.core.errors import FewbeatError
 from fewbeat.core.leads import split_leads
 from fewbeat.core.recording import Recording, checked_rate
 from fewbeat.io.channels import millivolts_per
-from fewbeat.io.formats import open_source
-from fewbeat.io.formats.array import from_memory
+from fewbeat.io.containers import open_record
+from fewbeat.io.containers.axes import Hints, checked_layout
+from fewbeat.io.containers.memory import from_memory, is_held
 from fewbeat.io.privacy import patient_hash
 from fewbeat.io.selection import Selection, select
+from fewbeat.io.source import Source
 
 Readable: TypeAlias = str | os.PathLike[str] | Recording | ArrayLike
 _LOAD_AT_ONCE = 2_000_000  # samples of all leads; a longer recording is loaded a stretch at a time
@@ -31,6 +33,7 @@ class ReadKeywords(TypedDict, total=False):
     unit: str | None
     leads: str | Sequence[str] | None
     use_leads: str | Sequence[str] | None
+    layout: str | None
 
 
 @dataclass(frozen=True)
@@ -41,8 +44,11 @@ class ReadOptions:
     unit: str | None = None
     leads: str | Sequence[str] | None = None
     use_leads: str | Sequence[str] | None = None
+    layout: str | None = None  # the order of an array's axes
 
     def __post_init__(self) -> None:
+        if self.layout is not None:
+            object.__setattr__(self, "layout", checked_layout(self.layout))
         if self.fs is not None:
             object.__setattr__(self, "fs", checked_rate(self.fs))
         if self.unit is not None and millivolts_per(str(self.unit)) is None:
@@ -51,13 +57,20 @@ class ReadOptions:
             if (names := getattr(self, field)) is not None:
                 object.__setattr__(self, field, split_leads(names) or None)
 
+    @property
+    def hints(self) -> Hints:
+        return Hints(self.layout, len(self.leads or ()))
+
     def read(self, path: Readable) -> Recording:
-        is_file = isinstance(path, str | os.PathLike)
-        name = str(path) if is_file else "The array"
+        name = "The array"
+        if isinstance(path, str | os.PathLike):
+            name = f"The record {Path(path).name}" if is_held(str(path)) else str(path)
+            with naming(name), np.errstate(all="ignore"):
+                path = open_record(Path(path), self.hints)
         if isinstance(path, Recording) and not self.use_leads:
             return path
         with naming(name), np.errstate(all="ignore"):
-            source = open_source(Path(path)) if isinstance(path, str | os.PathLike) else from_memory(path)
+            source = path if isinstance(path, Source) else from_memory(path, self.hints)
             selection = select(source, self.fs, self.unit, self.leads, self.use_leads)
         recording = _record(selection, name)
         recording.format = source.format
@@ -71,6 +84,8 @@ def read(
     unit: str | None = None,
     leads: str | Sequence[str] | None = None,
     use_leads: str | Sequence[str] | None = None,
+    *,
+    layout: str | None = None,
 ) -> Recording:
     """Read the ECG leads of a file, or of an array or DataFrame, in mV and under canonical names.
 
@@ -80,7 +95,7 @@ def read(
     >>> read(np.zeros(5000), fs=500, unit="uV", leads="Lead II")
     <Recording: 10 s at 500 Hz, leads II>
     """
-    return ReadOptions(fs, unit, leads, use_leads).read(path)
+    return ReadOptions(fs, unit, leads, use_leads, layout=layout).read(path)
 
 
 @contextmanager
@@ -89,8 +104,8 @@ def naming(name: str) -> Iterator[None]:
     try:
         yield
     except FewbeatError as error:
-        joint = ": " if str(error)[:1].isupper() else " "
-        raise FewbeatError(f"{name}{joint}{error}") from None
+        joint = ": " if error.message[:1].isupper() else " "
+        raise FewbeatError(f"{name}{joint}{error.message}") from None
     except FileNotFoundError:
         raise FewbeatError(f"{name} does not exist. Check the path.") from None
     except (PermissionError, IsADirectoryError) as error:

@@ -15,7 +15,7 @@ from fewbeat.io.parquet_output import is_parquet, write_vectors
 def write_embeddings(
     paths: Paths, output: Path, encoder: str | Path, options: ReadOptions, cluster: str | None = None
 ) -> EmbeddedFolder:
-    found = scan(paths)
+    found = scan(paths, options=options)
     check_output(output, found.inputs)
     folder = embed_folder(found, SavedEncoder.open(encoder), options, cluster)
     records = [info.record for info in folder.records]

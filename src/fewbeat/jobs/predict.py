@@ -46,7 +46,7 @@ def apply_model(
 ) -> Findings:
     """`output` is only checked: a result must not take the place of a file that it is made from."""
     model.require_taught()
-    found = scan(paths, exclude=[metadata])
+    found = scan(paths, exclude=[metadata], options=options)
     if output:
         check_output(output, found.inputs)
     about = {} if metadata is None else read_metadata(metadata, found.files)

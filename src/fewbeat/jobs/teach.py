@@ -43,7 +43,7 @@ def teach(
     if adapt:
         require("torch", extra="train")
     options, opened = ReadOptions(**reading), SavedEncoder.open(encoder)
-    found = scan(paths, exclude=[labels, metadata])
+    found = scan(paths, exclude=[labels, metadata], options=options)
     known = read_labels(labels, found.files)
     about = {} if metadata is None else read_metadata(metadata, found.files)
     task = task or guess_task([label.label for label in known])

@@ -21,6 +21,7 @@ from fewbeat.encoder.folder import EmbeddedFolder, RecordInfo
 from fewbeat.encoder.saved import SavedEncoder
 from fewbeat.heads.kernel import evenly
 from fewbeat.io import ReadOptions
+from fewbeat.io.containers.memory import store_signals
 from fewbeat.io.folder.scan import Skipped
 from fewbeat.io.labels import NONE, Label
 from fewbeat.run.examples import Example, Examples, gather_examples
@@ -127,6 +128,7 @@ class Run:
 
     def write_state(self, path: Path) -> None:
         folder, examples = self.folder, self.examples
+        stored = store_signals(path, (info.path for info in folder.records), self.options.read)
         state = {
             "format_version": FORMAT_VERSION,
             "options": asdict(self.options),
@@ -135,7 +137,7 @@ class Run:
             "unused": [(vars(label), reason) for label, reason in examples.unused],
             "skipped": [(item.record, str(item.path), item.reason) for item in folder.skipped],
             "record_fields": RecordInfo._fields,
-            "records": folder.records,
+            "records": [i._replace(path=stored.get(i.path, i.path)) if stored else i for i in folder.records],
             "metadata": self.metadata,
             "notice": self.notice,
             "origin": self.origin._asdict(),
@@ -150,9 +152,10 @@ class Run:
         """Open a saved run. It needs none of the ECG files until one is to be drawn."""
         path = Path(path)
         model, state = Model.load(path), read_versioned(path / RUN_FILE, FORMAT_VERSION, oldest=1)
+        root = path.resolve()  # signals that were in memory lie in the run
         try:
             arrays = load_file(path / _ARRAYS_FILE)
-            records = [RecordInfo(*cells) for cells in state["records"]]
+            records = [RecordInfo(name, str(root / file), *rest) for name, file, *rest in state["records"]]
             skipped = [Skipped(record, Path(file), reason) for record, file, reason in state["skipped"]]
             folder = EmbeddedFolder(
                 records, skipped, arrays["first_piece"], arrays["spans"], arrays["embeddings"]

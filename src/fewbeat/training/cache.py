@@ -25,6 +25,7 @@ from fewbeat.core.progress import progress_bar
 from fewbeat.core.recording import Recording
 from fewbeat.encoder.windows import CHANNELS, Window, cut_windows
 from fewbeat.io import ReadOptions
+from fewbeat.io.containers import outer_file
 from fewbeat.signal.fingerprint import fingerprint
 
 FORMAT_VERSION = 1
@@ -214,10 +215,11 @@ def sources_key(sources: Sequence[PathOrRecording], settings: object) -> str:
             for start in range(0, source.n_samples, _HASH_BLOCK):
                 digest.update(source.samples(start, start + _HASH_BLOCK).tobytes())
         else:
-            parent = source.absolute().parent
+            file, inner = outer_file(source.absolute())
+            parent = file.parent
             if parent not in listings:
                 listings[parent] = _files_by_stem(parent)
-            digest.update(repr((str(parent), source.name, listings[parent][source.stem])).encode())
+            digest.update(repr((str(parent), file.name + inner, listings[parent][file.stem])).encode())
     return digest.hexdigest()
 
 

@@ -72,3 +72,10 @@ def test_an_empty_folder_and_a_missing_path(tmp_path):
         scan(tmp_path)
     with pytest.raises(FewbeatError, match="gone does not exist"):
         scan([tmp_path, tmp_path / "gone"])
+
+
+def test_a_link_to_itself_is_skipped_and_its_folder_is_not(tmp_path):
+    (tmp_path / "a.edf").touch()
+    (tmp_path / "loop").symlink_to("loop")
+    found = scan(tmp_path)
+    assert (list(found.files), [item.record for item in found.skipped]) == (["a"], ["loop"])

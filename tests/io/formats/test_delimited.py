@@ -152,7 +152,7 @@ AMBIGUOUS = {
     "Correct the column's unit": lambda e: ["time (s),I,II,V2", *rows(e, per_s=1e3)],
     "not in order of time": lambda e: [HEADER, *np.random.default_rng(0).permutation(rows(e))],
     "stacks several leads": lambda e: ["lead,mV", *(f"{n},{x}" for n in ("I", "II") for x in e.mv[0])],
-    "one recording in each file": lambda e: [",".join(map(str, e.mv[0]))] * 30,
+    "--layout records,time": lambda e: [",".join(map(str, e.mv[0]))] * 30,
     "no rows of numbers": lambda e: [HEADER],
 }
 

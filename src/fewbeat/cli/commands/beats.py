@@ -39,7 +39,7 @@ def beats(
     from fewbeat.jobs.waves import BEAT_COLUMNS, Job, beat_rows
 
     job = Job(options, annotations, plots, plot_start)
-    found = scan(paths)
+    found = scan(paths, options=options)
     check_output(output, found.inputs)
     skipped = list(found.skipped)
     counts: Counter[str] = Counter()

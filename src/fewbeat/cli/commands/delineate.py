@@ -42,7 +42,7 @@ def delineate(
     if intervals and intervals.resolve() == output.resolve():
         raise FewbeatError(f"-o and --intervals both name {output}. Give each table a file of its own.")
     job = Job(options, annotations, plots, plot_start)
-    found = scan(paths)
+    found = scan(paths, options=options)
     for table in filter(None, (output, intervals)):
         check_output(table, found.inputs)
     skipped = list(found.skipped)

@@ -26,7 +26,7 @@ def inspect(
     from fewbeat.io.output import check_output
     from fewbeat.io.text import printable
 
-    found = scan(paths)
+    found = scan(paths, options=options)
     if output:
         check_output(output, found.inputs)
     skipped = list(found.skipped)

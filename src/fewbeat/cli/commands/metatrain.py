@@ -41,7 +41,7 @@ def metatrain(
     from fewbeat.io.text import printable
 
     # Before PyTorch, so that a slip in the labels is reported at once.
-    found = scan(paths, exclude=[labels])
+    found = scan(paths, exclude=[labels], options=options)
     labelled = read_labels(labels, found.files)
     from fewbeat.training.stcp_net.folder import Metatraining, metatrain_folder
 

@@ -46,7 +46,7 @@ def pretrain(
     from fewbeat.training.loop.distributed import process_index
 
     settings = training.Pretraining(method, minutes, steps, start, seed, batch_size, learning_rate, rate)
-    found = scan(paths)
+    found = scan(paths, options=options)
     records = list(found.files.items())
     run = training.pretrain([path for _, path in records], output, settings, options, overwrite, started)
     if process_index():

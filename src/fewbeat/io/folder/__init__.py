@@ -77,7 +77,7 @@ def attempt(work: Callable[[Path], Result], record: str, path: Path) -> tuple[st
     try:
         return record, work(path)
     except FewbeatError as error:
-        return Skipped(record, path, str(error))
+        return Skipped(record, path, error.message)
     except Exception as error:
         return Skipped(record, path, f"{path} could not be processed ({type(error).__name__}: {error}).")
 

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 from fewbeat.core.errors import FewbeatError, require
 from fewbeat.core.parallel import single_threaded
 from fewbeat.io.cache import code_digest
+from fewbeat.io.containers import outer_file
 from fewbeat.io.folder.scan import Batch, Skipped, in_batches
 
 Result = TypeVar("Result")
@@ -66,7 +67,8 @@ class _Cluster:
 
     def submit(self, batch: Batch) -> Any:
         # Packed, or Dask would search the records' names for those of its own tasks.
-        packed = pickle.dumps((batch, next((path for _, path in batch if path.is_file()), None)))
+        files = (outer_file(path)[0] for _, path in batch)
+        packed = pickle.dumps((batch, next(filter(Path.is_file, files), None)))
         key = (self.name, next(self.numbers))
         return self.client.submit(_run, self.work, packed, code_digest(*_SHARED_CODE), key=key)
 

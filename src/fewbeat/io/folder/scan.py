@@ -1,24 +1,31 @@
 """Finding the ECG files below some paths, and giving each its record id."""
 
+import filecmp
 import os
 import re
 import zipfile
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from fewbeat.core.errors import FewbeatError
 from fewbeat.core.parallel import chunked
+from fewbeat.core.recording import Recording
+from fewbeat.io import ReadOptions
 from fewbeat.io.authorship import MARKERS, is_ours
+from fewbeat.io.containers import open_archive, outer_file, records_inside
+from fewbeat.io.containers.memory import Held
+from fewbeat.io.containers.rows import is_wide
+from fewbeat.io.folder.ids import Found, name_records, printable_name, split_extension
 from fewbeat.io.formats import READERS, UNKNOWN_FORMAT, recognise, record_file
 from fewbeat.io.formats.wfdb_header import read_header
 from fewbeat.io.parquet_output import is_our_parquet
+from fewbeat.io.reading import naming
 from fewbeat.io.source import read_bytes
 
 PathLike = str | os.PathLike[str]
-Paths = PathLike | Iterable[PathLike]
+Paths = Any  # one path or several; or a mapping of ids to Recordings, a list of them, or an array of records
 Batch = list[tuple[str, Path]]  # record ids and their files
 
 _NOT_A_RECORD = re.compile(
@@ -41,38 +48,45 @@ class Skipped:
 
 @dataclass(frozen=True)
 class Scan:
-    files: dict[str, Path]  # by record id, sorted
+    files: dict[str, Path]  # by record id
     skipped: list[Skipped]
     inputs: list[Path] = field(default_factory=list)  # every file that is read, which no result may replace
+    held: Held | None = None  # records in memory, whose paths work while this is kept
 
 
-class _Found(NamedTuple):
-    root: Path  # the folder that was given, or that holds the file that was given
-    below: str  # the path below the root, with forward slashes
-    path: Path
-    problem: str | None
-
-
-def scan(paths: Paths, exclude: Iterable[Any] = ()) -> Scan:
-    """List the records in files and folders, leaving out those of `exclude` that name a file.
+def scan(paths: Paths, exclude: Iterable[Any] = (), options: ReadOptions = ReadOptions()) -> Scan:
+    """List the records in files, folders or memory, leaving out those of `exclude` that name a file.
 
     A record's id is its path below the folder given, without the extension. Only where two ids
     would be equal do they keep the extension or the folder's name.
     """
-    given = [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
-    tables = [Path(item) for item in exclude if isinstance(item, str | os.PathLike) and Path(item).is_file()]
-    seen = set(map(os.path.realpath, tables))
+    tables = [Path(item) for item in exclude if _is_path(item) and Path(item).is_file()]
+    if _is_path(paths):
+        paths = [paths]
+    elif not isinstance(paths, Iterable | Recording):
+        raise FewbeatError(
+            f"Give paths, a mapping of ids to Recordings or an array, not {type(paths).__name__}."
+        )
+    elif not (hasattr(paths, "items") or hasattr(paths, "shape") or isinstance(paths, Recording)):
+        paths = list(paths)
+    if isinstance(paths, Mapping | Recording) or hasattr(paths, "columns") or not all(map(_is_path, paths)):
+        with naming("The collection of records"):
+            held = Held(paths, options.hints)
+        return Scan(held.files, [], tables, held)
+    given, seen = [Path(path) for path in paths], set(map(os.path.realpath, tables))
     found = [item for path in given for item in _find(path, seen)]
     records = [item for item in found if item.problem is None]
-    skipped = [Skipped(_printable(item.below), item.path, item.problem) for item in found if item.problem]
+    skipped = [Skipped(printable_name(item.below), item.path, item.problem) for item in found if item.problem]
     if not records:
-        detail = (
-            f" {skipped[0].reason}" if skipped else " Name a folder of ECGs, such as WFDB, EDF or CSV files."
-        )
-        raise FewbeatError(f"No ECG files were found in {', '.join(map(str, given)) or 'no path'}.{detail}")
-    files = dict(zip(_record_ids(records), (item.path for item in records), strict=True))
+        detail = skipped[0].reason if skipped else "Name a folder of ECGs, such as WFDB, EDF or CSV files."
+        raise FewbeatError(f"No ECG files were found in {', '.join(map(str, given)) or 'no path'}. {detail}")
+    files = name_records(records, lambda path: records_inside(path, options.hints))
     skipped.sort(key=lambda item: item.record)
-    return Scan(dict(sorted(files.items())), skipped, [*files.values(), *tables])
+    return Scan(files, skipped, [*given, *(item.path for item in records), *tables])
+
+
+def _is_path(item: object) -> bool:
+    return isinstance(item, str | os.PathLike)
 
 
 def in_batches(files: Batch, most: int, threads: int) -> Iterator[Batch]:
@@ -80,15 +94,41 @@ def in_batches(files: Batch, most: int, threads: int) -> Iterator[Batch]:
     return chunked(files, max(1, min(most, len(files) // (4 * threads))))
 
 
-def _find(path: Path, seen: set[str]) -> Iterator[_Found]:
+def _find(path: Path, seen: set[str]) -> Iterator[Found]:
     if path.is_dir():
         yield from _walk(path, path, "", seen)
         return
     path = record_file(path)
-    if not path.exists():
+    if not (file := outer_file(path)[0]).exists():
         raise FewbeatError(f"{path} does not exist. Check the path.")
-    if _is_new(os.path.realpath(path), seen):
-        yield _Found(path.parent, path.name, path, None)
+    if not _is_new(os.path.realpath(path), seen):
+        return
+    if path == file and path.suffix.lower() == ".zip":
+        yield from _in_zip(path, path, "")
+    else:
+        yield Found(path.parent, path.name, path, None)
+
+
+def _in_zip(root: Path, path: Path, below: str) -> Iterator[Found]:
+    """As in a folder of its name. In a folder, members that lie unpacked beside it are left out."""
+    try:
+        with naming(str(path)):
+            archive = open_archive(path)
+            archive.unpack_all()
+    except FewbeatError as error:
+        yield Found(root, below.rstrip("/") or path.name, path, error.message)
+        return
+    for name, problem in archive.problems.items():
+        yield Found(root, below + name, path / name, f"{path / name} {problem}")
+    for item in _walk(archive.folder, archive.folder, "", set(), in_zip=True):
+        copies = (path.parent / item.below, path.with_suffix("") / item.below) if below else ()
+        if item.below not in archive.problems and not any(_are_same(copy, item.path) for copy in copies):
+            problem = item.problem and item.problem.replace(str(archive.folder), str(path))
+            yield Found(root, below + item.below, path / item.below, problem)
+
+
+def _are_same(first: Path, second: Path) -> bool:
+    return first.is_file() and filecmp.cmp(first, second, shallow=False)
 
 
 def _is_new(real_path: str, seen: set[str]) -> bool:
@@ -97,39 +137,53 @@ def _is_new(real_path: str, seen: set[str]) -> bool:
     return not known
 
 
-def _walk(root: Path, folder: Path, below: str, seen: set[str]) -> Iterator[_Found]:
+def _walk(root: Path, folder: Path, below: str, seen: set[str], in_zip: bool = False) -> Iterator[Found]:
     real = os.path.realpath(folder)
     if not _is_new(real, seen):  # excluded, given twice, or linked in a loop
         return
     try:
         with os.scandir(folder) as listing:
-            entries = {entry.name: entry.is_dir() for entry in listing if not entry.name.startswith(".")}
+            entries = {entry.name: _is_folder(entry) for entry in listing if not entry.name.startswith(".")}
     except OSError as error:
-        yield _Found(root, below or str(folder), folder, f"{folder} cannot be opened ({error.strerror}).")
+        yield Found(root, below or str(folder), folder, f"{folder} cannot be opened ({error.strerror}).")
         return
     if below and any(name in entries for name in MARKERS) and is_ours(folder):
         return
     for name in _without_companions(folder, [name for name, is_folder in entries.items() if not is_folder]):
         path = folder / name
-        if _is_new(real + os.sep + name, seen) and not _is_about_records(path):
-            known = _split(name)[1] or (path.is_file() and os.access(path, os.R_OK) and recognise(path))
-            yield _Found(root, below + name, path, None if known else f"{path} {UNKNOWN_FORMAT}")
+        if not _is_new(real + os.sep + name, seen) or _is_about_records(path):
+            continue
+        if name.lower().endswith(".zip") and not in_zip and path.is_file():
+            yield from _in_zip(root, path, f"{below}{path.stem}/")
+        else:
+            known = split_extension(name)[1] or (
+                path.is_file() and os.access(path, os.R_OK) and recognise(path)
+            )
+            yield Found(root, below + name, path, None if known else f"{path} {UNKNOWN_FORMAT}")
     for name in sorted(name for name, is_folder in entries.items() if is_folder):
         if name not in _NOT_A_FOLDER_OF_RECORDS:
-            yield from _walk(root, folder / name, f"{below}{name}/", seen)
+            yield from _walk(root, folder / name, f"{below}{name}/", seen, in_zip)
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:  # such as a link to itself, which is then listed as a file that cannot be read
+        return False
 
 
 def _without_companions(folder: Path, names: list[str]) -> list[str]:
     """Leave out documents, and the signal files, annotations and segments of WFDB records."""
-    headers = {name[:-4]: name for name in names if name[-4:].lower() == ".hea"}
+    plain = {name: name.removesuffix(".gz") for name in names}
+    headers = {own[:-4]: name for name, own in plain.items() if own[-4:].lower() == ".hea"}
     kept, with_signal = [], set()
     for name in names:
-        stem, dot, suffix = name.rpartition(".")
+        stem, dot, suffix = plain[name].rpartition(".")
         suffix = dot + suffix.lower()
         if stem in headers and (suffix == ".mat" or suffix not in READERS):
             if suffix in (".dat", ".mat"):
                 with_signal.add(stem)
-        elif suffix == ".hea" or not _NOT_A_RECORD.fullmatch(name.lower()):
+        elif suffix == ".hea" or not _NOT_A_RECORD.fullmatch(plain[name].lower()):
             kept.append(name)
     # Only a header with no signal file of its own name is opened, which keeps large folders quick.
     parts = {
@@ -155,51 +209,11 @@ def _is_about_records(path: Path) -> bool:
     suffix = path.name[-4:].lower()
     try:
         if suffix in (".csv", ".tsv") and path.is_file():
-            return bool(_ABOUT_RECORDS.match(read_bytes(path, 0, 512)))
+            head = read_bytes(path, 0, 8192)
+            return bool(_ABOUT_RECORDS.match(head[:512])) and (b"score_" in head or not is_wide(head))
         if suffix == ".npz" and path.is_file():
             with zipfile.ZipFile(path) as archive:
                 return "embedding.npy" in archive.namelist()
         return is_our_parquet(path)
     except (OSError, zipfile.BadZipFile):  # reading the record will report it
         return False
-
-
-def _split(name: str) -> tuple[str, str]:
-    """A name and its extension, if that is one of an ECG file. DICOM files often have dots but none."""
-    stem, dot, suffix = name.rpartition(".")
-    return (stem, dot + suffix) if stem and dot + suffix.lower() in (*READERS, ".dat") else (name, "")
-
-
-def _record_ids(records: list[_Found]) -> list[str]:
-    ids = [re.sub(r"\.[A-Za-z][A-Za-z\d]{0,6}$", "", item.below) for item in records]
-    for depth in range(max(len(root.absolute().parts) for root in {item.root for item in records}) + 2):
-        counts = Counter(ids)
-        if len(counts) == len(ids):
-            break
-        rivals = defaultdict(list)
-        for index, record in enumerate(ids):
-            if counts[record] > 1:
-                rivals[record].append(index)
-        for indices in rivals.values():
-            longer = _tell_apart([records[index] for index in indices], depth)
-            for index, record in zip(indices, longer, strict=True):
-                ids[index] = record
-    return [_printable(record) for record in ids]
-
-
-def _tell_apart(rivals: list[_Found], depth: int) -> list[str]:
-    """Keep the extensions if they suffice, or else one more folder name than at the last try."""
-    if depth == 0 and len({item.below for item in rivals}) == len(rivals):
-        return [item.below for item in rivals]
-    folders = [Path(os.path.abspath(item.root)).parts[1:][-depth - 1 :] for item in rivals]  # noqa: PTH100
-    whole = ["/".join([*parts, item.below]) for parts, item in zip(folders, rivals, strict=True)]
-    stems = [_split(name)[0] for name in whole]
-    return [
-        stem if stems.count(stem) == whole.count(name) else name
-        for stem, name in zip(stems, whole, strict=True)
-    ]
-
-
-def _printable(name: str) -> str:
-    """File names that are not valid UTF-8 could not be written to a table."""
-    return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")

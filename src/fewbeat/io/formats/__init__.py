@@ -9,7 +9,7 @@ from fewbeat.core.errors import FewbeatError
 from fewbeat.io.formats.wfdb_header import GAP, read_header
 from fewbeat.io.source import Source, read_bytes
 
-# Suffix: the module that reads a file whose content does not say what it is.
+# Suffix: the module that reads a file whose content does not say what it is. io.containers reads arrays.
 READERS = {
     ".hea": "wfdb",
     ".edf": "edf",
@@ -27,6 +27,9 @@ READERS = {
     ".npy": "array",
     ".npz": "array",
     ".mat": "array",
+    ".h5": "array",
+    ".hdf5": "array",
+    ".hdf": "array",
     ".parquet": "parquet",
     ".pq": "parquet",
 }
@@ -38,6 +41,7 @@ _SIGNATURES = (
     (16, b"SCPECG", "vendor"),
     (0, b"\x93NUMPY", "array"),
     (0, b"MATLAB ", "array"),
+    (0, b"\x89HDF", "array"),
     (0, b"PAR1", "parquet"),
 )
 _XML_ROOTS = (b"<RestingECG", b"restingecgdata", b"AnnotatedECG")

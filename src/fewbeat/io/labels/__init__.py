@@ -11,6 +11,7 @@ from typing import Any
 
 from fewbeat.core.errors import FewbeatError
 from fewbeat.io.authorship import note_given
+from fewbeat.io.folder.ids import printable_name
 from fewbeat.io.folder.scan import scan
 from fewbeat.io.labels.record_names import RecordNames
 from fewbeat.io.labels.sheet import cell_text, read_sheet
@@ -110,9 +111,10 @@ def _folder_rows(folder: Path, files: Mapping[str, Path]) -> list[_Row]:
     """The files in a class's subfolder are records themselves, or links to records, or copies of them."""
     by_path = {os.path.abspath(path): record for record, path in files.items()}  # noqa: PTH100
     rows = []
-    for below, path in scan(folder).files.items():
-        label, is_in_subfolder, name = below.partition("/")
-        if is_in_subfolder:
+    for own_id, path in scan(folder).files.items():
+        label, *below = path.relative_to(folder).parts
+        if below and (folder / label).is_dir():
+            label, name = printable_name(label), own_id.removeprefix(f"{label}/")
             record = by_path.get(os.path.abspath(path)) or by_path.get(os.path.realpath(path)) or name  # noqa: PTH100
             rows.append((f"subfolder {label} ", {"record": record, "label": label}))
     if not rows:

@@ -78,7 +78,7 @@ def _normal(name: str) -> str:
 
 
 def _split(name: str) -> tuple[str, str]:
-    stem, dot, suffix = name.rpartition(".")
+    stem, dot, suffix = name.removesuffix(".gz").rpartition(".")
     return (stem, dot + suffix.lower()) if dot + suffix.lower() in _EXTENSIONS else (name, "")
 
 

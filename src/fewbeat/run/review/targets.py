@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from pathlib import Path
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -32,8 +32,9 @@ class Target(NamedTuple):
 def read_as_taught(run: Run, row: int) -> Recording:
     """A record from its file, which must still hold the signal that the run scored."""
     info = run.folder.records[row]
-    if Path(info.path).exists() and fingerprint(recording := run.read(row)) == info.fingerprint:
-        return recording
+    with suppress(FewbeatError):
+        if fingerprint(recording := run.read(row)) == info.fingerprint:
+            return recording
     raise FewbeatError(
         f"{info.path} has moved or changed. Put it back, or teach again with --overwrite: answers are kept."
     )

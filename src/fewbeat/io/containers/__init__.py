@@ -1,0 +1,135 @@
+"""Many records in one place: arrays, tables of rows, archives and memory.
+
+A record's path may lead into a file, as in `exams.h5/590673`, `x.npy/17` or `ecgs.zip/ward/a.edf`.
+"""
+
+import os
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fewbeat.core.arrays import Floats
+from fewbeat.core.errors import FewbeatError
+from fewbeat.io.containers import memory, rows
+from fewbeat.io.containers.archives import Gzip, Zip, is_archive
+from fewbeat.io.containers.axes import Hints, find_axes
+from fewbeat.io.containers.stores import open_variables
+from fewbeat.io.containers.variables import Records, find_records
+from fewbeat.io.formats import READERS, open_source, recognise, record_file
+
+MOST_NESTED = 2  # archives: a .gz in a .zip
+_OPENING = threading.RLock()  # so that threads wait for one copy of a large file
+
+
+def open_record(path: Path, hints: Hints) -> Any:
+    """A Source or, for what is or was in memory, anything that can be read."""
+    if memory.is_held(path):
+        return memory.held_record(path)
+    if path.parent.name == memory.SIGNALS_FILE:
+        return memory.stored_record(path)
+    file, inner, archives = _unpacked(path)
+    records = _cached(_records_in, file, hints) if inner else _records_in(file, hints)
+    if records is None and not inner:
+        source = open_source(file)
+    elif records and inner in records.rows:
+        source = records.open(records.rows[inner])
+    elif records and not inner:
+        raise FewbeatError(
+            f"holds {len(records.rows):,} records, not one recording. "
+            f"Name one of them, such as {path.name}/{next(iter(records.rows))}."
+        )
+    else:
+        raise FileNotFoundError(path)
+
+    def load(channels: Sequence[int], start: int, stop: int, _: object = archives) -> Floats:
+        return source.load(channels, start, stop)
+
+    return replace(source, load=load) if archives else source  # unpacked files last as long as their archive
+
+
+def records_inside(path: Path, hints: Hints) -> Records | None:
+    """None for a file that is one record, or that cannot be read: reading it will say why."""
+    if path.suffix.lower() in READERS and READERS[path.suffix.lower()] not in (
+        "array",
+        "delimited",
+        "parquet",
+    ):
+        return None
+    try:
+        with np.errstate(all="ignore"):
+            file, _, _archives = _unpacked(path)
+            records = _cached(_records_in, file, hints)
+    except Exception:
+        return None
+    return None if records is None or "" in records.rows else records
+
+
+def open_archive(path: Path) -> Any:
+    return _cached(Gzip if path.suffix.lower() == ".gz" else Zip, path)
+
+
+def outer_file(path: Path) -> tuple[Path, str]:
+    """The file that a path names or leads into, and the rest of the path."""
+    if not os.path.exists(path):  # noqa: PTH110
+        nearest = next(filter(os.path.exists, path.parents), path)
+        if nearest.is_file():
+            return nearest, path.relative_to(nearest).as_posix()
+    return path, ""
+
+
+def _unpacked(path: Path) -> tuple[Path, str, list[object]]:
+    archives: list[object] = []
+    file, inner = outer_file(path)
+    while is_archive(file) and file.is_file():
+        if len(archives) == MOST_NESTED:
+            raise FewbeatError("is packed in too many archives. Unpack it.")
+        archives.append(archive := open_archive(file))
+        file, inner = outer_file(archive.place(inner))
+    return file, inner, archives
+
+
+def _records_in(path: Path, hints: Hints) -> Records | None:
+    """None for a file that the readers of single records take."""
+    reader = READERS.get(path.suffix.lower())
+    if reader not in (None, "array", "delimited", "parquet") or record_file(path) != path:
+        return None
+    if not path.is_file() or not path.stat().st_size:
+        return None
+    match recognise(path) or reader:
+        case "array":
+            return find_records(*open_variables(path), hints)
+        case "delimited" if "records" in (hints.layout or "records"):
+            format, variables = "CSV", rows.text_variables(path, hints)
+        case "parquet":
+            format, variables = "Parquet", rows.parquet_variables(path)
+        case _:
+            return None
+    if variables is None:
+        return None
+    if (
+        "id" not in variables
+        and "leads" not in variables
+        and find_axes(variables["signal"], hints).records is None
+    ):
+        return None
+    records = find_records(format, variables, hints)
+    return None if "" in records.rows else records
+
+
+def _cached(make: Any, path: Path, *arguments: Any) -> Any:
+    status = path.stat()
+    with _OPENING:
+        cache = _recent_archive if make in (Gzip, Zip) else _recent_file
+        return cache(make, path.absolute(), (status.st_ino, status.st_size, status.st_ctime_ns), arguments)
+
+
+def _made(make: Any, path: Path, _stamp: object, arguments: tuple[Any, ...]) -> Any:
+    return make(path, *arguments)
+
+
+_recent_file, _recent_archive = lru_cache(2)(_made), lru_cache(32)(_made)

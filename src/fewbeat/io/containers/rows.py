@@ -1,0 +1,181 @@
+"""Tables with a record in each row: text, Parquet and DataFrames."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fewbeat.core.errors import FewbeatError, require
+from fewbeat.io.channels import is_lead
+from fewbeat.io.containers.axes import FEWEST_SAMPLES, MOST_LEADS, Hints
+from fewbeat.io.containers.stores import Variables
+from fewbeat.io.containers.variables import IDS, LABELS, PATIENTS, RATE
+from fewbeat.io.source import MAX_LOADED_BYTES, MAX_TEXT_BYTES, check_size, read_bytes
+from fewbeat.io.text import encoding_of, plain
+
+_HEAD_BYTES = 2**13
+_MOST_CLASSES = 100
+_USUAL_LEADS = (1, 2, 3, 8, 12)
+
+
+def is_wide(head: bytes) -> bool:
+    """Whether a text's first lines have enough cells for a record, and hold numbers."""
+    if head.count(b"\n", 0, 512) > 12 or head.count(b"\r", 0, 512) > 12:
+        return False
+    lines = head.replace(b"\0", b"").splitlines()
+    return any(len(re.findall(rb"\d\"?(?:[\t;,|]| +(?=[-\d]))", line)) >= FEWEST_SAMPLES for line in lines)
+
+
+def text_variables(path: Path, hints: Hints) -> Variables | None:
+    if not is_wide(head := read_bytes(path, 0, _HEAD_BYTES)):
+        return None
+    import pandas as pd
+
+    check_size(path.stat().st_size, MAX_TEXT_BYTES, "Save it as .npy or HDF5.")
+    encoding = encoding_of(head if b"\0" in head else head.rstrip(bytes(range(128, 256))))
+    with path.open(encoding=encoding, errors="replace") as file:
+        lines = [line.lstrip("\ufeff") for _, line in zip(range(2 * MOST_LEADS), file, strict=False)]
+    mark = next((m for m in "\t;|," if max(line.count(m) for line in lines) >= FEWEST_SAMPLES), r"\s+")
+    rows = [re.split(re.escape(mark) if len(mark) == 1 else mark, line.strip("\r\n ")) for line in lines]
+    start = next((n for n, row in enumerate(rows) if sum(map(bool, row)) >= FEWEST_SAMPLES), None)
+    if start is None:
+        return None
+    first = [cell.strip('" ') for cell in rows[start]]
+    has_header = _is_header(first)
+    starts = [
+        row[0].strip('" ') for row in rows[start + has_header :] if sum(map(bool, row)) >= FEWEST_SAMPLES
+    ]
+    is_unnamed = not has_header and all(re.fullmatch(r"[-+\d.,eE]*", cell) for cell in starts)
+    is_usual = is_unnamed and len(starts) in (*_USUAL_LEADS, hints.n_leads) and len(lines) < 2 * MOST_LEADS
+    if not hints.layout and (is_usual or (sum(map(is_lead, starts)) and len(set(starts)) == len(starts))):
+        return None  # a row for each lead
+    titles = first if has_header else []
+    untitled = [""] * (max(map(len, rows)) - len(titles))  # R's names of rows, or a separator at the end
+    titles = untitled + titles if max(rows, key=len)[-1] else titles + untitled
+    frame = pd.read_csv(
+        path,
+        sep=mark,
+        decimal="," if mark != "," and re.search(r"\d,\d", lines[-1]) else ".",
+        skiprows=start + has_header,
+        names=range(len(titles)),
+        dtype={column: str for column, title in enumerate(titles) if has_header and _is_id(title, column)},
+        encoding=encoding,
+        encoding_errors="replace",
+        skipinitialspace=True,
+        low_memory=False,
+    )
+    return frame_variables(frame.dropna(how="all").set_axis(titles, axis=1))
+
+
+def _is_header(cells: list[str]) -> bool:
+    """Titles are words, or count up."""
+    middle = [cell.replace(",", ".") for cell in cells[len(cells) // 4 : -len(cells) // 4]]
+    try:
+        steps = np.diff(np.array([cell or "nan" for cell in middle], float))
+    except ValueError:
+        return True
+    return bool(steps[0] > 0 and np.allclose(steps, steps[0], rtol=0.3))
+
+
+def _is_id(title: str, column: int) -> bool:
+    word = plain(title)
+    return bool(IDS.fullmatch(word) or PATIENTS.fullmatch(word) or (not word and not column))
+
+
+def parquet_variables(path: Path) -> Variables | None:
+    require("pyarrow", extra="parquet")
+    import pyarrow.parquet
+
+    with path.open("rb") as file:  # given a name, pyarrow would take it for a URL if it could
+        table = pyarrow.parquet.ParquetFile(file)
+        schema, groups = table.schema_arrow, map(table.metadata.row_group, range(table.num_row_groups))
+        if len(schema) < FEWEST_SAMPLES and not any(hasattr(column.type, "value_type") for column in schema):
+            return None
+        values = sum(group.column(n).num_values for group in groups for n in range(group.num_columns))
+        check_size(8 * values, MAX_LOADED_BYTES, "Save it as .npy or HDF5.")
+        notes = {"fs": np.array(float(fs))} if (fs := (schema.metadata or {}).get(b"fs")) else {}
+        found = frame_variables(table.read(use_threads=False).to_pandas())
+    return found and notes | found
+
+
+def frame_variables(frame: Any) -> Variables | None:
+    """The samples as `signal`, with the ids, patients and rates. None if the rows are not records."""
+    if frame.index.name or frame.index.dtype.kind == "O":
+        frame = frame.reset_index(names=frame.index.name or "id", allow_duplicates=True)
+    columns = [(str(title), series) for title, series in frame.items()]
+    lists = {title: series for title, series in columns if len(series) and np.ndim(series.iloc[0]) > 0}
+    variables, samples = _from_lists(lists), _sample_columns(columns) if not lists else []
+    if not lists:
+        if len(samples) < FEWEST_SAMPLES:
+            return None
+        variables["signal"] = frame.iloc[:, samples].to_numpy(np.float32, na_value=np.nan)
+    for column in sorted(set(range(len(columns))) - set(samples), key=lambda n: not columns[n][0]):
+        title, series = columns[column]
+        if RATE.fullmatch(plain(title)):
+            variables["fs"] = series.to_numpy(float)
+        elif title not in lists and (
+            not column or _is_id(title, column) or plain(title) in ("lead", "channel")
+        ):
+            texts = np.array(series.fillna("").astype(str).tolist())
+            if all(map(is_lead, set(texts[:100].tolist()))):
+                if len(set(texts.tolist())) == len(texts):
+                    return None  # a row for each lead
+                raise FewbeatError("has a row for each lead of several records. Save them as one 3-D array.")
+            if PATIENTS.fullmatch(plain(title)):
+                variables["patient"] = texts
+            elif IDS.fullmatch(plain(title)) or (len(set(texts.tolist())) == len(texts) and texts[0] != "0"):
+                variables.setdefault("id", texts)
+    return variables
+
+
+def _from_lists(lists: dict[str, Any]) -> Variables:
+    """A column of lists for each lead, or one that holds the records."""
+    if not lists:
+        return {}
+    leads = [title for title in lists if is_lead(title) and plain(title) != "ecg"]
+    longest = max(lists, key=lambda title: np.size(lists[title].iloc[0].tolist()))
+    rows = zip(*(lists[title] for title in leads or [longest]), strict=True)
+    records = [
+        np.squeeze(np.array([np.stack(cell) if np.ndim(cell[0]) else cell for cell in row])) for row in rows
+    ]
+    names = {"leads": np.array(leads)} if leads else {}
+    signal = np.full((len(records), *np.max([each.shape for each in records], axis=0)), np.nan, np.float32)
+    for place, record in zip(signal, records, strict=True):
+        place[tuple(map(slice, record.shape))] = record
+    return names | {"signal": signal}
+
+
+def _sample_columns(columns: list[tuple[str, Any]]) -> list[int]:
+    """Those titled like the middle one but for a number, less the ids and classes at either end."""
+    import pandas as pd
+
+    kinds = [re.sub(r"[\d.,]+", "0", title) for title, _ in columns]
+    kept = [
+        n for n, kind in enumerate(kinds) if kind == kinds[len(kinds) // 2] and not LABELS.fullmatch(kind)
+    ]
+    if len(kept) < FEWEST_SAMPLES:
+        return []
+    middle = columns[kept[len(kept) // 2]][1]
+    values = {n: pd.to_numeric(columns[n][1], errors="coerce") for n in (*kept[:4], *kept[-4:])}
+    for end, inward in ((0, 1), (-1, -2)):
+        while kept[end] in values and _is_no_sample(
+            values[kept[end]], values.get(kept[inward], middle), middle
+        ):
+            kept.pop(end)
+    if text := next((n for n in kept if n not in values and columns[n][1].dtype.kind not in "iuf"), None):
+        raise FewbeatError(f"has a record in each row, but text in column {text + 1}. Leave a gap empty.")
+    return kept
+
+
+def _is_no_sample(column: Any, neighbour: Any, middle: Any) -> bool:
+    """Text, or whole numbers among fractions, or ids or a few classes that do not follow their neighbour."""
+    if column.isna().all():
+        return True
+    if (column.dropna() % 1).any():
+        return False
+    if (middle.dropna() % 1).any():
+        return bool(column.any() or (neighbour.dropna() % 1).any())
+    is_id = column.is_unique and column.is_monotonic_increasing and len(column) > 5
+    is_class = column.nunique() <= _MOST_CLASSES and column.std() < 0.2 * neighbour.std()
+    return bool(is_id or is_class)

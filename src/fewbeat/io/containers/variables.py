@@ -1,0 +1,315 @@
+"""Finding the records among a file's variables, by what such variables are usually called."""
+
+import math
+import re
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache, partial
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fewbeat.core.arrays import Floats
+from fewbeat.core.errors import FewbeatError
+from fewbeat.core.leads import STANDARD_LEADS, canonical_lead
+from fewbeat.io.channels import is_lead
+from fewbeat.io.containers.archives import safe_name
+from fewbeat.io.containers.axes import MOST_LEADS, Hints, find_axes
+from fewbeat.io.containers.stores import Variables, whole
+from fewbeat.io.source import Channel, Source, check_channel_count, from_arrays
+from fewbeat.io.tables.columns import from_columns
+from fewbeat.io.tables.titles import Title, parse_title
+from fewbeat.io.text import plain
+
+MAX_RECORDS = 5_000_000
+IDS = re.compile(r"(exam|ecg|record(ing)?|study|sample)?ids?|records?|(record|file)names?|names|keys")
+PATIENTS = re.compile(r"(patient|subject)s?(ids?)?|pids?")
+LABELS = re.compile(r"(y|labels?|targets?|class(es)?)(train|test|val(id)?)?")
+RATE = re.compile(r"fs|sfreq|srate|sr|freq(uency)?|(sampl(e|ing))?(rate|freq(uency)?)(hz)?|fshz")
+_UNIT = re.compile(r"units?")
+_NAMES = re.compile(r"(leads?|channels?|ch|sig(nal)?)(names?|labels?|order)?")
+_MAYBE_NAMES = re.compile(r"desc(ription)?s?|labels?|names?|columns")
+_GAIN, _ZERO, _BASELINE = map(re.compile, (r"(adc)?gains?", r"adczero", r"baselines?"))
+_SIGNAL = re.compile(r"(e[ck]g)?(data|signals?|sig)?|ecgs|val|x|tracings?|waveforms?|psignal")
+_SHORTEST_SIGNAL = 16  # an array with fewer values is a setting
+_BLOCK_BYTES, _LOAD_AT_ONCE = 2**26, 2**21
+
+
+class Records(NamedTuple):
+    """The records in one file, in its order. A file that is one record has the one name ""."""
+
+    rows: dict[str, int]  # by name
+    open: Callable[[int], Source]
+    has_ids: bool = False  # the names are the file's own ids, and no mere positions
+
+
+def find_records(format: str, variables: Variables, hints: Hints) -> Records:
+    signals = _signals(variables)
+    scopes = _scopes(variables, signals)
+    if len(signals) > 1 and _are_leads(signals):
+        leads = {_leaf(name): whole(array).ravel() for name, array in signals.items()}
+        settings = _Settings(scopes, next(iter(signals)))
+        return Records({"": 0}, lambda _: _with_clock(format, settings, list(leads), list(leads.values())))
+    stacks = [
+        _Stack(format, name, array, _Settings(scopes, name, place, len(signals)), hints)
+        for place, (name, array) in enumerate(signals.items())
+    ]
+    if len(stacks) == 1 and stacks[0].axes.records is None:
+        return Records({"": 0}, stacks[0].open)
+    is_pair = len(stacks) == 2 and len(set(map(_parent, signals))) == 1 and _leaf(min(signals)) != "0"
+    if is_pair and any(stack.count == 1 for stack in stacks):  # such as one signal, raw and filtered
+        raise FewbeatError("holds 2 arrays. Call the one with the ECG 'signal'.")
+    starts = np.cumsum([0, *(stack.count for stack in stacks)])
+    if starts[-1] > MAX_RECORDS:
+        raise FewbeatError(f"holds {starts[-1]:,} records, past the limit of {MAX_RECORDS:,}. Split it.")
+
+    def open_row(row: int) -> Source:
+        place = int(np.searchsorted(starts, row, "right")) - 1
+        return stacks[place].open(row - int(starts[place]))
+
+    names, has_ids = _names(stacks)
+    return Records({name: row for row, name in enumerate(_unique(names))}, open_row, has_ids)
+
+
+def _signals(variables: Variables) -> Variables:
+    arrays = {
+        name: array
+        for name, array in variables.items()
+        if array.dtype.kind in "iuf" and array.size >= _SHORTEST_SIGNAL
+    }
+    if not arrays:
+        raise FewbeatError("holds no array of real numbers that is long enough to be a signal.")
+    settings = (IDS, PATIENTS, RATE, _GAIN, _ZERO, _BASELINE)
+    arrays = {
+        name: array
+        for name, array in arrays.items()
+        if _rank(array) > 1 or not (_is_time(name) or any(_is_called(each, name) for each in settings))
+    } or arrays
+    if named := {name: array for name, array in arrays.items() if _is_called(_SIGNAL, name)}:
+        return named
+    if (rank := max(map(_rank, arrays.values()))) == 1:
+        return arrays
+    arrays = {name: array for name, array in arrays.items() if not _is_called(LABELS, name)} or arrays
+    largest = max(arrays, key=lambda name: arrays[name].size)
+    if rank == 2 and arrays[largest].size > 0.9 * sum(array.size for array in arrays.values()):
+        return {largest: arrays[largest]}
+    return {name: array for name, array in arrays.items() if _rank(array) == rank} or arrays
+
+
+def _are_leads(signals: Variables) -> bool:
+    """Vectors side by side, unless they are too many or are the cells of a list."""
+    are_few = len(signals) <= MOST_LEADS and not any(_leaf(name).isdecimal() for name in signals)
+    are_together = len(set(map(_parent, signals))) == 1 and not any(_is_called(_SIGNAL, n) for n in signals)
+    return are_few and are_together and all(_rank(array) == 1 for array in signals.values())
+
+
+def _scopes(variables: Variables, signals: Variables) -> dict[str, Variables]:
+    """Every other variable, under the nearest path that leads to a signal."""
+    owners = {owner for name in signals for owner in _lineage(name)}
+    scopes: dict[str, Variables] = defaultdict(dict)
+    for name, array in variables.items():
+        if name not in signals:
+            scopes[next(owner for owner in _lineage(name) if owner in owners)][name] = array
+    return scopes
+
+
+class _Settings:
+    """The variables that describe a signal, nearest first."""
+
+    def __init__(self, scopes: dict[str, Variables], signal: str, place: int = 0, n_signals: int = 1) -> None:
+        self._place, self._n_signals = place, n_signals
+        self._scopes = [scopes[owner] for owner in _lineage(signal) if owner in scopes]
+
+    def items(self) -> Iterator[tuple[str, Any]]:
+        return chain.from_iterable(scope.items() for scope in self._scopes)
+
+    def get(self, pattern: re.Pattern[str], kinds: str = "iufUS", sizes: Sequence[int] = ()) -> list[Any]:
+        for name, array in self.items():
+            if (
+                array.dtype.kind in kinds
+                and _is_called(pattern, name)
+                and array.size in (sizes or [array.size])
+            ):
+                values = whole(array).ravel()
+                return (
+                    list(values.tolist()) if values.dtype.kind in "iuf" else list(map(_text, values.tolist()))
+                )
+        return []
+
+    def each(self, pattern: re.Pattern[str], count: int, kinds: str = "iufUS") -> list[Any]:
+        """A value for each of an array's records, perhaps from a list that has one for each array."""
+        for name, array in self.items() if count == 1 < self._n_signals else ():
+            if array.size == self._n_signals and array.dtype.kind in kinds and _is_called(pattern, name):
+                return [array[np.unravel_index(self._place, array.shape)].item()]
+        return self.get(pattern, kinds, [count])
+
+
+class _Stack:
+    """One array of signals: a record, or many."""
+
+    def __init__(self, format: str, name: str, array: Any, settings: _Settings, hints: Hints) -> None:
+        self.format, self.name, self.array, self.settings = format, name, array, settings
+        self.leads = settings.get(_NAMES, "US")
+        if len(self.leads) == 1 and 1 < self.leads[0].count(",") + 1 in array.shape:
+            self.leads = [lead.strip() for lead in self.leads[0].split(",")]
+        if not self.leads and any(map(is_lead, maybe := settings.get(_MAYBE_NAMES, "US", [*array.shape, 1]))):
+            self.leads = maybe
+        ids = settings.get(IDS, sizes=array.shape)
+        is_counted = len(ids) > 1 and ids != self.leads and _rank(array) > 1
+        hints = hints._replace(n_leads=len(self.leads) or hints.n_leads, n_records=len(ids) * is_counted)
+        self.axes = find_axes(array, hints)
+        self.count, self.n_leads, self.length = (1 if a is None else array.shape[a] for a in self.axes)
+        check_channel_count(self.n_leads)
+        if self.leads and len(self.leads) != self.n_leads:
+            raise FewbeatError(
+                f"has {self.n_leads} leads but names {len(self.leads)}. Give one name for each."
+            )
+        if not self.leads and self.n_leads == 1 and canonical_lead(_leaf(name)) in STANDARD_LEADS:
+            self.leads = [_leaf(name)]
+        self.ids = [] if ids and ids == self.leads else settings.each(IDS, self.count)
+        self._patients = settings.each(PATIENTS, self.count)
+        self._rates = settings.each(RATE, self.count, "iuf") or settings.get(RATE, "iuf")
+        self._lock, self._block = threading.Lock(), lru_cache(2)(partial(_read, array, self.axes))
+
+    def open(self, row: int) -> Source:
+        fs = self._rates[row if len(self._rates) == self.count else 0] if self._rates else None
+        patient = _text(self._patients[row]) if self._patients else None
+        names = self.leads or [""] * self.n_leads
+        if self.n_leads * self.length <= _LOAD_AT_ONCE or any(_is_time(n) for n, _ in self.settings.items()):
+            source = _with_clock(self.format, self.settings, names, self._record(row), fs)
+            return replace(source, patient_id=patient)
+
+        def stretch(start: int, stop: int) -> Floats:
+            return _read(self.array, self.axes, row, row + 1, slice(start, stop))[0]
+
+        units, zeros, gains = _calibration(self.settings, stretch(0, _LOAD_AT_ONCE // self.n_leads))
+        channels = [Channel(name, unit, fs, self.length) for name, unit in zip(names, units, strict=True)]
+        return Source(
+            self.format, channels, lambda rows, *span: ((stretch(*span) - zeros) / gains)[[*rows]], patient
+        )
+
+    def _record(self, row: int) -> Floats:
+        """Records that share a chunk of the file are read together."""
+        together = getattr(self.array, "together", None)
+        count = together[self.axes.records] if together and self.axes.records is not None else 1
+        record_bytes = self.n_leads * self.length * self.array.dtype.itemsize
+        count = math.ceil(count / math.ceil(count * record_bytes / _BLOCK_BYTES))
+        if count == 1:
+            return _read(self.array, self.axes, row, row + 1)[0]
+        with self._lock:
+            return np.array(self._block(row - row % count, row - row % count + count)[row % count])
+
+
+def _read(array: Any, axes: Any, first: int, last: int, time: slice = slice(None)) -> Floats:
+    """(records, leads, samples)"""
+    index = [slice(None)] * len(array.shape)
+    index[axes.time] = time
+    if axes.records is not None:
+        index[axes.records] = slice(first, last)
+    values, present = array[tuple(index)], [axis for axis in axes if axis is not None]
+    shape = [1 if axis is None else values.shape[axis] for axis in axes]
+    return np.asarray(np.moveaxis(values, present, range(len(present))).reshape(shape))
+
+
+def _with_clock(
+    format: str, settings: _Settings, names: list[str], leads: Any, fs: float | None = None
+) -> Source:
+    fs = fs or next(iter(settings.get(RATE, "iuf")), None)
+    units, zeros, gains = _calibration(settings, leads)
+    if zeros.any() or (gains != 1).any():
+        leads = [(lead - zero) / gain for lead, zero, gain in zip(leads, zeros, gains, strict=True)]
+    clocks = [
+        (parse_title(_leaf(name)), whole(array).ravel().astype(float))
+        for name, array in settings.items()
+        if array.size == len(leads[0]) and array.dtype.kind in "iuf" and _is_time(name)
+    ]
+    if not clocks:
+        return from_arrays(format, leads, names, units, fs)
+    titles = [Title("signal", name, unit) for name, unit in zip(names, units, strict=True)]
+    return from_columns(format, [*clocks, *zip(titles, leads, strict=True)], fs)
+
+
+def _calibration(settings: _Settings, leads: Any) -> tuple[list[str], Floats, Floats]:
+    """Each lead's unit, zero and gain, as WFDB means them: (count - zero) / gain is in the unit, or in mV."""
+    count = len(leads)
+    units = settings.get(_UNIT, "US") or [""]
+    if len(units) not in (1, count):
+        raise FewbeatError(f"has {count} leads but {len(units)} units. Give one, or one for each.")
+    gains = settings.get(_GAIN, "iuf", [1, count])
+    zeros = settings.get(_BASELINE, "iuf", [1, count]) or settings.get(_ZERO, "iuf", [1, count]) or [0]
+    # Tools that convert counts to millivolts keep the header, gain and all.
+    if not gains or not all(gains) or any(map(_is_in_millivolts, leads)):
+        gains, zeros = [1], [0]
+    else:
+        units = [unit or "mV" for unit in units]
+    return (
+        units * (count // len(units)),
+        np.resize(zeros, (count, 1)) * 1.0,
+        np.resize(gains, (count, 1)) * 1.0,
+    )
+
+
+def _is_in_millivolts(lead: np.ndarray) -> bool:
+    values = lead[np.isfinite(lead)]
+    return bool((values % 1).any() and np.ptp(values) < 30)
+
+
+def _names(stacks: list[_Stack]) -> tuple[list[str], bool]:
+    """Each record's id in the file, or its position. Several arrays go by what differs in their paths."""
+    if all(stack.ids for stack in stacks) and len({_text(stack.ids[0]) for stack in stacks}) == len(stacks):
+        return [safe_name(_text(each)) for stack in stacks for each in stack.ids], True
+    paths = [stack.name.split("/") for stack in stacks]
+    shared = set.intersection(*map(set, paths))
+    names = []
+    for stack, path in zip(stacks, paths, strict=True):
+        own = [part for part in path if part not in shared]
+        rows = [[]] if stack.axes.records is None else [[str(row)] for row in range(stack.count)]
+        names += [safe_name("/".join(own + row)) for row in rows]
+    are_positions = any(stack.axes.records is not None for stack in stacks) or "0" in names
+    return names, not are_positions
+
+
+def _unique(names: list[str]) -> Iterator[str]:
+    seen: Counter[str] = Counter()
+    for name in names:
+        while seen[name]:
+            seen[name] += 1
+            name = f"{name}#{seen[name]}"
+        seen[name] = 1
+        yield name
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip()
+
+
+def _rank(array: Any) -> int:
+    return sum(size != 1 for size in array.shape)
+
+
+def _is_called(pattern: re.Pattern[str], name: str) -> bool:
+    return bool(pattern.fullmatch(plain(_leaf(name))))
+
+
+def _is_time(name: str) -> bool:
+    return parse_title(_leaf(name)).kind == "time"
+
+
+def _leaf(name: str) -> str:
+    return name.rpartition("/")[2]
+
+
+def _parent(name: str) -> str:
+    return name.rpartition("/")[0]
+
+
+def _lineage(name: str) -> Iterator[str]:
+    while name:
+        yield name
+        name = _parent(name)
+    yield ""

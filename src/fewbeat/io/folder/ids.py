@@ -1,0 +1,80 @@
+"""Giving each record that was found an id that no other has."""
+
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from fewbeat.io.containers.variables import Records
+from fewbeat.io.formats import READERS
+
+
+class Found(NamedTuple):
+    root: Path  # the folder that was given, or that holds the file that was given
+    below: str  # the path below the root, with forward slashes
+    path: Path
+    problem: str | None
+
+
+def name_records(found: list[Found], inside: Callable[[Path], Records | None]) -> dict[str, Path]:
+    """Files in the order of their ids, and the records inside a file in its order."""
+    files = sorted(zip(_file_ids(found), (item.path for item in found), strict=True))
+    contents = [
+        ((records.has_ids, list(records.rows)) if (records := inside(path)) else (False, []))
+        for _, path in files
+    ]
+    counts = Counter(record for (record, _), (_, names) in zip(files, contents, strict=True) if not names)
+    counts.update(name for has_ids, names in contents if has_ids for name in names)
+    named = {}
+    for (file, path), (has_ids, names) in zip(files, contents, strict=True):
+        if not names:
+            named[file] = path
+        for name in names:
+            record = name if has_ids and counts[name] == 1 else f"{file}/{name}"
+            if record != name and counts[record]:
+                record = f"{file}{path.suffix}/{name}"
+            named[record] = path / name
+    return named
+
+
+def split_extension(name: str) -> tuple[str, str]:
+    """A name and its extension, if that is one of an ECG file. DICOM files often have dots but none."""
+    stem, dot, suffix = name.removesuffix(".gz").rpartition(".")
+    return (stem, dot + suffix) if stem and dot + suffix.lower() in (*READERS, ".dat", ".zip") else (name, "")
+
+
+def _file_ids(records: list[Found]) -> list[str]:
+    ids = [re.sub(r"\.[A-Za-z][A-Za-z\d]{0,6}(\.gz)?$", "", item.below) for item in records]
+    for depth in range(max(len(root.absolute().parts) for root in {item.root for item in records}) + 2):
+        counts = Counter(ids)
+        if len(counts) == len(ids):
+            break
+        rivals = defaultdict(list)
+        for index, record in enumerate(ids):
+            if counts[record] > 1:
+                rivals[record].append(index)
+        for indices in rivals.values():
+            longer = _tell_apart([records[index] for index in indices], depth)
+            for index, record in zip(indices, longer, strict=True):
+                ids[index] = record
+    return [printable_name(record) for record in ids]
+
+
+def _tell_apart(rivals: list[Found], depth: int) -> list[str]:
+    """Keep the extensions if they suffice, or else one more folder name than at the last try."""
+    if depth == 0 and len({item.below for item in rivals}) == len(rivals):
+        return [item.below for item in rivals]
+    folders = [Path(os.path.abspath(item.root)).parts[1:][-depth - 1 :] for item in rivals]  # noqa: PTH100
+    whole = ["/".join([*parts, item.below]) for parts, item in zip(folders, rivals, strict=True)]
+    stems = [split_extension(name)[0] for name in whole]
+    return [
+        stem if stems.count(stem) == whole.count(name) else name
+        for stem, name in zip(stems, whole, strict=True)
+    ]
+
+
+def printable_name(name: str) -> str:
+    """File names that are not valid UTF-8 could not be written to a table."""
+    return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")
