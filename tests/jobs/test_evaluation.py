@@ -23,6 +23,25 @@ def test_figures_match_scikit_learn_and_leave_the_examples_out(saved_run, truth,
     assert figures["all", "balanced_accuracy"].low < 0.97
 
 
+def test_a_class_may_be_spelled_otherwise_and_other_labels_are_named(saved_run, truth):
+    spelled = {record: {"af": "A-F", "lbbb": " LBBB"}.get(label, label) for record, label in truth.items()}
+    evaluation = fewbeat.evaluate(saved_run, spelled)
+    assert evaluation.figures == fewbeat.evaluate(saved_run, truth).figures
+    assert evaluation.notes[0].startswith("Counted as none, since they were not taught: plain (")
+
+
+def test_no_figure_is_given_that_the_labels_cannot_support(saved_run, truth):
+    def metrics_of_af(labels):
+        evaluation = fewbeat.evaluate(saved_run, labels)
+        return {figure.metric for figure in evaluation.figures if figure.label == "af"}, repr(evaluation)
+
+    for kept in (["af"], ["af", "lbbb"]):
+        metrics, said = metrics_of_af({record: label for record, label in truth.items() if label in kept})
+        assert (metrics, "no negatives" in said) == ({"sensitivity"}, True)
+    metrics, said = metrics_of_af({record: label.replace("af", "AFIB") for record, label in truth.items()})
+    assert (metrics, "AFIB, which may mean af" in said) == ({"specificity"}, True)
+
+
 def test_a_patient_of_an_example_is_left_out(saved_run, table):
     rows = [("af00", "af", "p"), ("af09", "af", "p"), ("af10", "af", "q")]
     assert fewbeat.evaluate(saved_run, table(rows, "record,label,patient")).scored == 1

@@ -54,6 +54,7 @@ def describe_run(run: Run, output: Path) -> str:
 def describe_evaluation(evaluation: Evaluation) -> str:
     lines = [f"Scored {evaluation.scored:,} records."]
     lines += [f"Left out {count:,} labels {reason}." for reason, count in evaluation.left_out.items()]
+    lines += evaluation.notes
     width = max(len("label"), *(len(figure.label) for figure in evaluation.figures))
     lines.append(f"{'label':<{width}}  {'metric':<18} value  95% interval    guessing  records")
     lines += [

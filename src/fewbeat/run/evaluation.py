@@ -1,8 +1,8 @@
 """Scoring a run against labels that it was not taught with."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,13 +18,14 @@ from fewbeat.core.metrics import (
     weighted_mean,
 )
 from fewbeat.io.folder.scan import PathLike
-from fewbeat.io.labels import NONE, Label, read_labels
+from fewbeat.io.labels import NONE, Label, class_key, read_labels
 from fewbeat.run.model import as_number
 from fewbeat.run.patients import named_patients, patient_groups
 from fewbeat.run.run import Run
 from fewbeat.run.tables import Table
 
 _Z = 1.96
+_MOST_NAMED = 30
 
 
 class Metric(NamedTuple):
@@ -45,6 +46,7 @@ class Evaluation:
     scored: int
     left_out: dict[str, int]  # reason: labels
     model: str = ""  # the mark of the model that was scored
+    notes: list[str] = field(default_factory=list)  # how the labels were read, and what they cannot show
 
     def __getitem__(self, metric: str) -> float:
         """One of the overall figures, such as evaluation["balanced_accuracy"]."""
@@ -62,63 +64,103 @@ def evaluate(run: Run | PathLike, labels: Any) -> Evaluation:
     run = run if isinstance(run, Run) else Run.load(Path(run))
     run.model.require_taught()
     files = {info.record: Path(info.path) for info in run.folder.records}
-    known = read_labels(labels, {item.record: item.path for item in run.folder.skipped} | files)
+    known = read_labels(
+        labels, {item.record: item.path for item in run.folder.skipped} | files, run.model.classes
+    )
+    doubtful = _doubtful_names({label.label for label in known}, run.model.classes)
     patients = patient_groups(run.folder.records, named_patients([*run.labels, *known], run.metadata))
     is_taught = np.isin(patients, patients[[item.row for item in run.examples.items]])
     cases: dict[tuple[int, float | None, float | None], set[str]] = defaultdict(set)
     left_out: dict[str, int] = defaultdict(int)
     for label in known:
-        if reason := _why_left_out(label, run, is_taught):
+        if reason := _why_left_out(label, run, is_taught, doubtful):
             left_out[reason] += 1
         else:
             cases[run.folder.row_of[label.record], label.start_s, label.end_s].add(label.label)
     if not cases:
         causes = ", ".join(f"{count} {reason}" for reason, count in left_out.items())
         raise FewbeatError(f"No label can be used ({causes}). Give labels of records that were not examples.")
-    scores, choice = map(np.array, zip(*(_prediction(run, *case) for case in cases), strict=True))
+    scores, choice, present = map(np.array, zip(*(_prediction(run, *case) for case in cases), strict=True))
     weights = patient_weights(patients[[row for row, _, _ in cases]])
-    if run.model.classes:
-        figures = _class_figures(run, scores, choice, list(cases.values()), weights)
-    else:
-        figures = _number_figures(run, scores[:, 0], list(cases.values()), weights)
-    return Evaluation(list(figures), len(cases), dict(left_out))
+    truths, classes = list(cases.values()), run.model.classes
+    if not classes:
+        return Evaluation(
+            list(_number_figures(run, scores[:, 0], truths, weights)), len(cases), dict(left_out)
+        )
+    truth = np.array([[name in own for name in classes] for own in truths])
+    truth = np.c_[truth, ~truth.any(axis=1)]  # a class that was not taught counts as none
+    is_whole = len({row for row, _, _ in cases}) == (~is_taught).sum() and all(s is None for _, s, _ in cases)
+    # An open search is wrong mostly on records of no class, so finds alone cannot show how often.
+    has_negatives = run.model.closed or is_whole or bool(truth[:, -1].any())
+    figures = [
+        *_overall_figures(truth, choice, weights),
+        *_class_figures(classes, truth, scores, present, weights, has_negatives),
+    ]
+    return Evaluation(figures, len(cases), dict(left_out), list(_notes(classes, truths, has_negatives)))
 
 
-def _why_left_out(label: Label, run: Run, is_taught: Bools) -> str | None:
+def _doubtful_names(names: set[str], classes: Sequence[str]) -> dict[str, str]:
+    """Labels that shorten or spell out the name of a class that no label has, as AF does AFIB."""
+
+    def shortens(short: str, long: str) -> bool:
+        key, letters = class_key(short), iter(class_key(long))
+        return key[:1] == next(letters, "") and all(letter in letters for letter in key[1:])
+
+    return {
+        name: missing
+        for name in names - {NONE, *classes}
+        for missing in sorted(set(classes) - names)
+        if shortens(name, missing) or shortens(missing, name)
+    }
+
+
+def _notes(classes: Sequence[str], truths: Sequence[set[str]], has_negatives: bool) -> Iterator[str]:
+    counts = Counter(name for own in truths for name in sorted(own))
+    if others := [f"{name} ({n:,})" for name, n in counts.most_common() if name not in (NONE, *classes)]:
+        more = f" and {len(others) - _MOST_NAMED} more" if len(others) > _MOST_NAMED else ""
+        yield f"Counted as none, since they were not taught: {', '.join(others[:_MOST_NAMED])}{more}."
+    if missing := [name for name in classes if not counts[name]]:
+        yield f"No label is {' or '.join(missing)}, so its sensitivity and precision are unknown."
+    if not has_negatives or len(truths) in (counts[name] for name in classes):
+        yield "The labels hold no negatives, so precision and specificity are unknown. Label others too."
+
+
+def _why_left_out(label: Label, run: Run, is_taught: Bools, doubtful: dict[str, str]) -> str | None:
     if (row := run.folder.row_of.get(label.record)) is None:
         return "of files that were skipped"
     if is_taught[row]:
         return "of examples or their patients"
+    if label.label in doubtful:
+        return f"of {label.label}, which may mean {doubtful[label.label]}: rename them to that or to none"
     if run.model.closed and label.label not in run.model.classes:
         return "of classes that this closed run was not taught"
     return None
 
 
-def _prediction(run: Run, row: int, start_s: float | None, end_s: float | None) -> tuple[Floats, int]:
-    """Scores and class. A stretch gets the mean score of the usable windows, as far as it covers them."""
+def _prediction(run: Run, row: int, start_s: float | None, end_s: float | None) -> tuple[Floats, int, Bools]:
+    """Scores, class and each yes or no. A stretch gets the mean score of its usable windows."""
     found, pieces = run.predictions, run.folder.pieces(row)
     if start_s is None or end_s is None:
-        return found.scores[row], found.choice[row]
+        return found.scores[row], found.choice[row], found.present[row]
     spans, usable = run.folder.spans[pieces], run.folder.usable[pieces]
     overlap = (np.minimum(spans[:, 1], end_s) - np.maximum(spans[:, 0], start_s)).clip(0) * usable
     scores = np.full(found.scores.shape[1], np.nan)
     if overlap.any():
         scores = overlap[overlap > 0] @ found.piece_scores[pieces][overlap > 0] / overlap.sum()
-    return scores, run.model.decide(scores[None])[0][0]
+    choice = run.model.decide(scores[None])[0][0]
+    return scores, choice, (scores > 0) | (np.arange(len(scores)) == choice)
 
 
-def _class_figures(
-    run: Run, scores: Floats, choice: Ints, truths: Sequence[set[str]], weights: Floats
-) -> Iterator[Metric]:
-    classes = run.model.classes
-    truth = np.array([[name in own for name in classes] for own in truths])
-    truth = np.c_[truth, ~truth.any(axis=1)]  # a class that was not taught counts as none
-    called = np.eye(len(classes) + 1, dtype=bool)[choice]
+def _overall_figures(truth: Bools, choice: Ints, weights: Floats) -> Iterator[Metric]:
+    """Of the column `label`."""
+    called = np.eye(truth.shape[1], dtype=bool)[choice]
     right = (truth & called).any(axis=1)
     seen = [column for column in range(truth.shape[1]) if truth[:, column].any()]
     recalls = [_share(weights, right, truth[:, column]) for column in seen]
     everyone = np.ones(len(right), bool)
     yield _proportion("all", "accuracy", weights, right, everyone, truth.mean(axis=0).max())
+    if len(seen) < 2:
+        return
     each = [_proportion("", "", weights, right, truth[:, column], 0) for column in seen]
     balanced = _figure("all", "balanced_accuracy", np.mean(recalls, axis=0), 1 / len(seen), len(right))
     doubt = np.sqrt(sum(((f.high - f.low) / 2) ** 2 for f in each)) / len(seen)
@@ -126,14 +168,23 @@ def _class_figures(
         low=max(0.0, min(balanced.low, balanced.value - doubt)),
         high=min(1.0, max(balanced.high, balanced.value + doubt)),
     )
+
+
+def _class_figures(
+    classes: Sequence[str], truth: Bools, scores: Floats, present: Bools, weights: Floats, has_negatives: bool
+) -> Iterator[Metric]:
+    """Of the columns `is_<class>`. Each needs labelled cases, labelled others or both."""
+    called = np.c_[present, ~present.any(axis=1)]
     for column, name in enumerate([*classes, NONE]):
         own, said = truth[:, column], called[:, column]
+        has_others = has_negatives and not own.all()
         if own.any():
             yield _proportion(name, "sensitivity", weights, said, own, said.mean())
-        if said.any():
+        if own.any() and has_others and said.any():
             yield _proportion(name, "precision", weights, own, said, own.mean())
-        if name != NONE and own.any() and not own.all():
+        if name != NONE and has_others:
             yield _proportion(name, "specificity", weights, ~said, ~own, 1 - said.mean())
+        if name != NONE and own.any() and has_others:
             precision = average_precision(scores[:, column], own, weights)
             yield _widened(_figure(name, "average_precision", precision, own.mean(), int(own.sum())))
 

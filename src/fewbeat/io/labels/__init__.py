@@ -4,7 +4,7 @@ import math
 import os
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any
@@ -38,12 +38,24 @@ class Label:
     end_s: float | None = None
 
 
-def read_labels(source: Any, files: Mapping[str, Path]) -> list[Label]:
+def class_key(name: str) -> str:
+    """Equal for spellings of one class: case, spaces and punctuation between words do not count."""
+    return _SEPARATORS.sub("", " ".join(unicodedata.normalize("NFKC", name).casefold().split()))
+
+
+def match_class(name: str, classes: Iterable[str] = ()) -> str:
+    """The one of `classes` (or none) that a name spells, or else the name, tidied."""
+    tidy = " ".join(unicodedata.normalize("NFC", name).split())
+    known = [*classes, NONE]
+    return tidy if tidy in known else next((own for own in known if class_key(own) == class_key(tidy)), tidy)
+
+
+def read_labels(source: Any, files: Mapping[str, Path], classes: Sequence[str] = ()) -> list[Label]:
     """Read labels, and match each to one of the record ids in `files`.
 
     `source` is a CSV, TSV or xlsx file or a DataFrame with the columns `record` and `label`; a folder
     with one subfolder for each class; a mapping from records to one label or several; or Labels.
-    A row whose label is empty is not labelled yet, and is passed over.
+    A row whose label is empty is not labelled yet, and is passed over. Labels take the spelling of `classes`.
     """
     source = _given(source)
     with naming(str(source) if isinstance(source, Path) else "The table of labels"):
@@ -52,8 +64,10 @@ def read_labels(source: Any, files: Mapping[str, Path]) -> list[Label]:
             raise FewbeatError("holds no labels. Add rows of record,label.")
         records = _match_records(rows, RecordNames(files))
         times = "\n".join(cells.get(column, "") for _, cells in rows for column in COLUMNS[3:])
-        labels = [_label(record, *row, times) for record, row in zip(records, rows, strict=True)]
-        _check_spelling(labels)
+        names = {name: match_class(name, classes) for name in {cells["label"] for _, cells in rows}}
+        labels = [_label(record, *row, names, times) for record, row in zip(records, rows, strict=True)]
+        if not classes:
+            _check_spelling(labels)
         _check_patients((label.record, label.patient) for label in labels)
     return list(dict.fromkeys(labels))
 
@@ -135,14 +149,13 @@ def _match_records(rows: list[_Row], names: RecordNames) -> list[str]:
     return [record for record in records if record is not None]
 
 
-def _label(record: str, where: str, cells: dict[str, str], all_times: str) -> Label:
-    label = " ".join(unicodedata.normalize("NFC", cells["label"]).split())
+def _label(record: str, where: str, cells: dict[str, str], names: dict[str, str], all_times: str) -> Label:
     start_s, end_s = (_seconds(cells.get(column, ""), column, where, all_times) for column in COLUMNS[3:])
     if (start_s is None) != (end_s is None):
         raise FewbeatError(f"{where}has only one of start_s and end_s. Give both, or neither.")
     if start_s is not None and end_s is not None and end_s <= start_s:
         raise FewbeatError(f"{where}has a stretch that ends before it starts. Correct start_s or end_s.")
-    return Label(record, NONE if label.casefold() == NONE else label, _patient(cells), start_s, end_s)
+    return Label(record, names[cells["label"]], _patient(cells), start_s, end_s)
 
 
 def _patient(cells: dict[str, str]) -> str | None:
@@ -171,11 +184,7 @@ def _check_spelling(labels: list[Label]) -> None:
     """A slip of the shift key must not make a class, yet Af and AF are two rhythms in some countries."""
     spellings: dict[str, str] = {}
     for name in dict.fromkeys(label.label for label in labels):
-        if (
-            other := spellings.setdefault(
-                _SEPARATORS.sub("", unicodedata.normalize("NFKC", name).casefold()), name
-            )
-        ) != name:
+        if (other := spellings.setdefault(class_key(name), name)) != name:
             raise FewbeatError(
                 f"has the labels {other!r} and {name!r}, which differ only in case or punctuation. "
                 "Spell them alike if they are one class, or rename one."
