@@ -17,7 +17,7 @@ def test_a_gpu_comes_first_at_full_precision(monkeypatch):
     chosen = providers_chosen(monkeypatch, "CPU", "Tensorrt", "CUDA")
     assert list(chosen) == ["CUDA", "CPU"]
     assert chosen["CUDA"]["use_tf32"] == "0"
-    assert list(providers_chosen(monkeypatch, "ROCM", "CPU")) == ["ROCM", "CPU"]
+    assert list(providers_chosen(monkeypatch, "MIGraphX", "CPU")) == ["MIGraphX", "CPU"]
 
 
 def test_no_remote_provider_is_ever_chosen(monkeypatch):

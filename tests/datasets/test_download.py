@@ -20,7 +20,7 @@ SIGNAL = np.random.default_rng(0).bytes(300_000)
 @pytest.fixture
 def publisher(tmp_path, monkeypatch):
     """A local server in place of every host. It hangs up halfway through the next `cuts` large answers."""
-    state = SimpleNamespace(files={}, requests=[], cuts=0, ranges=True)
+    state = SimpleNamespace(files={}, requests=[], cuts=0, ranges=True, statuses=[])
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -28,6 +28,12 @@ def publisher(tmp_path, monkeypatch):
             state.requests.append((self.path, wanted))
             if self.path not in state.files:
                 return self.send_error(404)
+            if not self.headers["User-Agent"].startswith("fewbeat/"):
+                return self.send_error(403)
+            if wanted and state.statuses:
+                self.send_response(state.statuses.pop())
+                self.send_header("Content-Length", "0")
+                return self.end_headers()
             start = int(wanted[len("bytes=") : -1]) if wanted and state.ranges else 0
             body = state.files[self.path][start:]
             self.send_response(416 if start and not body else 206 if start else 200)
@@ -45,6 +51,7 @@ def publisher(tmp_path, monkeypatch):
     for host in ("PHYSIONET", "FIGSHARE", "ZENODO", "UCI"):
         monkeypatch.setattr(download_sources, host, f"http://127.0.0.1:{server.server_port}")
     monkeypatch.setenv("FEWBEAT_DATA", str(tmp_path))
+    monkeypatch.setattr("fewbeat.datasets.download.file._BACKOFF_S", 0)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     yield state
     server.shutdown()
@@ -81,15 +88,33 @@ def test_a_set_is_fetched_once_and_a_damaged_file_again(publisher, tmp_path, cli
     assert [path.rpartition("/")[2] for path, _ in publisher.requests] == ["SHA256SUMS.txt", "100.hea"]
 
 
-@pytest.mark.parametrize("ranges", [True, False])
-def test_an_interrupted_download_goes_on_where_it_stopped(publisher, tmp_path, ranges):
+def test_a_download_goes_on_while_it_makes_progress(publisher):
+    publish(publisher, "nstdb/1.0.0", {"bw.dat": 3 * SIGNAL})
+    publisher.cuts = 10
+    assert (download("nstdb") / "bw.dat").read_bytes() == 3 * SIGNAL
+    assert publisher.requests[-1][1] == f"bytes={10 * 2**16}-"
+
+
+def test_a_download_that_gets_no_further_stops(publisher, tmp_path):
     publish(publisher, "nstdb/1.0.0", {"bw.dat": SIGNAL})
-    publisher.cuts, publisher.ranges = 3, ranges
+    publisher.cuts, publisher.ranges = 4, False
     with pytest.raises(FewbeatError, match="run the command again"):
         download("nstdb")
     assert visible(tmp_path / "nstdb") == []
     assert (download("nstdb") / "bw.dat").read_bytes() == SIGNAL
-    assert publisher.requests[-1][1] == f"bytes={(3 if ranges else 1) * 2**16}-"
+
+
+@pytest.mark.parametrize(
+    ("status", "cause"), [(202, "not ready"), (429, "too many requests"), (204, "HTTP 204")]
+)
+def test_an_answer_that_is_not_the_file_is_named_and_keeps_what_came(publisher, status, cause):
+    publish(publisher, "nstdb/1.0.0", {"bw.dat": SIGNAL})
+    publisher.cuts, publisher.statuses = 1, [status] * 5
+    with pytest.raises(FewbeatError, match=cause):
+        download("nstdb")
+    publisher.statuses = [202, 429]
+    assert (download("nstdb") / "bw.dat").read_bytes() == SIGNAL
+    assert publisher.requests[-1][1] == f"bytes={2**16}-"
 
 
 def test_a_file_that_fails_its_checksum_is_not_kept(publisher, tmp_path):

@@ -11,7 +11,7 @@ NETWORK_FILE = "network.onnx"
 _PROVIDERS: dict[str, dict[str, str]] = {
     # TF32 would round embeddings to three digits, and a search for kernels would recur at every length.
     "CUDAExecutionProvider": {"use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC"},
-    "ROCMExecutionProvider": {},
+    "MIGraphXExecutionProvider": {},  # AMD's GPUs
     "CPUExecutionProvider": {},
 }
 
