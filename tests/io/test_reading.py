@@ -21,7 +21,7 @@ def test_options_are_hashable_and_survive_json():
 
 
 @pytest.mark.parametrize(
-    ("option", "cause"), [({"fs": 0}, "outside the limits"), ({"unit": "mmHg"}, "--unit")]
+    ("option", "cause"), [({"fs": 0}, "outside the limits"), ({"unit": "mmHg"}, "unit=")]
 )
 def test_bad_options_are_refused_before_any_file_is_read(option, cause):
     with pytest.raises(FewbeatError, match=cause):
