@@ -33,5 +33,5 @@ def test_features_hardly_depend_on_the_rate():
     ecg = simulate(fs=500, bpm=60, noise_mv=0, seed=1)
     leads, peaks = ecg.recording.signal[:8], np.rint(ecg.beats_s * 100).astype(int)
     slow, fast = handmade_features(leads[:, ::5], peaks, 100), handmade_features(leads, peaks * 5, 500)
-    np.testing.assert_allclose(slow[0][:10], fast[0][:10], atol=1e-6)
+    np.testing.assert_allclose(slow[0][:9], fast[0][:9], atol=1e-6)
     np.testing.assert_allclose(slow[1], fast[1], atol=0.2)

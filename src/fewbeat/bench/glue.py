@@ -20,6 +20,7 @@ from fewbeat.core.errors import require
 from fewbeat.core.folders import cache_folder
 from fewbeat.core.leads import INDEPENDENT_LEADS
 from fewbeat.heads.prototypes import nearest_mean_scores
+from fewbeat.signal.rhythm import rr_features
 
 RATE_HZ = 100
 _HIGH_PASS = signal.butter(2, 0.5, "high", fs=RATE_HZ, output="sos")
@@ -56,28 +57,20 @@ def shape_features(rocket: Floats) -> Floats:
     return components
 
 
-def rr_features(lead: Floats) -> Floats:
-    """Nine features of the RR intervals of one lead at 100 Hz; zeros where there are under four beats."""
+def _rr_intervals(lead: Floats) -> Floats:
     from sleepecg.heartbeats import detect_heartbeats
 
     try:
         upsampled = signal.resample_poly(lead.astype(np.float64), _DETECTOR_HZ, RATE_HZ)
-        rr = np.diff(detect_heartbeats(upsampled, _DETECTOR_HZ)) / _DETECTOR_HZ
+        return np.diff(detect_heartbeats(upsampled, _DETECTOR_HZ)) / _DETECTOR_HZ
     except ValueError:
-        rr = np.empty(0)
-    if len(rr) < 3:
-        return np.zeros(9)
-    middle = np.median(rr)
-    step, skip = np.abs(np.diff(rr)) / middle, np.abs(rr[2:] - rr[:-2]) / middle
-    spread = np.array([rr.std() / middle, np.median(step), step.max(), np.median(skip)])
-    lengths = np.log([middle, rr.mean(), rr.min(), rr.max()])
-    return np.concatenate([lengths, np.log(spread + 0.01), [(step > 0.1).mean()]])
+        return np.empty(0)
 
 
 def rhythm_features(strips: Floats) -> Floats:
     """Standardised RR features of each strip's second lead (II), or of its only one."""
     require("sleepecg", extra="bench")
-    features = [rr_features(strip[min(1, len(strip) - 1)]) for strip in strips]
+    features = [rr_features(_rr_intervals(strip[min(1, len(strip) - 1)])) for strip in strips]
     standardised: Floats = StandardScaler().fit_transform(features)
     return standardised
 

@@ -34,7 +34,7 @@ from fewbeat.training.rivals.ts2vec import Ts2Vec
 BATCH_SIZE = 64
 _DECAY_FROM = 0.6
 _CALIBRATION_BATCHES = 16
-_RESNET = {"width": 128}
+_RESNET = {"width": 384}
 
 
 @dataclass(frozen=True)

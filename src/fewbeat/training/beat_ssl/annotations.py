@@ -27,10 +27,10 @@ from fewbeat.training.cache import WindowCache
 from fewbeat.training.networks.layers import EightLeads, present_leads
 from fewbeat.waves import find_beats
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 AAMI = "NSVFQ"
 _MOST_BEATS = 40  # in one window; later ones are left out
-_FEWEST_BEATS = 3
+_FEWEST_BEATS = 4
 _ROW = np.dtype(
     [
         ("peaks", np.int32, _MOST_BEATS),  # in samples

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from fewbeat.core.arrays import Floats, Ints
+from fewbeat.signal.rhythm import RR_FEATURES, rr_features
 
 # Where the P wave, the QRS complex, the ST segment and the T wave are read, in seconds from the R peak.
 _SLOW_S = np.array([-0.24, -0.2, -0.16, -0.12, -0.09, 0.09, 0.12, 0.16, 0.2, 0.25, 0.3, 0.35, 0.4])
@@ -15,21 +16,19 @@ _SMOOTH_S = 0.03
 _SMALL_MV = 0.08  # amplitudes count in proportion below this, and by their logarithm above
 _ATRIAL_LEADS = [0, 2]  # II and V1 among the eight
 
-RHYTHM_FEATURES = 10 + 3 * len(_ATRIAL_LEADS)
+RHYTHM_FEATURES = RR_FEATURES + 3 * len(_ATRIAL_LEADS)
 SHAPE_FEATURES = 8 * (len(_OFFSETS_S) + 2)
 BEAT_FEATURES = 3 + len(_OFFSETS_S)
 
 
 def handmade_features(leads: Floats, peaks: Ints, rate_hz: float) -> tuple[Floats, Floats, Floats]:
-    """Features of the rhythm, the shape and each beat, from `layers.EightLeads` and three or more peaks."""
+    """Features of the rhythm, the shape and each beat, from `layers.EightLeads` and four or more peaks."""
     rr_s = np.diff(peaks).clip(1) / rate_hz
     beats = _beat_amplitudes(leads, peaks, rate_hz)
     typical = np.median(beats, axis=1)
     qrs = typical[:, len(_SLOW_S) :]
     shape = np.concatenate([typical, qrs.max(axis=1, keepdims=True), qrs.min(axis=1, keepdims=True)], axis=1)
-    rhythm = np.concatenate(
-        [_rr_statistics(rr_s), _atrial_statistics(beats[_ATRIAL_LEADS][..., _BEFORE_QRS])]
-    )
+    rhythm = np.concatenate([rr_features(rr_s), _atrial_statistics(beats[_ATRIAL_LEADS][..., _BEFORE_QRS])])
     relative = np.log(np.pad(rr_s / np.median(rr_s), 1, constant_values=1))
     timing = np.stack([relative[:-1], relative[1:], np.full(len(peaks), np.log(np.median(rr_s)))], axis=1)
     each_beat = np.concatenate([timing, np.arcsinh(beats[0] / _SMALL_MV)], axis=1)
@@ -43,15 +42,6 @@ def _beat_amplitudes(leads: Floats, peaks: Ints, rate_hz: float) -> Floats:
     beats = np.concatenate([smooth[:, at[:, : len(_SLOW_S)]], leads[:, at[:, len(_SLOW_S) :]]], axis=2)
     levelled: Floats = beats - beats[..., _LEVEL, None]
     return levelled
-
-
-def _rr_statistics(rr_s: Floats) -> Floats:
-    middle = np.median(rr_s)
-    ratios = rr_s / middle
-    steps = np.abs(np.diff(ratios))
-    spreads = np.array([ratios.std(), np.median(steps), steps.max(), np.ptp(ratios)])
-    lengths = np.log([middle, rr_s.mean(), rr_s.min(), rr_s.max()])
-    return np.concatenate([lengths, np.log(spreads + 0.02), [1 / rr_s.mean(), (steps > 0.1).mean()]])
 
 
 def _atrial_statistics(before_qrs: Floats) -> Floats:
