@@ -1,5 +1,7 @@
 """The search protocol: from a few examples of one class, rank its other records among thousands."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -18,7 +20,12 @@ DRAWS = 20
 _RESAMPLES = 100
 
 
-def search_precision(
+def search_precision(*arguments: Any, **options: Any) -> Estimate:
+    """The mean over the classes of `search_classes`."""
+    return search_classes(*arguments, **options)[0]
+
+
+def search_classes(
     features: Floats,
     labels: ArrayLike,
     patients: ArrayLike | None,
@@ -27,8 +34,8 @@ def search_precision(
     draws: int = DRAWS,
     resamples: int = _RESAMPLES,
     seed: int = 0,
-) -> Estimate:
-    """Average precision, averaged over classes and `draws` of the examples of each.
+) -> tuple[Estimate, dict[str, Estimate]]:
+    """Average precision over `draws` of the examples: the mean of the classes, and each class.
 
     The scorer is given one class, and the targets mixed into the `background` as its queries.
     Unreadable records (NaN features) rank last. The interval resamples targets, background and draws.
@@ -56,5 +63,10 @@ def search_precision(
             precisions.append(average_precision(scores, folder < len(features), weights[:, folder]))
         draw_weights = patient_weights(draws, resamples, seed + 2 + label)
         by_class.append(np.average(precisions, axis=0, weights=draw_weights.T))
-    value, *replicates = np.mean(by_class, axis=0)
-    return normal_interval(value, np.var(replicates)) if replicates else Estimate(float(value))
+    return _estimate(*np.mean(by_class, axis=0)), {
+        str(name): _estimate(*own) for name, own in zip(names, by_class, strict=True)
+    }
+
+
+def _estimate(value: float, *replicates: float) -> Estimate:
+    return normal_interval(value, float(np.var(replicates))) if replicates else Estimate(float(value))

@@ -11,14 +11,15 @@ import pandas as pd
 from fewbeat.bench import Result
 from fewbeat.bench.episodes import FOUR_SETTINGS, Scorer, Setting, classify, draw_episodes, episode_results
 from fewbeat.bench.protocols import Protocol
-from fewbeat.bench.search import search_precision
+from fewbeat.bench.search import search_classes
 from fewbeat.core.arrays import Floats, Ints
 from fewbeat.core.card import CARD_FILE
 from fewbeat.core.errors import FewbeatError
 from fewbeat.datasets import ucr
 from fewbeat.heads.prototypes import nearest_mean_scores
 
-GLUE_METHODS = ("glue", "minirocket", "rr")
+_OUR_HEAD = "+head"  # after a baseline's name: its features, scored as an encoder's are
+GLUE_METHODS = ("glue", f"glue{_OUR_HEAD}", "minirocket", "rr")
 UCR_METHODS = ("raw", "minirocket")
 
 
@@ -46,8 +47,10 @@ def evaluate_embeddings(method: str, protocol: Protocol) -> Iterator[Result]:
                 method, f"{setting}{suffix}", episodes, [classify(own, episodes, scorer)]
             )
         if len(background):
-            precision = search_precision(own, test["label"], test["patient"], background, search_scorer)
-            yield Result(method, f"search{suffix}", "average_precision", *precision)
+            mean, each = search_classes(own, test["label"], test["patient"], background, search_scorer)
+            yield Result(method, f"search{suffix}", "average_precision", *mean)
+            for name, estimate in each.items():
+                yield Result(method, f"search for {name}{suffix}", "average_precision", *estimate)
 
 
 def evaluate_on_ucr(method: str, name: str) -> Iterator[Result]:
@@ -73,7 +76,7 @@ def evaluate_on_ucr(method: str, name: str) -> Iterator[Result]:
 
 def _scorers(method: str) -> tuple[Scorer, Scorer]:
     """For episodes, and for the search. Encoders are scored by the head that `teach` gives them."""
-    if method in GLUE_METHODS:
+    if method in GLUE_METHODS and not method.endswith(_OUR_HEAD):
         return nearest_mean_scores, _cosine_to_mean
     from fewbeat.heads.closed import closed_scores
 
@@ -97,7 +100,7 @@ def _compute(method: str, protocol: Protocol, records: pd.DataFrame, leads: tupl
         raise FewbeatError(f"{method} reads WFDB records only. Use PhysioNet's form of this set.")
     from fewbeat.bench import glue
 
-    return glue.cached_features(glue.cached_strips(paths, leads), method)
+    return glue.cached_features(glue.cached_strips(paths, leads), method.removesuffix(_OUR_HEAD))
 
 
 def stored_embeddings(path: Path, records: pd.DataFrame) -> Floats:
