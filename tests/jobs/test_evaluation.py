@@ -42,6 +42,13 @@ def test_no_figure_is_given_that_the_labels_cannot_support(saved_run, truth):
     assert (metrics, "AFIB, which may mean af" in said) == ({"specificity"}, True)
 
 
+def test_the_report_says_what_labels_of_one_class_cannot_show(saved_run, table, cli, tmp_path):
+    run = shutil.copytree(saved_run, tmp_path / "run")
+    status, printed = cli("evaluate", run, "--labels", table({"af09": "af", "af10": "AF"}))
+    assert (status, "no negatives" in printed) == (0, True)
+    assert "no negatives" in (run / "report.html").read_text(encoding="utf-8")
+
+
 def test_a_patient_of_an_example_is_left_out(saved_run, table):
     rows = [("af00", "af", "p"), ("af09", "af", "p"), ("af10", "af", "q")]
     assert fewbeat.evaluate(saved_run, table(rows, "record,label,patient")).scored == 1

@@ -41,7 +41,7 @@ def measure(
         row = pd.Series(table_row("", found), TABLE_COLUMNS).drop("record")
         row.attrs["hours"] = [dict(zip(HOUR_COLUMNS, each[1:], strict=True)) for each in hour_rows("", found)]
         return row
-    scanned = scan(paths)
+    scanned = scan(paths, options=options)
     skipped, rows, hours = list(scanned.skipped), [], []
     for record, found in measure_folder(scanned.files, options, skipped, cluster):
         rows.append(table_row(record, found))

@@ -96,7 +96,7 @@ def evaluate(run: Run | PathLike, labels: Any) -> Evaluation:
         *_overall_figures(truth, choice, weights),
         *_class_figures(classes, truth, scores, present, weights, has_negatives),
     ]
-    return Evaluation(figures, len(cases), dict(left_out), list(_notes(classes, truths, has_negatives)))
+    return Evaluation(figures, len(cases), dict(left_out), notes=list(_notes(classes, truths, has_negatives)))
 
 
 def _doubtful_names(names: set[str], classes: Sequence[str]) -> dict[str, str]:

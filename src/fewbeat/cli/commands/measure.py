@@ -20,7 +20,7 @@ def measure(paths: Paths, output: TableOutput, cluster: Cluster = None, *, optio
     from fewbeat.io.output import check_output, write_tables
     from fewbeat.jobs.measure import HOUR_TABLE_COLUMNS, TABLE_COLUMNS, hour_rows, measure_folder, table_row
 
-    found = scan(paths)
+    found = scan(paths, options=options)
     check_output(output, found.inputs)
     skipped, rows, hours, shapeless = list(found.skipped), [], [], 0
     for record, measured in measure_folder(found.files, options, skipped, cluster):

@@ -35,7 +35,8 @@ _MAYBE_NAMES = re.compile(r"desc(ription)?s?|labels?|names?|columns")
 _GAIN, _ZERO, _BASELINE = map(re.compile, (r"(adc)?gains?", r"adczero", r"baselines?"))
 _SIGNAL = re.compile(r"(e[ck]g)?(data|signals?|sig)?|ecgs|val|x|tracings?|waveforms?|psignal")
 _SHORTEST_SIGNAL = 16  # an array with fewer values is a setting
-_BLOCK_BYTES, _LOAD_AT_ONCE = 2**26, 2**21
+_LEAST_BLOCK_BYTES, _MOST_BLOCK_BYTES = 2**20, 2**26
+_LOAD_AT_ONCE = 2**21  # values
 
 
 class Records(NamedTuple):
@@ -192,13 +193,15 @@ class _Stack:
         )
 
     def _record(self, row: int) -> Floats:
-        """Records that share a chunk of the file are read together."""
-        together = getattr(self.array, "together", None)
-        count = together[self.axes.records] if together and self.axes.records is not None else 1
-        record_bytes = self.n_leads * self.length * self.array.dtype.itemsize
-        count = math.ceil(count / math.ceil(count * record_bytes / _BLOCK_BYTES))
-        if count == 1:
+        """Records on disk are read in blocks: of whole chunks, and enough to outweigh opening the file."""
+        if self.axes.records is None or not (together := getattr(self.array, "together", None)):
             return _read(self.array, self.axes, row, row + 1)[0]
+        record_bytes, count = (
+            self.n_leads * self.length * self.array.dtype.itemsize,
+            together[self.axes.records],
+        )
+        count *= math.ceil(_LEAST_BLOCK_BYTES / (count * record_bytes))
+        count = math.ceil(count / math.ceil(count * record_bytes / _MOST_BLOCK_BYTES))
         with self._lock:
             return np.array(self._block(row - row % count, row - row % count + count)[row % count])
 
