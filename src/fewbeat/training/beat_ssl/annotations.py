@@ -16,7 +16,6 @@ from fewbeat.core.card import SHIPPED
 from fewbeat.core.progress import progress_bar
 from fewbeat.core.recording import Recording
 from fewbeat.core.runtime import NETWORK_FILE
-from fewbeat.encoder.windows import CHANNELS
 from fewbeat.training.beat_ssl.features import (
     BEAT_FEATURES,
     RHYTHM_FEATURES,
@@ -24,7 +23,7 @@ from fewbeat.training.beat_ssl.features import (
     handmade_features,
 )
 from fewbeat.training.cache import WindowCache
-from fewbeat.training.networks.layers import EightLeads, present_leads
+from fewbeat.training.networks.layers import EightLeads
 from fewbeat.waves import find_beats
 
 FORMAT_VERSION = 2
@@ -61,7 +60,7 @@ def annotate(cache: WindowCache, windows: Ints, deadline: float = math.inf) -> n
                 if time.monotonic() >= deadline and table["done"][windows[:2]].all():
                     break
                 signal = cache.crops(np.array([window]), np.array([0]), cache.length[window])
-                _fill(table[window], signal, eight_leads(signal)[0].numpy(), cache.rate_hz)
+                _fill(table[window], eight_leads(signal)[0].numpy(), cache.rate_hz)
                 advance(1)
     return table
 
@@ -72,11 +71,11 @@ def _beat_models() -> str:
     return blake2b(b"".join(path.read_bytes() for path in networks), digest_size=4).hexdigest()
 
 
-def _fill(row: np.void, signal: Tensor, eight_leads: Floats, rate_hz: float) -> None:
-    present = np.flatnonzero(present_leads(signal)[0].numpy())
+def _fill(row: np.void, eight_leads: Floats, rate_hz: float) -> None:
+    """As in the paper, beats are found and labelled in lead II alone, or in the lead that stands for it."""
     count = 0
-    if len(present):
-        beats = find_beats(Recording(signal[0].numpy()[present], rate_hz, [CHANNELS[i] for i in present]))
+    if eight_leads[0].any():
+        beats = find_beats(Recording(eight_leads[0], rate_hz))
         count = min(len(beats), _MOST_BEATS) if len(beats) >= _FEWEST_BEATS else 0
     if count:
         row["peaks"][:count] = peaks = np.rint(beats.time_s[:count] * rate_hz).astype(np.int32)
