@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields
 from functools import cache, partial
+from heapq import merge
 from itertools import repeat
+from operator import itemgetter
 from pathlib import Path
 from typing import TypeVar
 
@@ -19,7 +21,8 @@ from fewbeat.waves.annotations import write_beat_annotations, write_wave_annotat
 from fewbeat.waves.beats import Beats, find_beats
 from fewbeat.waves.delineation import Waves, delineate
 
-BEAT_COLUMNS = ("record", "time_s", "label")
+BEAT_COLUMNS = ("record", "time_s", "label", "confidence", "end_s")
+FIBRILLATION = "VF"
 WAVE_COLUMNS = ("record", "wave", "onset_s", "peak_s", "offset_s")
 ALL_LEADS = "all"
 _PLOT_S = 10.0
@@ -96,7 +99,14 @@ class Job:
 
 
 def beat_rows(record: str, beats: Beats) -> Iterator[tuple[object, ...]]:
-    return _rows(record, beats.time_s.round(3), beats.label)
+    """A stretch of flutter or fibrillation is one row, and the only kind that has an end."""
+    ends_s = np.full(len(beats), np.nan)
+    single = _rows(record, beats.time_s.round(3), beats.label, beats.confidence.round(3), ends_s)
+    stretches = (
+        (record, start_s, FIBRILLATION, np.nan, end_s)
+        for start_s, end_s in beats.fibrillation_s.round(3).tolist()
+    )
+    return merge(single, stretches, key=itemgetter(1))
 
 
 def wave_rows(record: str, waves: Waves) -> Iterator[tuple[object, ...]]:

@@ -15,8 +15,10 @@ _PEAK_SYMBOLS = dict(zip(WAVES, "pNt", strict=True))
 
 
 def write_beat_annotations(path: Path, beats: Beats, recording: Recording) -> None:
-    """One annotation a beat, whose symbol is its AAMI class."""
+    """One annotation a beat, whose symbol is its AAMI class, and [ and ] around flutter or fibrillation."""
     marks = [(time_s, 0, 0, label or "N") for time_s, label in zip(beats.time_s, beats.label, strict=True)]
+    for start_s, end_s in beats.fibrillation_s:
+        marks += [(start_s, 0, 0, "["), (end_s, 0, 0, "]")]
     _write(path, marks, recording)
 
 

@@ -1,7 +1,7 @@
 """Finding every heartbeat and naming its AAMI class."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from fewbeat.io.reading import Readable
 from fewbeat.waves.blocks import RATE_HZ
 from fewbeat.waves.detection import DETECTOR, SHAPE_REACH, Detections, detect
 from fewbeat.waves.evidence import load_model
+from fewbeat.waves.ventricular import RHYTHM
 
 CLASSES = np.array(["N", "S", "V", "F", "Q"])
 CLASSIFIER = SHIPPED / "beat-classifier"
@@ -23,14 +24,17 @@ _BEATS_AT_ONCE = 400
 
 @dataclass(frozen=True)
 class Beats:
-    """The time of each R peak in seconds, and its class.
+    """The time of each R peak in seconds, its class, and the probability of that class.
 
     N is a normal or bundle-branch-block beat, S supraventricular ectopic, V ventricular ectopic,
-    F a fusion of V and N, and Q paced.
+    F a fusion of V and N, and Q paced. Ventricular flutter and fibrillation have no beats to count:
+    `fibrillation_s` holds the start and end of each such stretch.
     """
 
     time_s: Floats
     label: NDArray[np.str_]
+    confidence: Floats = field(default_factory=lambda: np.empty(0))
+    fibrillation_s: Floats = field(default_factory=lambda: np.empty((0, 2)))
 
     def __len__(self) -> int:
         return len(self.time_s)
@@ -43,31 +47,51 @@ def find_beats(recording: Readable, *, classify: bool = True) -> Beats:
     >>> "".join(find_beats(simulate("ventricular-bigeminy").recording).label[:4]) in ("NVNV", "VNVN")
     True
     """
-    found = detect(ReadOptions().read(recording), load_model(DETECTOR))
+    edges_s: list[float] = []
+    detections = detect(ReadOptions().read(recording), load_model(DETECTOR), load_model(RHYTHM))
+
+    def found() -> Iterator[Detections]:
+        for part, fibrillation_s in detections:
+            for edge_s in fibrillation_s.ravel().tolist():
+                if edges_s and edges_s[-1] == edge_s:  # it goes on in this block
+                    edges_s.pop()
+                else:
+                    edges_s.append(edge_s)
+            yield part
+
     if classify:
-        parts = list(name_beats(found, load_model(CLASSIFIER)))
+        parts = list(name_beats(found(), load_model(CLASSIFIER)))
     else:
-        parts = [Beats(part.time_s, np.full(len(part), "")) for part in found]
+        parts = [Beats(part.time_s, np.full(len(part), ""), np.full(len(part), np.nan)) for part in found()]
     parts.append(Beats(np.empty(0), CLASSES[:0]))
-    return Beats(
-        np.concatenate([part.time_s for part in parts]), np.concatenate([part.label for part in parts])
-    )
+    columns = ((part.time_s, part.label, part.confidence) for part in parts)
+    time_s, label, confidence = map(np.concatenate, zip(*columns, strict=True))
+    return Beats(time_s, label, confidence, np.reshape(edges_s, (-1, 2)))
 
 
 def name_beats(found: Iterable[Detections], classifier: Callable[..., Floats]) -> Iterator[Beats]:
-    """Classify a stream of beats in pieces that overlap by CONTEXT, which is the same as all at once."""
+    for beats, wanted in in_context(found):
+        probabilities = class_probabilities(beats, classifier)[wanted]
+        yield Beats(beats.time_s[wanted], CLASSES[probabilities.argmax(axis=1)], probabilities.max(axis=1))
+
+
+def in_context(found: Iterable[Detections]) -> Iterator[tuple[Detections, slice]]:
+    """A stream of beats in pieces that overlap by CONTEXT, and the part of each that is its own."""
     waiting, done = None, 0
     for part in found:
         waiting = part if waiting is None else waiting + part
         while len(waiting) >= done + _BEATS_AT_ONCE + CONTEXT:
             stop = done + _BEATS_AT_ONCE
-            yield _named(waiting[: stop + CONTEXT], slice(done, stop), classifier)
+            yield waiting[: stop + CONTEXT], slice(done, stop)
             waiting, done = waiting[stop - CONTEXT :], CONTEXT
     if waiting:
-        yield _named(waiting, slice(done, None), classifier)
+        yield waiting, slice(done, None)
 
 
-def _named(beats: Detections, wanted: slice, classifier: Callable[..., Floats]) -> Beats:
+def class_probabilities(beats: Detections, classifier: Callable[..., Floats]) -> Floats:
+    """(beats, CLASSES). A ventricular tachycardia leaves no usual beat to compare with, so it overrules."""
     shapes = beats.shape[:, SHAPE_REACH - SEEN_REACH : SHAPE_REACH + SEEN_REACH]
     logits = classifier(*(values[None].astype(np.float32) for values in (shapes, beats.cycle_s, beats.lead)))
-    return Beats(beats.time_s[wanted], CLASSES[logits[0, wanted].argmax(axis=1)])
+    odds, ventricular = np.exp(logits[0] - logits[0].max(axis=1, keepdims=True)), beats.ventricular[:, None]
+    probabilities: Floats = odds / odds.sum(axis=1, keepdims=True) * (1 - ventricular)
+    return probabilities + ventricular * (CLASSES == "V")

@@ -1,7 +1,7 @@
 """Where the R peaks are, and what each beat looks like."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
@@ -10,14 +10,15 @@ from fewbeat.core.arrays import Floats, Ints
 from fewbeat.core.card import SHIPPED
 from fewbeat.core.parallel import map_in_threads
 from fewbeat.core.recording import Recording
-from fewbeat.signal.peaks import around, between_samples
+from fewbeat.signal.peaks import around, between_samples, runs
 from fewbeat.waves.blocks import RATE_HZ, Block, blocks, preferred_rows
 from fewbeat.waves.evidence import Evidence, Network
+from fewbeat.waves.ventricular import countable_beats, ventricular_rhythm
 
 DETECTOR = SHIPPED / "beat-detector"
 SHAPE_REACH = round(0.48 * RATE_HZ)
 
-_LEADS_AT_FIRST = 3
+LEADS_AT_FIRST = 3
 _CLEAR = 0.3  # a lead's weight; where no lead reaches it, the other leads are consulted
 _PEAK_REACH = round(0.06 * RATE_HZ)
 _OTHER_WAY = 2.0  # how much larger a deflection must be to win against the lead's usual direction
@@ -32,6 +33,9 @@ class Detections:
     cycle_s: Floats  # since the beat before; 0 after a gap, where that is not known
     lead: Ints  # the lead that shows it, by rank
     shape: Floats  # (beats, samples) of that lead, SHAPE_REACH either side of the peak
+    ventricular: Floats  # the probability that it is part of a ventricular tachycardia
+    views: Floats  # (beats, leads, samples): its shape in each of the first leads
+    clarity: Floats  # (beats, leads): the weight of each of those
 
     def __len__(self) -> int:
         return len(self.time_s)
@@ -44,23 +48,34 @@ class Detections:
         return type(self)(*map(np.concatenate, pairs))
 
 
-def detect(recording: Recording, network: Network) -> Iterator[Detections]:
-    """The beats of each block in turn."""
+def detect(
+    recording: Recording, network: Network, rhythm_network: Network | None = None
+) -> Iterator[tuple[Detections, Floats]]:
+    """The beats of each block in turn, and (stretches, 2) its seconds of flutter or fibrillation."""
     rows = preferred_rows(recording.leads)
 
-    def in_block(block: Block) -> Detections:
+    def in_block(block: Block) -> tuple[Detections, Floats]:
         evidence = _enough_evidence(block, rows, network)
-        middles = evidence.beats()
+        rhythm = ventricular_rhythm(evidence, rhythm_network)
+        middles = countable_beats(evidence.signal, evidence.beats(), rhythm)
         found = describe(evidence.signal, evidence.clearest(middles), middles, block.start_s)
-        found.cycle_s[1:] *= np.diff(np.cumsum(evidence.silent)[middles]) == 0
-        return found[block.owns(block.seconds(middles))]
+        found.cycle_s[1:] *= np.diff(np.cumsum(evidence.silent | rhythm.fibrillation)[middles]) == 0
+        peaks = (found.time_s - block.start_s) * RATE_HZ
+        found = replace(
+            found,
+            ventricular=rhythm.probability[middles],
+            views=np.stack([cut_shapes(lead, peaks) for lead in evidence.signal[:LEADS_AT_FIRST]], axis=1),
+            clarity=evidence.weight[:LEADS_AT_FIRST, middles].T,
+        )
+        fibrillation_s = block.seconds(np.column_stack(runs(rhythm.fibrillation))).clip(*block.own_s)
+        return found[block.owns(block.seconds(middles))], fibrillation_s[np.diff(fibrillation_s)[:, 0] > 0]
 
     return map_in_threads(in_block, blocks(recording))
 
 
 def _enough_evidence(block: Block, rows: list[int], network: Network) -> Evidence:
-    evidence = Evidence.gather(block, rows[:_LEADS_AT_FIRST], network)
-    if len(rows) > _LEADS_AT_FIRST and evidence.weight.max(axis=0)[RATE_HZ:-RATE_HZ].min(initial=1) < _CLEAR:
+    evidence = Evidence.gather(block, rows[:LEADS_AT_FIRST], network)
+    if len(rows) > LEADS_AT_FIRST and evidence.weight.max(axis=0)[RATE_HZ:-RATE_HZ].min(initial=1) < _CLEAR:
         return Evidence.gather(block, rows, network)
     return evidence
 
@@ -73,7 +88,8 @@ def describe(signal: Floats, leads: Ints, middles: Ints, start_s: float = 0.0) -
     time_s = start_s + (peaks - origins).clip(0, signal.shape[1] - 1) / RATE_HZ
     cycle_s = np.diff(time_s, prepend=time_s[:1])
     cycle_s[cycle_s > _LONGEST_CYCLE_S] = 0
-    return Detections(time_s, cycle_s, leads, cut_shapes(padded.ravel(), peaks))
+    shapes, count = cut_shapes(padded.ravel(), peaks), len(middles)
+    return Detections(time_s, cycle_s, leads, shapes, np.zeros(count), shapes[:, None], np.ones((count, 1)))
 
 
 def cut_shapes(signal: Floats, peaks: Floats) -> Floats:

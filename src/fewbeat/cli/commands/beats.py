@@ -31,7 +31,7 @@ def beats(
     *,
     options: Reading,
 ) -> None:
-    """Find every heartbeat and name its AAMI class (N, S, V, F, Q)."""
+    """Find every heartbeat and name its AAMI class (N, S, V, F, Q), and mark ventricular fibrillation."""
     from fewbeat.io.folder import describe_skipped, map_records
     from fewbeat.io.folder.scan import scan
     from fewbeat.io.output import check_output, write_table
@@ -47,7 +47,10 @@ def beats(
     def rows() -> Iterator[tuple[object, ...]]:
         for record, beats in map_records(job.beats, found.files, skipped, "Finding beats", cluster):
             counts.update(beats.label.tolist())
-            if not beats:
+            if len(lengths_s := beats.fibrillation_s[:, 1] - beats.fibrillation_s[:, 0]):
+                rhythm = f"{lengths_s.sum():,.0f} s of ventricular flutter or fibrillation"
+                echo(printable(f"{record} has {rhythm}, with no beats to count: see its rows labelled VF."))
+            elif not beats:
                 echo(printable(f"No beats were found in {record}."))
             yield from beat_rows(record, beats)
 

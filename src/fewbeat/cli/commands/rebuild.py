@@ -14,6 +14,7 @@ class Shipped(StrEnum):
     """Each is trained with the help of the shipped copies of those before it."""
 
     DETECTOR = "detector"
+    RHYTHM = "rhythm"
     CLASSIFIER = "classifier"
     DELINEATOR = "delineator"
     SSL = "ssl"
@@ -22,7 +23,7 @@ class Shipped(StrEnum):
     READOUT = "readout"
 
 
-_FOLDERS = dict.fromkeys(("detector", "classifier", "delineator"), "waves.") | dict.fromkeys(
+_FOLDERS = dict.fromkeys(("detector", "rhythm", "classifier", "delineator"), "waves.") | dict.fromkeys(
     ("ssl", "base"), "encoders."
 )
 

@@ -1,6 +1,5 @@
 """The beat classifier: MIT-BIH's labels, simulated rhythms, and PTB-XL's beats labelled by rules."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +10,17 @@ from fewbeat.datasets import holdout
 from fewbeat.recipes.waves.beat_classes import BeatClasses
 from fewbeat.recipes.waves.data import public
 from fewbeat.recipes.waves.data.noise import Noise
-from fewbeat.recipes.waves.data.rule_labels import rule_labelled_runs
-from fewbeat.recipes.waves.data.sequences import Group, Run, mitdb_runs, simulated_run
+from fewbeat.recipes.waves.data.sequences import (
+    Group,
+    changing_run,
+    hurried_runs,
+    mitdb_runs,
+    resting_runs,
+    run_of,
+    simulated_run,
+)
 from fewbeat.recipes.waves.data.simulated import Template
+from fewbeat.recipes.waves.data.tachycardias import donors, replay
 from fewbeat.training.export import export_onnx
 from fewbeat.training.loop import Schedule, train
 from fewbeat.training.networks.beat_classifier import SHAPE, BeatClassifier
@@ -21,34 +28,36 @@ from fewbeat.waves.blocks import CONDITIONING, RATE_HZ
 from fewbeat.waves.detection import DETECTOR
 from fewbeat.waves.evidence import load_model
 
-STEPS = 3300
+STEPS = 3600
 
 
 def build(output: Path, steps: int | None = None) -> None:
     steps = STEPS if steps is None else steps
-    rng, detector = np.random.default_rng(0), load_model(DETECTOR)
-    records = holdout.trainable("ptbxl")[: 100 + 5 * steps]
-    strips = public.marked_ptbxl(records, detector, rng)
-    resting = [run for strip in strips for run in rule_labelled_runs(strip)]
-    templates = (Template.pick(strips[index], rng) for index in rng.integers(len(strips), size=10 + steps))
-    simulated = [simulated_run(template if rng.random() < 0.8 else None, rng) for template in templates]
-    holter = [run for record in holdout.trainable("mitdb") for run in mitdb_runs(record, detector)]
-    save(fit(holter, simulated, resting, steps), output, records)
-
-
-def fit(
-    holter: Sequence[Run], simulated: Sequence[Run], resting: Sequence[Run], steps: int
-) -> BeatClassifier:
     torch.manual_seed(0)
-    objective, noise = BeatClasses(BeatClassifier()), Noise(0.12)
-    ventricular = [run for run in resting if len(run.ectopic)]
+    records, detector = holdout.trainable("ptbxl")[: 100 + 5 * steps], load_model(DETECTOR)
+    strips, rng = public.marked_ptbxl(records, detector, np.random.default_rng(0)), np.random.default_rng(1)
+
+    def template() -> Template | None:
+        return Template.pick(strips[rng.integers(len(strips))], rng) if rng.random() < 0.8 else None
+
+    holter = [run for record in holdout.trainable("mitdb") for run in mitdb_runs(record, detector)]
+    simulated = [simulated_run(template(), rng) for _ in range(10 + steps)]
+    changing = [changing_run(template(), rng) for _ in range(10 + steps // 4)]
+    resting = [run for strip in strips for run in resting_runs(strip)]
+    ectopic = [run for run in resting if len(run.ectopic)]
+    hurried = [run for strip in strips for run in hurried_runs(strip, rng)]
+    sources = donors(strips, holdout.trainable("mitdb"), rng)
+    replayed = [run_of(*replay(sources[row], 10, rng)) for row in rng.integers(len(sources), size=10 + steps)]
     groups = {
-        "long": Group([(holter, 7), (simulated, 6)], beats=56),
-        "short": Group([(resting, 12), (ventricular, 14), (holter, 4), (simulated, 4)], beats=14),
+        "long": Group([(holter, 7), (simulated, 6), (changing, 2)], beats=56),
+        "short": Group(
+            [(resting, 12), (ectopic, 14), (hurried, 4), (replayed, 5), (holter, 4), (simulated, 4)], beats=14
+        ),
     }
+    objective, noise = BeatClasses(BeatClassifier()), Noise(0.12)
     schedule = Schedule(steps=steps, learning_rate=4e-3, weight_decay=0.1, max_grad_norm=1.0)
     train(objective, lambda rng: {name: group.draw(noise, rng) for name, group in groups.items()}, schedule)
-    return objective.network
+    save(objective.network, output, records)
 
 
 def save(network: BeatClassifier, output: Path, ptbxl_records: list[str]) -> None:

@@ -4,26 +4,29 @@ import numpy as np
 
 from fewbeat.core.arrays import Bools, Floats
 from fewbeat.recipes.waves.data.marked import STORED_HZ, Marked
-from fewbeat.recipes.waves.data.sequences import Run, one_of
 from fewbeat.signal.peaks import around
-from fewbeat.waves.blocks import RATE_HZ, level
-from fewbeat.waves.detection import describe
+from fewbeat.waves.beats import CLASSES
 
 _QRS_REACH = round(0.09 * STORED_HZ)
 _SHIFTS = range(-3, 4)
 _ALIKE, _UNLIKE = 0.93, 0.8  # correlations with the patient's own complex, over all leads
 
 
-def rule_labelled_runs(marked: Marked) -> list[Run]:
-    """A run for each lead, and one more for the first. A doubtful beat is allowed several classes."""
+def one_of(*names: str) -> Bools:
+    return np.isin(CLASSES, names)
+
+
+def surely(allowed: Bools, name: str) -> Bools:
+    """The beats that may have no other class."""
+    is_sure: Bools = (allowed == one_of(name)).all(axis=1)
+    return is_sure
+
+
+def rule_labels(marked: Marked) -> Bools:
+    """(beats, 5) which classes each beat may have. A doubtful one is allowed several."""
     assert marked.spans is not None
     cycles = np.diff(marked.beats_s, prepend=np.nan)
-    share_with_p = len(marked.spans["P"]) / len(cycles)
-    allowed = _allowed(_likeness(marked, cycles), cycles, share_with_p)
-    signal = level(marked.signal[:, :: STORED_HZ // RATE_HZ].astype(np.float32))
-    middles = np.rint(marked.beats_s * RATE_HZ).astype(int)
-    runs = [Run(describe(lead[None], np.zeros_like(middles), middles), allowed) for lead in signal]
-    return [runs[0], *runs]
+    return _allowed(_likeness(marked, cycles), cycles, len(marked.spans["P"]) / len(cycles))
 
 
 def _likeness(marked: Marked, cycles: Floats) -> Floats:
@@ -52,7 +55,7 @@ def _allowed(likeness: Floats, cycles: Floats, share_with_p: float) -> Bools:
     allowed[own] = one_of("N", "S")
     steps = np.abs(np.log(cycles / before))[2:]
     fibrillation = share_with_p < 0.3 and np.median(steps) > 0.08
-    steady = steps.max() < 0.15 and usual > 0.45
+    steady = steps.max() < 0.15 and (usual > 0.45 or share_with_p > 0.8)
     allowed[own & (fibrillation | steady | ((cycles > 0.95 * usual) & (usual > 0.5)))] = one_of("N")
     if share_with_p > 0.65:
         early = (cycles < 0.8 * before) & (cycles < 0.82 * usual) & (after > 1.25 * cycles)

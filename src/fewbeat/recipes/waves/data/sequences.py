@@ -10,18 +10,20 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from fewbeat.core.arrays import Bools, Floats
+from fewbeat.core.arrays import Bools, Floats, Ints
 from fewbeat.core.leads import STANDARD_LEADS
 from fewbeat.core.recording import Recording
 from fewbeat.datasets import mitdb
-from fewbeat.datasets.simulator import RHYTHMS, Simulated, draw_timing, simulate
+from fewbeat.datasets.simulator import RHYTHMS, Beat, Timing, draw_timing, simulate
 from fewbeat.datasets.simulator.heart import Lobes
 from fewbeat.datasets.simulator.rhythms import add_ventricular_beats
-from fewbeat.recipes.waves.data.marked import STORED_HZ
+from fewbeat.recipes.waves.data.marked import STORED_HZ, Marked
 from fewbeat.recipes.waves.data.noise import Noise
+from fewbeat.recipes.waves.data.rule_labels import one_of, rule_labels
 from fewbeat.recipes.waves.data.simulated import Template, varied_heart
+from fewbeat.signal.conditioning import condition
 from fewbeat.waves.beats import CLASSES, SEEN_REACH
-from fewbeat.waves.blocks import RATE_HZ, blocks
+from fewbeat.waves.blocks import CONDITIONING, RATE_HZ, level
 from fewbeat.waves.detection import SHAPE_REACH, Detections, describe, detect
 from fewbeat.waves.evidence import Network
 
@@ -34,7 +36,16 @@ _OFTEN = {
     "sinus-arrhythmia": 2,
 }
 _RHYTHM_URN = [name for name in RHYTHMS for _ in range(_OFTEN.get(name, 1))]
+_UNUSUAL_BPM = {
+    "atrial-runs": (25, 45),  # a sick sinus node: runs and long pauses take turns
+    "sinus-tachycardia": (140, 190),
+}
+_PAROXYSMS = (
+    *("atrial-fibrillation", "atrial-flutter") * 2,
+    *("svt", "atrial-tachycardia", "ventricular-tachycardia", "junctional", "paced"),
+)
 _MOST_STRETCH = 1.15
+_FASTEST = 2.3  # times the recorded speed
 
 
 @dataclass(frozen=True)
@@ -49,15 +60,36 @@ class Run:
         return np.flatnonzero(~self.allowed[:, 0] & ~self.allowed[:, -1])
 
 
-def one_of(*names: str) -> Bools:
-    return np.isin(CLASSES, names)
+def run_of(lead: Floats, beats_s: Floats, allowed: Bools, speed: float = 1.0) -> Run:
+    """From one lead at STORED_HZ. Played faster, an adult's ECG is much like a child's."""
+    signal = level(condition(lead[None].astype(np.float32), speed * STORED_HZ, CONDITIONING))
+    middles = np.rint(beats_s / speed * RATE_HZ).astype(int)
+    return Run(describe(signal, np.zeros_like(middles), middles), allowed)
+
+
+def resting_runs(marked: Marked) -> list[Run]:
+    """A run for each lead, and one more for the first."""
+    allowed, middles = rule_labels(marked), np.rint(marked.beats_s * RATE_HZ).astype(int)
+    signal = level(marked.signal[:, :: STORED_HZ // RATE_HZ].astype(np.float32))
+    runs = [Run(describe(lead[None], np.zeros_like(middles), middles), allowed) for lead in signal]
+    return [runs[0], *runs]
+
+
+def hurried_runs(marked: Marked, rng: Generator) -> list[Run]:
+    """A strip with P waves, at 125 to 200 a minute."""
+    assert marked.spans is not None
+    speed = rng.uniform(125, 200) / 60 * float(np.median(np.diff(marked.beats_s)))
+    if len(marked.spans["P"]) < 0.8 * len(marked.beats_s) or not 1 < speed < _FASTEST:
+        return []
+    lead = marked.signal[max(0, rng.integers(-3, len(marked.signal)))]
+    return [run_of(lead, marked.beats_s, rule_labels(marked), speed)]
 
 
 def mitdb_runs(record: str, detector: Network) -> list[Run]:
     """Our own detections in each channel, with the nearest published label. Lead II counts thrice."""
     annotated, runs = mitdb.load(record), []
     for lead, signal in zip(annotated.recording.leads, annotated.recording.signal, strict=True):
-        beats = reduce(add, detect(Recording(signal, annotated.recording.fs), detector))
+        beats = reduce(add, (part for part, _ in detect(Recording(signal, annotated.recording.fs), detector)))
         nearest = np.searchsorted((annotated.beats_s[1:] + annotated.beats_s[:-1]) / 2, beats.time_s)
         unmatched = np.abs(annotated.beats_s[nearest] - beats.time_s) > 0.15
         allowed = (annotated.labels[nearest, None] == CLASSES) | unmatched[:, None]
@@ -68,10 +100,50 @@ def mitdb_runs(record: str, detector: Network) -> list[Run]:
 def simulated_run(template: Template | None, rng: Generator) -> Run:
     """A minute of one rhythm, played with a real beat or wholly simulated."""
     rhythm = str(rng.choice(_RHYTHM_URN))
-    sick_sinus = rhythm == "atrial-runs" and rng.random() < 0.5  # runs and long pauses take turns
-    timing = draw_timing(rhythm, _SIMULATED_S, rng, rng.uniform(25, 45) if sick_sinus else None)
+    bpm = None
+    if rhythm in _UNUSUAL_BPM and rng.random() < 0.5:
+        bpm = rng.uniform(*_UNUSUAL_BPM[rhythm])
+    timing = draw_timing(rhythm, _SIMULATED_S, rng, bpm)
     if not rhythm.startswith(("ventricular", "svt")) and rng.random() < 0.25:
         timing = add_ventricular_beats(timing, rng)
+    # One lead cannot tell atrial from sinus tachycardia without its onset.
+    return _played(timing, template, one_of("N", "S") if rhythm == "atrial-tachycardia" else one_of("S"), rng)
+
+
+def changing_run(template: Template | None, rng: Generator) -> Run:
+    """Sinus rhythm that turns into another or back, or whose conduction fails now and then."""
+    sinus = draw_timing("sinus", _SIMULATED_S, rng, rng.uniform(50, 105))
+    if rng.random() < 0.4:
+        return _played(_intermittent_block(sinus, rng), template, one_of("N"), rng)
+    other = draw_timing(str(rng.choice(_PAROXYSMS)), _SIMULATED_S, rng)
+    first, second = (sinus, other) if rng.random() < 0.6 else (other, sinus)
+    return _played(_spliced(first, second, rng.uniform(5, 40)), template, one_of("S"), rng)
+
+
+def _intermittent_block(sinus: Timing, rng: Generator) -> Timing:
+    """Spells of AV block, of bundle-branch block, or of one and then the other."""
+    count = len(sinus.beats_s)
+    in_spell = np.cumsum(rng.random(count) < rng.uniform(0.04, 0.2)) % 2 == 1
+    drops, widens = ((True, False), (True, True), (False, True))[rng.integers(3)]
+    kept = ~(drops & in_spell & (np.arange(count) % rng.choice((2, 2, 3)) == 0))
+    kind = np.where(widens & ~in_spell, Beat.ABERRANT, Beat.CONDUCTED)
+    return replace(sinus, beats_s=sinus.beats_s[kept], beat_kind=kind[kept])
+
+
+def _spliced(first: Timing, second: Timing, time_s: float) -> Timing:
+    """The second rhythm takes over one of its own cycles after a beat of the first."""
+    last_s = first.beats_s[first.beats_s < time_s][-1]
+    shift_s = last_s - second.beats_s[second.beats_s < time_s][-1]
+
+    def joined(times: str, kinds: str) -> tuple[Floats, Ints]:
+        early_s, late_s = getattr(first, times), getattr(second, times) + shift_s
+        kept = np.r_[early_s < last_s + 0.01, late_s > last_s + 0.15]
+        return np.r_[early_s, late_s][kept], np.r_[getattr(first, kinds), getattr(second, kinds)][kept]
+
+    return Timing(*joined("atrial_s", "atrial_kind"), *joined("beats_s", "beat_kind"))
+
+
+def _played(timing: Timing, template: Template | None, in_place_of_s: Bools, rng: Generator) -> Run:
     if template:
         made = template.play(timing, _SIMULATED_S, rng)
     else:
@@ -82,15 +154,8 @@ def simulated_run(template: Template | None, rng: Generator) -> Run:
             heart = replace(heart, atrial=(sinus, near, *others))
         made = simulate(timing, heart, duration_s=_SIMULATED_S, fs=STORED_HZ, leads=[lead], seed=rng)
     allowed = made.labels[:, None] == CLASSES
-    if rhythm == "atrial-tachycardia":  # one lead cannot tell it from sinus tachycardia without its onset
-        allowed[made.labels == "S"] = one_of("N", "S")
-    return Run(_detections(made), allowed)
-
-
-def _detections(made: Simulated) -> Detections:
-    signal, _ = next(blocks(made.recording)).view([0])
-    middles = (made.beats_s * RATE_HZ).astype(int)
-    return describe(signal, np.zeros_like(middles), middles)
+    allowed[made.labels == "S"] = in_place_of_s
+    return run_of(made.recording.signal[0], made.beats_s, allowed)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,86 @@
+"""Ventricular tachycardia, whose cycles count as beats, and flutter or fibrillation, which has none."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from fewbeat.core.arrays import Bools, Floats, Ints
+from fewbeat.core.card import SHIPPED
+from fewbeat.signal.peaks import local_maxima, moving_sum, runs
+from fewbeat.waves.blocks import RATE_HZ
+from fewbeat.waves.evidence import Evidence, Network
+
+RHYTHM = SHIPPED / "ventricular-rhythm"
+STEP = 16  # samples for each of the network's outputs
+
+_LEAST_WEIGHT = 0.1  # no lead shows clear beats in fibrillation, and all of them count then
+_SMOOTHING = round(1.5 * RATE_HZ / STEP)
+_SHORTEST = 2 * RATE_HZ
+_COUNTED_AT_ONCE = 5 * RATE_HZ
+_CYCLES = np.arange(round(0.2 * RATE_HZ), round(0.66 * RATE_HZ))
+_PERIODIC = 0.4  # the autocorrelation at one cycle
+
+
+class VentricularRhythm(NamedTuple):
+    """For each sample of a block."""
+
+    probability: Floats  # of tachycardia, flutter or fibrillation
+    fibrillation: Bools
+
+
+def ventricular_rhythm(evidence: Evidence, network: Network | None) -> VentricularRhythm:
+    """A lead with clear beats outweighs one that oscillates, as an artefact does."""
+    count = evidence.signal.shape[1]
+    if network is None:
+        return VentricularRhythm(np.zeros(count), np.zeros(count, bool))
+    padded = np.pad(evidence.signal.astype(np.float32), ((0, 0), (0, -count % STEP)))
+    logits = network(padded[:, None])
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    weight = evidence.weight[:, None, ::STEP]
+    weight = weight + _LEAST_WEIGHT * (weight > 0)
+    fused = (weight * odds / odds.sum(axis=1, keepdims=True)).sum(axis=0) / (weight.sum(axis=0) + 1e-9)
+    ventricular, (tachycardia, fibrillation) = fused[1:].sum(axis=0), moving_sum(fused[1:], _SMOOTHING)
+    is_fibrillation = ((ventricular > 0.5) & (fibrillation > tachycardia)).repeat(STEP)[:count]
+    return VentricularRhythm(ventricular.repeat(STEP)[:count], _lasting(is_fibrillation))
+
+
+def countable_beats(signal: Floats, beats: Ints, rhythm: VentricularRhythm) -> Ints:
+    """None in fibrillation, and one for each cycle of a tachycardia too smooth for the detector."""
+    for start, stop in zip(*runs(_lasting((rhythm.probability > 0.5) & ~rhythm.fibrillation)), strict=True):
+        edges = np.linspace(start, stop, 2 + (stop - start - 1) // _COUNTED_AT_ONCE).astype(int)
+        for first, last in pairwise(edges):
+            peaks, inside = first + _cycle_peaks(signal[:, first:last]), (beats >= first) & (beats < last)
+            if len(peaks) > inside.sum():
+                others, closest = beats[~inside], 0.6 * np.median(np.diff(peaks, append=np.inf))
+                is_new = np.abs(peaks[:, None] - others).min(axis=1, initial=len(signal[0])) > closest
+                if is_new.sum() > inside.sum():
+                    beats = np.union1d(others, peaks[is_new])
+    countable: Ints = beats[~rhythm.fibrillation[beats]]
+    return countable
+
+
+def _cycle_peaks(signal: Floats) -> Ints:
+    """The sharper turn of each cycle, in the lead that repeats best. None if no lead does."""
+    centred = signal - moving_sum(signal, RATE_HZ // 4) / (2 * (RATE_HZ // 4) + 1)
+    power = np.abs(np.fft.rfft(centred, 2 * signal.shape[1])) ** 2
+    products = np.fft.irfft(power)
+    likeness = products[:, _CYCLES] / (products[:, :1] + 1e-9)
+    row = likeness.max(axis=1).argmax()
+    cycles = _CYCLES[local_maxima(likeness[row], max(_PERIODIC, 0.8 * likeness[row].max()), 3)]
+    if not len(cycles):
+        return cycles
+    lead = moving_sum(centred[row], 1)
+    peaks = local_maxima(lead * np.sign(np.sum(lead**3)), 0, round(0.6 * cycles[0]))
+    inner: Ints = peaks[(peaks > 0) & (peaks < len(lead) - 1)]
+    return inner
+
+
+def _lasting(mask: Bools) -> Bools:
+    """Without gaps under half a second, and then without stretches under two seconds."""
+    mask = mask.copy()
+    for value, shortest in ((False, _SHORTEST // 4), (True, _SHORTEST)):
+        for start, stop in zip(*runs(mask == value), strict=True):
+            if stop - start < shortest:
+                mask[start:stop] = not value
+    return mask
