@@ -61,7 +61,9 @@ def test_stretches_teach_and_episodes_come_back(holter, table, cli, tmp_path):
     assert segments.loc[0, ["start_s", "end_s"]].tolist() == pytest.approx([600, 780], abs=20)
     assert list(pd.read_csv(tmp_path / "run" / "predictions.csv")["label"]) == ["none", "af"]
     assert cli("predict", tmp_path / "run", holter, "-o", tmp_path / "new.csv", *flags)[0] == 0
-    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "new-segments.csv"), segments)
+    unlabelled, unaffected = pd.read_csv(tmp_path / "new-segments.csv"), segments.columns[:4]
+    pd.testing.assert_frame_equal(unlabelled[unaffected], segments[unaffected])
+    assert (segments.loc[0, "labelled_s"], unlabelled.loc[0, "labelled_s"]) == (36, 0)
 
 
 def test_a_stretch_past_the_end_is_refused(holter):

@@ -30,7 +30,7 @@ from fewbeat.io.privacy import patient_hash
 from fewbeat.signal.copies import landmarks
 from fewbeat.signal.fingerprint import fingerprint
 
-LONG_S = 65.0  # a longer recording is judged window by window, a shorter one as a whole
+LONG_S = 65.0  # a longer recording is judged window by window, a shorter one is one piece
 
 
 class EmbeddedFile(NamedTuple):
@@ -39,6 +39,7 @@ class EmbeddedFile(NamedTuple):
     spans: Floats  # (pieces, 2)
     embeddings: Floats  # (pieces, features)
     leads: Bools  # (pieces, 12)
+    clip_windows: Floats  # the embeddings of which a clip's is the mean
     landmarks: Ints  # none of a long recording, where they would take a second reading
 
 
@@ -131,13 +132,15 @@ def _part(key: Key | None, recording: Recording, encoder: SavedEncoder, part: sl
 
 def _entry(recording: Recording, embedded: Embedded) -> Entry:
     spans, embeddings, duration_s = embedded.spans, embedded.embeddings, recording.duration_s
-    leads = embedded.leads
+    leads, clip_windows = embedded.leads, embeddings[:0]
     if duration_s <= LONG_S and len(spans) > 1:
-        leads = leads.any(axis=0, keepdims=True)
+        leads, clip_windows = leads.any(axis=0, keepdims=True), embeddings
         spans, embeddings = np.array([[0.0, duration_s]]), mean_embedding(embeddings)[None]
     marks = landmarks(recording) if len(embedded.spans) <= PART else np.empty((0, 2), np.int32)
     about = [recording.format, recording.fs, ",".join(recording.leads), duration_s, embedded.quality]
-    return Entry([*about, fingerprint(recording), recording.patient], (spans, embeddings, leads, marks))
+    return Entry(
+        [*about, fingerprint(recording), recording.patient], (spans, embeddings, leads, clip_windows, marks)
+    )
 
 
 def _rebuilt(files: dict[str, bytes], options: ReadOptions) -> FileEmbedder:

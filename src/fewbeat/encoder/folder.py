@@ -1,7 +1,7 @@
 """A folder of files, read and embedded: what every later step works from."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -34,7 +34,10 @@ class RecordInfo(NamedTuple):
 
 @dataclass(frozen=True)
 class EmbeddedFolder:
-    """Each record has one or more pieces, in order: the whole of a short one, the windows of a long one."""
+    """Each record has one or more pieces, in order: the whole of a short one, the windows of a long one.
+
+    In a folder `of_beats`, the pieces are beats and the embeddings are their features.
+    """
 
     records: list[RecordInfo]
     skipped: list[Skipped]
@@ -43,6 +46,10 @@ class EmbeddedFolder:
     embeddings: Floats  # (pieces, features); NaN where no lead was usable
     leads: Bools | None = None  # (pieces, 12): the usable standard leads. A saved run does not keep them
     held: object = None  # keeps records in memory readable
+    # A clip of a few windows is one piece, their mean. These are the windows, and the piece of each.
+    clip_windows: Floats = field(default_factory=lambda: np.empty((0, 0), np.float32))
+    clip_of: Ints = field(default_factory=lambda: np.empty(0, int))
+    of_beats: bool = False
 
     @cached_property
     def row_of(self) -> dict[str, int]:
@@ -60,7 +67,7 @@ class EmbeddedFolder:
 
     @cached_property
     def long_rows(self) -> Ints:
-        return np.flatnonzero(np.diff(self.first_piece) > 1)
+        return np.flatnonzero((np.diff(self.first_piece) > 1) | self.of_beats)
 
     @cached_property
     def record_embeddings(self) -> Floats:
@@ -83,6 +90,7 @@ def embed_folder(
     """
     records, skipped, counts, marks = [], list(found.skipped), [0], {}
     spans, embeddings, leads = bytearray(), bytearray(), bytearray()  # a list of arrays would double in size
+    clip_windows, clip_of = bytearray(), []
     for file in map_batches(
         FileEmbedder(encoder, options), found.files, skipped, "Embedding", CHUNK, cluster
     ):
@@ -91,6 +99,8 @@ def embed_folder(
         spans += file.spans.data
         embeddings += file.embeddings.data
         leads += file.leads.data
+        clip_windows += file.clip_windows.tobytes()
+        clip_of += [len(records) - 1] * len(file.clip_windows)
         if copies and len(file.landmarks):
             marks[len(records) - 1] = file.landmarks
     return EmbeddedFolder(
@@ -101,6 +111,8 @@ def embed_folder(
         np.frombuffer(embeddings, np.float32).reshape(sum(counts), -1),
         np.frombuffer(leads, bool).reshape(sum(counts), -1),
         held=found.held,
+        clip_windows=np.frombuffer(clip_windows, np.float32).reshape(-1, encoder.width),
+        clip_of=np.cumsum(counts)[clip_of],
     )
 
 

@@ -23,8 +23,9 @@ MARKERS = ("run.json", "card.json")  # one of these makes a folder ours
 
 _RESULT = re.compile(
     rb"""record,label,confidence,quality,(score_|"score_|low,high)[^\r\n]*\n
-    | record,start_s,end_s,label,confidence\n
+    | record,start_s,end_s,label,confidence(,beats,labelled_s)?\n
     | record,time_s,label\n([^\n]+,\d+\.\d{1,3},[NSVFQ]\n|\Z)
+    | record,time_s,label,confidence,end_s\n
     | record,wave,onset_s,peak_s,offset_s(,lead)?\n
     | record,(quality,)?heart_rate_bpm,pr_ms,qrs_ms,qt_ms,qtc_fridericia_ms,[^\r\n]*\n
     | record,format,fs,duration_s,leads,quality,reason\n

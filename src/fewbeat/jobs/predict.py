@@ -9,6 +9,7 @@ from fewbeat.io import ReadKeywords, ReadOptions
 from fewbeat.io.folder.scan import PathLike, Paths, scan
 from fewbeat.io.labels import read_metadata
 from fewbeat.io.output import check_output, write_tables
+from fewbeat.run.beat_folder import at_other_resolution, beat_folder
 from fewbeat.run.model import Model
 from fewbeat.run.patients import named_patients
 from fewbeat.run.predictions import predict_folder
@@ -51,8 +52,15 @@ def apply_model(
         check_output(output, found.inputs)
     about = {} if metadata is None else read_metadata(metadata, found.files)
     options = replace(options, use_leads=options.use_leads or model.use_leads)
-    folder = embed_folder(found, model.encoder, options, cluster)
-    return Findings(model, folder, predict_folder(model, folder), about, named_patients([], about))
+    if model.min_beats:
+        folder = beat_folder(found, options, cluster)
+    else:
+        folder = embed_folder(found, model.encoder, options, cluster)
+    predictions = predict_folder(model, folder)
+    if model.beats:
+        beats = at_other_resolution(folder, model.encoder, options, cluster)
+        predictions = predictions.joined(predict_folder(model.beats, beats))
+    return Findings(model, folder, predictions, about, named_patients([], about))
 
 
 def write_findings(findings: Findings, output: Path) -> list[Path]:

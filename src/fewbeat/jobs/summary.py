@@ -30,6 +30,8 @@ def describe_findings(findings: Findings, most_listed: int | None = None) -> str
         found = _listed("Labels", {count.label: count.labelled for count in counts})
         if more := {count.label: count.present for count in counts if count.present != count.labelled}:
             found += "\n" + _listed("With findings that co-occur (the is_ columns)", more)
+    if beats := Counter(each.label for each in findings.predictions.episodes if each.beats):
+        found += "\n" + _listed("Beats or runs, each a row of the segments table", beats)
     return f"{describe_folder(findings.folder, most_listed)}\n{found}"
 
 
@@ -43,7 +45,8 @@ def _listed(title: str, counts: dict[str, int]) -> str:
 def describe_run(run: Run, output: Path) -> str:
     unused = [
         printable(f"Not used as an example: {label.record}. {reason}")
-        for label, reason in run.examples.unused
+        for part in run.parts
+        for label, reason in part.examples.unused
     ]
     closing = f"Open {output / 'report.html'}. The table is {output / 'predictions.csv'}."
     return "\n".join(

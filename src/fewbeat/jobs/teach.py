@@ -9,8 +9,10 @@ from fewbeat.encoder.folder import embed_folder
 from fewbeat.encoder.saved import SHIPPED_ENCODERS, SavedEncoder, encoder_folder
 from fewbeat.io import ReadKeywords, ReadOptions
 from fewbeat.io.folder.scan import PathLike, Paths, scan
-from fewbeat.io.labels import read_labels, read_metadata
+from fewbeat.io.labels import NONE, read_labels, read_metadata
 from fewbeat.io.output import check_folder, whole_folder
+from fewbeat.run.beat_classes import brief_classes
+from fewbeat.run.beat_folder import beat_folder
 from fewbeat.run.evaluation import Evaluation, evaluate
 from fewbeat.run.model import Task, guess_task
 from fewbeat.run.origin import Origin
@@ -47,9 +49,14 @@ def teach(
     known = read_labels(labels, found.files)
     about = {} if metadata is None else read_metadata(metadata, found.files)
     task = task or guess_task([label.label for label in known])
-    run = Run.learn(
-        embed_folder(found, opened, options, copies=True), options, known, about, opened, closed, task
-    )
+    if task == "classes" and brief_classes(known) == {label.label for label in known} - {NONE}:
+        folder = beat_folder(found, options, copies=True)
+    else:
+        folder = embed_folder(found, opened, options, copies=True)
+    run = Run.learn(folder, options, known, about, opened, closed, task)
+    if run.folder.of_beats and (adapt or encoder not in SHIPPED_ENCODERS):
+        notice = "These classes are beats or short runs, which are learned without the encoder."
+        run, adapt, encoder = replace(run, notice=notice), False, "base"
     if adapt:
         from fewbeat.training.adapt import adapt as adapted
 

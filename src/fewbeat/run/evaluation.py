@@ -17,8 +17,11 @@ from fewbeat.core.metrics import (
     patient_weights,
     weighted_mean,
 )
+from fewbeat.heads.classifier import NO_CLASS
 from fewbeat.io.folder.scan import PathLike
 from fewbeat.io.labels import NONE, Label, class_key, read_labels
+from fewbeat.run.beat_classes import labels_for
+from fewbeat.run.examples import beats_in
 from fewbeat.run.model import as_number
 from fewbeat.run.patients import named_patients, patient_groups
 from fewbeat.run.run import Run
@@ -64,12 +67,17 @@ def evaluate(run: Run | PathLike, labels: Any) -> Evaluation:
     run = run if isinstance(run, Run) else Run.load(Path(run))
     run.model.require_taught()
     files = {info.record: Path(info.path) for info in run.folder.records}
-    known = read_labels(
-        labels, {item.record: item.path for item in run.folder.skipped} | files, run.model.classes
-    )
-    doubtful = _doubtful_names({label.label for label in known}, run.model.classes)
+    classes = run.findings.predictions.classes
+    known = read_labels(labels, {item.record: item.path for item in run.folder.skipped} | files, classes)
+    doubtful = _doubtful_names({label.label for label in known}, classes)
     patients = patient_groups(run.folder.records, named_patients([*run.labels, *known], run.metadata))
-    is_taught = np.isin(patients, patients[[item.row for item in run.examples.items]])
+    is_taught = np.isin(patients, patients[[item.row for part in run.parts for item in part.examples.items]])
+    notes = []
+    if run.parts[-1].folder.of_beats and all(
+        is_taught[run.folder.row_of.get(each.record, 0)] for each in known
+    ):
+        known, is_taught = _other_beats(run, known), np.zeros_like(is_taught)
+        notes.append("These are other beats of the examples' own patients. Expect less on new patients.")
     cases: dict[tuple[int, float | None, float | None], set[str]] = defaultdict(set)
     left_out: dict[str, int] = defaultdict(int)
     for label in known:
@@ -82,7 +90,7 @@ def evaluate(run: Run | PathLike, labels: Any) -> Evaluation:
         raise FewbeatError(f"No label can be used ({causes}). Give labels of records that were not examples.")
     scores, choice, present = map(np.array, zip(*(_prediction(run, *case) for case in cases), strict=True))
     weights = patient_weights(patients[[row for row, _, _ in cases]])
-    truths, classes = list(cases.values()), run.model.classes
+    truths = list(cases.values())
     if not classes:
         return Evaluation(
             list(_number_figures(run, scores[:, 0], truths, weights)), len(cases), dict(left_out)
@@ -96,7 +104,22 @@ def evaluate(run: Run | PathLike, labels: Any) -> Evaluation:
         *_overall_figures(truth, choice, weights),
         *_class_figures(classes, truth, scores, present, weights, has_negatives),
     ]
-    return Evaluation(figures, len(cases), dict(left_out), notes=list(_notes(classes, truths, has_negatives)))
+    return Evaluation(
+        figures, len(cases), dict(left_out), notes=[*notes, *_notes(classes, truths, has_negatives)]
+    )
+
+
+def _other_beats(run: Run, labels: Sequence[Label]) -> list[Label]:
+    """The labelled stretches that are not about classes of windows, and hold no beat that was taught."""
+    folder = run.parts[-1].folder
+
+    def beats(label: Label) -> set[int]:
+        row = folder.row_of.get(label.record)
+        return set() if row is None else set(beats_in(folder, row, label.start_s, label.end_s).tolist())
+
+    taught = set().union(*map(beats, labels_for(run.labels, run.parts[-1].model.classes, of_beats=True)))
+    of_windows = run.model.classes if run.beats else []
+    return [label for label in labels if label.label not in of_windows and not beats(label) & taught]
 
 
 def _doubtful_names(names: set[str], classes: Sequence[str]) -> dict[str, str]:
@@ -132,16 +155,38 @@ def _why_left_out(label: Label, run: Run, is_taught: Bools, doubtful: dict[str, 
         return "of examples or their patients"
     if label.label in doubtful:
         return f"of {label.label}, which may mean {doubtful[label.label]}: rename them to that or to none"
-    if run.model.closed and label.label not in run.model.classes:
+    if run.model.closed and label.label not in run.findings.predictions.classes:
         return "of classes that this closed run was not taught"
     return None
 
 
 def _prediction(run: Run, row: int, start_s: float | None, end_s: float | None) -> tuple[Floats, int, Bools]:
-    """Scores, class and each yes or no. A stretch gets the mean score of its usable windows."""
-    found, pieces = run.predictions, run.folder.pieces(row)
+    """Scores, class and each yes or no. In a stretch, a class of beats comes before one of windows."""
     if start_s is None or end_s is None:
+        found = run.findings.predictions
         return found.scores[row], found.choice[row], found.present[row]
+    judge = _of_beats if run.folder.of_beats else _of_windows
+    scores, choice, present = judge(run, row, start_s, end_s)
+    if run.beats:
+        more, own, is_present = _of_beats(run.beats, row, start_s, end_s)
+        return (
+            np.r_[scores, more],
+            len(scores) + own if is_present.any() else choice,
+            np.r_[present, is_present],
+        )
+    return scores, choice, present
+
+
+def _of_beats(run: Run, row: int, start_s: float, end_s: float) -> tuple[Floats, int, Bools]:
+    """A stretch has a class if one of its beats has, and the score of its best."""
+    found, beats = run.predictions, beats_in(run.folder, row, start_s, end_s)
+    scores, present = found.piece_scores[beats].max(axis=0, initial=-np.inf), found.called[beats].any(axis=0)
+    return scores, int(np.where(present, scores, -np.inf).argmax()) if present.any() else NO_CLASS, present
+
+
+def _of_windows(run: Run, row: int, start_s: float, end_s: float) -> tuple[Floats, int, Bools]:
+    """A stretch gets the mean score of its usable windows."""
+    found, pieces = run.predictions, run.folder.pieces(row)
     spans, usable = run.folder.spans[pieces], run.folder.usable[pieces]
     overlap = (np.minimum(spans[:, 1], end_s) - np.maximum(spans[:, 0], start_s)).clip(0) * usable
     scores = np.full(found.scores.shape[1], np.nan)

@@ -18,7 +18,8 @@ from fewbeat.heads.kernel import evenly
 from fewbeat.io import ReadOptions
 from fewbeat.io.labels import NONE, Label
 
-_MOST_WINDOWS = 12  # taken from one labelled stretch
+_MOST_PIECES = 12  # taken from one labelled stretch
+_NEAR_BEAT_S = 0.15  # by which a stretch may miss the R peak of its beat
 _ROUNDING_S = 1.0  # by which a stretch may run past the end of its recording
 
 
@@ -31,7 +32,7 @@ class Example(NamedTuple):
 
 @dataclass(frozen=True)
 class Examples:
-    """A labelled record or short stretch is one example. A long one gives several windows."""
+    """A labelled record or short stretch is one example. A long one gives several windows or beats."""
 
     items: list[Example]
     embeddings: Floats
@@ -70,18 +71,36 @@ def gather_examples(
         if (row := folder.row_of.get(record)) is None:
             unused += [(label, reasons[record]) for label in own]
             continue
-        spans, vectors = folder.spans[folder.pieces(row)], folder.embeddings[folder.pieces(row)]
-        if start_s is not None and end_s is not None:
-            spans, vectors = _stretch(folder.records[row], spans, vectors, start_s, end_s, encoder, options)
+        info = folder.records[row]
+        if (start_s or 0) >= info.duration_s or (end_s or 0) > info.duration_s + _ROUNDING_S:
+            raise FewbeatError(
+                f"{record} lasts {info.duration_s:g} s, but is labelled from {start_s:g} to {end_s:g} s. "
+                "Give start_s and end_s in seconds from its start."
+            )
+        pieces = beats_in(folder, row, start_s, end_s) if folder.of_beats else folder.pieces(row)
+        spans, vectors = folder.spans[pieces], folder.embeddings[pieces]
+        if start_s is not None and end_s is not None and not folder.of_beats:
+            spans, vectors = _stretch(info, spans, vectors, start_s, end_s, encoder, options)
         usable = np.flatnonzero(np.isfinite(vectors[:, 0]))
         if not len(usable):
-            unused += [
-                (label, f"It holds no usable signal ({folder.records[row].quality}).") for label in own
-            ]
-        for piece in usable[evenly(len(usable), _MOST_WINDOWS)]:
+            lack = "beat" if folder.of_beats else f"usable signal ({info.quality})"
+            unused += [(label, f"It holds no {lack}.") for label in own]
+        for piece in usable[evenly(len(usable), _MOST_PIECES)]:
             items.append(Example(row, float(spans[piece, 0]), float(spans[piece, 1]), names))
             embeddings.append(vectors[piece])
-    return Examples(items, np.array(embeddings), patients[[item.row for item in items]], unused)
+    return Examples(items, np.array(embeddings, np.float32), patients[[item.row for item in items]], unused)
+
+
+def beats_in(folder: EmbeddedFolder, row: int, start_s: float | None, end_s: float | None) -> Ints:
+    """The pieces of a folder of beats whose R peak lies in a stretch or, if none does, just beside it."""
+    own, start_s, end_s = folder.pieces(row), start_s or 0, end_s or folder.records[row].duration_s
+    first = np.searchsorted(folder.spans[own, 1], start_s - _NEAR_BEAT_S)
+    near = own.start + np.arange(first, np.searchsorted(folder.spans[own, 0], end_s + _NEAR_BEAT_S))
+    near = near[folder.usable[near]]
+    peaks_s = folder.spans[near].mean(axis=1)
+    outside_s = np.maximum(start_s - peaks_s, peaks_s - end_s).clip(0)
+    beats: Ints = near[outside_s <= outside_s.min(initial=_NEAR_BEAT_S)]
+    return beats
 
 
 def _stretch(
@@ -94,11 +113,6 @@ def _stretch(
     options: ReadOptions,
 ) -> tuple[Floats, Floats]:
     """The pieces that lie inside a stretch or, for a short one, its own embedding."""
-    if start_s >= info.duration_s or end_s > info.duration_s + _ROUNDING_S:
-        raise FewbeatError(
-            f"{info.record} lasts {info.duration_s:g} s, but is labelled from {start_s:g} to {end_s:g} s. "
-            "Give start_s and end_s in seconds from its start."
-        )
     inside = (spans[:, 0] >= start_s - 0.01) & (spans[:, 1] <= end_s + 0.01)
     if inside.any():
         return spans[inside], vectors[inside]

@@ -2,8 +2,8 @@
 
 import json
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Self
 
@@ -15,6 +15,7 @@ from fewbeat.core.arrays import Floats, Ints
 from fewbeat.core.card import read_versioned
 from fewbeat.core.errors import FewbeatError
 from fewbeat.encoder.saved import SavedEncoder
+from fewbeat.heads.beat_head import BeatHead
 from fewbeat.heads.classifier import NO_CLASS, Classifier, fit_classifier
 from fewbeat.heads.regressor import Regressor, fit_regressor
 from fewbeat.heads.storage import from_tensors, to_tensors
@@ -24,6 +25,7 @@ from fewbeat.run.examples import Examples
 FORMAT_VERSION = 2
 Task = Literal["classes", "number"]
 _MODEL_FILE, _HEAD_FILE, _ENCODER_FOLDER = "model.json", "head.safetensors", "encoder"
+_BEATS_FOLDER = "beats"
 _FEWEST_NUMBERS = 5
 _SMALLEST_CODE = 10_000  # whole numbers this large are codes, such as SNOMED's
 
@@ -34,6 +36,9 @@ class Model:
     head: Classifier | Regressor | None  # None in a run that was explored, not taught
     classes: list[str]  # none for a regressor
     use_leads: Sequence[str] | None = None  # new files are cut to the leads that it was taught on
+    # In a model of beats, for each class: 1 for a kind of beat, or how many in a row make a run.
+    min_beats: Mapping[str, int] = field(default_factory=dict)
+    beats: "Model | None" = None  # for the classes of beats, in a model that has classes of windows too
 
     @property
     def task(self) -> Task | Literal["none"]:
@@ -74,6 +79,12 @@ class Model:
 
     def save(self, folder: Path) -> None:
         self.encoder.save(folder / _ENCODER_FOLDER)
+        self._save_head(folder)
+        if self.beats:
+            (folder / _BEATS_FOLDER).mkdir()
+            self.beats._save_head(folder / _BEATS_FOLDER)
+
+    def _save_head(self, folder: Path) -> None:
         if self.head:
             (folder / _HEAD_FILE).write_bytes(save(to_tensors(self.head)))
         card = {
@@ -81,26 +92,33 @@ class Model:
             "task": self.task,
             "classes": self.classes,
             "use_leads": self.use_leads,
+            "min_beats": self.min_beats,
+            "has_beats": self.beats is not None,
         }
         (folder / _MODEL_FILE).write_text(json.dumps(card, indent=1), encoding="utf-8")
 
     @classmethod
-    def load(cls, path: Path) -> Self:
+    def load(cls, path: Path, encoder: SavedEncoder | None = None) -> Self:
         """From a run's folder, or from its `model` folder alone."""
         folder = path / "model" if (path / "model").is_dir() else path
         if not (folder / _MODEL_FILE).exists():
             raise FewbeatError(f"{path} is not a run. Give the folder that fewbeat teach wrote with -o.")
         card = read_versioned(folder / _MODEL_FILE, FORMAT_VERSION)
         try:
+            encoder, min_beats = (
+                encoder or SavedEncoder.open(folder / _ENCODER_FOLDER),
+                card.get("min_beats", {}),
+            )
             if card["task"] == "none":
-                return cls(SavedEncoder.open(folder / _ENCODER_FOLDER), None, [], card["use_leads"])
+                return cls(encoder, None, [], card["use_leads"])
             tensors = load_file(folder / _HEAD_FILE)
             head = (
                 from_tensors(Regressor, tensors)
                 if card["task"] == "number"
-                else from_tensors(Classifier, tensors)
+                else from_tensors(BeatHead if min_beats else Classifier, tensors)
             )
-            return cls(SavedEncoder.open(folder / _ENCODER_FOLDER), head, card["classes"], card["use_leads"])
+            beats = cls.load(folder / _BEATS_FOLDER, encoder) if card.get("has_beats") else None
+            return cls(encoder, head, card["classes"], card["use_leads"], min_beats, beats)
         except (SafetensorError, OSError, KeyError, TypeError) as error:
             raise FewbeatError(
                 f"The model in {folder} is damaged ({error}). Restore it or teach it again."

@@ -1,6 +1,10 @@
 """What a model says of each record in a folder."""
 
-from dataclasses import dataclass
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -8,9 +12,12 @@ from fewbeat.core.arrays import Bools, Floats, Ints
 from fewbeat.encoder.folder import EmbeddedFolder
 from fewbeat.heads.calibration import sigmoid
 from fewbeat.heads.classifier import NO_CLASS, Classifier
-from fewbeat.io.labels import NONE
+from fewbeat.io.labels import NONE, Label
+from fewbeat.run.beat_classes import labels_for
 from fewbeat.run.model import Model
-from fewbeat.run.segments import Segment, find_stretches, record_log_odds
+from fewbeat.run.segments import Segment, Track, beat_track, record_log_odds, window_track
+
+_EVENT_ODDS = 0.5  # that a clip's finding shows in one part alone, and not throughout
 
 
 @dataclass(frozen=True)
@@ -23,45 +30,110 @@ class Predictions:
     confidence: Floats
     present: Bools  # (records, classes): the independent yes or no
     piece_scores: Floats  # the same as `scores`, for each of the folder's pieces
-    episodes: list[Segment]  # in long recordings
+    called: Bools  # (pieces, classes) in a folder of beats: those that lie in a segment
+    episodes: list[Segment]  # in long recordings: episodes, runs or beats
+    counts: Floats  # (records, classes): how many of those. NaN for a record that is judged as a whole
+    burdens: Floats  # their share of the usable time or, for a kind of beat, of the beats
 
     @property
     def labels(self) -> list[str]:
         names = [*self.classes, NONE]
         return [names[choice] for choice in self.choice]
 
+    def joined(self, beats: Self) -> Self:
+        """With the classes of beats after these. They name a record only where these do not."""
+        takes = (self.choice == NO_CLASS) & (beats.choice != NO_CLASS)
+        columns = ("scores", "present", "counts", "burdens")
+        return replace(
+            self,
+            classes=self.classes + beats.classes,
+            choice=np.where(takes, len(self.classes) + beats.choice, self.choice),
+            confidence=np.where(takes, beats.confidence, self.confidence),
+            episodes=sorted(self.episodes + beats.episodes, key=_place),
+            **{name: np.hstack([getattr(self, name), getattr(beats, name)]) for name in columns},
+        )
 
-def predict_folder(model: Model, folder: EmbeddedFolder) -> Predictions:
+
+def predict_folder(model: Model, folder: EmbeddedFolder, labels: Sequence[Label] = ()) -> Predictions:
+    """In long recordings, `labels` overrule the model."""
     piece_scores = model.scores(folder.embeddings)
-    scores = piece_scores[folder.first_piece[:-1]]
+    with_events = _with_events(piece_scores, model, folder)
+    piece_scores = piece_scores if model.closed else with_events  # a closed run names the prevailing class
+    scores, columns = piece_scores[folder.first_piece[:-1]], np.arange(len(model.classes))
     choice, confidence = model.decide(scores)
+    present = (with_events[folder.first_piece[:-1]][:, columns] > 0) | (choice[:, None] == columns)
+    counts, burdens = np.full((2, *present.shape), np.nan)
+    called = np.zeros((len(piece_scores) * folder.of_beats, len(columns)), bool)
     episodes: list[Segment] = []
+    labels_of = defaultdict(list)
+    for label in labels_for(labels, (model.beats or model).min_beats, folder.of_beats):
+        labels_of[label.record].append(label)
     for row in folder.long_rows.tolist():
-        own = piece_scores[folder.pieces(row)]
         if not folder.usable[folder.pieces(row)].any():
             continue
-        if model.classes:
-            episodes += _episodes(row, _evidence(own, model), folder.spans[folder.pieces(row)], model.classes)
-        scores[row], choice[row], confidence[row] = _judge_long(own, model)
-    columns = np.arange(len(model.classes))
-    present = (scores[:, columns] > 0) | (choice[:, None] == columns)
-    for episode in episodes:
-        present[episode.row, model.classes.index(episode.label)] = True
-    return Predictions(model.classes, scores, choice, confidence, present, piece_scores, episodes)
-
-
-def _judge_long(window_scores: Floats, model: Model) -> tuple[Floats, int, float]:
-    """A long recording has the class of its strongest episode. Closed, it has its prevailing class."""
-    if model.closed or not model.classes:
-        scores = np.nanmean(window_scores, axis=0)
-        choice, confidence = model.decide(scores[None])
-        return scores, choice[0], confidence[0]
-    scores = np.array([record_log_odds(column) for column in _evidence(window_scores, model).T])
-    return (
-        scores,
-        int(scores.argmax()) if scores.max() > 0 else NO_CLASS,
-        float(sigmoid(np.abs(scores.max()))),
+        own = piece_scores[folder.pieces(row)]
+        scores[row] = np.nanmean(own, axis=0)
+        if not model.classes:
+            continue
+        tracks, strongest = _tracks(model, folder, row, own, labels_of[folder.records[row].record])
+        found = [track.segments(row, name) for name, track in zip(model.classes, tracks, strict=True)]
+        episodes += sorted((segment for each in found for segment in each), key=_place)
+        counts[row], burdens[row] = list(map(len, found)), [track.burden for track in tracks]
+        present[row] = counts[row] > 0
+        if folder.of_beats:
+            called[folder.pieces(row)] = np.column_stack([track.called for track in tracks])
+        if model.closed:
+            choice[row], confidence[row] = (each[0] for each in model.decide(scores[[row]]))
+            present[row, choice[row]] = True
+        else:  # the class of its strongest episode
+            scores[row], best = strongest, int(np.where(present[row], strongest, -np.inf).argmax())
+            choice[row] = best if present[row].any() else NO_CLASS
+            agrees = (strongest.max() > 0) == present[row].any()
+            confidence[row] = sigmoid(np.abs(strongest.max())) if agrees else 1.0
+    return Predictions(
+        model.classes, scores, choice, confidence, present, piece_scores, called, episodes, counts, burdens
     )
+
+
+def _with_events(piece_scores: Floats, model: Model, folder: EmbeddedFolder) -> Floats:
+    """A clip has a finding if its mean shows it, or one part does clearly enough to outweigh their number."""
+    if not model.classes or not len(folder.clip_of):
+        return piece_scores
+    costs = np.log(np.bincount(folder.clip_of)[folder.clip_of, None] / _EVENT_ODDS)
+    scores = piece_scores.copy()
+    np.fmax.at(scores, folder.clip_of, model.scores(folder.clip_windows) - costs)
+    return scores
+
+
+def _tracks(
+    model: Model, folder: EmbeddedFolder, row: int, scores: Floats, labels: list[Label]
+) -> tuple[list[Track], Floats]:
+    """For each class of a long recording: where it is, and the log-odds that it is anywhere."""
+    tracks, strongest = [], []
+    is_run = np.array([model.min_beats.get(name, 1) > 1 for name in model.classes])
+    evidence = _beat_evidence(scores, is_run, model.closed) if folder.of_beats else _evidence(scores, model)
+    for name, own, scale in zip(model.classes, evidence.T, is_run, strict=True):
+        rivals = {NONE, *np.array(model.classes)[is_run == scale].tolist()} - {name}
+        # A class given to a whole recording says that it is there, but not where.
+        yes = [label for label in labels if label.label == name and label.start_s is not None]
+        no = [label for label in labels if label.label in rivals and (label.end_s or label.label == NONE)]
+        if folder.of_beats:
+            track, best = beat_track(folder, row, own, model.min_beats[name], yes, no)
+        else:
+            track, best = window_track(folder.spans[folder.pieces(row)], own, yes, no), record_log_odds(own)
+        tracks.append(track)
+        strongest.append(best)
+    return tracks, np.array(strongest)
+
+
+def _beat_evidence(scores: Floats, is_run: Bools, closed: bool) -> Floats:
+    """Above 0 for at most one kind of beat and one kind of run. If `closed`, every beat has a kind."""
+    evidence = scores.copy()
+    for column, scale in enumerate(is_run):
+        rivals = scores[:, (is_run == scale) & (np.arange(len(is_run)) != column)]
+        none = -math.inf if closed and rivals.size and not scale else 0
+        evidence[:, column] -= rivals.max(axis=1, initial=none)
+    return evidence
 
 
 def _evidence(window_scores: Floats, model: Model) -> Floats:
@@ -73,16 +145,5 @@ def _evidence(window_scores: Floats, model: Model) -> Floats:
     return evidence
 
 
-def _episodes(row: int, evidence: Floats, spans: Floats, classes: list[str]) -> list[Segment]:
-    found = [
-        Segment(
-            row,
-            name,
-            float(spans[start, 0]),
-            float(spans[stop - 1, 1]),
-            float(np.nanmean(sigmoid(own[start:stop]))),
-        )
-        for name, own in zip(classes, evidence.T, strict=True)
-        for start, stop in find_stretches(own)
-    ]
-    return sorted(found, key=lambda episode: episode.start_s)
+def _place(segment: Segment) -> tuple[int, float]:
+    return segment.row, segment.start_s

@@ -5,9 +5,9 @@ import shutil
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from safetensors import SafetensorError
@@ -24,6 +24,8 @@ from fewbeat.io import ReadOptions
 from fewbeat.io.containers.memory import store_signals
 from fewbeat.io.folder.scan import Skipped
 from fewbeat.io.labels import NONE, Label
+from fewbeat.run.beat_classes import brief_classes, fewest_beats, fit_beat_model, labels_for
+from fewbeat.run.beat_folder import at_other_resolution
 from fewbeat.run.examples import Example, Examples, gather_examples
 from fewbeat.run.model import Model, Task, fit_model
 from fewbeat.run.origin import Origin
@@ -36,6 +38,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 2
 RUN_FILE, _ARRAYS_FILE = "run.json", "embeddings.safetensors"
+_FOLDER_ARRAYS = ("first_piece", "spans", "embeddings", "clip_windows", "clip_of")
 _MOST_BACKGROUND = 6000
 
 
@@ -50,6 +53,7 @@ class Run:
     model: Model
     notice: str = ""  # what every reader of the report should know
     origin: Origin = field(default_factory=Origin)
+    beats: "Run | None" = None  # the classes of beats, in a run that has classes of windows too
 
     @classmethod
     def learn(
@@ -61,13 +65,37 @@ class Run:
         encoder: SavedEncoder,
         closed: bool,
         task: Task,
+        other_folder: EmbeddedFolder | None = None,
     ) -> Self:
+        """`folder` has windows or beats. The other kind is made if the labels need it and it is not given."""
         patients = patient_groups(folder.records, named_patients(labels, metadata))
-        examples = gather_examples(labels, folder, patients, encoder, options)
-        _check_classes(labels, examples, task)
-        model = fit_model(encoder, examples, _background(folder, examples), closed, task)
-        model = replace(model, use_leads=options.use_leads)
-        return cls(folder, options, list(labels), metadata, patients, examples, model)
+
+        @cache
+        def folder_of(beats: bool) -> EmbeddedFolder:
+            return (
+                folder
+                if folder.of_beats == beats
+                else other_folder or at_other_resolution(folder, encoder, options)
+            )
+
+        def part(of_beats: bool, closed: bool) -> Self:
+            own, pieces = labels_for(labels, min_beats, of_beats), folder_of(of_beats)
+            examples = gather_examples(own, pieces, patients, encoder, options)
+            _check_classes(own, examples, task)
+            if of_beats:
+                model = fit_beat_model(encoder, examples, pieces, min_beats, closed)
+            else:
+                model = fit_model(encoder, examples, _background(pieces, examples), closed, task)
+            model = replace(model, use_leads=options.use_leads)
+            return cls(pieces, options, list(labels), metadata, patients, examples, model)
+
+        min_beats = (
+            fewest_beats(labels, folder_of(True)) if task == "classes" and brief_classes(labels) else {}
+        )
+        if not min_beats or all(label.label in (NONE, *min_beats) for label in labels):
+            return part(bool(min_beats), closed)
+        windows, beats = part(False, closed), part(True, closed=False)
+        return replace(windows, model=replace(windows.model, beats=beats.model), beats=beats)
 
     @classmethod
     def unlabelled(
@@ -83,17 +111,25 @@ class Run:
         """The same folder with other labels. Nothing is embedded again but new stretches."""
         closed = self.model.closed if closed is None else closed
         task: Task = "number" if self.model.task == "number" else "classes"
-        run = self.learn(self.folder, self.options, labels, self.metadata, self.model.encoder, closed, task)
+        beats = self.beats and self.beats.folder
+        run = self.learn(
+            self.folder, self.options, labels, self.metadata, self.model.encoder, closed, task, beats
+        )
         return replace(run, notice=self.notice, origin=self.origin.revised())
+
+    @property
+    def parts(self) -> list["Run"]:
+        """One for each resolution. They have the same records and labels, and different classes."""
+        return [self, self.beats] if self.beats else [self]
 
     @cached_property
     def predictions(self) -> Predictions:
-        return predict_folder(self.model, self.folder)
+        return predict_folder(self.model, self.folder, self.labels)
 
     @cached_property
     def example_patient(self) -> Bools:
         """For each record, whether its patient gave an example. No estimate may count these."""
-        return np.isin(self.patients, self.examples.groups)
+        return np.isin(self.patients, np.concatenate([part.examples.groups for part in self.parts]))
 
     @cached_property
     def findings(self) -> Findings:
@@ -102,9 +138,8 @@ class Run:
             taught[label.record].add(label.label)
         names = {record: "; ".join(sorted(own)) for record, own in taught.items()}
         patients = named_patients(self.labels, self.metadata)
-        return Findings(
-            self.model, self.folder, self.predictions, self.metadata, patients, names, self.example_patient
-        )
+        found = self.predictions.joined(self.beats.predictions) if self.beats else self.predictions
+        return Findings(self.model, self.folder, found, self.metadata, patients, names, self.example_patient)
 
     def table(self) -> "pd.DataFrame":
         """predictions.csv as a DataFrame."""
@@ -127,14 +162,16 @@ class Run:
         self.write_state(path)
 
     def write_state(self, path: Path) -> None:
-        folder, examples = self.folder, self.examples
+        folder, (own, arrays) = self.folder, self._pieces()
+        if self.beats:
+            own["beats"], of_beats = self.beats._pieces()
+            arrays |= {f"beats.{name}": array for name, array in of_beats.items()}
         stored = store_signals(path, (info.path for info in folder.records), self.options.read)
         state = {
             "format_version": FORMAT_VERSION,
             "options": asdict(self.options),
             "labels": [vars(label) for label in self.labels],
-            "examples": examples.items,
-            "unused": [(vars(label), reason) for label, reason in examples.unused],
+            **own,
             "skipped": [(item.record, str(item.path), item.reason) for item in folder.skipped],
             "record_fields": RecordInfo._fields,
             "records": [i._replace(path=stored.get(i.path, i.path)) if stored else i for i in folder.records],
@@ -143,9 +180,16 @@ class Run:
             "origin": self.origin._asdict(),
         }
         (path / RUN_FILE).write_text(json.dumps(state), encoding="utf-8")
-        arrays = {name: getattr(folder, name) for name in ("first_piece", "spans", "embeddings")}
-        save_file(arrays | {"patients": self.patients, "examples": examples.embeddings}, path / _ARRAYS_FILE)
+        save_file(arrays | {"patients": self.patients}, path / _ARRAYS_FILE)
         shutil.copymode(path / RUN_FILE, path / _ARRAYS_FILE)  # safetensors writes for its owner alone
+
+    def _pieces(self) -> tuple[dict[str, object], dict[str, np.ndarray]]:
+        """What differs between the resolutions, as JSON and as arrays."""
+        unused = [(vars(label), reason) for label, reason in self.examples.unused]
+        arrays = {name: getattr(self.folder, name) for name in _FOLDER_ARRAYS}
+        return {"examples": self.examples.items, "unused": unused}, arrays | {
+            "examples": self.examples.embeddings
+        }
 
     @classmethod
     def load(cls, path: Path | str) -> Self:
@@ -157,35 +201,38 @@ class Run:
             arrays = load_file(path / _ARRAYS_FILE)
             records = [RecordInfo(name, str(root / file), *rest) for name, file, *rest in state["records"]]
             skipped = [Skipped(record, Path(file), reason) for record, file, reason in state["skipped"]]
-            folder = EmbeddedFolder(
-                records, skipped, arrays["first_piece"], arrays["spans"], arrays["embeddings"]
-            )
-            items = [
-                Example(row, start_s, end_s, tuple(names)) for row, start_s, end_s, names in state["examples"]
-            ]
-            unused = [(Label(**label), reason) for label, reason in state["unused"]]
-            examples = Examples(
-                items, arrays["examples"], arrays["patients"][[item.row for item in items]], unused
-            )
             labels, options = [Label(**label) for label in state["labels"]], ReadOptions(**state["options"])
-            return cls(
-                folder,
-                options,
-                labels,
-                state["metadata"],
-                arrays["patients"],
-                examples,
-                model,
-                state["notice"],
-                Origin(**state.get("origin", {})),
-            )
+            patients, origin = arrays["patients"], Origin(**state.get("origin", {}))
+
+            def part(model: Model, own: dict[str, Any], prefix: str) -> Self:
+                pieces = {name: arrays[prefix + name] for name in _FOLDER_ARRAYS if prefix + name in arrays}
+                folder = EmbeddedFolder(records, skipped, **pieces, of_beats=bool(model.min_beats))
+                items = [Example(*place, tuple(names)) for *place, names in own["examples"]]
+                unused = [(Label(**label), reason) for label, reason in own["unused"]]
+                examples = Examples(
+                    items, arrays[f"{prefix}examples"], patients[[item.row for item in items]], unused
+                )
+                run = cls(
+                    folder,
+                    options,
+                    labels,
+                    state["metadata"],
+                    patients,
+                    examples,
+                    model,
+                    state["notice"],
+                    origin,
+                )
+                return replace(run, beats=model.beats and part(model.beats, state["beats"], "beats."))
+
+            return part(model, state, "")
         except (SafetensorError, OSError, KeyError, TypeError) as error:
             raise FewbeatError(
                 f"The run in {path} is damaged ({error}). Restore it or teach it again."
             ) from error
 
     def __repr__(self) -> str:
-        learned = ", ".join(self.model.classes) or "a number"
+        learned = ", ".join(name for part in self.parts for name in part.model.classes) or "a number"
         return f"<Run: {learned}, from {len(self.labels)} labels, on {len(self.folder.records)} records>"
 
 

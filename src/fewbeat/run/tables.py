@@ -66,10 +66,13 @@ class Findings:
         records = self.folder.records
         if self.model.classes:
             rows = (
-                (records[row].record, round(start_s, 3), round(end_s, 3), label, round(confidence, _DIGITS))
-                for row, label, start_s, end_s, confidence in self.predictions.episodes
+                (
+                    *(records[each.row].record, round(each.start_s, 3), round(each.end_s, 3), each.label),
+                    *(round(each.confidence, _DIGITS), each.beats or np.nan, round(each.labelled_s, 3)),
+                )
+                for each in self.predictions.episodes
             )
-            return Table(["record", "start_s", "end_s", "label", "confidence"], rows)
+            return Table(["record", "start_s", "end_s", "label", "confidence", "beats", "labelled_s"], rows)
         return Table(["record", "start_s", "end_s", "label"], self._window_values())
 
     def by_patient(self) -> Table:
@@ -78,7 +81,7 @@ class Findings:
         for row, info in enumerate(self.folder.records):
             if info.record in self.patients:
                 rows_of[self.patients[info.record]].append(row)
-        classes = self.model.classes
+        classes = self.predictions.classes
         names = [f"{kind}_{name}" for kind in ("records", "score") for name in classes] or ["mean"]
         rows = ([patient, len(own), *self._patient_figures(own)] for patient, own in sorted(rows_of.items()))
         return Table(["patient", "records", *names], rows)
@@ -91,7 +94,7 @@ class Findings:
     def extras(self) -> dict[str, Table]:
         """The tables that only some folders call for."""
         wanted = {
-            "segments": (len(self.folder.long_rows), self.segments),
+            "segments": (len(self.folder.long_rows) or self.model.beats, self.segments),
             "patients": (self.patients, self.by_patient),
         }
         return {name: make() for name, (is_wanted, make) in wanted.items() if is_wanted}
@@ -103,7 +106,12 @@ class Findings:
             "confidence": found.confidence.round(_DIGITS).tolist(),
             "quality": (info.quality for info in self.folder.records),
         }
-        for kind, values in (("score", found.scores.round(_DIGITS)), ("is", found.present.astype(int))):
+        kinds = {"score": found.scores.round(_DIGITS), "is": found.present.astype(int)}
+        if np.isfinite(found.counts).any():
+            counts = np.nan_to_num(found.counts).astype(int).astype(object)
+            counts[np.isnan(found.counts)] = np.nan
+            kinds |= {"count": counts, "burden": found.burdens.round(_DIGITS)}
+        for kind, values in kinds.items():
             columns |= {
                 f"{kind}_{name}": own.tolist() for name, own in zip(found.classes, values.T, strict=True)
             }

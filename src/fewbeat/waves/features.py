@@ -1,0 +1,110 @@
+"""What a kind of beat is learned from: each beat's shape and timing, set against the patient's usual beat.
+
+Saved models rely on the meaning of these columns. A change to them needs a new format version.
+"""
+
+from itertools import pairwise
+
+import numpy as np
+
+from fewbeat.core.arrays import Floats
+from fewbeat.core.recording import Recording
+from fewbeat.signal.peaks import around
+from fewbeat.waves.beats import CLASSIFIER, class_probabilities, in_context
+from fewbeat.waves.detection import DETECTOR, SHAPE_REACH, Detections, detect
+from fewbeat.waves.evidence import load_model
+from fewbeat.waves.ventricular import RHYTHM
+
+# A shape is its mean height between these samples from the R peak, in each of two leads.
+_EDGES = (-30, -25, -21, -18, -15, -12, -9, -7, -5, -3, -2, -1, 0, 1, 2, 3, 5, 7, 9, 12, 16, 21, 27, 34)
+_P, _QRS, _BEFORE_QRS = slice(0, 6), slice(6, 18), slice(5, 7)
+_HEIGHTS = len(_EDGES) - 1
+# For each group of columns: how many it has, and how much they count in a kind of beat of one patient,
+# in a kind that several patients share, and in a run.
+_GROUPS = {
+    "shape": (2 * _HEIGHTS, 1.0, 0.2, 0.3),
+    "unlikeness": (2, 1.5, 0.7, 0.5),
+    "timing": (7, 1.0, 0.6, 0.5),
+    "class": (4, 0.4, 1.2, 0.5),
+    "ectopic neighbours": (4, 0.0, 0.0, 1.0),
+}
+WIDTH = sum(count for count, *_ in _GROUPS.values())
+_CLASS = slice(WIDTH - 8, WIDTH - 4)  # S, V, F and Q
+_P_GAIN = 3.0
+_WIDEST_REACH_S = 0.5
+_MOST_COMPARED, _BLOCK = 2000, 4096
+
+
+def emphasis(is_run: bool, is_shared: bool) -> Floats:
+    """For each column. Shapes differ between patients and along a run, where classes and timing agree."""
+    counts, *weights = zip(*_GROUPS.values(), strict=True)
+    return np.repeat(weights[2 if is_run else is_shared], counts)
+
+
+def beat_features(recording: Recording) -> tuple[Floats, Floats]:
+    """(beats, 2) spans that are centred on each R peak and hold no other, and (beats, WIDTH) features."""
+    times, rows = bytearray(), bytearray()  # these grow in place
+    found = (part for part, _ in detect(recording, load_model(DETECTOR), load_model(RHYTHM)))
+    for beats, own in in_context(found):
+        times += beats.time_s[own].data
+        rows += _columns(beats)[own].astype(np.float16).data
+    time_s, features = np.frombuffer(times), np.frombuffer(rows, np.float16).reshape(-1, WIDTH)
+    if len(features):
+        _set_against_usual(features)
+    gaps_s = np.diff(time_s, prepend=0 - time_s[:1], append=2 * recording.duration_s - time_s[-1:])
+    reach_s = (np.minimum(gaps_s[:-1], gaps_s[1:]) / 2).clip(max=_WIDEST_REACH_S)
+    return np.column_stack([time_s - reach_s, time_s + reach_s]), features
+
+
+def _columns(beats: Detections) -> Floats:
+    leads = beats.views[:, [0, -1]] * np.array([[1], [beats.views.shape[1] > 1]], np.float32)
+    heights = np.stack(
+        [leads[..., SHAPE_REACH + a : SHAPE_REACH + b].mean(axis=2) for a, b in pairwise(_EDGES)], 2
+    )
+    heights -= heights[..., _BEFORE_QRS].mean(axis=2, keepdims=True)
+    heights[..., _P] = _P_GAIN * (heights[..., _P] - heights[..., _P].mean(axis=2, keepdims=True))
+    probabilities = class_probabilities(beats, load_model(CLASSIFIER))
+    ectopic = (probabilities[:, 1], probabilities[:, 2] + probabilities[:, 3])
+    return np.column_stack(
+        [
+            heights.reshape(len(beats), -1),
+            np.zeros((len(beats), 2)),
+            _timing(beats.cycle_s),
+            probabilities[:, 1:],
+            *(_in_a_row(each, count) for each in ectopic for count in (2, 3)),
+        ]
+    )
+
+
+def _timing(cycle_s: Floats) -> Floats:
+    """Log cycles: this beat's and its neighbours' against the usual one, the pace and its unsteadiness."""
+    known, each = cycle_s > 0, np.arange(len(cycle_s))
+    cycle = np.log(np.where(known, cycle_s, np.median(cycle_s[known]) if known.any() else 1))
+    near, usual = (np.median(around(cycle, each, reach, reach), axis=1) for reach in (4, 30))
+    before, _, after = around(cycle, each, 1, 1).T
+    unsteady = np.median(around(np.abs(cycle - before), each, 5, 5), axis=1)
+    relative = [1.4 * (cycle - usual), after - usual, (before - usual) / 2, cycle - before]
+    return np.column_stack([*relative, cycle, near / 2, unsteady])
+
+
+def _in_a_row(probability: Floats, count: int) -> Floats:
+    """How surely each beat is one of so many in a row."""
+    each = np.arange(len(probability))
+    starting = around(np.append(probability, 0), each, 0, count - 1).min(axis=1)
+    surest: Floats = around(starting, each, count - 1, 0).max(axis=1)
+    return surest
+
+
+def _set_against_usual(features: Floats) -> None:
+    """Subtract the median of the record's N or paced beats from each shape, and say how unlike it is."""
+    sample = features[:: 1 + len(features) // _MOST_COMPARED].astype(np.float32)
+    is_usual = sample[:, _CLASS][:, :3].sum(axis=1) < 0.5
+    usual = np.median(sample[is_usual if is_usual.any() else slice(None), : 2 * _HEIGHTS], axis=0)
+    qrs = np.arange(2 * _HEIGHTS).reshape(2, -1)[:, _QRS].ravel()
+    size = np.linalg.norm(usual[qrs]) + 1e-3
+    for block in np.split(features, range(_BLOCK, len(features), _BLOCK)):
+        complexes = block[:, qrs].astype(np.float32)
+        sizes = np.linalg.norm(complexes, axis=1) + 1e-3
+        block[:, len(usual)] = np.sqrt((1 - complexes @ usual[qrs] / (sizes * size)).clip(0))
+        block[:, len(usual) + 1] = np.log(sizes / size)
+        block[:, : len(usual)] -= usual

@@ -1,0 +1,148 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import fewbeat
+from fewbeat.datasets.simulator import simulate
+from fewbeat.io.labels import Label
+from fewbeat.run.run import Run
+from fewbeat.signal.peaks import runs
+
+
+def holter(rhythm, seed):
+    return simulate(rhythm, duration_s=150, fs=200, leads=["II", "V1"], seed=seed)
+
+
+@pytest.fixture(scope="module")
+def made():
+    rhythms = {
+        "a": "ventricular-ectopy",
+        "b": "ventricular-ectopy",
+        "runs": "ventricular-runs",
+        "calm": "sinus",
+    }
+    return {name: holter(rhythm, seed) for seed, (name, rhythm) in enumerate(rhythms.items())} | {
+        "af": holter("atrial-fibrillation", 9)
+    }
+
+
+def recordings(made, *names):
+    return {name: made[name].recording for name in names or made}
+
+
+def beat_labels(made, record, kind="V", name="PVC"):
+    times_s = made[record].beats_s[made[record].labels == kind]
+    return [
+        Label(record, name, None, time_s - 0.05, time_s + 0.05) for time_s in times_s[times_s > 1].tolist()
+    ]
+
+
+def run_labels(made):
+    times_s = made["runs"].beats_s.tolist()
+    found = zip(*runs(made["runs"].labels == "V"), strict=True)
+    return [
+        Label("runs", "VT", None, times_s[a] - 0.15, times_s[b - 1] + 0.15)
+        for a, b in found
+        if a and b - a > 2
+    ]
+
+
+def segments(run):
+    return run.findings.segments().frame()
+
+
+def inside(table, times_s):
+    return (
+        (table["start_s"].to_numpy() <= times_s[:, None]) & (table["end_s"].to_numpy() >= times_s[:, None])
+    ).any(1)
+
+
+def test_a_kind_of_beat_is_found_beat_by_beat_with_its_count_and_burden(made):
+    labels, truth = beat_labels(made, "a"), made["a"].labels == "V"
+    run = fewbeat.teach(recordings(made, "a", "calm"), labels[:5])
+    table, counts = segments(run), run.table().set_index("record")
+    assert np.mean(inside(table, made["a"].beats_s) == truth) > 0.98
+    assert set(table["record"]) == {"a"} and set(table["beats"]) == {1}
+    assert (table["labelled_s"] > 0).sum() == 5
+    assert counts["count_PVC"].to_dict() == {"a": len(table), "calm": 0}
+    assert counts.loc["a", "burden_PVC"] == pytest.approx(truth.mean(), abs=0.02)
+    assert counts["label"].to_dict() == {"a": "PVC", "calm": "none"}
+
+    evaluation = fewbeat.evaluate(run, labels + beat_labels(made, "a", "N", "none"))
+    assert evaluation["balanced_accuracy"] > 0.95
+    assert evaluation.scored == len(labels) - 5 + len(beat_labels(made, "a", "N"))
+    assert "own patients" in evaluation.notes[0]
+
+
+def test_a_run_is_not_a_single_beat_or_a_couplet(made):
+    labels = run_labels(made)
+    table = segments(fewbeat.teach(recordings(made, "runs", "a"), labels[:4]))
+    assert set(table["record"]) == {"runs"} and table["beats"].min() >= 3
+    assert inside(table, np.array([(each.start_s + each.end_s) / 2 for each in labels])).all()
+    assert not inside(table, made["runs"].beats_s[made["runs"].labels == "N"]).any()
+
+
+def test_classes_of_different_lengths_share_a_run_that_is_saved_and_applied(made, tmp_path):
+    labels = [*beat_labels(made, "a")[:3], *beat_labels(made, "b")[:2], *run_labels(made)[:4]]
+    run = fewbeat.teach(recordings(made), [*labels, Label("af", "AF", None, 0, 60)], tmp_path / "run")
+    assert [part.model.classes for part in run.parts] == [["AF"], ["PVC", "VT"]]
+    table = pd.read_csv(tmp_path / "run" / "segments.csv")
+    assert set(table["label"]) == {"AF", "PVC", "VT"}
+    loaded = Run.load(tmp_path / "run")
+    pd.testing.assert_frame_equal(segments(loaded), segments(run))
+    assert loaded.relearn(labels).model.min_beats == {"PVC": 1, "VT": 3}
+
+    new = holter("ventricular-trigeminy", 21)
+    found = fewbeat.predict(tmp_path / "run", {"new": new.recording}).iloc[0]
+    assert found["count_PVC"] == pytest.approx((new.labels == "V").sum(), abs=3) and found["count_VT"] == 0
+
+
+def test_a_beat_labelled_none_is_in_no_segment(made):
+    *labels, denied = beat_labels(made, "a")[:6]
+    run = fewbeat.teach(
+        recordings(made, "a"), [*labels, Label("a", "none", None, denied.start_s, denied.end_s)]
+    )
+    assert not inside(segments(run), np.array([denied.start_s + 0.05])).any()
+
+
+def test_one_beat_is_enough_and_a_record_without_beats_is_no_error(made):
+    flat = fewbeat.Recording(np.zeros(4000), 200, ["II"])
+    table = fewbeat.teach(recordings(made, "a") | {"flat": flat}, beat_labels(made, "a")[:1]).table()
+    assert table["label"].tolist() == ["PVC", "none"] and table["count_PVC"][0] > 5
+
+
+def test_labels_win_in_the_episodes_and_the_burden(made):
+    labels = [
+        Label("af", "AF", None, 0, 60),
+        Label("af", "none", None, 83, 97),
+        Label("calm", "AF", None, 12, 19),
+    ]
+    run = fewbeat.teach(recordings(made, "af", "calm", "a", "b"), labels)
+    table = segments(run).set_index("record")
+    assert not inside(table.loc[["af"]], np.arange(83.5, 97)).any()
+    assert inside(table.loc[["af"]], np.arange(0.5, 60)).all()
+    assert inside(table.loc[["calm"]], np.arange(12.5, 19)).all()
+    assert table["labelled_s"].groupby("record").sum()[["af", "calm"]].tolist() == [60, 7]
+    burden = run.table().set_index("record").loc["af", "burden_AF"]
+    assert burden == pytest.approx((table["end_s"] - table["start_s"])[["af"]].sum() / 150, abs=1e-3)
+
+
+def test_an_event_does_not_vanish_in_a_longer_clip():
+    def strip(rhythm, seed):
+        return simulate(rhythm, fs=200, leads=["II"], seed=seed).recording
+
+    folder = {
+        f"{rhythm}{seed}": strip(rhythm, seed)
+        for rhythm, n in (("sinus", 60), ("svt", 8))
+        for seed in range(n)
+    }
+    run = fewbeat.teach(folder, {f"svt{seed}": "SVT" for seed in range(5)})
+    parts = {"event": ("sinus", "svt", "sinus", "sinus"), "calm": ("sinus",) * 4}
+    clips = {
+        name: fewbeat.Recording(np.hstack([strip(rhythm, 70).signal for rhythm in own]), 200, ["II"])
+        for name, own in parts.items()
+    }
+    assert fewbeat.predict(run, clips).set_index("record")["label"].to_dict() == {
+        "event": "SVT",
+        "calm": "none",
+    }
