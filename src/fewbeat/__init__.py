@@ -12,6 +12,7 @@ _HOMES = {
     "delineate": "fewbeat.waves",
     "Run": "fewbeat.run.run",
     "evaluate": "fewbeat.run.evaluation",
+    "explore": "fewbeat.jobs.explore",
     "predict": "fewbeat.jobs.predict",
     "teach": "fewbeat.jobs.teach",
     "measure": "fewbeat.jobs.measure",
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from fewbeat.estimators import Encoder as Encoder
     from fewbeat.estimators import FewShotClassifier as FewShotClassifier
     from fewbeat.io import read as read
+    from fewbeat.jobs.explore import explore as explore
     from fewbeat.jobs.measure import measure as measure
     from fewbeat.jobs.predict import predict as predict
     from fewbeat.jobs.teach import teach as teach

@@ -15,6 +15,7 @@ BENCHMARKS = {
     "ecg200": ("few_shot.benchmarks", "ecg200"),
     "ecg5000": ("few_shot.benchmarks", "ecg5000"),
     "ptbxl-super": ("probes.ptbxl_super", "ptbxl_super"),
+    "statements": ("probes.statements", "statements"),
     "nerula": ("probes.nerula", "nerula"),
     "mitdb": ("waves.mitdb", "mitdb"),
     "ludb": ("waves.ludb", "ludb"),

@@ -1,15 +1,18 @@
 """What the commands say when they finish."""
 
+import shlex
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
 
 from fewbeat.encoder.folder import EmbeddedFolder
+from fewbeat.heads.statements import STATEMENTS
 from fewbeat.io.folder import describe_skipped
 from fewbeat.io.text import printable
 from fewbeat.run.counts import count_classes
 from fewbeat.run.evaluation import Evaluation
+from fewbeat.run.findings import Exploration
 from fewbeat.run.run import Run
 from fewbeat.run.tables import Findings
 
@@ -51,6 +54,20 @@ def describe_run(run: Run, output: Path) -> str:
     closing = f"Open {output / 'report.html'}. The table is {output / 'predictions.csv'}."
     return "\n".join(
         [*unused, *filter(None, [run.notice]), describe_findings(run.findings, _MOST_LISTED), closing]
+    )
+
+
+def describe_exploration(exploration: Exploration, output: Path) -> str:
+    likely = list(exploration.likely.items())
+    lines = [describe_folder(exploration.run.folder, _MOST_LISTED)]
+    if likely:
+        lines.append("Records in which a finding is likely (one may have several):")
+        lines += [
+            f"{count:>9,}  {STATEMENTS[code].words} (p_{code})" for code, count in likely[:_MOST_LISTED]
+        ]
+    lines.append(f"Open {output / 'report.html'}. The table is {output / 'findings.csv'}.")
+    return "\n".join(
+        [*lines, f"To search it and teach a class of your own: fewbeat review {shlex.quote(str(output))}"]
     )
 
 

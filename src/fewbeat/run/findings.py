@@ -1,0 +1,151 @@
+"""An exploration: a run with no classes, and what was read from its records without a label."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save
+
+from fewbeat.core.arrays import Floats
+from fewbeat.core.errors import FewbeatError
+from fewbeat.encoder.folder import EmbeddedFolder
+from fewbeat.heads.readout import LIKELY, Readout, over_time
+from fewbeat.heads.statements import STATEMENTS
+from fewbeat.run.run import Run
+from fewbeat.run.segments import Segment, find_stretches
+from fewbeat.run.tables import Table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_PIECES_FILE = "findings.safetensors"
+_STATEMENT_COLUMNS = [f"p_{code}" for code in STATEMENTS]
+
+
+@dataclass(frozen=True)
+class Exploration:
+    """The arrays have a row for each piece of the run's folder, and NaN where nothing can be said."""
+
+    run: Run
+    piece_probabilities: Floats  # (pieces, statements)
+    groups: Floats  # numbered from 1, the largest
+    oddness: Floats
+    measured: Table  # the list of rows of `fewbeat measure`, one for each record
+
+    @cached_property
+    def probabilities(self) -> Floats:
+        """(records, statements)"""
+        folder = self.run.folder
+        probabilities = self.piece_probabilities[folder.first_piece[:-1]]
+        for row in folder.long_rows:
+            probabilities[row] = over_time(self.piece_probabilities[folder.pieces(row)])
+        return probabilities
+
+    @cached_property
+    def measurements(self) -> dict[str, Floats]:
+        """Each has a value for each record."""
+        values = np.array([row[2:] for row in self.measured.rows], np.float32)
+        return dict(zip(self.measured.header[2:], values.T, strict=True))
+
+    @cached_property
+    def likely(self) -> dict[str, int]:
+        """The number of records in which a statement is likelier than not, the commonest first."""
+        counts = (self.probabilities >= LIKELY).sum(axis=0).tolist()
+        return dict((+Counter(dict(zip(STATEMENTS, counts, strict=True)))).most_common())
+
+    @cached_property
+    def segments(self) -> list[Segment]:
+        """The episodes of long recordings, labelled with their statement's code."""
+        return [segment for row in self.run.folder.long_rows.tolist() for segment in self._segments(row)]
+
+    def table(self) -> "pd.DataFrame":
+        """findings.csv as a DataFrame."""
+        return self._records().frame()
+
+    def write(self, path: Path) -> None:
+        """Write the run and its tables into an empty folder."""
+        run, folder = self.run, self.run.folder
+        run.model.save(path / "model")
+        run.write_state(path)
+        self._records().write(path / "findings.csv")
+        run.findings.skipped().write(path / "skipped.csv")
+        if len(folder.long_rows):
+            rows = (
+                (
+                    folder.records[each.row].record,
+                    round(each.start_s, 3),
+                    round(each.end_s, 3),
+                    each.label,
+                    round(each.confidence, 4),
+                )
+                for each in self.segments
+            )
+            Table(["record", "start_s", "end_s", "label", "confidence"], rows).write(path / "segments.csv")
+        columns = dict(zip(_STATEMENT_COLUMNS, self.piece_probabilities.T, strict=True))
+        columns |= {name: values[folder.owner] for name, values in self.measurements.items()}
+        columns |= {"group": self.groups, "oddness": self.oddness}
+        (path / _PIECES_FILE).write_bytes(
+            save({name: np.ascontiguousarray(values, np.float32) for name, values in columns.items()})
+        )
+
+    def _records(self) -> Table:
+        folder, about = self.run.folder, self.run.metadata
+        header = ["record", *_STATEMENT_COLUMNS, *self.measured.header[1:], "group", "oddness"]
+        given = list(dict.fromkeys(name for cells in about.values() for name in cells))
+        oddness = np.fmax.reduceat(self.oddness, folder.first_piece[:-1]).round(2).tolist()
+
+        def rows() -> Iterator[Sequence[object]]:
+            for row, (record, *measured) in enumerate(self.measured.rows):
+                groups = self.groups[folder.pieces(row)]
+                counts = np.bincount(groups[np.isfinite(groups)].astype(int))
+                yield (
+                    record,
+                    *self.probabilities[row].astype(float).round(5).tolist(),
+                    *measured,
+                    int(counts.argmax()) if len(counts) else None,
+                    oddness[row],
+                    *(about.get(str(record), {}).get(name, "") for name in given),
+                )
+
+        return Table([*header, *(f"metadata_{name}" if name in header else name for name in given)], rows())
+
+    def _segments(self, row: int) -> Iterator[Segment]:
+        pieces = self.run.folder.pieces(row)
+        spans, probabilities = (
+            self.run.folder.spans[pieces],
+            self.piece_probabilities[pieces].clip(1e-6, 1 - 1e-6),
+        )
+        for (code, statement), own in zip(STATEMENTS.items(), probabilities.T, strict=True):
+            if statement.is_episodic and (own >= LIKELY).any():
+                for start, stop in find_stretches(np.log(own / (1 - own))):
+                    confidence = float(np.nanmean(own[start:stop]))
+                    yield Segment(row, code, float(spans[start, 0]), float(spans[stop - 1, 1]), confidence)
+
+    def __repr__(self) -> str:
+        return f"<Exploration of {len(self.run.folder.records)} records>"
+
+
+def read_out(folder: EmbeddedFolder, readout: Readout) -> Floats:
+    """(pieces, statements), for a folder that was just embedded. A clip is judged by its windows."""
+    assert folder.leads is not None
+    probabilities = readout.probabilities(folder.embeddings, folder.leads)
+    if len(folder.clip_of):
+        windows = readout.probabilities(folder.clip_windows, folder.leads[folder.clip_of])
+        clips, firsts = np.unique(folder.clip_of, return_index=True)
+        probabilities[clips] = [over_time(own) for own in np.split(windows, firsts[1:])]
+    return probabilities
+
+
+def read_findings(folder: Path) -> dict[str, Floats]:
+    """The numeric columns of an explored run's findings.csv, with a value for each piece. Else nothing."""
+    if not (path := folder / _PIECES_FILE).exists():
+        return {}
+    try:
+        return load_file(path)
+    except (SafetensorError, OSError) as error:
+        raise FewbeatError(f"{path} is damaged ({error}). Explore the folder again.") from error
