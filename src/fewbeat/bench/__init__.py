@@ -18,6 +18,7 @@ BENCHMARKS = {
     "statements": ("probes.statements", "statements"),
     "nerula": ("probes.nerula", "nerula"),
     "mitdb": ("waves.mitdb", "mitdb"),
+    "measurements": ("waves.measurements", "measurements"),
     "ludb": ("waves.ludb", "ludb"),
     "active": ("teaching.active", "active"),
     "teach": ("teaching.teach", "teach"),

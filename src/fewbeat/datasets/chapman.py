@@ -49,6 +49,14 @@ def partial_records() -> pd.DataFrame:
     return _table([folder / "records" / f"{name}.hea" for name in table["record"]], list(table["label"]))
 
 
+def cart_values() -> pd.DataFrame:
+    """The records of `chapman-partial` that are PhysioNet's files: `path`, and their row of Diagnostics.xlsx."""
+    sources = pd.read_csv(dataset_folder("chapman-partial") / "labels.csv", index_col="record")["source_id"]
+    rows = sources[sources.str.startswith("JS")].str[2:].astype(int) - 1
+    table = pd.read_excel(dataset_folder("chapman") / "Diagnostics.xlsx").loc[rows].set_index(rows.index)
+    return table.assign(path=partial_records()["path"])
+
+
 def _table(paths: list[Path], labels: list[str]) -> pd.DataFrame:
     names = [path.stem for path in paths]  # the set has one record for each patient
     return pd.DataFrame({"path": paths, "label": labels, "patient": names}, index=names)

@@ -1,6 +1,7 @@
 """The Lobachevsky University Database: 200 records with the waves of each lead marked by cardiologists."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import wfdb
@@ -29,8 +30,12 @@ def folds(repeat: int = 0) -> list[list[str]]:
     return [sorted(fold.tolist(), key=int) for fold in np.split(shuffled, 5)]
 
 
+def path(record: str) -> Path:
+    return dataset_folder("ludb") / "data" / f"{record}.hea"
+
+
 def recording(record: str) -> Recording:
-    return read(dataset_folder("ludb") / "data" / f"{record}.hea")
+    return read(path(record))
 
 
 def marks(record: str, lead: str) -> Marks:

@@ -23,10 +23,11 @@ _STEP = BEAT_RATE_HZ / RATE_HZ  # the beat's samples in one of the delineator's
 _MS = BEAT_RATE_HZ / 1000  # samples in a millisecond
 _SMALLEST_LEVEL_MV = 0.08
 # Of the leads, weighed by the wave's size in each, the share that may lie beyond a global boundary.
-_P_OUTLIERS, _QRS_OUTLIERS, _T_OUTLIERS = 0.25, 0.25, 0.05
+_P_OUTLIERS, _QRS_OUTLIERS, _T_OUTLIERS = 0.25, 0.25, 0.12
 _QRS_AT_REST, _T_AT_REST = 0.025, 0.12  # shares of the wave's steepest slope
 _STILL_DEPOLARISING = 0.15  # likewise
 _T_SMOOTHING = round(24 * _MS)  # its slope is the step between the means of this many samples
+_HALF_COMPLEX = round(88 * _MS)
 _LONGEST_PR_S, _LONGEST_QRS_S = 0.5, 0.26
 
 
@@ -55,16 +56,25 @@ class Boundaries(NamedTuple):
 
 def find_boundaries(beat: Floats, cycle_s: float) -> Boundaries:
     """From (leads, LENGTH) in mV. `cycle_s` tells this beat's waves from its neighbours'."""
+    cycle = cycle_s * BEAT_RATE_HZ
+    beat = _with_neighbours(beat, round(cycle))
     p, qrs, t = _wave_probabilities(beat)
     slope = _slope(beat)
     complex_ = _qrs(beat, qrs, slope)
     if not complex_.found:
         return Boundaries()
-    cycle = cycle_s * BEAT_RATE_HZ
     repolarisation = _t(beat, t, complex_.offset, complex_.onset + cycle)
     # Before that lie the T wave of the beat before, and any P wave that it did not conduct.
     earliest = max(complex_.onset - _LONGEST_PR_S * BEAT_RATE_HZ, complex_.offset - cycle)
     return Boundaries(_marked(beat, p, earliest, complex_.onset, _P_OUTLIERS, "P"), complex_, repolarisation)
+
+
+def _with_neighbours(beat: Floats, cycle: int) -> Floats:
+    """An uneven rhythm blurs the complexes before and after, by which the delineator knows the rate."""
+    places = np.arange(LENGTH)
+    away = places - PEAK
+    places -= cycle * np.sign(away) * ((np.abs(away) + _HALF_COMPLEX) // max(cycle, 2 * _HALF_COMPLEX))
+    return beat[:, places]
 
 
 def _wave_probabilities(beat: Floats) -> Floats:
@@ -115,8 +125,8 @@ def _t(beat: Floats, probability: Floats, earliest: float, latest: float) -> Spa
     span = _marked(beat, probability, earliest, latest, _T_OUTLIERS, "T")
     if not span.found:
         return span
-    end = min(round(span.offset + 40 * _MS), round(latest), LENGTH - _T_SMOOTHING)
-    first = max(round(span.offset - 110 * _MS), round(span.onset))
+    end = min(round(span.offset + 28 * _MS), round(latest), LENGTH - _T_SMOOTHING)
+    first = max(round(span.offset - 90 * _MS), round(span.onset))
     if first >= end:
         return Span()  # it outlasts the stretch
     sums = beat[:, first - _T_SMOOTHING : end + _T_SMOOTHING].cumsum(axis=1)

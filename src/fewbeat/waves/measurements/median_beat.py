@@ -36,7 +36,7 @@ _ROW = {name: row for row, name in enumerate(BEAT_LEADS)}
 
 @dataclass(frozen=True)
 class MedianBeat:
-    """`signal` is (leads, samples) in mV from the level before the QRS, at the times of TIME_S."""
+    """`signal` is (leads, samples) in mV from the level at QRS onset, at the times of TIME_S."""
 
     signal: Floats
     leads: tuple[str, ...]
@@ -63,7 +63,7 @@ def in_leads(signal: Floats, own: Sequence[str], leads: Sequence[str] = BEAT_LEA
 
 
 def read_beat(beat: Floats, p: slice | None, qrs: slice, t: slice | None) -> dict[str, float]:
-    """Axes and signed amplitudes of (BEAT_LEADS, samples), levelled before the QRS. `t` starts at its end."""
+    """Axes and signed amplitudes of (BEAT_LEADS, samples), levelled at QRS onset. `t` starts at its end."""
     absent = np.full(len(beat), np.nan)
     atrial = None if p is None else _above_chord(beat[:, p])
     q, r, s = _deflections(beat[:, qrs])

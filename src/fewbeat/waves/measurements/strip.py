@@ -36,7 +36,7 @@ _MOST_SCATTER = 0.075  # of the height of the QRS, in the clearest lead
 _T_OVER_NOISE = 10.0  # its height over the standard error of the median, in the clearest lead
 _PACED_S = (-0.04, 0.16)  # from a spike to the peak of the complex that it sets off
 _SPIKE_LEAD = 0.07 * BEAT_RATE_HZ
-_BASELINE, _ST_T = round(0.016 * BEAT_RATE_HZ), round(0.24 * BEAT_RATE_HZ)
+_ST_T = round(0.24 * BEAT_RATE_HZ)
 
 
 class Strip(NamedTuple):
@@ -147,9 +147,7 @@ def _read(average: Average, leads: Sequence[str], cycle_s: float, spikes: Floats
         return None
     p, qrs, t = marks.p, _from_spike(marks.qrs, spikes), marks.t
     onset, offset, count = round(qrs.onset), round(qrs.offset), len(average.beats)
-    beat = average.median - average.median[:, max(onset - _BASELINE, 0) : onset + 1].mean(
-        axis=1, keepdims=True
-    )
+    beat = average.median - average.median[:, max(onset - 1, 0) : onset + 2].mean(axis=1, keepdims=True)
     st_t = slice(offset, round(t.offset) + 1 if t.found else offset + _ST_T)
     scatter = average.scatter(st_t)
     if not (scatter <= _MOST_SCATTER * np.ptp(beat[:, qrs.samples], axis=1)).any():
