@@ -50,7 +50,7 @@ def partial_records() -> pd.DataFrame:
 
 
 def cart_values() -> pd.DataFrame:
-    """The records of `chapman-partial` that are PhysioNet's files: `path`, and their row of Diagnostics.xlsx."""
+    """`chapman-partial`'s records from PhysioNet: `path`, and their row of Diagnostics.xlsx."""
     sources = pd.read_csv(dataset_folder("chapman-partial") / "labels.csv", index_col="record")["source_id"]
     rows = sources[sources.str.startswith("JS")].str[2:].astype(int) - 1
     table = pd.read_excel(dataset_folder("chapman") / "Diagnostics.xlsx").loc[rows].set_index(rows.index)

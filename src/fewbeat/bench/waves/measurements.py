@@ -12,7 +12,7 @@ from fewbeat.core.leads import STANDARD_LEADS
 from fewbeat.core.metrics import bootstrap_interval, patient_weights, weighted_mean
 from fewbeat.datasets import chapman, cinc2017, ludb, ptbxl
 from fewbeat.io import ReadOptions
-from fewbeat.jobs.measure import measure_folder
+from fewbeat.waves.measurements.files import measure_folder
 
 _CART_COLUMNS = {
     "heart_rate_bpm": "VentricularRate",

@@ -56,8 +56,7 @@ def measure_recording(recording: Recording) -> Measurements:
     True
     """
     if recording.count_stretches(STRIP_S) == 1:
-        strip = measure_strip(recording.signal, recording.fs, recording.leads)
-        return Measurements(_in_columns(strip.values, COLUMNS), quality_text([strip.flags]), strip.beat)
+        return measure_span(recording, 0, recording.duration_s)
     activity, readable, flags = _survey(recording)
     beats = find_beats(recording)
     rhythm = Rhythm.of(beats, activity, readable.take((beats.time_s / STRIP_S).astype(int), mode="clip"))
@@ -97,6 +96,13 @@ def measure_recording(recording: Recording) -> Measurements:
         )
     beat = MedianBeat.typical([strip.beat for strip in trusted if strip.beat])
     return Measurements(values, quality_text(flags), beat, hours)
+
+
+def measure_span(recording: Recording, start_s: float, end_s: float) -> Measurements:
+    """A stretch about as long as a cart's strip."""
+    signal = recording.samples(round(start_s * recording.fs), round(end_s * recording.fs))
+    strip = measure_strip(signal, recording.fs, recording.leads)
+    return Measurements(_in_columns(strip.values, COLUMNS), quality_text([strip.flags]), strip.beat)
 
 
 def _survey(recording: Recording) -> tuple[Floats, Bools, list[tuple[str, ...]]]:
