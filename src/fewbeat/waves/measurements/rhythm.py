@@ -43,7 +43,7 @@ class Rhythm:
         A long cycle is a pause only if the trace lies quiet in it. That trace looks like no ECG, so its
         window is not held against it.
         """
-        time_s, fibrillation_s = beats.time_s, getattr(beats, "fibrillation_s", np.empty((0, 2)))
+        time_s, fibrillation_s = beats.time_s, beats.fibrillation_s
         steps = (time_s * ACTIVITY_HZ).astype(int).clip(0, len(activity) - 1)
         cycle_s = np.diff(time_s, prepend=np.nan)
         breaks = np.isnan(activity).cumsum()[steps] + np.searchsorted(fibrillation_s[:, 0], time_s)
