@@ -24,6 +24,7 @@ _SPACING = 12  # ticks: so close that peaks of noise count, which no other recor
 _INTERVAL_STEP, _LOG_HEIGHT_STEP = 2.5, 0.25
 _KEY = 1_000_003 ** np.arange(4)  # joins the steps between five peaks
 _FAINTEST_MV = 1e-4
+_KEYS_AT_ONCE = 200_000
 _FEWEST_KEYS, _LAG_STEP = 3, 4
 _COMPARED, _FEWEST_COMPARED = 10 * _RATE_HZ, 2 * _RATE_HZ
 _UNEXPLAINED = 0.006  # of the variance
@@ -63,12 +64,11 @@ def find_copies(marks: Sequence[Ints], read: Callable[[int], Recording]) -> list
 
 def _candidates(marks: Sequence[Ints]) -> Ints:
     """(pairs, 4): two records that share keys at one lag, and the time of one such key in each."""
-    rows = np.repeat(np.arange(len(marks)), [len(own) for own in marks])
-    keys, ticks = np.concatenate(marks).T
-    order = np.argsort(keys, kind="stable")
-    keys, ticks, rows = keys[order], ticks[order], rows[order]
-    holder = np.searchsorted(keys, keys)  # each key is matched with its first holder only
-    matches = np.column_stack([rows[holder], rows, ticks[holder], ticks])[rows[holder] != rows]
+    ends, keyed = np.cumsum([len(own) for own in marks]), np.concatenate(marks)
+    shares = (keyed[:, 0] % (count := len(keyed) // _KEYS_AT_ONCE | 1)).astype(np.int16)
+    matches = np.concatenate(
+        [_matches(keyed, np.flatnonzero(shares == share), ends) for share in range(count)]
+    )
     lags = (matches[:, 2] - matches[:, 3] + _LAG_STEP // 2) // _LAG_STEP
     pairs = matches[:, 0] * len(marks) + matches[:, 1]
     matches, lags, pairs = (each[np.lexsort((lags, pairs))] for each in (matches, lags, pairs))
@@ -79,6 +79,15 @@ def _candidates(marks: Sequence[Ints]) -> Ints:
     best = best[(np.diff(pairs[starts][best], prepend=-1) != 0) & (votes[best] >= _FEWEST_KEYS)]
     candidates: Ints = matches[starts[best] + votes[best] // 2]
     return candidates
+
+
+def _matches(keyed: Ints, places: Ints, ends: Ints) -> Ints:
+    """As `_candidates`, for every one of some keys. Each is matched with its first holder only."""
+    places = places[np.argsort(keyed[places, 0], kind="stable")]
+    (keys, ticks), rows = keyed[places].T, np.searchsorted(ends, places, "right")
+    holder = np.searchsorted(keys, keys)
+    matches: Ints = np.column_stack([rows[holder], rows, ticks[holder], ticks])[rows[holder] != rows]
+    return matches
 
 
 def _are_alike(first: Recording, second: Recording, first_tick: int, second_tick: int) -> bool:

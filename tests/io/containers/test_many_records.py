@@ -158,6 +158,15 @@ def test_a_table_with_a_record_in_each_row(tmp_path, stack, dialect):
     assert_holds(tmp_path, rows[:5], ids[:5])
 
 
+def test_a_table_of_rows_with_a_footer_or_an_error(tmp_path, stack, refused):
+    frame = pd.DataFrame(stack[:3, 1, :99], ["a", "b", "Total"]).rename_axis("record")
+    (tmp_path / "x.csv").write_text(f"Export\n\n{frame.to_csv()}\nEnd of export\n")
+    assert_holds(tmp_path, stack[:2, 1, :99], ["a", "b"])
+    frame[0] = [0.5, "#REF!", 0.5]
+    frame.to_csv(tmp_path / "x.csv")
+    refused(tmp_path / "x.csv", "'#REF!' in column 2 of record 2", fs=100)
+
+
 def test_parquet_with_a_record_in_each_row(tmp_path, stack):
     ids, path = ["a", "b", "c"], tmp_path / "x.parquet"
     pd.DataFrame(stack[:3, 1]).rename(columns=str).assign(id=ids).to_parquet(path)

@@ -65,7 +65,9 @@ def text_variables(path: Path, hints: Hints) -> Variables | None:
         skipinitialspace=True,
         low_memory=False,
     )
-    return frame_variables(frame.dropna(how="all").set_axis(titles, axis=1))
+    is_total = frame[0].astype(str).str.fullmatch(r"(?i)total|sum|mean|average")
+    has_samples = frame.iloc[:, 4:-4].notna().any(axis=1)  # so not a note, nor a blank row
+    return frame_variables(frame[has_samples & ~is_total].set_axis(titles, axis=1))
 
 
 def _is_header(cells: list[str]) -> bool:
@@ -103,8 +105,10 @@ def frame_variables(frame: Any) -> Variables | None:
     """The samples as `signal`, with the ids, patients and rates. None if the rows are not records."""
     if frame.index.name or frame.index.dtype.kind == "O":
         frame = frame.reset_index(names=frame.index.name or "id", allow_duplicates=True)
+    if not len(frame):
+        return None
     columns = [(str(title), series) for title, series in frame.items()]
-    lists = {title: series for title, series in columns if len(series) and np.ndim(series.iloc[0]) > 0}
+    lists = {title: series for title, series in columns if np.ndim(series.iloc[0]) > 0}
     variables, samples = _from_lists(lists), _sample_columns(columns) if not lists else []
     if not lists:
         if len(samples) < FEWEST_SAMPLES:
@@ -163,8 +167,13 @@ def _sample_columns(columns: list[tuple[str, Any]]) -> list[int]:
             values[kept[end]], values.get(kept[inward], middle), middle
         ):
             kept.pop(end)
-    if text := next((n for n in kept if n not in values and columns[n][1].dtype.kind not in "iuf"), None):
-        raise FewbeatError(f"has a record in each row, but text in column {text + 1}. Leave a gap empty.")
+    for number in kept:
+        if (column := columns[number][1]).dtype.kind not in "iuf":
+            row = int((pd.to_numeric(column, errors="coerce").isna() & column.notna()).argmax())
+            raise FewbeatError(
+                f"has a record in each row, but {str(column.iloc[row])[:20]!r} in column {number + 1} of "
+                f"record {row + 1}. Write a plain number, or leave a gap empty."
+            )
     return kept
 
 

@@ -184,7 +184,7 @@ class _Stack:
             return replace(source, patient_id=patient)
 
         def stretch(start: int, stop: int) -> Floats:
-            return _read(self.array, self.axes, row, row + 1, slice(start, stop))[0]
+            return np.asarray(_read(self.array, self.axes, row, row + 1, slice(start, stop))[0])
 
         units, zeros, gains = _calibration(self.settings, stretch(0, _LOAD_AT_ONCE // self.n_leads))
         channels = [Channel(name, unit, fs, self.length) for name, unit in zip(names, units, strict=True)]
@@ -195,7 +195,7 @@ class _Stack:
     def _record(self, row: int) -> Floats:
         """Records on disk are read in blocks: of whole chunks, and enough to outweigh opening the file."""
         if self.axes.records is None or not (together := getattr(self.array, "together", None)):
-            return _read(self.array, self.axes, row, row + 1)[0]
+            return np.asarray(_read(self.array, self.axes, row, row + 1)[0])
         record_bytes, count = (
             self.n_leads * self.length * self.array.dtype.itemsize,
             together[self.axes.records],

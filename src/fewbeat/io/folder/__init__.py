@@ -50,7 +50,7 @@ def map_batches(
     results wait in memory at a time. If every file fails, so does the whole.
     """
     if cluster is None:
-        batches = map_in_threads(work, in_batches(list(files.items()), most, thread_count()))
+        batches = map_in_threads(work, in_batches(files.items(), most, thread_count()))
     else:
         from fewbeat.io.folder.cluster import map_on_cluster
 

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +18,23 @@ class Found(NamedTuple):
     problem: str | None
 
 
-def name_records(found: list[Found], inside: Callable[[Path], Records | None]) -> dict[str, Path]:
+class _Paths(Mapping[str, Path]):
+    """A Path takes five times the memory of its text, and one file may hold millions of records."""
+
+    def __init__(self, texts: dict[str, str]) -> None:
+        self._texts = texts
+
+    def __getitem__(self, record: str) -> Path:
+        return Path(self._texts[record])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._texts)
+
+    def __len__(self) -> int:
+        return len(self._texts)
+
+
+def name_records(found: list[Found], inside: Callable[[Path], Records | None]) -> Mapping[str, Path]:
     """Files in the order of their ids, and the records inside a file in its order."""
     files = sorted(zip(_file_ids(found), (item.path for item in found), strict=True))
     contents = [
@@ -30,13 +46,13 @@ def name_records(found: list[Found], inside: Callable[[Path], Records | None]) -
     named = {}
     for (file, path), (has_ids, names) in zip(files, contents, strict=True):
         if not names:
-            named[file] = path
+            named[file] = str(path)
         for name in names:
             record = name if has_ids and counts[name] == 1 else f"{file}/{name}"
             if record != name and counts[record]:
                 record = f"{file}{path.suffix}/{name}"
-            named[record] = path / name
-    return named
+            named[record] = f"{path}/{name}"
+    return _Paths(named) if any(names for _, names in contents) else dict(files)
 
 
 def split_extension(name: str) -> tuple[str, str]:

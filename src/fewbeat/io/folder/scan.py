@@ -4,7 +4,7 @@ import filecmp
 import os
 import re
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -48,7 +48,7 @@ class Skipped:
 
 @dataclass(frozen=True)
 class Scan:
-    files: dict[str, Path]  # by record id
+    files: Mapping[str, Path]  # by record id
     skipped: list[Skipped]
     inputs: list[Path] = field(default_factory=list)  # every file that is read, which no result may replace
     held: Held | None = None  # records in memory, whose paths work while this is kept
@@ -89,7 +89,7 @@ def _is_path(item: object) -> bool:
     return isinstance(item, str | os.PathLike)
 
 
-def in_batches(files: Batch, most: int, threads: int) -> Iterator[Batch]:
+def in_batches(files: Collection[tuple[str, Path]], most: int, threads: int) -> Iterator[Batch]:
     """Of `most` files, or of fewer where that is needed to give each thread several."""
     return chunked(files, max(1, min(most, len(files) // (4 * threads))))
 
