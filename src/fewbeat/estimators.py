@@ -40,6 +40,8 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         leads: str | Sequence[str] | None = None,
         use_leads: str | Sequence[str] | None = None,
         layout: str | None = None,
+        gain: float | None = None,
+        force_unit: str | None = None,
     ) -> None:
         self.name = name
         self.fs = fs
@@ -47,6 +49,8 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.leads = leads
         self.use_leads = use_leads
         self.layout = layout
+        self.gain = gain
+        self.force_unit = force_unit
 
     def fit(self, X: Any = None, y: Any = None) -> Self:
         return self

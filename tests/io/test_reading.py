@@ -21,7 +21,13 @@ def test_options_are_hashable_and_survive_json():
 
 
 @pytest.mark.parametrize(
-    ("option", "cause"), [({"fs": 0}, "outside the limits"), ({"unit": "mmHg"}, "unit=")]
+    ("option", "cause"),
+    [
+        ({"fs": 0}, "outside the limits"),
+        ({"unit": "mmHg"}, "unit="),
+        ({"gain": 0}, "counts in one mV"),
+        ({"gain": 200, "unit": "uV"}, "not per uV"),
+    ],
 )
 def test_bad_options_are_refused_before_any_file_is_read(option, cause):
     with pytest.raises(FewbeatError, match=cause):
@@ -46,6 +52,26 @@ def test_an_implausible_amplitude_in_a_stated_unit_is_not_rescaled(tmp_path, ecg
     path = write.wfdb(tmp_path / "a", ecg.counts)
     path.write_text(path.read_text().replace("1000/mV", "1/mV"))
     np.testing.assert_array_equal(read(path, unit="uV").signal, ecg.counts)
+    np.testing.assert_allclose(read(path, force_unit="uV").signal, ecg.mv, atol=1e-6)
+    np.testing.assert_allclose(read(path, force_unit="mV", gain=1000).signal, ecg.mv, atol=1e-6)
+
+
+@pytest.mark.parametrize("gain", [200, 10])
+def test_counts_need_a_gain_which_leaves_calibrated_files_alone(
+    tmp_path, ecg, write, check, refused, cli, gain
+):
+    counts = np.rint(ecg.mv * gain) + 1024
+    np.savetxt(tmp_path / "a.csv", counts.T, "%d", ",", header="I,II,V2")
+    refused(tmp_path / "a.csv", "counts in one mV, such as .*gain.200\\.$", fs=250)
+    np.testing.assert_allclose(read(tmp_path / "a.csv", fs=250, gain=gain).signal, counts / gain, rtol=1e-6)
+    check(write.edf(tmp_path / "b.edf", ecg.counts), gain=gain)
+    assert "2 read" in cli("inspect", tmp_path, "--fs", "250", "--gain", str(gain))[1]
+
+
+def test_a_channel_of_any_name_is_read_when_it_is_asked_for(tmp_path, ecg, write, refused):
+    path = write.wfdb(tmp_path / "a", ecg.counts, ["EEG C3", "EMG 2", "X1"])
+    refused(path, "no ECG lead among its channels .EEG C3, EMG 2, X1.*use.leads")
+    np.testing.assert_allclose(read(path, use_leads="emg 2").signal, ecg.mv[1:2], atol=1e-6)
 
 
 @given(
@@ -89,11 +115,12 @@ def test_two_weeks_stay_on_disk(tmp_path, ecg, write, format):
         if format == "wfdb":
             data = path.with_suffix(".dat")
             path.write_text(path.read_text().replace(" 1500\n", f" {length}\n"))
+        edf_size = 1280 + (path.stat().st_size - 1280) // 6 * 1_209_600
         with data.open("r+b") as file:  # a sparse file, which takes no room
-            if format == "edf":
-                file.seek(236)
-                file.write(b"1209600 ")
-            file.truncate({"ishne": 522 + 6 * length, "edf": 2 * size}.get(format, size))
+            if format != "wfdb":
+                file.seek({"edf": 236, "ishne": 14}[format])
+                file.write(b"1209600 " if format == "edf" else length.to_bytes(4, "little"))
+            file.truncate({"ishne": 522 + 6 * length, "edf": edf_size}.get(format, size))
     tracemalloc.start()
     recording = read(path, fs=250, unit="uV")
     first, last = recording.samples(0, 1500), recording.samples(length - 10, length + 10)

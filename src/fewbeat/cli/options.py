@@ -26,6 +26,8 @@ Cluster = Annotated[
 _READING = {
     "fs": (float, "Sampling rate in Hz, for files that state none."),
     "unit": (str, "V, mV or uV, for files that state none."),
+    "gain": (float, "Counts in one mV, for files of raw counts."),
+    "force_unit": (str, "V, mV or uV, in place of a wrong unit that the files state."),
     "leads": (str, "Lead names, such as I,II, for files that state none."),
     "use_leads": (str, "Work on these leads only, such as II,V1."),
     "layout": (str, "The axes of an array, such as records,leads,time, where they are ambiguous."),

@@ -26,7 +26,7 @@ INDEPENDENT_LEADS = ("I", "II", *CHEST_LEADS)
 _BY_SPELLING = {name.upper(): name for name in STANDARD_LEADS} | {
     prefix + name: name for prefix in ("ML", "D") for name in ("I", "II", "III")
 }
-_LEAD_WORD = r"(?:MDC|E[CK]G|LEAD|ABLEITUNG|D[EÉ]RIVA[CTZ]I[OÓ]NE?|AFLEIDING|\(EINTHOVEN\))"
+_LEAD_WORD = r"(?:MDC|E[CK]G|LEAD|ABLEITUNG|D[EÉ]RIVA[CTZ]I[OÓ]NE?|AFLEIDING|导联|誘導|\(EINTHOVEN\))"
 _DECORATION = re.compile(rf"^(?:{_LEAD_WORD}[\s_:.,-]*)+|(?:[\s_-]*{_LEAD_WORD})+$")
 
 

@@ -22,7 +22,8 @@ class Recording:
     """An ECG: `signal` is (leads, samples) in mV with NaN in gaps, sampled at `fs` Hz.
 
     An array of (samples, leads) is turned round. `format` names the kind of file it came from.
-    `patient` is a salted hash of the id in that file's header, where there was one.
+    `patient` is a salted hash of the id in that file's header, where there was one. `notes` name
+    what was wrong with the file, such as that it was cut short.
 
     >>> Recording(np.zeros(5000), fs=500, leads=["ii"]).leads
     ['II']
@@ -40,6 +41,7 @@ class Recording:
         self.n_samples: int = values.shape[1]
         self.format = "array"
         self.patient: str | None = None
+        self.notes: tuple[str, ...] = ()
         self._load: Callable[[int, int], Floats] | None = None
         self.signal = values
 

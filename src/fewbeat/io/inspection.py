@@ -35,7 +35,7 @@ def summarise(recording: Recording) -> Summary:
     signals = (signal for _, signal in recording.stretches(_WINDOW_S))
     groups = (group for _, alike in groupby(signals, np.shape) for group in chunked(alike, _WINDOWS_AT_ONCE))
     judged = map_in_threads(lambda group: assess_all(np.stack(group), recording.fs, recording.leads), groups)
-    flags = (quality.flags for group in judged for quality in group)
+    flags = ((*recording.notes, *quality.flags) for group in judged for quality in group)
     return Summary(recording.format, recording.fs, recording.duration_s, recording.leads, quality_text(flags))
 
 

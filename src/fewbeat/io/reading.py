@@ -1,9 +1,11 @@
 """From a file or an array to a Recording."""
 
 import os
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from numbers import Real
 from pathlib import Path
 from typing import TypeAlias, TypedDict
 
@@ -34,6 +36,8 @@ class ReadKeywords(TypedDict, total=False):
     leads: str | Sequence[str] | None
     use_leads: str | Sequence[str] | None
     layout: str | None
+    gain: float | None
+    force_unit: str | None
 
 
 @dataclass(frozen=True)
@@ -45,14 +49,25 @@ class ReadOptions:
     leads: str | Sequence[str] | None = None
     use_leads: str | Sequence[str] | None = None
     layout: str | None = None  # the order of an array's axes
+    gain: float | None = None  # counts in one mV
+    force_unit: str | None = None  # whatever the file states
 
     def __post_init__(self) -> None:
         if self.layout is not None:
             object.__setattr__(self, "layout", checked_layout(self.layout))
         if self.fs is not None:
             object.__setattr__(self, "fs", checked_rate(self.fs))
-        if self.unit is not None and millivolts_per(str(self.unit)) is None:
-            raise FewbeatError(f"{self.unit!r} is not a unit of voltage. Pass --unit V, mV or uV.")
+        for flag, unit in (("--unit", self.unit), ("--force-unit", self.force_unit)):
+            if unit is not None and millivolts_per(str(unit)) is None:
+                raise FewbeatError(f"{unit!r} is not a unit of voltage. Pass {flag} V, mV or uV.")
+            if unit and self.gain and millivolts_per(unit) != 1:
+                raise FewbeatError(f"A gain is in counts per mV, not per {unit}. Leave out --gain or {flag}.")
+        if self.gain is not None:
+            if not (isinstance(self.gain, Real) and 0 < self.gain < np.inf):
+                raise FewbeatError(
+                    f"The gain is {self.gain!r}. Give the counts in one mV, such as --gain 200."
+                )
+            object.__setattr__(self, "gain", float(self.gain))
         for field in ("leads", "use_leads"):
             if (names := getattr(self, field)) is not None:
                 object.__setattr__(self, field, split_leads(names) or None)
@@ -71,9 +86,11 @@ class ReadOptions:
             return path
         with naming(name), np.errstate(all="ignore"):
             source = path if isinstance(path, Source) else from_memory(path, self.hints)
-            selection = select(source, self.fs, self.unit, self.leads, self.use_leads)
+            options = replace(self, force_unit=None) if isinstance(path, Recording) else self
+            selection = select(source, options)
         recording = _record(selection, name)
         recording.format = source.format
+        recording.notes = path.notes if isinstance(path, Recording) else selection.notes
         recording.patient = path.patient if isinstance(path, Recording) else patient_hash(source.patient_id)
         return recording
 
@@ -86,16 +103,23 @@ def read(
     use_leads: str | Sequence[str] | None = None,
     *,
     layout: str | None = None,
+    gain: float | None = None,
+    force_unit: str | None = None,
 ) -> Recording:
     """Read the ECG leads of a file, or of an array or DataFrame, in mV and under canonical names.
 
     `fs` (Hz), `unit` (V, mV or uV) and `leads` fill in what the file does not state. `use_leads`
-    keeps those leads only, deriving limb leads where it must.
+    keeps those leads only, deriving limb leads where it must. `gain` is the counts in one mV, for a file
+    of raw counts. `force_unit` overrules the unit that a file states. A file that was read despite a
+    fault gives a warning.
 
     >>> read(np.zeros(5000), fs=500, unit="uV", leads="Lead II")
     <Recording: 10 s at 500 Hz, leads II>
     """
-    return ReadOptions(fs, unit, leads, use_leads, layout=layout).read(path)
+    recording = ReadOptions(fs, unit, leads, use_leads, layout, gain, force_unit).read(path)
+    if recording.notes and isinstance(path, str | os.PathLike):
+        warnings.warn(f"{path}: {'; '.join(recording.notes)}.", stacklevel=2)
+    return recording
 
 
 @contextmanager

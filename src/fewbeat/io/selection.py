@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -11,10 +11,16 @@ from fewbeat.core.arrays import Floats
 from fewbeat.core.errors import FewbeatError
 from fewbeat.core.leads import LIMB_LEADS, canonical_lead, complete_limb_leads, unique_leads, unnamed_leads
 from fewbeat.core.recording import MAX_AMPLITUDE_MV, MIN_AMPLITUDE_MV, checked_rate
-from fewbeat.io.channels import ecg_rows, is_lead, is_other_signal, millivolts_per
+from fewbeat.io.channels import ecg_rows, is_lead, is_other_unit, millivolts_per
 from fewbeat.io.source import MAX_DAYS, Source
+from fewbeat.io.text import printable
+
+if TYPE_CHECKING:
+    from fewbeat.io.reading import ReadOptions
 
 _UNIT_CHECK_S = 60
+_MOST_UNNAMED = 20  # leads; an array or table with more is likelier to hold many records
+_ADVICE_ON_COUNTS = "Pass --gain with the counts in one mV, such as --gain 200, or --unit uV for microvolts."
 
 
 class _Lead(NamedTuple):
@@ -33,6 +39,7 @@ class Selection:
     leads: list[str]
     fs: float
     n_samples: int
+    notes: tuple[str, ...]
 
     def load(self, start: int, stop: int) -> Floats:
         signal = np.empty((len(self.stored), stop - start), np.float32)
@@ -62,24 +69,25 @@ class Selection:
         return np.array([np.interp(places, np.arange(first, last), lead).mean(axis=1) for lead in leads])
 
 
-def select(
-    source: Source,
-    fs: float | None,
-    unit: str | None,
-    leads: Sequence[str] | None,
-    use_leads: Sequence[str] | None,
-) -> Selection:
-    names = _channel_names(source, leads)
-    rows = _voltage_rows(source, names, ecg_rows(names), unit)
-    if use_leads:
-        asked = {name.casefold() for name in use_leads}
-        named = [row for row, name in enumerate(names) if name.casefold() in asked and row not in rows]
-        rows += [row for row in named if not is_other_signal(names[row])]
-    if not rows:
-        raise FewbeatError(f"holds no ECG lead among its {len(names)} channels. Name the leads in the file.")
+def select(source: Source, options: "ReadOptions") -> Selection:
+    names, use_leads = _channel_names(source, options.leads), options.use_leads
+    asked = {name.casefold() for name in use_leads or ()}
+    rows = list(ecg_rows(names))
+    rows += [row for row, name in enumerate(names) if name.casefold() in asked and row not in rows]
+    sizes = {row: size for row in rows if (size := _millivolts(source.channels[row].unit, options))}
+    named = [row for row in rows if is_lead(names[row]) or names[row].casefold() in asked]
+    unscaled = [row for row in named if row not in sizes]
+    if unscaled and (not sizes or asked & {names[row].casefold() for row in unscaled}):
+        unit = source.channels[unscaled[0]].unit
+        raise FewbeatError(f"gives its leads in {unit!r}, which is not a voltage. {_ADVICE_ON_COUNTS}")
+    if not sizes:
+        raise FewbeatError(
+            f"holds no ECG lead among its channels ({printable(', '.join(names))[:200]}). "
+            "If one is the ECG, name it with --use-leads."
+        )
     stored = [
-        _Lead(row, name, _rate(source, row, fs), _millivolts(source, row, unit))
-        for row, name in zip(rows, unique_leads([names[row] for row in rows]), strict=True)
+        _Lead(row, name, _rate(source, row, options.fs), sizes[row])
+        for row, name in zip(sizes, unique_leads([names[row] for row in sizes]), strict=True)
     ]
     wanted = [lead.name for lead in stored]
     if use_leads:
@@ -90,8 +98,10 @@ def select(
     rate = max(set(rates), key=lambda rate: (rates.count(rate), rate))
     length = source.channels[stored[rates.index(rate)].row].n_samples
     _check_length(length, rate)
-    selection = Selection(source, stored, wanted, rate, length)
-    if unit is None and (unitless := [lead for lead in stored if not source.channels[lead.row].unit]):
+    notes = [f"left out for its unit: {names[row]}" for row in unscaled if not use_leads]
+    selection = Selection(source, stored, wanted, rate, length, (*source.notes, *notes))
+    unitless = [lead for lead in stored if not source.channels[lead.row].unit]
+    if unitless and not (options.unit or options.gain or options.force_unit):
         _check_millivolts(replace(selection, stored=unitless, leads=[lead.name for lead in unitless]))
     return selection
 
@@ -102,24 +112,16 @@ def _channel_names(source: Source, given: Sequence[str] | None) -> tuple[str, ..
         raise FewbeatError(
             f"has {unnamed} unnamed channel(s), but --leads names {len(given)}. Give one name for each."
         )
+    if unnamed > _MOST_UNNAMED and not given and source.format in ("CSV", "Parquet"):
+        raise FewbeatError(
+            f"has {unnamed} columns or rows with no title, which may be leads or samples of many records. "
+            "If they are leads, name them in the file or with --leads."
+        )
     if given or unnamed == len(source.channels):
         spare = iter(given or unnamed_leads(unnamed))
     else:
         spare = (f"channel {row + 1}" for row, channel in enumerate(source.channels) if not channel.name)
     return tuple(channel.name or next(spare) for channel in source.channels)
-
-
-def _voltage_rows(source: Source, names: Sequence[str], rows: Sequence[int], unit: str | None) -> list[int]:
-    """Leave out channels in mmHg and the like. Leads in counts are kept if `unit` says what a count is."""
-    units = [channel.unit for channel in source.channels]
-    voltages = [row for row in rows if not (stated := units[row]) or millivolts_per(stated)]
-    uncalibrated = [] if voltages else [row for row in rows if is_lead(names[row])]
-    if uncalibrated and unit is None:
-        raise FewbeatError(
-            f"gives its leads in {units[uncalibrated[0]]!r}, which is not a voltage. "
-            "Calibrate it, or pass --unit V, mV or uV if that is what the values are."
-        )
-    return voltages or uncalibrated
 
 
 def _rate(source: Source, row: int, given: float | None) -> float:
@@ -129,8 +131,15 @@ def _rate(source: Source, row: int, given: float | None) -> float:
     return checked_rate(rate)
 
 
-def _millivolts(source: Source, row: int, given: str | None) -> float:
-    return millivolts_per(source.channels[row].unit or "") or millivolts_per(given or "") or 1.0
+def _millivolts(stated: str | None, options: "ReadOptions") -> float | None:
+    """The size of a channel's values. None for mmHg and the like, and for counts that no option explains."""
+    size = millivolts_per(stated or "")
+    if size and not options.force_unit:
+        return size
+    given = options.force_unit or options.unit
+    if stated and not size and (is_other_unit(stated) or not (given or options.gain)):
+        return None
+    return (millivolts_per(given or "") or 1.0) / (options.gain or 1.0)
 
 
 def _wanted(use_leads: Sequence[str], stored: Sequence[_Lead]) -> list[str]:
@@ -162,8 +171,12 @@ def _check_millivolts(unitless: Selection) -> None:
     seconds = np.arange(0, signal.shape[1], round(2 * unitless.fs))
     spans = np.fmax.reduceat(signal, seconds, axis=1) - np.fmin.reduceat(signal, seconds, axis=1)
     spans = spans[spans > 0]
-    if spans.size and not MIN_AMPLITUDE_MV <= (span := np.median(spans)) <= MAX_AMPLITUDE_MV:
-        raise FewbeatError(
-            f"states no unit, and its amplitude of {span:.4g} is implausible in mV. "
-            f"Pass --unit, such as --unit {'uV' if span > 1 else 'V'}."
-        )
+    if not spans.size:
+        return
+    span, is_whole = np.median(spans), not np.any(signal % 1 > 0)
+    if is_whole or not MIN_AMPLITUDE_MV <= span <= MAX_AMPLITUDE_MV:
+        what = "whole numbers are" if span <= MAX_AMPLITUDE_MV and is_whole else f"amplitude of {span:.4g} is"
+        advice = _ADVICE_ON_COUNTS if span >= 1 else "Pass --unit, such as --unit V."
+        if is_whole and np.nanmin(signal) >= 0:  # a converter's own numbers
+            advice = _ADVICE_ON_COUNTS.partition(", or")[0] + "."
+        raise FewbeatError(f"states no unit, and its {what} implausible in mV. {advice}")

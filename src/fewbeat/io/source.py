@@ -37,6 +37,7 @@ class Source:
     load: Load
     patient_id: str | None = None
     why_no_rate: str = "states no sampling rate"
+    notes: tuple[str, ...] = ()  # what was wrong with the file, though it could be read
 
 
 def from_arrays(
@@ -80,6 +81,13 @@ def check_complete(promised: int, present: int, what: str = "samples") -> None:
             f"is cut short or has a wrong header: it promises {promised:,} {what} and holds "
             f"{max(present, 0):,}. Copy or export it again."
         )
+
+
+def length_notes(promised: int, present: int) -> tuple[str, ...]:
+    """For a file that is read to its end, whatever its header says."""
+    if promised <= 0 or promised == present:
+        return ()
+    return ("file cut short" if promised > present else "file longer than its header says",)
 
 
 def read_bytes(path: Path | str, offset: int, count: int) -> bytes:

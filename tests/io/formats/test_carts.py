@@ -30,7 +30,16 @@ def test_one_patient_has_one_hash_in_every_format_and_nothing_else_is_kept(tmp_p
     assert not any(secret in printed for secret in (ecg.patient, ecg.name, patient))
 
 
-@pytest.mark.parametrize("format", FILES)
+@pytest.mark.parametrize(("format", "kept"), [("edf", 1000), ("ishne", 1166)])
+def test_a_holter_that_stopped_early_gives_what_it_holds(tmp_path, ecg, write, cli, format, kept):
+    path = getattr(write, format)(tmp_path / FILES[format], ecg.counts)
+    path.write_bytes(path.read_bytes()[:-2000])
+    with pytest.warns(UserWarning, match="cut short"):
+        np.testing.assert_allclose(read(path).signal, ecg.mv[:, :kept], atol=1e-6)
+    assert "file cut short" in cli("inspect", path)[1]
+
+
+@pytest.mark.parametrize("format", ["dicom", "aecg", "muse", "sierra", "scp"])
 def test_a_file_cut_short_is_refused(tmp_path, ecg, write, refused, format):
     path = getattr(write, format)(tmp_path / FILES[format], ecg.counts)
     path.write_bytes(path.read_bytes()[:-2000])
@@ -89,6 +98,13 @@ def test_samples_that_fail_their_checksum_are_refused(tmp_path, ecg, write, refu
     path = write.muse(tmp_path / "a.xml", ecg.counts)
     path.write_text(path.read_text().replace("<LeadDataCRC32>", "<LeadDataCRC32>1"))
     refused(path, "checksum")
+
+
+def test_a_second_muse_rhythm_is_reported(tmp_path, ecg, write):
+    path = write.muse(tmp_path / "a.xml", ecg.counts)
+    path.write_text(path.read_text().replace("Median", "Rhythm"))
+    with pytest.warns(UserWarning, match="further waveforms not read"):
+        read(path)
 
 
 def test_a_philips_calibration_pulse_is_cut_off(tmp_path, ecg, write, check):

@@ -67,6 +67,10 @@ SAME = {
     "newest first": lambda e: [HEADER, *rows(e)[::-1]],
     "typographic minus": lambda e: [HEADER, *(row.replace("-", "−") for row in rows(e))],
     "thousands": lambda e: ["t;I (uV);II (uV);V2 (uV)", *rows(e, "{:.3f}", 1, "{:,.1f}", 1e3, ";")],
+    "double spaced": lambda e: [f"{line}\n" for line in [HEADER, *rows(e)]],
+    "other rates": lambda e: ["Rate: 102 bpm", "Frequency: 0.05-150 Hz", HEADER, *rows(e)],
+    "interval note": lambda e: ["Sampling interval: 4 ms", "I,II,V2", *rows(e, "")],
+    "a marker": lambda e: [f"{HEADER},beat", *(f"{row},{i // 700}" for i, row in enumerate(rows(e)))],
     "a row for each lead": lambda e: map(",".join, np.transpose([r.split(",") for r in [HEADER, *rows(e)]])),
 }  # fmt: skip
 
@@ -94,7 +98,7 @@ def test_options_fill_in_what_a_table_does_not_state(tmp_path, ecg, check, refus
     check(path, fs=250, unit="uV", leads="i, ii, v2")
     assert read(path, fs=250, unit="uV").leads == ["ECG1", "ECG2", "ECG3"]
     refused(path, "has no time column and states no sampling rate. Pass --fs, such as --fs 500.")
-    refused(path, "implausible in mV. Pass --unit, such as --unit uV", fs=250)
+    refused(path, "implausible in mV. Pass .*gain.* or .*uV", fs=250)
     refused(path, "3 unnamed channel.* names 1", fs=250, leads="II")
 
 
@@ -122,6 +126,16 @@ def test_missing_values_are_gaps(tmp_path, ecg, cell, first):
     expected = ecg.mv.copy()
     expected[0, first : first + 20] = expected[:, 900:950] = np.nan
     np.testing.assert_allclose(read(save(tmp_path, ["I,II,V2", *lines]), fs=250).signal, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("cell", ["", '""', "-32768"])
+def test_missing_values_in_a_single_column_are_gaps(tmp_path, ecg, cell):
+    lines = [cell if 500 <= row < 700 else str(count) for row, count in enumerate(ecg.counts[1])]
+    expected = ecg.mv[1].copy()
+    expected[500:700] = np.nan
+    np.testing.assert_allclose(
+        read(save(tmp_path, ["II (uV)", *lines]), fs=250).signal[0], expected, atol=1e-6
+    )
 
 
 def test_missing_rows_are_gaps(tmp_path, ecg):

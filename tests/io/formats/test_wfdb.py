@@ -39,7 +39,8 @@ def test_each_format_agrees_with_the_library_gaps_included(tmp_path, ecg, format
 
 @pytest.mark.parametrize("format", ["8", "61", "160", "310", "311"])
 def test_formats_that_the_library_only_reads(tmp_path, format):
-    (tmp_path / "a.dat").write_bytes(np.random.default_rng(0).integers(0, 4, 2400, np.uint8).tobytes())
+    size = {"8": 1200, "61": 2400, "160": 2400}.get(format, 1600)
+    (tmp_path / "a.dat").write_bytes(np.random.default_rng(0).integers(0, 4, size, np.uint8).tobytes())
     path = header(
         tmp_path / "a.hea", "a 2 250 600", *[f"a.dat {format} 200 10 0 0 0 0 {n}" for n in ("I", "II")]
     )
@@ -134,6 +135,65 @@ def test_segments_with_their_own_leads_and_units_are_joined_with_gaps(tmp_path, 
 def test_bad_headers_are_refused(tmp_path, refused, lines, cause):
     (tmp_path / "a.dat").write_bytes(bytes(1000))
     refused(header(tmp_path / "a.hea", *lines), cause)
+
+
+def optional(*texts):
+    return st.sampled_from(["", *texts])
+
+
+@given(
+    record=st.tuples(
+        st.sampled_from(["250", "250.0", "2.5e2", "250/1000", "250/10(5)"]),
+        st.sampled_from(["", " 300", " 300 1:2:3", " 300 10:00:00.5 01/02/2003"]),
+    ),
+    signal=st.tuples(
+        st.sampled_from(["16", "16x1", "16+0", "16:0", "212", "80"]),
+        st.sampled_from([" 200", " 0", " -1e3", " 12.5", " .5"]), optional("(7)", "(-1024)"),
+        optional("/mV", "/uV", "/µV"), optional(" 12", " 12 1024", " 12 -5 0 0 0", " 12 0 0 0 0 MLII"),
+    ),
+    space=st.sampled_from([" ", "  ", "\t"]),
+    newline=st.sampled_from(["\n", "\r\n", "\n\n", "\n  # a note\n"]),
+    encoding=st.sampled_from(["utf-8", "latin-1"]),
+)  # fmt: skip
+def test_generated_headers_agree_with_the_library(tmp_path_factory, record, signal, space, newline, encoding):
+    folder = tmp_path_factory.mktemp("header")
+    (folder / "a.dat").write_bytes(
+        np.random.default_rng(0).bytes({"212": 900, "80": 600}.get(signal[0], 1200))
+    )
+    lines = [f"a 2 {''.join(record)}", *[f"a.dat {''.join(signal)}"] * 2, ""]
+    (folder / "a.hea").write_bytes(newline.join(lines).replace(" ", space).encode(encoding))
+    recording = read(folder / "a.hea")
+    assert recording.fs == 250
+    size = 1 if signal[3] in ("", "/mV") else 1e-3
+    np.testing.assert_allclose(recording.signal, library(folder / "a") * size, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["a 1 250 1500", "a.dat 16 1000 16 0 0 0 0 record a, signal 0"],
+        ["a 1 250 1500", "a.dat 16 1000", "a.dat 16 1000 16 0 0 0 0 V1", "a note with no mark"],
+        ["sub/01/a 1 250 1500", "sub/01/a.dat 16 1000"],
+        ["sub/7 1 250 1500", "sub/a.dat 16 1000"],
+    ],
+)
+def test_default_names_further_lines_and_the_records_own_folder(tmp_path, ecg, lines):
+    (tmp_path / "a.dat").write_bytes(ecg.counts[1].tobytes())
+    recording = read(header(tmp_path / "a.hea", *lines), leads="II")
+    assert recording.leads == ["II"]
+    np.testing.assert_allclose(recording.signal[0], ecg.mv[1], atol=1e-6)
+
+
+def test_samples_past_the_headers_length_are_reported(tmp_path, ecg, write):
+    path = write.wfdb(tmp_path / "a", ecg.counts)
+    path.write_text(path.read_text().replace(" 1500", " 500"))
+    with pytest.warns(UserWarning, match="end of signal file"):
+        assert read(path).n_samples == 500
+
+
+def test_an_annotation_file_is_told_from_a_recording(tmp_path, refused):
+    (tmp_path / "a.ecg").write_bytes(b"\x64\x04" * 20 + bytes(2))
+    refused(tmp_path / "a.ecg", "WFDB annotation file")
 
 
 def test_a_signal_file_alone_asks_for_its_header(tmp_path, refused):

@@ -1,6 +1,7 @@
 """One module for each format, each imported when first needed, and how a file's format is recognised."""
 
 import os
+import re
 import stat
 from importlib import import_module
 from pathlib import Path
@@ -61,6 +62,11 @@ def open_source(path: Path) -> Source:
     reader = "wfdb" if suffix == ".hea" else recognise(path) or READERS.get(suffix)
     if reader is None and suffix == ".dat":
         raise FewbeatError(f"has no WFDB header. Put {path.stem}.hea beside it; if it is text, name it .csv.")
+    if (reader, suffix) == ("delimited", ".ecg") and re.search(rb"[\0-\x08]", read_bytes(path, 0, 256)):
+        raise FewbeatError(
+            "is neither ISHNE nor text, and may be a WFDB annotation file, which holds no signal. "
+            f"Name its record's header, {path.stem}.hea."
+        )
     if reader is None:
         raise FewbeatError(UNKNOWN_FORMAT)
     source: Source = import_module(f"{__name__}.{reader}").open_file(path)

@@ -1,97 +1,86 @@
 """HL7 annotated ECGs."""
 
-from dataclasses import dataclass
-from datetime import datetime
+import re
+from collections.abc import Iterator
+from datetime import datetime, timedelta
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from fewbeat.core.arrays import Floats
 from fewbeat.core.errors import FewbeatError
-from fewbeat.core.recording import checked_rate
-from fewbeat.io.channels import millivolts_per
-from fewbeat.io.source import MAX_LOADED_BYTES, Source, check_channel_count, check_size, from_arrays
+from fewbeat.core.leads import canonical_lead
+from fewbeat.io.channels import is_other_signal, millivolts_per
+from fewbeat.io.formats.parts import Part, from_parts
+from fewbeat.io.source import Source
 from fewbeat.io.tables.timestamps import SECONDS_PER
+from fewbeat.io.tables.titles import time_unit
 
-
-@dataclass(frozen=True)
-class _SequenceSet:
-    """Leads that were recorded together."""
-
-    start_s: float
-    fs: float
-    leads: dict[str, Floats]  # in mV
+# Some writers leave out the point before the fraction of a second.
+_TIMESTAMP = re.compile(r"(\d{12}(?:\d\d)?)\.?(\d*)(?:([-+]\d\d)(\d\d))?Z?")
+_MISSING = -32768
+_A_YEAR_S = 365 * 86_400
 
 
 def from_document(root: Element) -> Source:
-    """Read the first rhythm series. Representative beats hang below it, and are passed over."""
-    series = root.findall("{*}component/{*}series")
-    rhythm = next((item for item in series if _code(item) != "REPRESENTATIVE_BEAT"), None)
-    found = [] if rhythm is None else rhythm.findall("{*}component/{*}sequenceSet")
-    if not (sets := [item for item in map(_read_set, found) if item.leads]):
+    """Read every rhythm series. Representative beats hang below one, and are passed over."""
+    parts: list[Part] = []
+    for series in root.findall("{*}component/{*}series"):
+        if _code(series) != "REPRESENTATIVE_BEAT":
+            start = series.find("{*}effectiveTime/{*}low")
+            start_s = _moment_s("" if start is None else start.get("value", ""))
+            sets = series.findall("{*}component/{*}sequenceSet")
+            parts += [part for own in sets for part in _read_set(own, start_s)]
+    if not parts:
         raise FewbeatError("holds no rhythm waveform. Export it with the full recording.")
-    if len({item.fs for item in sets}) > 1:
-        raise FewbeatError("has leads at different rates. Export it at one rate.")
-    leads = _lay_on_one_clock(sets)
+    # Times that count from no known moment count from the first that is known.
+    origin = min((part.start_s for part in parts if part.start_s > _A_YEAR_S), default=0.0)
+    parts = [part._replace(start_s=part.start_s - origin * (part.start_s > _A_YEAR_S)) for part in parts]
     subject = root.find(".//{*}trialSubject/{*}id")
-    patient = None if subject is None else subject.get("extension")
-    return from_arrays("aECG", list(leads.values()), list(leads), ["mV"] * len(leads), sets[0].fs, patient)
+    return from_parts("aECG", parts, None if subject is None else subject.get("extension"))
 
 
-def _read_set(element: Element) -> _SequenceSet:
-    clock = None
-    leads: dict[str, Floats] = {}
-    for sequence in element.findall("{*}component/{*}sequence"):
-        code, value = _code(sequence), _child(sequence, "value")
-        if code.startswith("TIME_"):
-            clock = value
-        else:
-            digits = np.array((_child(value, "digits").text or "").split(), dtype=np.float64)
-            leads[code.removeprefix("MDC_ECG_LEAD_")] = digits * _mv(value, "scale") + _mv(value, "origin")
-    if clock is None:
-        raise FewbeatError("has a waveform with no time axis. Export it again.")
-    rate = checked_rate(round(1 / _seconds(_child(clock, "increment")), 6))
-    return _SequenceSet(_start_s(_child(clock, "head")), rate, leads)
+def _read_set(element: Element, series_start_s: float | None) -> Iterator[Part]:
+    """Leads that were recorded together."""
+    sequences = [(_code(own), own) for own in element.findall("{*}component/{*}sequence")]
+    clock = next((_child(own, "value") for code, own in sequences if code.startswith("TIME_")), None)
+    names = []
+    for code, sequence in sequences:
+        digits = (sequence.findtext("{*}value/{*}digits") or "").replace(",", " ").split()
+        if code.startswith("TIME_") or not digits or is_other_signal(code):
+            continue
+        if clock is None:
+            raise FewbeatError("has a waveform with no time axis. Export it again.")
+        head, value = _child(clock, "head"), _child(sequence, "value")
+        start_s = _moment_s(head.get("value", ""))
+        if start_s is None:  # a relative time, or a date that was removed
+            is_relative = re.fullmatch(r"[-+]?\d{0,9}(\.\d*)?([eE][-+]?\d)?", head.get("value") or "?")
+            start_s = (series_start_s or 0.0) + (_seconds(head) if is_relative else 0.0)
+        scale, origin, counts = _child(value, "scale"), value.find("{*}origin"), np.array(digits, np.float64)
+        values = np.where(counts == _MISSING, np.nan, counts) * float(scale.attrib["value"])
+        if origin is not None:
+            sizes = [millivolts_per(quantity.get("unit", "")) for quantity in (origin, scale)]
+            values += float(origin.get("value", 0)) * (sizes[0] / sizes[1] if sizes[0] and sizes[1] else 1)
+        names.append(name := canonical_lead(code.removeprefix("MDC_ECG_LEAD_")))
+        fs = round(1 / _seconds(_child(clock, "increment")), 6)
+        yield Part(name, scale.get("unit"), fs, start_s, values, names.count(name))
 
 
-def _lay_on_one_clock(sets: list[_SequenceSet]) -> dict[str, Floats]:
-    """A 3 x 4 printout stores four sets that follow one another. Outside its set a lead has a gap."""
-    origin = min(item.start_s for item in sets)
-    parts = [
-        (name, round((item.start_s - origin) * item.fs), values)
-        for item in sets
-        for name, values in item.leads.items()
-    ]
-    names, length = dict.fromkeys(name for name, _, _ in parts), max(at + len(v) for _, at, v in parts)
-    check_channel_count(len(names))
-    check_size(8 * length * len(names), MAX_LOADED_BYTES, "Check the start times of its waveforms.")
-    leads: dict[str, Floats] = {name: np.full(length, np.nan) for name in names}
-    for name, at, values in parts:
-        leads[name][at : at + len(values)] = values
-    return leads
-
-
-def _start_s(head: Element) -> float:
-    if head.get("unit"):
-        return _seconds(head)
-    stamp, _, fraction = head.get("value", "").partition("+")[0].partition("-")[0].partition(".")
+def _moment_s(text: str) -> float | None:
+    """A timestamp as seconds since the year 1."""
+    if not (stamp := _TIMESTAMP.fullmatch(text.strip())):
+        return None
     try:
-        moment = datetime.strptime(stamp[:14], "%Y%m%d%H%M%S")
-    except ValueError:  # removed to hide the date
-        return 0.0
-    return (moment - datetime(2000, 1, 1)).total_seconds() + float(f"0.{fraction or stamp[14:]}0")
+        moment = datetime.strptime(stamp[1].ljust(14, "0"), "%Y%m%d%H%M%S")
+    except ValueError:  # overwritten to hide the date
+        return None
+    zone = timedelta(hours=int(stamp[3]), minutes=int(stamp[3][0] + stamp[4])) if stamp[3] else timedelta()
+    return (moment - datetime.min - zone).total_seconds() + float(f"0.{stamp[2]}0")
 
 
 def _seconds(quantity: Element) -> float:
-    return float(quantity.attrib["value"]) * SECONDS_PER[quantity.get("unit", "s")]
-
-
-def _mv(value: Element, name: str) -> float:
-    quantity = _child(value, name)
-    number, size = float(quantity.attrib["value"]), millivolts_per(quantity.get("unit", ""))
-    if size is None and number:
-        raise FewbeatError(f"gives a lead's {name} in no unit of voltage. Export it again.")
-    return number * (size or 0)
+    if not (unit := time_unit(quantity.get("unit", "s"))):
+        raise FewbeatError("gives a waveform's time in no unit of time. Export it again.")
+    return float(quantity.attrib["value"]) * SECONDS_PER[unit]
 
 
 def _code(element: Element) -> str:

@@ -1,4 +1,4 @@
-"""CSV, TSV and other tables in text, among them the exports of wearables."""
+"""CSV, TSV and other tables in text, among them the exports of exports."""
 
 import io
 import re
@@ -7,9 +7,9 @@ from typing import TextIO
 
 from fewbeat.core.errors import FewbeatError
 from fewbeat.core.recording import MAX_CHANNELS
-from fewbeat.io.formats import UNKNOWN_FORMAT, wearables
+from fewbeat.io.formats import UNKNOWN_FORMAT, exports
 from fewbeat.io.source import MAX_DOCUMENT_BYTES, MAX_TEXT_BYTES, Source, check_size, read_bytes
-from fewbeat.io.tables.cells import split_line
+from fewbeat.io.tables.cells import cell_kind, split_line
 from fewbeat.io.tables.columns import from_frame
 from fewbeat.io.tables.layout import find_layout
 from fewbeat.io.tables.titles import noted_rate, with_notes
@@ -37,17 +37,17 @@ def open_file(path: Path) -> Source:
 def _read(file: TextIO) -> Source:
     text = file.read(_HEAD)
     head = text.split("\n")[: -1 if len(text) == _HEAD else None]
-    if delimiter := next(
-        (mark for mark in "\t;,| " if text.partition("\n")[0].count(mark) > MAX_CHANNELS), ""
-    ):
+    longest = max(text.split("\n", 20)[:20], key=len)
+    delimiter = next((mark for mark in "\t;,| " if longest.count(mark) > MAX_CHANNELS), None)
+    if delimiter and cell_kind(split_line(longest, delimiter)[MAX_CHANNELS // 2]) != "text":
         return _read(io.StringIO(_turned(text + file.read(MAX_DOCUMENT_BYTES), delimiter)))
     if '"' in text and all(map(_QUOTED_ROW.fullmatch, filter(None, head[len(head) // 2 :]))):
         return _read(io.StringIO((text + file.read()).replace('"', "")))
-    if device := head and wearables.read_export(file, head):
+    if device := head and exports.read_export(file, head):
         return device
     layout = find_layout(head)
     frame = read_values(file, layout)
-    polar = wearables.polar_titles(layout.titles, frame)
+    polar = exports.polar_titles(layout.titles, frame)
     titles = polar or with_notes(layout.titles, layout.above)
     return from_frame("Polar" if polar else "CSV", frame, noted_rate(layout.above), titles)
 
@@ -55,7 +55,8 @@ def _read(file: TextIO) -> Source:
 def _turned(text: str, delimiter: str) -> str:
     """A table with a row for each lead, as one with a column for each."""
     check_size(len(text), MAX_DOCUMENT_BYTES, "Give each lead a column, not a row.")
-    if len(lines := list(filter(str.strip, text.split("\n")))) > _MOST_LEADS_IN_ROWS:
+    lines = [line.strip("[] ") for line in text.split("\n") if line.count(delimiter) > MAX_CHANNELS // 8]
+    if len(lines) > _MOST_LEADS_IN_ROWS:
         raise FewbeatError(
             f"has {len(lines):,} rows of more than {MAX_CHANNELS} columns, past the limit on channels. "
             "Save one recording in each file, with a column for each lead."

@@ -9,7 +9,15 @@ import numpy as np
 from fewbeat.core.arrays import Floats
 from fewbeat.core.errors import FewbeatError
 from fewbeat.core.leads import STANDARD_LEADS
-from fewbeat.io.source import MAX_STREAMED_BYTES, Channel, Source, check_complete, check_size, read_bytes
+from fewbeat.io.source import (
+    MAX_STREAMED_BYTES,
+    Channel,
+    Source,
+    check_complete,
+    check_size,
+    length_notes,
+    read_bytes,
+)
 
 _HEADER_BYTES = 522
 _LEADS = dict(enumerate(("X", "Y", "Z", *STANDARD_LEADS, "ES", "AS", "AI"), start=2))
@@ -28,8 +36,8 @@ def open_file(path: Path) -> Source:
     if nanovolts.min() <= 0:
         raise FewbeatError("states no amplitude resolution for a lead. Export it again.")
     length = (size - offset) // (2 * width)
-    if promised != length * width:  # some writers count the samples of all leads
-        check_complete(promised, length)
+    check_complete(1, length)
+    notes = () if promised == length * width else length_notes(promised, length)  # some count all leads
 
     def load(rows: Sequence[int], start: int, stop: int) -> Floats:
         raw = read_bytes(path, offset + 2 * width * start, 2 * width * (stop - start))
@@ -37,4 +45,4 @@ def open_file(path: Path) -> Source:
         return np.where(counts == _LEAD_FAULT, np.nan, counts * (nanovolts[[*rows], None] / 1e3))
 
     channels = [Channel(_LEADS.get(code), "uV", fs or None, length) for code in codes.tolist()]
-    return Source("ISHNE", channels, load, head[108:128].partition(b"\0")[0].decode("latin-1"))
+    return Source("ISHNE", channels, load, head[108:128].partition(b"\0")[0].decode("latin-1"), notes=notes)

@@ -1,6 +1,7 @@
 """SCP-ECG, GE MUSE and Philips Sierra, through ecgdatakit."""
 
 import re
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from fewbeat.io.source import MAX_DOCUMENT_BYTES, Source, check_size, from_array
 
 # Removing a name from an SCP file often breaks other checksums, so only those of the samples count.
 _DAMAGED_SAMPLES = re.compile(r"CRC32 mismatch in lead .* \(rhythm\)|CRC mismatch in: .*Section [2356]\b")
+_LEFT_UNREAD = re.compile(r"Additional rhythm waveform ignored|long-term rhythm data")
 
 
 def open_file(path: Path) -> Source:
@@ -58,6 +60,11 @@ def _parse(path: Path, module: str, parser: str) -> Any:
         raise FewbeatError("has samples that do not match their checksum. Copy or export it again.")
     if not record.leads:
         raise FewbeatError("holds no rhythm waveform. Export it with the full recording.")
+    has_more = any(_LEFT_UNREAD.search(str(warning.message)) for warning in caught)
+    record.notes = ("further waveforms not read",) * has_more
+    # GE does not document these offsets.
+    if any({"LeadTimeOffset", "LeadOffsetFirstSample"} & set(lead.annotations) for lead in record.leads):
+        record.notes += ("time offsets of leads not applied",)
     return record
 
 
@@ -68,4 +75,6 @@ def _physical(lead: Any) -> Floats:
 
 def _source(format: str, record: Any, leads: list[Floats], fs: float) -> Source:
     names, units = [lead.label for lead in record.leads], [lead.resolution_unit for lead in record.leads]
-    return from_arrays(format, leads, names, units, fs, record.patient.patient_id)
+    return replace(
+        from_arrays(format, leads, names, units, fs, record.patient.patient_id), notes=record.notes
+    )

@@ -41,7 +41,10 @@ def _open_segment(path: Path, header: Header) -> Source:
         s.format in _MISSING and s.per_frame == 1 and not s.skew for s in header.signals
     )
     load = partial(_decode if plain else _decode_with_library, path, header.signals)
-    return Source("WFDB", _channels(header.signals, header.fs, n_frames), load)
+    # The header's length counts, since a signal file may be shared or padded.
+    has_more = min(held, default=0) - n_frames >= (header.fs or 1)
+    notes = ("end of signal file not in its header",) * has_more
+    return Source("WFDB", _channels(header.signals, header.fs, n_frames), load, notes=notes)
 
 
 def _channels(signals: Sequence[Signal], fs: float | None, n_frames: int) -> list[Channel]:

@@ -42,28 +42,35 @@ class Header(NamedTuple):
 def read_header(path: Path) -> Header:
     size = path.stat().st_size
     check_size(size, _MAX_BYTES, "Check that it is a WFDB header.")
-    text = read_bytes(path, 0, size).decode("utf-8-sig", errors="replace")
-    lines = [line for line in map(str.strip, text.splitlines()) if line and not line.startswith("#")]
-    try:
-        return _ask_library(path) if lines[0][0] == "{" else _parse(lines[0].split(), lines[1:])
-    except FewbeatError:
-        raise
-    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
-        raise FewbeatError("has a damaged WFDB header. Repair it, or copy the record again.") from None
+    text = read_bytes(path, 0, size).decode("utf-8-sig", errors="replace").rstrip("\0\x1a")
+    lines = [line for line in map(str.strip, re.split("[\r\n]", text)) if line and not line.startswith("#")]
+    for parse in (lambda: _parse(lines[0].split(), lines[1:]), lambda: _ask_library(path)):
+        try:
+            return parse()
+        except FewbeatError:
+            raise
+        except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
+            continue
+    raise FewbeatError("has a damaged WFDB header. Repair it, or copy the record again.")
 
 
 def _parse(record: list[str], lines: list[str]) -> Header:
-    n_signals = int(record[1])
-    check_channel_count(n_signals)
-    fs = float(record[2].partition("/")[0]) if len(record) > 2 else None
+    check_channel_count(n_signals := int(record[1]))
+    fs = float(re.split("[/(]", record[2])[0]) if len(record) > 2 else None
     n_frames = int(record[3]) or None if len(record) > 3 else None
-    _, is_segmented, n_segments = record[0].partition("/")
-    if len(lines) != (int(n_segments) if is_segmented else n_signals):
-        raise ValueError("lines are missing or left over")
+    folder, _, last = record[0].rpartition("/")
+    is_segmented = bool(folder) and last.isdecimal() and len(lines[0].split()) == 2
+    count = int(last) if is_segmented else n_signals
+    if len(lines) < count:  # the specification has further lines ignored
+        raise FewbeatError(
+            f"has a damaged WFDB header: it describes {len(lines)} of {count} parts. Repair it."
+        )
     if is_segmented:
-        segments = [(_local(name), int(frames)) for name, frames in map(str.split, lines)]
+        segments = [(_local(name), int(frames)) for name, frames in map(str.split, lines[:count])]
         return Header(fs, n_frames, [], segments)
-    return Header(fs, n_frames, [_parse_signal(line) for line in lines], [])
+    # Some writers put the record's own folder before every name.
+    signals = [_parse_signal(line.removeprefix(folder and f"{folder}/")) for line in lines[:count]]
+    return Header(fs, n_frames, signals, [])
 
 
 def _ask_library(path: Path) -> Header:
@@ -87,7 +94,9 @@ def _ask_library(path: Path) -> Header:
 def _parse_signal(line: str) -> Signal:
     if not (fields := _SIGNAL.fullmatch(line)):
         raise ValueError("not a signal line")
-    return Signal(_local(fields[1]), *_storage(*fields.group(2, 3, 5)), fields[9] or None)
+    is_default = re.fullmatch(r"|record .*, signal \d+", fields[9])  # what the C library writes for no name
+    name = None if is_default else fields[9]
+    return Signal(_local(fields[1]), *_storage(*fields.group(2, 3, 5)), name)
 
 
 @lru_cache(maxsize=256)

@@ -1,5 +1,6 @@
 """XML files, told apart by their root element and read without entities."""
 
+import re
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError
 
@@ -14,7 +15,7 @@ from fewbeat.io.source import MAX_DOCUMENT_BYTES, Source, check_channel_count, c
 def open_file(path: Path) -> Source:
     check_size(path.stat().st_size, MAX_DOCUMENT_BYTES)
     try:
-        root: Element = fromstring(path.read_bytes())
+        root: Element = fromstring(_text(path.read_bytes()))
     except DefusedXmlException:
         raise FewbeatError("declares XML entities, which fewbeat never expands. Export it again.") from None
     except ParseError as error:
@@ -29,3 +30,14 @@ def open_file(path: Path) -> Source:
                 check_channel_count(int(float(root.findtext(f".//{{*}}{name}", "").strip() or 0)))
             return vendor.open_sierra(path)
     raise FewbeatError("is XML, but not HL7 aECG, GE MUSE or Philips Sierra. Export it as one of those.")
+
+
+def _text(content: bytes) -> bytes | str:
+    """The parser knows few encodings, and stops at a name in another one. Only UTF-16 is left to it."""
+    if b"\0" in content[:100]:
+        return content
+    declared = re.match(rb"""\s*<\?xml[^>]*encoding=["'](?!utf)([\w-]+)""", content, re.IGNORECASE)
+    try:
+        return content.decode(declared[1].decode() if declared else "utf-8-sig", "replace").strip("\0 \t\r\n")
+    except LookupError:
+        return content.decode("latin-1").strip()

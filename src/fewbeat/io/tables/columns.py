@@ -16,6 +16,8 @@ from fewbeat.io.tables.timestamps import read_clock, rows_in_order
 from fewbeat.io.tables.titles import Title, parse_title
 
 _MOST_LEADS = 20
+_MOST_MARKERS = 5
+_NO_SAMPLE = -32768  # how 16-bit formats mark one, which their exports keep
 _RATES_AGREE = 0.02
 _Column = tuple[Title, Floats]
 
@@ -36,7 +38,8 @@ def from_columns(format: str, columns: Sequence[_Column], fs: float | None = Non
         raise FewbeatError("has no column of ECG values. Give each lead a column of numbers.")
     clocks = [column for column in columns if column[0].kind in ("time", "numbering")]
     clocks.sort(key=lambda column: (column[0].kind != "time", column[0].unit is None, not column[0].name))
-    arrays, fs, places = _on_clock([values for _, values in leads], clocks, fs)
+    arrays = [np.where(own == _NO_SAMPLE, np.nan, own) if _NO_SAMPLE in own else own for _, own in leads]
+    arrays, fs, places = _on_clock(arrays, clocks, fs)
     source = from_arrays(format, arrays, [t.name for t, _ in leads], [t.unit for t, _ in leads], fs)
     why = "has no time column and states no sampling rate"
     if clocks and clocks[0][0].kind == "time":
@@ -87,10 +90,13 @@ def _rises(values: Floats) -> bool:
 
 
 def _holds_signal(title: Title, values: Floats) -> bool:
-    """An empty or constant column is a lead that was off, unless its title says something else."""
-    if title.kind != "signal" or not title.name:
-        return title.kind == "signal" and bool(np.isfinite(values).any())
-    return is_lead(title.name) or bool(np.fmax.reduce(values) > np.fmin.reduce(values))
+    """An empty or constant column is a lead that was off, unless it has another title. A marker is none."""
+    if title.kind != "signal" or is_lead(title.name or ""):
+        return title.kind == "signal"
+    span = np.fmax.reduce(values) - np.fmin.reduce(values)
+    if 1 <= span <= _MOST_MARKERS and not np.any(values[:: 1 + len(values) // 5000] % 1 > 0):
+        return False
+    return bool(span > 0 if title.name else span >= 0)
 
 
 def _on_clock(

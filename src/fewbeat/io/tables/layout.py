@@ -11,6 +11,7 @@ from fewbeat.io.tables.titles import Title, is_note, is_unit_row, names_lead, pa
 
 NO_NUMBERS = "holds no rows of numbers. Give each lead a column, with a row for each sample."
 COMMENT = r" *#(?![A-Z/]+\d?[!?]|N/A).*"  # not a spreadsheet's error, such as #DIV/0!
+_KEY = re.compile(r"(\w+)=[\t,;]")  # as in LabChart, where "ChannelTitle=" precedes the titles
 _MOST_NOTES = 1000  # lines
 _STEADY_ROWS = 5  # so many rows of numbers, one under another, are no longer notes
 
@@ -24,7 +25,8 @@ class Layout(NamedTuple):
 
 def find_layout(head: list[str]) -> Layout:
     """Learn what a row looks like from the second half of a file's first lines, then find the first such."""
-    later = head[len(head) // 2 :: 1 + len(head) // 120]
+    later = list(filter(str.strip, head[len(head) // 2 :]))
+    later = later[:: 1 + len(later) // 60]
     if not (sample := [line for line in later if re.match(r"(?! *#).*\d", line)] or later):
         raise FewbeatError(NO_NUMBERS)
     delimiter = _delimiter(sample, head)
@@ -37,7 +39,9 @@ def find_layout(head: list[str]) -> Layout:
     def own_kinds(index: int) -> list[Kind]:
         """What a line holds where the rows hold numbers."""
         cells = split_line(head[index], delimiter)
-        if len(cells) < min(2, width) or (len(cells) < 3 and kinds[0] != "clock" and is_note(head[index])):
+        if len(cells) < min(2, width) or _KEY.match(head[index]):
+            return []
+        if len(cells) < 3 and kinds[0] != "clock" and is_note(head[index]):
             return []
         return [cell_kind(cell) for cell, kind in zip(cells, kinds, strict=False) if kind == "number"]
 
@@ -48,8 +52,8 @@ def find_layout(head: list[str]) -> Layout:
     header, names = _header(head[: max(steady, 1)], delimiter, kinds, first_rows)
     units: list[str] = []
     for start in (index for index in filled if index > header):
-        own, cells = set(own_kinds(start)), split_line(head[start], delimiter)
-        is_spoilt = header >= 0 and re.fullmatch(r"#.*|\S{1,10} -?[\d.,]+", cells[-1])
+        own, cells = set(own_kinds(start)), _title_cells(head[start], delimiter, width)
+        is_spoilt = header >= 0 and own and re.fullmatch(r"#.*|\S{1,10} -?[\d.,]+", cells[-1])
         is_gap = own == {"missing"} and "-" not in cells  # dashes stand for units
         is_row = "number" in own and (header >= 0 or "text" not in own)
         if is_unit_row(cells):
@@ -108,6 +112,8 @@ def _header(
         cells = _title_cells(line.lstrip("#% "), delimiter, width)
         if len(cells) == width - 1 and (kinds[0] == "text" or has_row_names) and index == len(top) - 1:
             cells = ["", *cells]  # R gives its row names no title, and a space may part a date from its time
+        if (key := _KEY.match(line)) and not re.search("(?i)title|label|channels?$", key[1]):
+            continue
         if is_unit_row(cells) or {"number", "clock"} & set(map(cell_kind, cells)):
             continue
         known = sum(names_lead(cell) or parse_title(cell).kind == "time" for cell in cells)
@@ -133,6 +139,8 @@ def _may_name_a_column(cell: str) -> bool:
 
 def _title_cells(line: str, delimiter: str, width: int) -> list[str]:
     """Above values that are separated by spaces, titles may have another separator, or hold spaces."""
+    if _KEY.match(line):
+        return ["", *split_line(line.rstrip(), delimiter)[1:]][-width:]
     if delimiter == " ":
         delimiter = next((mark for mark in "\t;,|" if line.count(mark) == width - 1), " ")
     if len(cells := split_line(line, delimiter)) == width or delimiter != " ":

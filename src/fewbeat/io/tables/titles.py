@@ -6,7 +6,9 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from fewbeat.core.leads import STANDARD_LEADS, canonical_lead
-from fewbeat.io.channels import is_lead, millivolts_per
+from fewbeat.core.recording import MIN_RATE_HZ
+from fewbeat.io.channels import is_lead, is_other_unit, millivolts_per
+from fewbeat.io.tables.timestamps import SECONDS_PER
 from fewbeat.io.text import plain
 
 Role = Literal["signal", "time", "numbering", "rate", "grouping"]
@@ -18,15 +20,14 @@ _TIME_UNITS = {
     "min": r"mins?|minutes?",
     "h": r"hours?|h",
 }
-_OTHER_UNIT = re.compile(
-    r"mmhg|cmh2o|kpa|%|bpm|m?g|°c|degc|m/s\^?2|ohms?|adu|adc|lsb|counts?|raw|a\.?u\.?|nu"
-)
+_COUNTS = re.compile(r"adu|adc|lsb|counts?|raw|a\.?u\.?|nu", re.I)
 _ROLES: dict[Role, str] = {
     "numbering": r"(sample|row|frame)s?(n|no|nr|num(ber)?|index|id|interval)?"
     r"|index|idx|no?|nr|n?seq|unnamed0",
     "time": r"t|ts|.*(time|zeit|temps|tiempo|tempo|tijd|elapsed|epoch|clock).*|date",
     "rate": r"(fs|sfreq|srate|sampl(e|ing)(rate|freq(uency)?))(hz)?",
-    "grouping": r"(lead|channel|record(ing)?|patient|subject|ecg(?=id))(id|name)?|id|file(name)?",
+    "grouping": r"(lead|channel|record(ing)?|patient|subject|ecg(?=id))(id|name)?"
+    r"|id|file|(file)?name|variable",
 }
 _NO_NAME = re.compile(r"|values?|val|volt(age|s)?|amplitude|amp|signal|data|y|(unnamed|col(umn)?|var|)\d+")
 _WITH_UNIT = re.compile(
@@ -34,7 +35,13 @@ _WITH_UNIT = re.compile(
 )
 _RATE_NOTE = re.compile(
     r"(?:\b(?:fs|srate|sfreq)|(?:sampl|abtast|mess)[a-z]{0,3}[ _]?(?:rate|freq[a-z]{0,6})|sampled at"
-    r"|^\W{0,4}(?:rate|frequency|(?=[\d.,]+ ?hz\W*$)))((?:[\W_]|k?hz){0,12}?)(\d+(?:[.,]\d+)?)( ?khz)?",
+    r"|^\W{0,4}(?:(?:rate|frequency)(?=\W+(?:hz\W+)?(?:\d[.,]?\d\d+|[\d.,]+ ?k) ?(?:hz)?\W*$)(?!\W+0)"
+    r"|(?=[\d.,]+ ?hz\W*$)))((?:[\W_]|k?hz){0,12}?)(\d+(?:[.,]\d+)?)( ?khz)?",
+    re.I,
+)
+_STEP_NOTE = re.compile(
+    r"^\W{0,4}(?:(?:sampl\w+[ _]?)?(?:interval|period)|delta_x|(?=\S+ \w+/sample))"
+    r"\W{0,3}(?:([a-zμµ]+)\W+)?(\d[\d.,]*(?:e-\d+)?)(?<!,) ?([a-zμµ]*)",
     re.I,
 )
 _UNIT_NOTE = re.compile(r"\b(?:units?|einheit|unité|values in)\W{1,4}(\w+)\W*$", re.I)
@@ -79,7 +86,7 @@ def is_unit_row(cells: list[str]) -> bool:
 
 
 def is_note(line: str) -> bool:
-    return any(note.search(line) for note in (_RATE_NOTE, _UNIT_NOTE, _OTHER_NOTE))
+    return any(note.search(line) for note in (_RATE_NOTE, _STEP_NOTE, _UNIT_NOTE, _OTHER_NOTE))
 
 
 def with_notes(titles: list[Title], notes: list[str]) -> list[Title]:
@@ -92,7 +99,10 @@ def with_notes(titles: list[Title], notes: list[str]) -> list[Title]:
 
 def noted_rate(notes: list[str]) -> float | None:
     if not (note := next(filter(None, map(_RATE_NOTE.search, notes)), None)):
-        return None
+        step = next(filter(None, map(_STEP_NOTE.search, notes)), None)
+        unit = step and time_unit(step[1] or step[3] or "s")
+        seconds = float(step[2].replace(",", ".")) * SECONDS_PER[unit] if step and unit else 0
+        return round(1 / seconds, 6) if 0 < seconds <= 1 / MIN_RATE_HZ else None
     # No ECG is sampled at 1.000 Hz, so that is a thousand too.
     is_kilo = note[3] or "k" in note[1].lower() or re.fullmatch(r"\d\d?[.,]\d{3}", note[2])
     return float(note[2].replace(",", ".") + ("e3" if is_kilo else ""))
@@ -109,4 +119,5 @@ def _split_unit(title: str) -> tuple[str, str | None]:
     is_unit = millivolts_per(unit) or (time_unit(unit) and len(title) > 1)
     if parts[5] in ("V", "v"):  # also the name of a chest lead
         is_unit = canonical_lead(name) in STANDARD_LEADS or bool(name and _NO_NAME.fullmatch(plain(name)))
-    return (name, unit) if is_unit or _OTHER_UNIT.fullmatch((parts[2] or "").lower()) else (title, None)
+    is_other = parts[2] and (is_other_unit(unit) or _COUNTS.fullmatch(unit))
+    return (name, unit) if is_unit or is_other else (title, None)

@@ -33,6 +33,8 @@ def read_values(file: TextIO, layout: Layout) -> Any:
         block = "".join(["\n", following, file.read(_BLOCK_CHARACTERS), file.readline()])
         is_last = len(following := file.read(_FOOTER_CHARACTERS)) < _FOOTER_CHARACTERS
         block = _without_footer(block + following, layout) if is_last else block
+        if len(layout.kinds) == 1:  # a spreadsheet saves an empty cell as an empty line
+            block = re.sub(r"\n\n\n\n+", lambda run: "\nNaN" * (len(run[0]) - 1) + "\n", block)
         with suppress(pd.errors.EmptyDataError):
             frames.append(_read_block(block, line, layout, types))
         line += block.count("\n") - 1
@@ -111,7 +113,7 @@ def _check_rows(block: str, first: int, layout: Layout, numeric: list[int], only
         ):
             continue
         cells = split_line(line, layout.delimiter)
-        if any(cells[width:]) or len(cells) <= numeric[-1]:
+        if re.match("[^#]", "".join(cells[width:])) or len(cells) <= numeric[-1]:
             raise FewbeatError(
                 f"line {number} has {len(cells)} values where the other rows have {width}. "
                 "Correct or remove that line."

@@ -76,3 +76,25 @@ def test_opensignals_of_an_unknown_device_needs_converted_values(tmp_path, ecg, 
     )
     path = opensignals(tmp_path / "a.txt", ecg.mv[0], device="other", convertedValues=1)
     np.testing.assert_allclose(read(path).signal[0], ecg.mv[0], atol=1e-6)
+
+
+@pytest.mark.parametrize(("title", "time"), [("sec\t", "{:.3f}\t"), ("", "")])
+@pytest.mark.parametrize("has_counts", [True, False])
+def test_biopac_names_its_channels_above_a_row_of_counts(tmp_path, ecg, title, time, has_counts):
+    head = ["a.acq", "4 msec/sample", "2 channels", "RSP", "Volts", "ECG", "mV", f"{title}CH1\tCH2\t"]
+    counts = ["\t" * bool(title) + "1500\t1500\t"] * has_counts
+    rows = [f"{time.format(i / 250)}{np.sin(i / 99):.3f}\t{x}\t" for i, x in enumerate(ecg.mv[1])]
+    (tmp_path / "a.txt").write_text("\n".join(head + counts + rows) + "\n")
+    recording = read(tmp_path / "a.txt")
+    assert (recording.format, recording.fs, recording.leads) == ("Biopac", 250, ["ECG"])
+    np.testing.assert_allclose(recording.signal[0], ecg.mv[1], atol=1e-6)
+
+
+@pytest.mark.parametrize("time", ["{:.3f}\t", ""])
+def test_labchart_gives_titles_and_units_after_keys(tmp_path, ecg, check, time):
+    head = ["Interval=\t0.004 s", "TimeFormat=\tStartOfBlock", "ChannelTitle=\tI\tII\tV2\tPulse"]
+    head += ["Range=" + "\t10.000 mV" * 4, "UnitName=\tµV\tµV\tµV\tV", "TopValue=\t9\t9\t9\t9"]
+    rows = [time.format(i / 250) + "\t".join(map(str, [*x, i % 7])) for i, x in enumerate(ecg.counts.T)]
+    rows[700] += "\t#* stood up"
+    (tmp_path / "a.txt").write_text("\n".join(head + rows), encoding="cp1252")
+    check(tmp_path / "a.txt")

@@ -1,4 +1,4 @@
-"""The text exports of Apple Watch, Polar and OpenSignals, each known by its first lines."""
+"""The text exports of Apple Watch, Polar, OpenSignals and Biopac, each known by its first lines."""
 
 import io
 import json
@@ -11,8 +11,9 @@ from fewbeat.core.arrays import Floats
 from fewbeat.core.errors import FewbeatError
 from fewbeat.io.channels import millivolts_per
 from fewbeat.io.source import Source, from_arrays
-from fewbeat.io.tables.layout import Layout
-from fewbeat.io.tables.titles import Title
+from fewbeat.io.tables.columns import from_frame
+from fewbeat.io.tables.layout import Layout, find_layout
+from fewbeat.io.tables.titles import Title, noted_rate
 from fewbeat.io.tables.values import read_values
 from fewbeat.io.text import plain
 
@@ -23,7 +24,23 @@ _OPENSIGNALS_SPAN_MV = {"bitalino": 3300 / 1100, "biosignalsplux": 3000 / 1019, 
 
 def read_export(file: TextIO, head: list[str]) -> Source | None:
     """The recording, if the first lines are those of a device that needs its own reader."""
-    return _opensignals(file, head) if "OpenSignals" in head[0] else _apple_watch(file, head[:20])
+    if any("OpenSignals" in line for line in head[:2]):
+        return _opensignals(file, head)
+    if re.match(r"[^\n]*\n\S+ \w+/sample\W*\n\d+ channels?", "\n".join(head[:3])):
+        return _biopac(file, head)
+    return _apple_watch(file, head[:20])
+
+
+def _biopac(file: TextIO, head: list[str]) -> Source:
+    """AcqKnowledge lists each channel's name and unit. A row of sample counts lies under the titles."""
+    count, layout = int(head[2].split()[0]), find_layout(head)
+    about = [line.strip(" \t,;") for line in head[3 : 3 + 2 * count]]
+    clock = [title for title in layout.titles[:1] if title.kind == "time"]
+    titles = [*clock, *(Title("signal", *pair) for pair in zip(about[::2], about[1::2], strict=True))]
+    first = 3 + 2 * count + ("CH" in head[3 + 2 * count])
+    first += bool(re.fullmatch(r"\s*([\t,;]*[1-9]\d+\b)+[\s,;]*", head[first]))
+    layout = layout._replace(above=head[:first], titles=titles + layout.titles[len(titles) :])
+    return from_frame("Biopac", read_values(file, layout), noted_rate(head[1:2]), layout.titles)
 
 
 def _apple_watch(file: TextIO, head: list[str]) -> Source | None:
@@ -44,7 +61,7 @@ def _apple_watch(file: TextIO, head: list[str]) -> Source | None:
 
 def _opensignals(file: TextIO, head: list[str]) -> Source:
     """A line of JSON describes each device. Their columns stand side by side, the analogue ones last."""
-    devices = list(json.loads(head[1].lstrip("# ")).values())
+    devices = list(json.loads(next(line for line in head if "{" in line).strip("# \t")).values())
     ends = np.cumsum([len(device["column"]) for device in devices])
     titles = [Title("signal", None, None)] * ends[-1]
     frame = read_values(file, Layout(" ", head[:2], ["number"] * ends[-1], titles))
