@@ -112,7 +112,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """For each of `classes_`, given that the row is one of them."""
         log_odds = self._log_odds(X)
         if self.taught_.all():
-            return softmax(log_odds)
+            return softmax(-np.logaddexp(0, -log_odds) if self.head_.search else log_odds)
         chances = self.head_.probabilities(log_odds)
         return chances[:, np.where(self.taught_, self.taught_.cumsum() - 1, -1)]
 

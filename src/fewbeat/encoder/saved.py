@@ -13,6 +13,7 @@ from fewbeat.core.runtime import NETWORK_FILE, open_network
 
 SHIPPED_ENCODERS = ("base", "ssl")
 OUTPUTS = ("embedding", "noise")  # the second, which is optional, holds log-odds
+BACKGROUND_FILE = "background.safetensors"  # optional: embeddings of ordinary ECGs
 _BATCH = 16  # keeps the activations in the processor's cache
 
 
@@ -36,6 +37,7 @@ class SavedEncoder:
             raise FewbeatError(f"{folder} holds a {self.card.kind} model, not an encoder.")
         self._session = open_network(folder)
         self._network = (folder / NETWORK_FILE).read_bytes()
+        self.background = path.read_bytes() if (path := folder / BACKGROUND_FILE).exists() else None
         self._outputs = [each.name for each in self._session.get_outputs() if each.name in OUTPUTS]
         length = self._session.get_inputs()[0].shape[2]
         self.fixed_length: int | None = length if isinstance(length, int) else None
@@ -50,6 +52,8 @@ class SavedEncoder:
         folder.mkdir(parents=True)
         self.card.save(folder)
         (folder / NETWORK_FILE).write_bytes(self._network)
+        if self.background:
+            (folder / BACKGROUND_FILE).write_bytes(self.background)
 
     @cached_property
     def digest(self) -> bytes:

@@ -1,42 +1,47 @@
 """The head of a taught model: the log-odds of each class, and the decision that follows from them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fewbeat.core.arrays import Bools, Floats, Ints
-from fewbeat.heads.calibration import log_sum_exp, softmax
-from fewbeat.heads.closed import ALONE, can_leave_out, fit_logits
-from fewbeat.heads.evidence import Scorer, gather_evidence
-from fewbeat.heads.kernel import KernelMap, by_blocks
+from fewbeat.heads.calibration import log_sum_exp, sigmoid, softmax
+from fewbeat.heads.closed import ALONE, fit_logits
+from fewbeat.heads.kernel import KernelMap, by_blocks, evenly
 from fewbeat.heads.novelty import Novelty, fit_novelty
-from fewbeat.heads.odds import OddsCurves, shipped_layers, weigh
+from fewbeat.heads.ranking import count_patients
+from fewbeat.heads.released import ReleasedOdds
+from fewbeat.heads.search import Labelled, Search, fit_search
 
 NO_CLASS = -1
 FEWEST_IN_FOLDER = 30  # fewer unlabelled records say too little about what else there is
 _TRUSTING = 3.0  # the coverage where nothing shows that there are other records
-_LOWEST_BAR = 0.2  # below this chance, finds would mostly be false
+_LOWEST_THRESHOLD = 0.25  # below this probability, finds would mostly be false
+_BLOCK = 4096
 
 
 @dataclass(frozen=True)
 class Classifier:
-    """With a folder to set the classes against, it has `scorer` and `weighing`. Without, it has `among`."""
+    """With a folder to set the classes against, it has `search`. Without, it has `among`."""
 
     among: KernelMap | None = None
-    scorer: Scorer | None = None
-    weighing: OddsCurves | None = None
-    coverage: float = 0.0  # added to the log-odds of any class at all
-    bar: Floats | float = 0.5  # for each class: its chance against none from which it is given
+    search: Search | None = None
+    released: ReleasedOdds | None = None
+    coverage: float = 0.0  # without `search`: added to the log-odds of any class at all
+    threshold: Floats | float = 0.5  # for each class: its probability against none from which it is given
     novelty: Novelty | None = None
     closed: bool = False
+    usual_focus: Floats | None = None  # stands in for what is missing in the columns beyond the embedding
+    focus_weight: Floats | None = None  # for each class, 0 to 1: how much rests on its focus
+    prevalence: Floats | None = None  # (classes, 3): low, estimate and high, as shares of the folder
+    settled: Bools | None = None  # for each class: more answers would hardly narrow its prevalence
 
     def log_odds(self, embeddings: Floats) -> Floats:
         """(records, classes): of each class against everything else."""
-        if (scorer := self.scorer) and (weighing := self.weighing):
-            log_odds = by_blocks(lambda block: np.log(weighing.odds(scorer(block))), embeddings)
-        else:
-            assert self.among is not None
-            log_odds = self.among(embeddings)
+        odds, embeddings = self.search or self.released or self.among, _filled(embeddings, self.usual_focus)
+        assert odds is not None
+        log_odds = by_blocks(odds, embeddings, _BLOCK)
         if self.novelty is not None:
             excess = log_sum_exp(log_odds) + self.coverage - self.novelty.log_odds(embeddings)
             log_odds -= excess.clip(min=0)[:, None]
@@ -44,64 +49,119 @@ class Classifier:
 
     def probabilities(self, log_odds: Floats) -> Floats:
         """(records, classes + 1), adding up to 1: the last column is for none of the classes."""
-        return softmax(np.c_[log_odds, np.full(len(log_odds), -np.inf if self.closed else -self.coverage)])
+        if self.search is None or self.closed:
+            return softmax(
+                np.c_[log_odds, np.full(len(log_odds), -np.inf if self.closed else -self.coverage)]
+            )
+        own = sigmoid(log_odds)
+        whole = np.c_[own, (1 - own.sum(axis=1)).clip(min=1e-12)]
+        shares: Floats = whole / whole.sum(axis=1, keepdims=True)
+        return shares
 
     def decide(self, log_odds: Floats) -> tuple[Ints, Floats]:
-        """Each record's class, or NO_CLASS, and the chance that this is right."""
-        chances = self.probabilities(log_odds)
-        best = chances[:, :-1].argmax(axis=1)
-        own, none = chances[np.arange(len(best)), best], chances[:, -1]
-        best[own <= (own + none) * np.broadcast_to(self.bar, log_odds.shape[1])[best]] = NO_CLASS
-        return best, chances[np.arange(len(best)), best]
+        """Each record's class, or NO_CLASS, and the probability that this is right."""
+        shares, rows, best = self.probabilities(log_odds), np.arange(len(log_odds)), log_odds.argmax(axis=1)
+        own, none = shares[rows, best], shares[:, -1]
+        is_none = own <= (own + none) * np.broadcast_to(self.threshold, log_odds.shape[1])[best]
+        if self.search and not self.closed:  # a record that has two classes is rightly given either
+            own = sigmoid(log_odds[rows, best])
+        return np.where(is_none, NO_CLASS, best), np.where(is_none, none, own)
+
+    def edge_information(self, embeddings: Floats) -> Floats:
+        """(records, classes): how much an answer on each record would narrow `prevalence`."""
+        if self.search is None:
+            return np.zeros_like(self.log_odds(embeddings))
+        return by_blocks(self.search.information, _filled(embeddings, self.usual_focus), _BLOCK)
 
 
 def fit_classifier(
-    examples: Floats, members: Bools, groups: Ints, folder: Floats, closed: bool
+    examples: Floats,
+    members: Bools,
+    groups: Ints,
+    folder: Floats,
+    closed: bool,
+    *,
+    asked: Bools | None = None,
+    known: Bools | None = None,
+    focus: Bools | None = None,
+    folder_size: int | None = None,
+    background: Callable[[], Floats] | None = None,
 ) -> Classifier:
-    """`members` is (examples, classes), `groups` names their patients, and `folder` is unlabelled."""
-    has_class, is_lone = members.any(axis=1), members.shape[1] == 1
-    found = folder[:0]
-    if len(folder) >= FEWEST_IN_FOLDER and (is_lone or not closed):
-        head, found = _against_folder(examples, members, groups, folder)
-    elif has_class.all() and not is_lone:
-        head = _among_classes(examples, members, groups, folder if closed else folder[:0])
+    """`members` is (examples, classes), `groups` names their patients, and `folder` is unlabelled.
+
+    asked: the examples that are answers on records picked from the folder, and so no sample of their class.
+    known: (examples, classes), False where an example says nothing of a class.
+    focus: (classes, extra), which of the last columns, beyond the embedding, each class attends to.
+    folder_size: how many unlabelled records there are, if `folder` is a sample of them.
+    background: gives embeddings of ordinary ECGs, which stand in for a folder that is too small.
+    """
+    known = np.ones_like(members) if known is None else known
+    asked = np.zeros(len(members), bool) if asked is None else asked
+    focus = members.T[:, :0] if focus is None else focus
+    width, usual = examples.shape[1] - focus.shape[1], None
+    if focus.size:
+        usual = np.ma.median(np.ma.masked_invalid(np.r_[examples[:, width:], folder[:, width:]]), 0).filled(0)
+        examples, folder = _filled(examples, usual), _filled(folder, usual)
+    labelled, found = Labelled(examples, members, groups, asked, known), folder[:0]
+    has_class, is_open = members.any(axis=1), members.shape[1] == 1 or not closed
+    is_none = ~has_class & known.all(axis=1)
+    if is_open and len(folder) >= FEWEST_IN_FOLDER:
+        head, found = _against_folder(labelled, folder, focus, folder_size or len(folder))
+    elif is_open and background is not None and is_none.sum() < FEWEST_IN_FOLDER:
+        ordinary = np.pad(background(), ((0, 0), (0, focus.shape[1])), constant_values=np.nan)
+        folder = np.concatenate([folder, _filled(ordinary, usual)])
+        head, found = _against_folder(labelled, folder, np.zeros_like(focus), len(folder))
+        head = replace(head, prevalence=None, settled=None)
+    elif members.shape[1] > 1 and not is_none.any():
+        head = _among_classes(labelled.only(has_class), folder if closed else folder[:0], focus.shape[1])
     else:
-        head = _against_none(examples, members, groups)
-    if is_lone or not closed:
-        head = replace(head, novelty=fit_novelty(examples[has_class], groups[has_class]).admitting(found))
-    return replace(head, closed=closed)
+        head = _against_none(labelled.only(has_class | is_none), focus.shape[1])
+    if is_open:
+        novelty = fit_novelty(examples[has_class, :width], groups[has_class])
+        head = replace(head, novelty=novelty.admitting(found))
+    return replace(head, closed=closed, usual_focus=usual)
 
 
-def _among_classes(examples: Floats, members: Bools, groups: Ints, folder: Floats) -> Classifier:
+def _filled(rows: Floats, usual: Floats | None) -> Floats:
+    if usual is None or not np.isnan(extra := rows[:, -len(usual) :]).any():
+        return rows
+    return np.c_[rows[:, : -len(usual)], np.where(np.isnan(extra), usual.astype(rows.dtype), extra)]
+
+
+def _among_classes(labelled: Labelled, folder: Floats, extra: int) -> Classifier:
     """One class alone is as likely present as not midway between a typical yes and a high no."""
-    logits, held_out = fit_logits(examples, members, groups, folder)
-    typical = np.where(can_leave_out(members, groups), held_out, ALONE * logits(examples))
+    examples, members, groups, *_ = labelled
+    logits, held_out = fit_logits(examples, members, groups, folder, extra)
+    typical = np.where(count_patients(members, groups) > 1, held_out, ALONE * logits(examples))
     high_no = 0.0 if members.all() else np.quantile(typical[~members], 0.9)
     return Classifier(among=logits.shifted(-(typical[members].mean() + high_no) / 2), coverage=_TRUSTING)
 
 
-def _against_none(examples: Floats, members: Bools, groups: Ints) -> Classifier:
+def _against_none(labelled: Labelled, extra: int) -> Classifier:
     """Examples of none are one more class. Without any, only the distance to the examples speaks."""
-    logits, _ = fit_logits(examples, np.c_[members, ~members.any(axis=1)], groups, examples[:0])
+    examples, members, groups, *_ = labelled
+    logits, _ = fit_logits(examples, np.c_[members, ~members.any(axis=1)], groups, examples[:0], extra)
     return Classifier(among=replace(logits, weights=logits.weights[:, :-1] - logits.weights[:, -1:]))
 
 
-def _against_folder(
-    examples: Floats, members: Bools, groups: Ints, folder: Floats
-) -> tuple[Classifier, Floats]:
-    """The head, and the records of the folder that more likely have a class than not."""
-    evidence = gather_evidence(examples, members, groups, folder)
-    weighing, coverage = weigh(evidence.figures, shipped_layers())
-    head = Classifier(scorer=evidence.scorer, weighing=weighing, coverage=float(coverage))
-    chances = head.probabilities(np.log(weighing.odds(evidence.folder)))
-    bar = np.array([_best_bar(own) for own in chances.T[:-1]])
-    return replace(head, bar=bar), folder[chances[:, -1] < 0.5]
+def _against_folder(labelled: Labelled, folder: Floats, focus: Bools, size: int) -> tuple[Classifier, Floats]:
+    """The head, and some records of the folder that more likely have a class than not."""
+    fit = fit_search(labelled, folder, focus, size)
+    head = Classifier(
+        search=fit.search,
+        threshold=np.array([_best_threshold(own) for own in fit.probabilities.T]),
+        focus_weight=fit.focus_weight,
+        prevalence=fit.prevalence,
+        settled=fit.settled,
+    )
+    found = np.flatnonzero(fit.probabilities.sum(axis=1) > 0.5)
+    return head, folder[found[evenly(len(found), 500)]]
 
 
-def _best_bar(chances: Floats) -> float:
-    """Half the best F1 that the folder promises is the bar that reaches it (Lipton et al. 2014).
+def _best_threshold(probabilities: Floats) -> float:
+    """Half the best F1 that the folder promises is the threshold that reaches it (Lipton et al. 2014).
 
     A fixed half would never name a class that is both rare and subtle.
     """
-    expected = np.sort(chances)[::-1].cumsum()
-    return max(_LOWEST_BAR, float((expected / (np.arange(1, len(chances) + 1) + expected[-1])).max()))
+    expected = np.sort(probabilities)[::-1].cumsum()
+    return max(_LOWEST_THRESHOLD, float((expected / (np.arange(1, len(expected) + 1) + expected[-1])).max()))

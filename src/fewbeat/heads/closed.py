@@ -1,11 +1,14 @@
 """Telling classes apart when every record belongs to one."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fewbeat.core.arrays import Bools, Floats, Ints
 from fewbeat.heads.calibration import fit_temperature, match_confidence, softmax
 from fewbeat.heads.kernel import Basis, KernelFit, KernelMap, evenly, fit_kernel
+from fewbeat.heads.ranking import count_patients, fit_ranking
 
 ALONE = 0.5  # a new member's score, as a share of that of a class's only example
 _IMPORTANCE = 1.5
@@ -16,13 +19,12 @@ _GUESSED = 12.0  # what a class's records in the folder weigh together, in examp
 _SHARPNESS = 8.0
 _MOST_GUESSED = 1500
 _PLENTY = 50  # from this many examples a class on, guesses about the folder add nothing
-_FOLDER_IMPORTANCE = 40.0  # of all its records together
-_NONE_IMPORTANCE = 0.2  # such examples tend to be look-alikes, which would pull a class apart
+_FOCUS_PRIOR = {0.0: 0.2, 0.6: 0.6, 1.8: 0.2}  # the focus's spread, as a share of the embedding's
 
 
-def fit_closed(examples: Floats, members: Bools) -> KernelFit:
+def fit_closed(examples: Floats, members: Bools, attention: Floats | float = 1.0) -> KernelFit:
     """`members` is (examples, classes). Each class weighs the same, however many examples it has."""
-    basis = Basis.around(examples, examples, _emphasis(examples, members))
+    basis = Basis.around(examples, examples, attention * _emphasis(examples, members))
     return fit_kernel(basis, examples, members * 1.0, _IMPORTANCE * balance(members))
 
 
@@ -36,48 +38,52 @@ def _emphasis(examples: Floats, members: Bools) -> Floats:
     return emphasis
 
 
-def fit_against_folder(examples: Floats, members: Bools, folder: Floats) -> KernelFit:
-    """Each class against the folder, whose records count lightly as examples of none."""
-    rows = np.concatenate([examples, folder])
-    targets = np.pad(members * 1.0, ((0, len(folder)), (0, 0)))
-    has_class = members.any(axis=1)
-    importance = np.full(len(rows), min(1.0, _FOLDER_IMPORTANCE / max(1, len(folder))))
-    importance[: len(examples)] = np.maximum(importance[0], _NONE_IMPORTANCE)
-    importance[np.flatnonzero(has_class)] = _IMPORTANCE * balance(members[has_class])
-    return fit_kernel(Basis.around(examples, rows), rows, targets, importance)
-
-
-def fit_logits(examples: Floats, members: Bools, groups: Ints, folder: Floats) -> tuple[KernelMap, Floats]:
+def fit_logits(
+    examples: Floats, members: Bools, groups: Ints, folder: Floats, extra: int = 0
+) -> tuple[KernelMap, Floats]:
     """Calibrated logits of the classes, and those of each example when its patient is left out.
 
+    The last `extra` columns are a focus, whose weight is chosen by a prior and the held-out examples.
     The folder's records, labelled by the examples, then refine the classes.
     """
-    fit = fit_closed(examples, members)
-    held_out = fit.held_out(groups)
-    judged = (members & can_leave_out(members, groups)).any(axis=1)
-    temperature = fit_temperature(held_out[judged], members[judged], balance(members)[judged])
+    judged = (members & (count_patients(members, groups) > 1)).any(axis=1)
+    truth, weights = members[judged], balance(members)[judged]
+
+    def attempt(attention: Floats | float, log_prior: float) -> tuple[float, KernelFit, float, Floats]:
+        fit = fit_closed(examples, members, attention)
+        held_out = fit.held_out(groups)
+        temperature = fit_temperature(held_out[judged], truth, weights)
+        right = (softmax(temperature * held_out[judged]) * truth).sum(axis=1)
+        return log_prior + np.log(right + 1e-3) @ weights, fit, temperature, temperature * held_out
+
+    attempts = (attempt(*choice) for choice in _attentions(examples, extra))
+    _, fit, temperature, held_out = max(attempts, key=lambda each: each[0])
     logits = fit.map.scaled(temperature)
     if len(folder) > len(examples) and members.sum(axis=0).min() < _PLENTY:
         folder = folder[evenly(len(folder), _MOST_GUESSED)]
         refined = _with_guesses(fit, examples, folder)
-        logits = refined.scaled(match_confidence(refined(folder), logits(folder)))
-    return logits, temperature * held_out
+        logits = refined.map.scaled(match_confidence(refined.fitted[len(examples) :], logits(folder)))
+    return logits, held_out
 
 
-def _with_guesses(fit: KernelFit, examples: Floats, folder: Floats) -> KernelMap:
-    refined, rows = fit.map, np.concatenate([examples, folder])
-    for _ in range(_ROUNDS):
-        guesses = softmax(_SHARPNESS * refined(folder))
-        weights = _IMPORTANCE * _GUESSED * guesses @ (1 / (guesses.sum(axis=0) + _GUESSED))
-        refined = fit_kernel(
-            refined.basis, rows, np.r_[fit.targets, guesses], np.r_[fit.importance, weights]
-        ).map
+def _attentions(examples: Floats, extra: int) -> list[tuple[Floats | float, float]]:
+    """Factors for the columns, each with its log prior."""
+    if not extra:
+        return [(1.0, 0.0)]
+    variances, is_extra = examples.var(axis=0), np.arange(examples.shape[1])[::-1] < extra
+    even = np.sqrt(variances[~is_extra].sum() / (variances[is_extra].sum() + 1e-12))
+    return [(np.where(is_extra, size * even, 1.0), np.log(prior)) for size, prior in _FOCUS_PRIOR.items()]
+
+
+def _with_guesses(fit: KernelFit, examples: Floats, folder: Floats) -> KernelFit:
+    guesses = softmax(_SHARPNESS * fit.map(folder))
+    weights = _IMPORTANCE * _GUESSED * guesses @ (1 / (guesses.sum(axis=0) + _GUESSED))
+    rows, importance = np.concatenate([examples, folder]), np.r_[fit.importance, weights]
+    refined = fit_kernel(fit.basis, rows, np.r_[fit.targets, guesses], importance)
+    for _ in range(_ROUNDS - 1):
+        guesses = softmax(_SHARPNESS * refined.fitted[len(examples) :])
+        refined = replace(refined, targets=np.r_[fit.targets, guesses])
     return refined
-
-
-def can_leave_out(members: Bools, groups: Ints) -> Bools:
-    """For each class, whether it still has an example when any one patient is left out."""
-    return np.array([len(np.unique(groups[own])) > 1 for own in members.T])
 
 
 def balance(members: Bools) -> Floats:
@@ -95,5 +101,5 @@ def closed_scores(support: Floats, labels: ArrayLike, queries: Floats) -> Floats
     exception: a lone class can only be told from something, so it is set against the queries."""
     members = np.asarray(labels)[:, None] == np.unique(labels)
     if members.shape[1] == 1:
-        return fit_against_folder(support, members, queries).fitted[len(support) :]
+        return fit_ranking(support, members, np.arange(len(support)), queries)[0](queries)
     return fit_closed(support, members).map(queries)

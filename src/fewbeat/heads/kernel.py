@@ -1,15 +1,19 @@
-"""Kernel ridge regression: prototypes with one example a class, a trained probe with thousands."""
+"""Kernel ridge regression: prototypes with one example a class, a trained probe with thousands.
+
+The large products are done in the precision of the embeddings, which is usually single.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from fewbeat.core.arrays import Floats, Ints
 
-_MOST_LANDMARKS = 1200
+_MOST_LANDMARKS = 400
 _LINEAR = 2.0  # the weight of the linear part of the kernel
-_BLOCK = 4096  # rows scored at a time
+_BLOCK = 512  # rows scored at a time, which stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -22,17 +26,31 @@ class Basis:
 
     @classmethod
     def around(cls, examples: Floats, population: Floats, emphasis: Floats | float = 1.0) -> "Basis":
-        variances = population.var(axis=0, dtype=np.float64) * np.square(emphasis)
+        population = population[evenly(len(population), 4 * _BLOCK)]
+        variances = population.var(axis=0) * np.square(emphasis, dtype=np.float64)
         scale = np.full(len(variances), emphasis) / np.sqrt(2 * variances.sum() or 1.0)
         return cls(examples[evenly(len(examples), _MOST_LANDMARKS)], population.mean(axis=0), scale)
 
-    def likeness(self, points: Floats) -> Floats:
-        """A Cauchy kernel, whose long tail still ranks records far from every landmark."""
-        return 1 / (1 + squared_distances(points * self.scale, self.landmarks * self.scale))
+    def parts(self, points: Floats) -> tuple[Floats, Floats]:
+        """The Cauchy kernel, whose long tail still ranks far records, and the linear part."""
+        placed = self._placed(points)
+        likeness = 1 / (1 + squared_distances(placed, self._placed_landmarks))
+        placed *= _LINEAR**0.5
+        return likeness, placed
 
     def __call__(self, points: Floats) -> Floats:
-        linear = (points - self.centre) * (_LINEAR**0.5 * self.scale)
-        return np.hstack([self.likeness(points), linear, np.ones((len(points), 1))])
+        likeness, linear = self.parts(points)
+        return np.hstack([likeness, linear, np.ones((len(points), 1), linear.dtype)])
+
+    def _placed(self, points: Floats) -> Floats:
+        precision = np.result_type(points, np.float32)
+        placed: Floats = np.subtract(points, self.centre.astype(precision))
+        placed *= self.scale.astype(precision)
+        return placed
+
+    @cached_property
+    def _placed_landmarks(self) -> Floats:
+        return self._placed(self.landmarks)
 
 
 @dataclass(frozen=True)
@@ -41,7 +59,7 @@ class KernelMap:
     weights: Floats  # (features of the basis, outputs)
 
     def __call__(self, embeddings: Floats) -> Floats:
-        return by_blocks(lambda block: self.basis(block) @ self.weights, embeddings)
+        return by_blocks(self._of_block, embeddings)
 
     def scaled(self, factor: float | Floats) -> "KernelMap":
         return KernelMap(self.basis, self.weights * factor)
@@ -49,66 +67,74 @@ class KernelMap:
     def shifted(self, amount: float | Floats) -> "KernelMap":
         return KernelMap(self.basis, np.vstack([self.weights[:-1], self.weights[-1] + amount]))
 
+    def _of_block(self, block: Floats) -> Floats:
+        likeness, linear = self.basis.parts(block)
+        own, rest = np.split(self.weights[:-1], [likeness.shape[1]])
+        values: Floats = likeness @ own + linear @ rest.astype(linear.dtype) + self.weights[-1]
+        return values
+
 
 @dataclass(frozen=True)
 class KernelFit:
-    map: KernelMap
-    design: Floats  # the basis at each row
+    """The fit is made in coordinates in which the ridge is the same in every direction."""
+
+    basis: Basis
+    axes: tuple[Floats, Floats | None]  # from those coordinates to the likenesses, and to the linear part
+    design: Floats  # each row, in those coordinates
     inverse: Floats  # of the normal equations
     targets: Floats
     importance: Floats
 
-    @property
-    def fitted(self) -> Floats:
-        return self.design @ self.map.weights
+    @cached_property
+    def map(self) -> KernelMap:
+        curved, straight = self.axes
+        own, rest = np.split(self._solution[:-1], [curved.shape[1]])
+        weights = [curved @ own, rest if straight is None else straight @ rest, self._solution[-1:]]
+        return KernelMap(self.basis, np.vstack(weights))
 
-    def weights_for(self, targets: Floats) -> Floats:
-        """The map's weights if the same rows had other targets."""
-        weights: Floats = self.inverse @ (self.design.T @ (targets * self.importance[:, None]))
-        return weights
+    @cached_property
+    def fitted(self) -> Floats:
+        return self.design @ self._solution.astype(self.design.dtype)
 
     def held_out(self, groups: Ints) -> Floats:
         """What the first len(groups) rows would score if each group were left out, without refitting."""
         design, targets = self.design[: len(groups)], self.targets[: len(groups)]
-        residuals, solved = targets - design @ self.map.weights, design @ self.inverse
-        leverage = (solved * design).sum(axis=1) * self.importance[: len(groups)]
-        missed = residuals / np.maximum(1 - leverage, 1e-9)[:, None]
+        residuals, solved = targets - self.fitted[: len(groups)], design @ self.inverse.astype(design.dtype)
+        leverage = np.einsum("ij,ij->i", solved, design) * self.importance[: len(groups)]
+        missed = residuals / np.maximum(1 - leverage, 1e-4)[:, None]
         names, counts = np.unique(groups, return_counts=True)
         for name in names[counts > 1]:
             rows = np.flatnonzero(groups == name)
             hat = solved[rows] @ design[rows].T * self.importance[rows]
-            missed[rows] = np.linalg.solve((1 + 1e-9) * np.eye(len(rows)) - hat, residuals[rows])
+            missed[rows] = np.linalg.solve((1 + 1e-6) * np.eye(len(rows)) - hat, residuals[rows])
         scores: Floats = targets - missed
         return scores
+
+    @cached_property
+    def _solution(self) -> Floats:
+        weighted = (self.targets * self.importance[:, None]).astype(self.design.dtype)
+        return self.inverse @ (self.design.T @ weighted)
 
 
 def fit_kernel(basis: Basis, rows: Floats, targets: Floats, importance: Floats) -> KernelFit:
     """Least squares weighted by `importance`, which is thus the inverse of the ridge."""
-    design, count = basis(rows), len(basis.landmarks)
-    rooted, likeness = design * np.sqrt(importance)[:, None], basis.likeness(basis.landmarks)
-    inverse: Floats
+    likeness, linear = basis.parts(rows)
+    strengths, directions = np.linalg.eigh(basis.parts(basis.landmarks.astype(np.float64))[0])
+    curved, straight = directions[:, strengths > 1e-4] / np.sqrt(strengths[strengths > 1e-4]), None
     if 2 * len(rows) < rows.shape[1]:  # few rows span few directions, and the others get no weight
-        span = np.zeros((design.shape[1], count + len(rows) + 1))
-        span[:count, :count], span[-1, -1] = np.eye(count), 1
-        span[count:-1, count:-1] = np.linalg.qr(design[:, count:-1].T).Q
-        inverse = span @ _inverse(rooted @ span, likeness) @ span.T
-    else:
-        inverse = _inverse(rooted, likeness)
-    weights = inverse @ (design.T @ (targets * importance[:, None]))
-    return KernelFit(KernelMap(basis, weights), design, inverse, targets, importance)
+        straight = np.linalg.qr(linear.T).Q
+        linear = linear @ straight
+    parts = [likeness @ curved.astype(linear.dtype), linear, np.ones((len(rows), 1), linear.dtype)]
+    design = np.hstack(parts)
+    rooted = design * np.sqrt(importance).astype(design.dtype)[:, None]
+    ridge = np.r_[np.ones(design.shape[1] - 1), 1e-6]  # the constant is free
+    inverse = np.linalg.inv(rooted.T @ rooted + np.diag(ridge))
+    return KernelFit(basis, (curved, straight), design, inverse, targets, importance)
 
 
-def _inverse(rooted: Floats, likeness: Floats) -> Floats:
-    """Of the normal equations. The constant is free of the ridge."""
-    count = len(likeness)
-    penalty = np.diag(np.r_[np.full(count, 1e-6), np.ones(rooted.shape[1] - count - 1), 1e-6])
-    penalty[:count, :count] += likeness
-    return np.linalg.inv(rooted.T @ rooted + penalty)
-
-
-def by_blocks(work: Callable[[Floats], Floats], rows: Floats) -> Floats:
+def by_blocks(work: Callable[[Floats], Floats], rows: Floats, size: int = _BLOCK) -> Floats:
     """In bounded memory."""
-    return np.concatenate([work(block) for block in np.split(rows, range(_BLOCK, len(rows), _BLOCK))])
+    return np.concatenate([work(rows[start : start + size]) for start in range(0, len(rows) or 1, size)])
 
 
 def evenly(count: int, most: int) -> Ints:
@@ -117,6 +143,8 @@ def evenly(count: int, most: int) -> Ints:
 
 
 def squared_distances(points: Floats, others: Floats) -> Floats:
-    a, b = np.asarray(points, np.float64), np.asarray(others, np.float64)
-    distances: Floats = np.square(a).sum(axis=1)[:, None] + np.square(b).sum(axis=1) - 2 * a @ b.T
+    precision = np.result_type(points, others, np.float32)
+    points, others = np.asarray(points, precision), np.asarray(others, precision)
+    own, theirs = (np.einsum("ij,ij->i", each, each) for each in (points, others))
+    distances: Floats = own[:, None] + theirs - 2 * (points @ others.T)
     return np.maximum(distances, 0)

@@ -7,7 +7,7 @@ import numpy as np
 from fewbeat.core.arrays import Floats, Ints
 from fewbeat.heads.kernel import by_blocks, evenly, squared_distances
 
-_MOST_EXAMPLES = 1200
+_MOST_EXAMPLES = 300
 _SPREAD, _SPREAD_WEIGHT = 0.25, 4  # prior for the spread of the log of squared distances, in examples
 _SPREADS_AWAY, _BEYOND_USUAL = 2.5, 1.5
 _SHARPNESS = 2.5  # log-odds for each spread
@@ -30,10 +30,11 @@ class Novelty:
         """Examples can lie close together by chance. What was `found` in the folder is not new either."""
         if not len(found):
             return self
-        usual = float(np.quantile(self._distances(found[evenly(len(found), _MOST_EXAMPLES)]), 0.9))
+        usual = float(np.quantile(self._distances(found), 0.9))
         return replace(self, limit=max(self.limit, usual + _BEYOND_USUAL * self.spread))
 
     def _distances(self, embeddings: Floats) -> Floats:
+        embeddings = embeddings[:, : self.examples.shape[1]]  # any further columns are a focus
         nearest = by_blocks(lambda block: squared_distances(block, self.examples).min(axis=1), embeddings)
         logs: Floats = np.log(nearest + 1e-12)
         return logs
@@ -43,7 +44,8 @@ def fit_novelty(examples: Floats, groups: Ints) -> Novelty:
     """The limit follows from how far each example is from the nearest of another patient."""
     kept = evenly(len(examples), _MOST_EXAMPLES)
     examples, groups = examples[kept], groups[kept]
-    apart = np.where(groups[:, None] == groups, np.inf, squared_distances(examples, examples)).min(axis=1)
+    distances = squared_distances(examples.astype(np.float64), examples.astype(np.float64))
+    apart = np.where(groups[:, None] == groups, np.inf, distances).min(axis=1)
     apart = np.log(apart[np.isfinite(apart) & (apart > 1e-9)])
     if not len(apart):  # one patient shows nothing of how a class varies: allow the distance to the origin
         return Novelty(examples, float(np.log(np.square(examples).sum(axis=1).mean() + 1e-12)), _SPREAD)

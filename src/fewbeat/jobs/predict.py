@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from fewbeat.encoder.folder import embed_folder
+from fewbeat.encoder.lead_sets import on_taught_leads
 from fewbeat.io import ReadKeywords, ReadOptions
 from fewbeat.io.folder.scan import PathLike, Paths, scan
 from fewbeat.io.labels import read_metadata
@@ -56,6 +57,7 @@ def apply_model(
         folder = beat_folder(found, options, cluster)
     else:
         folder = embed_folder(found, model.encoder, options, cluster)
+        folder = on_taught_leads(folder, model.lead_sets, model.encoder, options, cluster)
     predictions = predict_folder(model, folder)
     if model.beats:
         beats = at_other_resolution(folder, model.encoder, options, cluster)

@@ -6,6 +6,7 @@ from typing import Any, Unpack
 
 from fewbeat.core.errors import require
 from fewbeat.encoder.folder import embed_folder
+from fewbeat.encoder.lead_sets import lead_sets_of, on_taught_leads
 from fewbeat.encoder.saved import SHIPPED_ENCODERS, SavedEncoder, encoder_folder
 from fewbeat.io import ReadKeywords, ReadOptions
 from fewbeat.io.folder.scan import PathLike, Paths, scan
@@ -53,6 +54,8 @@ def teach(
         folder = beat_folder(found, options, copies=True)
     else:
         folder = embed_folder(found, opened, options, copies=True)
+        rows = {folder.row_of[label.record] for label in known if label.record in folder.row_of}
+        folder = on_taught_leads(folder, lead_sets_of(folder, rows), opened, options)
     run = Run.learn(folder, options, known, about, opened, closed, task)
     if run.folder.of_beats and (adapt or encoder not in SHIPPED_ENCODERS):
         notice = "These classes are beats or short runs, which are learned without the encoder."

@@ -7,8 +7,9 @@ import numpy as np
 
 from fewbeat.core.arrays import Bools, Floats, Ints
 from fewbeat.core.metrics import Interval
-from fewbeat.heads.closed import closed_scores, fit_against_folder
+from fewbeat.heads.closed import closed_scores
 from fewbeat.heads.kernel import evenly
+from fewbeat.heads.ranking import fit_ranking
 from fewbeat.heads.regressor import fit_regressor
 
 MOST_EXAMPLES = 1000
@@ -100,8 +101,8 @@ def stand_out(embeddings: Floats, groups: Ints, folder: Floats) -> Standing | No
     embeddings, groups = embeddings[tested], groups[tested]
     if len(np.unique(groups)) < 2 or not len(folder):
         return None
-    fit = fit_against_folder(embeddings, np.ones((len(groups), 1), bool), folder)
-    shares = np.searchsorted(np.sort(fit.fitted[len(groups) :, 0]), fit.held_out(groups)[:, 0]) / len(folder)
+    ranking, held_out = fit_ranking(embeddings, np.ones((len(groups), 1), bool), groups, folder)
+    shares = np.searchsorted(np.sort(ranking(folder)[:, 0]), held_out[:, 0]) / len(folder)
     means = _by_patient(shares, groups)
     return Standing(tested, shares, _proportion(float(means.mean()), len(means)), len(means))
 

@@ -38,6 +38,7 @@ class Examples:
     embeddings: Floats
     groups: Ints  # equal for one patient
     unused: list[tuple[Label, str]]  # with the reason
+    asked: Bools | None = None  # as of their labels; only a fit needs it
 
     @property
     def classes(self) -> list[str]:
@@ -61,7 +62,7 @@ def gather_examples(
     for label in labels:
         by_stretch[label.record, label.start_s, label.end_s].append(label)
     reasons = {item.record: item.reason for item in folder.skipped}
-    items, embeddings, unused = [], [], []
+    items, embeddings, unused, asked = [], [], [], []
     for (record, start_s, end_s), own in by_stretch.items():
         names = tuple(sorted({label.label for label in own}))
         if NONE in names and len(names) > 1:
@@ -88,7 +89,9 @@ def gather_examples(
         for piece in usable[evenly(len(usable), _MOST_PIECES)]:
             items.append(Example(row, float(spans[piece, 0]), float(spans[piece, 1]), names))
             embeddings.append(vectors[piece])
-    return Examples(items, np.array(embeddings, np.float32), patients[[item.row for item in items]], unused)
+            asked.append(all(label.asked for label in own))
+    groups = patients[[item.row for item in items]]
+    return Examples(items, np.array(embeddings, np.float32), groups, unused, np.array(asked, bool))
 
 
 def beats_in(folder: EmbeddedFolder, row: int, start_s: float | None, end_s: float | None) -> Ints:

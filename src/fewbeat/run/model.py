@@ -14,18 +14,25 @@ from safetensors.numpy import load_file, save
 from fewbeat.core.arrays import Floats, Ints
 from fewbeat.core.card import read_versioned
 from fewbeat.core.errors import FewbeatError
+from fewbeat.core.leads import INDEPENDENT_LEADS
+from fewbeat.encoder.background import background
+from fewbeat.encoder.folder import EmbeddedFolder
+from fewbeat.encoder.lead_sets import LeadSet, lead_sets_of
 from fewbeat.encoder.saved import SavedEncoder
 from fewbeat.heads.beat_head import BeatHead
 from fewbeat.heads.classifier import NO_CLASS, Classifier, fit_classifier
+from fewbeat.heads.kernel import evenly
 from fewbeat.heads.regressor import Regressor, fit_regressor
+from fewbeat.heads.released import from_version_2
 from fewbeat.heads.storage import from_tensors, to_tensors
 from fewbeat.io.labels import NONE
 from fewbeat.run.examples import Examples
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 Task = Literal["classes", "number"]
 _MODEL_FILE, _HEAD_FILE, _ENCODER_FOLDER = "model.json", "head.safetensors", "encoder"
 _BEATS_FOLDER = "beats"
+_MOST_UNLABELLED = 5000
 _FEWEST_NUMBERS = 5
 _SMALLEST_CODE = 10_000  # whole numbers this large are codes, such as SNOMED's
 
@@ -39,6 +46,7 @@ class Model:
     # In a model of beats, for each class: 1 for a kind of beat, or how many in a row make a run.
     min_beats: Mapping[str, int] = field(default_factory=dict)
     beats: "Model | None" = None  # for the classes of beats, in a model that has classes of windows too
+    lead_sets: Sequence[LeadSet] = ()  # of its examples
 
     @property
     def task(self) -> Task | Literal["none"]:
@@ -92,6 +100,7 @@ class Model:
             "task": self.task,
             "classes": self.classes,
             "use_leads": self.use_leads,
+            "lead_sets": self.lead_sets,
             "min_beats": self.min_beats,
             "has_beats": self.beats is not None,
         }
@@ -103,7 +112,7 @@ class Model:
         folder = path / "model" if (path / "model").is_dir() else path
         if not (folder / _MODEL_FILE).exists():
             raise FewbeatError(f"{path} is not a run. Give the folder that fewbeat teach wrote with -o.")
-        card = read_versioned(folder / _MODEL_FILE, FORMAT_VERSION)
+        card = read_versioned(folder / _MODEL_FILE, FORMAT_VERSION, oldest=2)
         try:
             encoder, min_beats = (
                 encoder or SavedEncoder.open(folder / _ENCODER_FOLDER),
@@ -112,30 +121,55 @@ class Model:
             if card["task"] == "none":
                 return cls(encoder, None, [], card["use_leads"])
             tensors = load_file(folder / _HEAD_FILE)
+            if card["format_version"] == 2:
+                tensors = from_version_2(tensors)
             head = (
                 from_tensors(Regressor, tensors)
                 if card["task"] == "number"
                 else from_tensors(BeatHead if min_beats else Classifier, tensors)
             )
             beats = cls.load(folder / _BEATS_FOLDER, encoder) if card.get("has_beats") else None
-            return cls(encoder, head, card["classes"], card["use_leads"], min_beats, beats)
+            leads = [tuple(own) for own in card.get("lead_sets", [])]
+            return cls(encoder, head, card["classes"], card["use_leads"], min_beats, beats, leads)
         except (SafetensorError, OSError, KeyError, TypeError) as error:
             raise FewbeatError(
                 f"The model in {folder} is damaged ({error}). Restore it or teach it again."
             ) from error
 
 
-def fit_model(encoder: SavedEncoder, examples: Examples, folder: Floats, closed: bool, task: Task) -> Model:
-    """`folder` holds the embeddings of the unlabelled records."""
+def fit_model(
+    encoder: SavedEncoder, examples: Examples, folder: EmbeddedFolder, closed: bool, task: Task
+) -> Model:
+    leads = lead_sets_of(folder, {item.row for item in examples.items})
     if task == "number":
-        return Model(encoder, fit_regressor(examples.embeddings, numbers(examples), examples.groups)[0], [])
+        regressor = fit_regressor(examples.embeddings, numbers(examples), examples.groups)[0]
+        return Model(encoder, regressor, [], lead_sets=leads)
     if closed and any(NONE in item.labels for item in examples.items):
         raise FewbeatError(
             "Some records are labelled none, but --closed says that every record has a class. "
             "Leave out --closed, or give those records a class."
         )
-    head = fit_classifier(examples.embeddings, examples.members, examples.groups, folder, closed)
-    return Model(encoder, head, examples.classes)
+    pieces = _unlabelled(folder, examples)
+    head = fit_classifier(
+        examples.embeddings,
+        examples.members,
+        examples.groups,
+        folder.embeddings[pieces[evenly(len(pieces), _MOST_UNLABELLED)]],
+        closed,
+        asked=examples.asked,
+        folder_size=len(pieces),
+        background=lambda: background(encoder, max(leads, key=len, default=INDEPENDENT_LEADS)),
+    )
+    return Model(encoder, head, examples.classes, lead_sets=leads)
+
+
+def _unlabelled(folder: EmbeddedFolder, examples: Examples) -> Ints:
+    """The usable pieces that are not examples."""
+    unlabelled = folder.usable.copy()
+    for row, start_s, end_s, _ in examples.items:
+        spans = folder.spans[folder.pieces(row)]
+        unlabelled[folder.pieces(row)] &= (spans[:, 1] <= start_s) | (spans[:, 0] >= end_s)
+    return np.flatnonzero(unlabelled)
 
 
 def guess_task(labels: list[str]) -> Task:

@@ -140,8 +140,10 @@ def _evidence(window_scores: Floats, model: Model) -> Floats:
     """For each window and class, log-odds that are above 0 where the window alone would get the class."""
     chances = model.probabilities(window_scores)[:, :-1].clip(1e-9, 1 - 1e-9)
     assert isinstance(model.head, Classifier)
-    bar = np.asarray(model.head.bar)
-    evidence: Floats = np.maximum(np.log(chances / (1 - chances) * (1 - bar) / bar), window_scores)
+    threshold = np.asarray(model.head.threshold)
+    evidence: Floats = np.maximum(
+        np.log(chances / (1 - chances) * (1 - threshold) / threshold), window_scores
+    )
     return evidence
 
 

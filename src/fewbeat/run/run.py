@@ -13,13 +13,12 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
-from fewbeat.core.arrays import Bools, Floats, Ints
+from fewbeat.core.arrays import Bools, Ints
 from fewbeat.core.card import read_versioned
 from fewbeat.core.errors import FewbeatError
 from fewbeat.core.recording import Recording
 from fewbeat.encoder.folder import EmbeddedFolder, RecordInfo
 from fewbeat.encoder.saved import SavedEncoder
-from fewbeat.heads.kernel import evenly
 from fewbeat.io import ReadOptions
 from fewbeat.io.containers.memory import store_signals
 from fewbeat.io.folder.scan import Skipped
@@ -39,7 +38,6 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 2
 RUN_FILE, _ARRAYS_FILE = "run.json", "embeddings.safetensors"
 _FOLDER_ARRAYS = ("first_piece", "spans", "embeddings", "clip_windows", "clip_of")
-_MOST_BACKGROUND = 6000
 
 
 @dataclass(frozen=True)
@@ -85,7 +83,7 @@ class Run:
             if of_beats:
                 model = fit_beat_model(encoder, examples, pieces, min_beats, closed)
             else:
-                model = fit_model(encoder, examples, _background(pieces, examples), closed, task)
+                model = fit_model(encoder, examples, pieces, closed, task)
             model = replace(model, use_leads=options.use_leads)
             return cls(pieces, options, list(labels), metadata, patients, examples, model)
 
@@ -115,7 +113,8 @@ class Run:
         run = self.learn(
             self.folder, self.options, labels, self.metadata, self.model.encoder, closed, task, beats
         )
-        return replace(run, notice=self.notice, origin=self.origin.revised())
+        model = replace(run.model, lead_sets=self.model.lead_sets or run.model.lead_sets)
+        return replace(run, model=model, notice=self.notice, origin=self.origin.revised())
 
     @property
     def parts(self) -> list["Run"]:
@@ -245,13 +244,3 @@ def _check_classes(labels: Sequence[Label], examples: Examples, task: Task) -> N
             raise FewbeatError(
                 f"No example of {label.label} can be used. {label.record}: {reason} Label another record."
             )
-
-
-def _background(folder: EmbeddedFolder, examples: Examples) -> Floats:
-    """An even sample of the usable pieces that are not examples."""
-    unlabelled = folder.usable.copy()
-    for row, start_s, end_s, _ in examples.items:
-        spans = folder.spans[folder.pieces(row)]
-        unlabelled[folder.pieces(row)] &= (spans[:, 1] <= start_s) | (spans[:, 0] >= end_s)
-    pieces = np.flatnonzero(unlabelled)
-    return folder.embeddings[pieces[evenly(len(pieces), _MOST_BACKGROUND)]]

@@ -19,7 +19,6 @@ class Shipped(StrEnum):
     DELINEATOR = "delineator"
     SSL = "ssl"
     BASE = "base"
-    HEAD = "head"
     READOUT = "readout"
 
 

@@ -5,7 +5,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +36,7 @@ class Label:
     patient: str | None = None
     start_s: float | None = None
     end_s: float | None = None
+    asked: bool = field(default=False, compare=False)  # an answer in review, so no sample of its class
 
 
 def class_key(name: str) -> str:
@@ -74,7 +75,7 @@ def read_labels(source: Any, files: Mapping[str, Path], classes: Sequence[str] =
 
 def write_labels(path: Path, labels: Iterable[Label]) -> None:
     with state_file(path) as draft:
-        stream_csv(draft, COLUMNS, map(astuple, labels))
+        stream_csv(draft, COLUMNS, (astuple(label)[: len(COLUMNS)] for label in labels))
 
 
 def read_metadata(source: Any, files: Mapping[str, Path]) -> dict[str, dict[str, str]]:

@@ -1,0 +1,117 @@
+"""The ranking score: shrinkage discriminant analysis of each class against the folder.
+
+After Ahdesmäki and Strimmer (2010). The folder's covariance discounts whatever varies a lot in it.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewbeat.core.arrays import Bools, Floats, Ints
+from fewbeat.heads.kernel import by_blocks, evenly
+
+_MOST_IN_REFERENCE = 2000
+_SHRINKAGE, _SHRINKAGE_WHEN_FEW = 1.5, 2.0  # the second for each feature per record
+_POOLED = 4  # examples' worth of belief that a feature varies in a class as it does in the folder
+_HALF_WEIGHT_T = 27.0  # divided by the root of the count of examples
+_LOOK_ALIKES = 3.0  # with so many, half of what sets them apart from a class counts against it
+_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Discriminant:
+    """Linear in how far each feature lies above the folder's mean, and in how far below."""
+
+    centre: Floats
+    weights: Floats  # (2, features, classes): of the difference from the centre, and of its size
+    offset: Floats
+
+    def __call__(self, embeddings: Floats) -> Floats:
+        """(records, classes), in standard deviations of the folder."""
+        return by_blocks(lambda block: self.of_centred(block - self.centre), embeddings)
+
+    def of_centred(self, centred: Floats) -> Floats:
+        scores: Floats = centred @ self.weights[0] + np.abs(centred) @ self.weights[1] + self.offset
+        return scores
+
+
+def fit_ranking(
+    examples: Floats, members: Bools, groups: Ints, folder: Floats, known: Bools | bool = True
+) -> tuple[Discriminant, Floats]:
+    """The score, and what it would be for each example if the example's patient were left out.
+
+    `members` is (examples, classes). An example counts against each class that it is `known` not to have.
+    """
+    from scipy.linalg import cho_factor, cho_solve
+
+    chosen = evenly(len(examples) + len(folder), _MOST_IN_REFERENCE) - len(examples)
+    reference = np.concatenate([examples[chosen[chosen < 0]], folder[chosen[chosen >= 0]]])
+    centre = reference.mean(axis=0)
+    reference = _above_and_below(reference - centre)
+    reference -= (mean := reference.mean(axis=0))
+    covariance = reference.T @ reference / len(reference)
+    spread = np.sqrt(covariance.diagonal())
+    scale = 1 / (spread + 0.02 * spread.mean() + 1e-9)
+    covariance *= np.outer(scale, scale)
+    shrinkage = _SHRINKAGE + _SHRINKAGE_WHEN_FEW * len(mean) / len(reference)
+    covariance[np.diag_indices_from(covariance)] += shrinkage
+    factor = cho_factor(covariance.T, overwrite_a=True, check_finite=False)
+
+    def solve(contrasts: Floats) -> Floats:
+        """Weights whose scores have a spread of 1 in the folder."""
+        weights: Floats = cho_solve(factor, contrasts.T, check_finite=False)
+        variances = (weights * (contrasts.T - shrinkage * weights)).sum(axis=0)
+        return weights / np.sqrt(variances.clip(min=1e-12))
+
+    features, fold = (_above_and_below(examples - centre) - mean) * scale, deal_folds(members, groups)
+    # One fit for each fold left out, and a last one on all examples.
+    kept = (fold != np.arange(_FOLDS + 1)[:, None])[:, None]
+    own, others = ((kept * side.T).reshape(-1, len(fold)) for side in (members, ~members & known))
+    means, contrasts = _contrasts(features, own.astype(features.dtype))
+    weights = solve(contrasts)
+    if others.any():
+        weights = solve(contrasts - _look_alikes(features, others, means, weights))
+    scores = (features @ weights).reshape(len(fold), _FOLDS + 1, -1)
+    final = weights[:, -members.shape[1] :] * scale[:, None]
+    above, below = np.split(final, 2)
+    ranking = Discriminant(centre, np.stack([above - below, above + below]) / 2, -mean @ final)
+    return ranking, scores[np.arange(len(fold)), fold]
+
+
+def deal_folds(members: Bools, groups: Ints) -> Ints:
+    """Patients are dealt out class by class, so that every fold leaves each class something to learn from."""
+    _, first, patient = np.unique(groups, return_index=True, return_inverse=True)
+    classes = np.where(members.any(axis=1), members.argmax(axis=1), -1)
+    folds: Ints = np.argsort(np.argsort(classes[first], kind="stable"))[patient] % _FOLDS
+    return folds
+
+
+def count_patients(members: Bools, groups: Ints) -> Ints:
+    """For each class. With one, leaving a patient out leaves it no example."""
+    return np.array([len(np.unique(groups[own])) for own in members.T])
+
+
+def _above_and_below(centred: Floats) -> Floats:
+    both = np.concatenate([centred, -centred], axis=1)
+    return np.maximum(both, 0, out=both)
+
+
+def _contrasts(features: Floats, own: Floats) -> tuple[Floats, Floats]:
+    """Each class's mean; and the same weighted by t statistics, so that what all its examples share leads."""
+    counts = own.sum(axis=1, keepdims=True).clip(min=1)
+    means = own @ features / counts
+    scatter = (own @ np.square(features) - counts * np.square(means)).clip(min=0)
+    t = np.abs(means) * np.sqrt(counts * (counts + _POOLED) / (scatter + _POOLED))
+    return means, means * t / (t + _HALF_WEIGHT_T / np.sqrt(counts.clip(min=5)))
+
+
+def _look_alikes(features: Floats, others: Bools, means: Floats, weights: Floats) -> Floats:
+    """What the records that score high without having a class have, and the class has not."""
+    typical = np.einsum("cf,fc->c", means, weights).clip(min=1)
+    likeness = (others * (features @ weights / typical).T).clip(0, 1)
+    total = np.square(likeness).sum(axis=1, keepdims=True)
+    apart: Floats = (likeness @ features - total * means) / (total + _LOOK_ALIKES)
+    return _PUSH * apart
+
+
+_PUSH = 0.1

@@ -1,0 +1,117 @@
+"""Searching a folder for some classes: scores, the classes' rivalry, and edges that make probabilities."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fewbeat.core.arrays import Bools, Floats, Ints
+from fewbeat.heads.calibration import against_rivals
+from fewbeat.heads.closed import fit_logits
+from fewbeat.heads.edges import Edges, Observed, fit_edges, share_range
+from fewbeat.heads.kernel import KernelMap
+from fewbeat.heads.ranking import count_patients
+from fewbeat.heads.scores import WITHOUT_FOCUS, Scorer, fit_scorer
+
+_TIE_BREAK = 0.05  # log-odds for each unit of the ranking score, which orders records where curves are flat
+_SEEDS, _HIGH, _YES_PER_NO = 5, 0.05, 4
+_NARROW, _LITTLE = 1.4, 0.01  # high over low; and the share of the variance that the best answer would remove
+
+
+class Labelled(NamedTuple):
+    """The arguments of `fit_classifier` that have a row for each example."""
+
+    examples: Floats
+    members: Bools
+    groups: Ints
+    asked: Bools
+    known: Bools
+
+    def only(self, rows: Bools) -> "Labelled":
+        return Labelled(*(values[rows] for values in self))  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class Search:
+    scorer: Scorer
+    edges: Edges
+    rivals: Bools  # (classes, classes): False for two classes that an example has together
+    among: KernelMap | None = None  # None for a lone class
+
+    def __call__(self, embeddings: Floats) -> Floats:
+        """(records, classes) log-odds."""
+        scores = self.scorer(embeddings)
+        own = self.edges.probabilities(scores, _leaning(self.among, self.rivals, embeddings))
+        own = own.clip(1e-12, 1 - 1e-6)
+        log_odds: Floats = np.log(own / (1 - own)) + _TIE_BREAK * (scores[..., 0] - 2)
+        return log_odds
+
+    def information(self, embeddings: Floats) -> Floats:
+        return self.edges.information(self.scorer(embeddings), _leaning(self.among, self.rivals, embeddings))
+
+
+class SearchFit(NamedTuple):
+    search: Search
+    probabilities: Floats  # of the folder
+    prevalence: Floats
+    settled: Bools
+    focus_weight: Floats
+
+
+def fit_search(labelled: Labelled, folder: Floats, focus: Bools, size: int) -> SearchFit:
+    """`folder` is a sample of `size` unlabelled records."""
+    examples, members, groups, asked, known = labelled
+    scorer, held_out, of_folder = fit_scorer(examples, members, groups, folder, known, focus)
+    scores, count = scorer.mixed(np.concatenate([held_out, of_folder])), len(examples)
+    rivals = ~(members.T @ members.astype(float) > 0) | np.eye(members.shape[1], dtype=bool)
+    among, leaning, has_class = None, np.ones(scores.shape[:2]), members.any(axis=1)
+    if members.shape[1] > 1:
+        among, logits = fit_logits(*labelled.only(has_class)[:3], folder[:0], focus.shape[1])
+        leaning[count:] = _leaning(among, rivals, folder)
+        leaning[:count][~has_class] = _leaning(among, rivals, examples[~has_class])
+        leaning[:count][has_class] = np.exp(against_rivals(logits, rivals))
+    # One patient's records are one observation, and a class's only patient cannot be held out.
+    is_yes = members & (count_patients(members, groups) > 1)
+    is_no = ~members & known & (asked | ~has_class)[:, None]
+    records = np.r_[np.ones(count), np.full(len(folder), size / len(folder))]
+    observed = []
+    for column, (yes, no) in enumerate(zip(is_yes.T, is_no.T, strict=True)):
+        sought = _sought(scores[:, column, 0], yes, no, asked)
+        labels = (_per_patient(yes, groups), _per_patient(no, groups), sought)
+        padded = (np.pad(values, (0, len(folder))) for values in labels)
+        observed.append(Observed(scores[:, column], leaning[:, column], records, *padded))
+    edges, mean, variance = fit_edges(observed, focus.any(axis=1))
+    unlabelled = scores[count:], leaning[count:]
+    prevalence = (size * share_range(mean, variance, size) + members.sum(axis=0)[:, None]) / (size + count)
+    settled = prevalence[:, 2] < _NARROW * prevalence[:, 0]
+    settled |= edges.information(*unlabelled).max(axis=0) < _LITTLE * variance
+    focus_weight = edges.score_weights[:, WITHOUT_FOCUS:].sum(axis=1)
+    search = Search(scorer, edges, rivals, among)
+    return SearchFit(search, edges.probabilities(*unlabelled), prevalence, settled, focus_weight)
+
+
+def _leaning(among: KernelMap | None, rivals: Bools, embeddings: Floats) -> Floats:
+    """Each class's probability, if the record has this class or one of its rivals."""
+    return np.exp(against_rivals(among(embeddings), rivals)) if among else np.ones((len(embeddings), 1))
+
+
+def _per_patient(is_label: Bools, groups: Ints) -> Floats:
+    """The windows or records of one patient say less than as many patients would."""
+    patient = np.unique(groups, return_inverse=True)[1]
+    weights: Floats = is_label / np.sqrt(np.bincount(patient, is_label)[patient].clip(min=1))
+    return weights
+
+
+def _sought(ranking: Floats, is_yes: Bools, is_no: Bools, asked: Bools) -> Floats:
+    """How far each example counts as a sample of its class, or of none.
+
+    A labels file does not say how its records were picked. If its nones crowd the top of the ranking, someone
+    went down that ranking, and will have met most of the yeses on the way.
+    """
+    own, folder = np.split(ranking, [len(asked)])
+    sought, is_yes, is_no = 1.0 - asked, is_yes & ~asked, is_no & ~asked
+    high = own[is_no] > np.quantile(folder, 1 - _HIGH)
+    if (crowd := high.sum() - 3 * _HIGH * len(high)) > 0 and is_yes.any():
+        sought[is_yes] = min(1, max(_SEEDS, is_yes.sum() - _YES_PER_NO * crowd) / is_yes.sum())
+        sought[is_no] = 1 - crowd / len(high)
+    return sought
