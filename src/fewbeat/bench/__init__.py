@@ -9,6 +9,7 @@ from fewbeat.core.errors import FewbeatError
 
 # Name: (module, function). A module is imported only when it is run.
 BENCHMARKS = {
+    "unforeseen": ("few_shot.unforeseen", "unforeseen"),
     "ptbxl-rare": ("few_shot.benchmarks", "ptbxl_rare"),
     "chapman-partial": ("few_shot.benchmarks", "chapman_partial"),
     "chapman": ("few_shot.benchmarks", "chapman"),

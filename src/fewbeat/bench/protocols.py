@@ -43,9 +43,9 @@ def ptbxl_rare() -> Protocol:
     common = common.groupby(common).head(_PTBXL_PER_COMMON_CLASS)
     return Protocol(
         name="ptbxl-rare",
-        test=_ptbxl_table(rare, list(rare["rare"].map(min))),
-        train=_ptbxl_table(table.loc[common.index], list(common)),
-        background=_ptbxl_table(background, ["none"] * len(background)),
+        test=ptbxl_table(rare, list(rare["rare"].map(min))),
+        train=ptbxl_table(table.loc[common.index], list(common)),
+        background=ptbxl_table(background, ["none"] * len(background)),
         lead_sets=(INDEPENDENT_LEADS, LEAD_II),
     )
 
@@ -74,7 +74,7 @@ def _of(table: pd.DataFrame, classes: tuple[str, ...]) -> pd.DataFrame:
     return table[table["label"].isin(classes)]
 
 
-def _ptbxl_table(rows: pd.DataFrame, labels: list[str]) -> pd.DataFrame:
+def ptbxl_table(rows: pd.DataFrame, labels: list[str]) -> pd.DataFrame:
     paths = ptbxl.paths(rows)
     columns = {"path": paths, "label": labels, "patient": list(rows["patient_id"])}
     return pd.DataFrame(columns, index=[path.stem for path in paths]).assign(ecg_id=list(rows.index))

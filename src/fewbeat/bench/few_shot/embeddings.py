@@ -17,6 +17,7 @@ from fewbeat.core.card import CARD_FILE
 from fewbeat.core.errors import FewbeatError
 from fewbeat.datasets import ucr
 from fewbeat.heads.prototypes import nearest_mean_scores
+from fewbeat.io import ReadOptions
 
 _OUR_HEAD = "+head"  # after a baseline's name: its features, scored as an encoder's are
 GLUE_METHODS = ("glue", f"glue{_OUR_HEAD}", "minirocket", "rr")
@@ -34,13 +35,9 @@ def evaluate_embeddings(method: str, protocol: Protocol) -> Iterator[Result]:
     records = pd.concat([test, protocol.background])
     for leads in protocol.lead_sets[: 1 if from_file else None]:
         suffix = protocol.suffix(leads)
-        features = (
-            stored_embeddings(Path(method), records)
-            if from_file
-            else _compute(method, protocol, records, leads)
-        )
+        features = features_of(method, records, leads, protocol.options)
         own, background = features[: len(test)], features[len(test) :]
-        scorer, search_scorer = _scorers(method)
+        scorer, search_scorer = scorers(method)
         for setting in FOUR_SETTINGS:
             episodes = draw_episodes(test["label"], test["patient"], setting)
             yield from episode_results(
@@ -74,7 +71,7 @@ def evaluate_on_ucr(method: str, name: str) -> Iterator[Result]:
     )
 
 
-def _scorers(method: str) -> tuple[Scorer, Scorer]:
+def scorers(method: str) -> tuple[Scorer, Scorer]:
     """For episodes, and for the search. Encoders are scored by the head that `teach` gives them."""
     if method in GLUE_METHODS and not method.endswith(_OUR_HEAD):
         return nearest_mean_scores, _cosine_to_mean
@@ -90,12 +87,16 @@ def _cosine_to_mean(support: Floats, labels: Ints, queries: Floats) -> Floats:
     return cosines
 
 
-def _compute(method: str, protocol: Protocol, records: pd.DataFrame, leads: tuple[str, ...]) -> Floats:
+def features_of(
+    method: str, records: pd.DataFrame, leads: tuple[str, ...], options: ReadOptions = ReadOptions()
+) -> Floats:
+    if Path(method).suffix == ".npz":
+        return stored_embeddings(Path(method), records)
     paths = list(records["path"])
     if method not in GLUE_METHODS:
         from fewbeat.encoder.embed import embed_sources
 
-        return embed_sources(paths, method, replace(protocol.options, use_leads=leads))
+        return embed_sources(paths, method, replace(options, use_leads=leads))
     if any(path.suffix != ".hea" for path in paths):
         raise FewbeatError(f"{method} reads WFDB records only. Use PhysioNet's form of this set.")
     from fewbeat.bench import glue

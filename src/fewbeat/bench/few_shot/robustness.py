@@ -1,4 +1,4 @@
-"""How 4-way 5-shot accuracy holds up: by leads, with a lead lost, by rate, in noise, by sex and age."""
+"""How 4-way 5-shot accuracy holds up: by leads, with gaps, by rate, in noise, by sex and age."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -18,7 +18,7 @@ from fewbeat.core.metrics import (
     patient_weights,
 )
 from fewbeat.core.recording import Recording
-from fewbeat.datasets import nstdb, ptbxl
+from fewbeat.datasets import holdout, nstdb, ptbxl, vfdb
 from fewbeat.encoder.embed import embed_sources
 from fewbeat.heads.closed import closed_scores
 from fewbeat.io import ReadOptions, read
@@ -65,8 +65,12 @@ def robustness(request: Request) -> Iterator[Result]:
         yield from _by_leads(task)
         yield from _in_noise(task)
         yield from _noise_alone(encoder)
+        yield from _ventricular_rhythms(encoder)
+        yield from _with_gaps(task, "ptbxl-rare")
         yield from _by_group(task, ptbxl.records().loc[table["ecg_id"]])
-        yield from _by_rate(_Task(chapman_partial().test, encoder))
+        task = _Task(chapman_partial().test, encoder)
+        yield from _with_gaps(task, "chapman-partial")
+        yield from _by_rate(task)
 
 
 def _by_leads(task: _Task) -> Iterator[Result]:
@@ -111,6 +115,42 @@ def _noise_alone(encoder: str, rate_hz: float = 360.0) -> Iterator[Result]:
         strips = pair[:, : pair.shape[1] // samples * samples].reshape(-1, samples) * _NOISE_MV / pair.std()
         embeddings = embed_sources([Recording(strip[None], rate_hz, ["II"]) for strip in strips], encoder)
         yield Result(encoder, f"{name} alone", "refused", float(np.isnan(embeddings[:, 0]).mean()))
+
+
+def _ventricular_rhythms(encoder: str) -> Iterator[Result]:
+    """The share of 10 s strips of one lead, from vfdb's test records, that can get no class."""
+    records = [vfdb.load(record) for record in holdout.VFDB_TEST]
+    for rhythm in vfdb.VENTRICULAR:
+        strips = [
+            Recording(lead[None], ecg.fs)
+            for marked in records
+            for ecg in [marked.recording]
+            for start_s, end_s in marked.stretches(rhythm)
+            for at_s in np.arange(start_s, end_s - 10, 10)
+            for lead in ecg.samples(round(at_s * ecg.fs), round((at_s + 10) * ecg.fs))
+        ]
+        if strips:
+            refused = np.isnan(embed_sources(strips, encoder)[:, 0])
+            yield Result(encoder, f"vfdb, {rhythm}", "refused", float(refused.mean()))
+
+
+def _with_gaps(task: _Task, name: str) -> Iterator[Result]:
+    """The share of labels that change when the queries lose a second, or are laid out as on paper."""
+    rng = np.random.default_rng(0)
+
+    def with_gap(ecg: Recording) -> Recording:
+        since_s = np.arange(ecg.n_samples) / ecg.fs - rng.uniform(0, ecg.duration_s - 1)
+        return Recording(np.where((since_s >= 0) & (since_s < 1), np.nan, ecg.signal), ecg.fs, ecg.leads)
+
+    def as_on_paper(ecg: Recording) -> Recording:
+        turn = np.arange(ecg.n_samples) * 4 // ecg.n_samples
+        shown = [(turn == STANDARD_LEADS.index(lead) // 3) | (lead == "II") for lead in ecg.leads]
+        return Recording(np.where(shown, ecg.signal, np.nan), ecg.fs, ecg.leads)
+
+    whole = task.answers(task.clean, task.clean)
+    for setting, alter in {"a 1 s gap": with_gap, "a 4×3 layout": as_on_paper}.items():
+        changed = task.answers(task.clean, task.embed(alter)) != whole
+        yield Result(task.encoder, f"{name}, queries with {setting}", "changed", float(changed.mean()))
 
 
 def _by_group(task: _Task, people: pd.DataFrame) -> Iterator[Result]:
