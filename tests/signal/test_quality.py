@@ -83,7 +83,9 @@ def test_what_is_no_ecg_is_unusable_alone_and_among_good_leads(clean, kind):
         (lambda lead: np.minimum(lead, np.percentile(lead, 98)), "clipped", True),
         (lambda lead: np.clip(lead, *np.percentile(lead, [10, 90])), "clipped", False),
         (lambda lead: with_gap(lead, 1), "gaps", True),
-        (lambda lead: with_gap(lead, 6), "gaps", False),
+        (lambda lead: with_gap(lead, 7.5), "gaps", True),
+        (lambda lead: np.nan_to_num(with_gap(lead, 7.5)), "gaps", True),
+        (lambda lead: with_gap(lead, 8.5), "gaps", False),
         (lambda lead: lead * 1000, "implausible amplitude", False),
     ],
 )
@@ -115,6 +117,10 @@ def test_swapped_arm_electrodes_are_flagged_and_used(clean, count):
     quality = assess(swapped[:count], FS, STANDARD_LEADS[:count])
     assert quality.flags == ("probably reversed: I",)
     assert quality.usable.all()
+
+
+def test_a_stretch_that_is_mostly_missing_is_unusable(clean):
+    assert not assess(np.array([with_gap(lead, 6) for lead in clean]), FS, STANDARD_LEADS).usable.any()
 
 
 def test_a_record_sums_up_its_windows():

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from fewbeat.core.errors import FewbeatError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 has no `keeps_gaps`
 CARD_FILE = "card.json"
 SHIPPED = Path(__file__).parents[1] / "weights"
 
@@ -19,6 +19,7 @@ class Conditioning:
     rate_hz: float = 100.0
     highpass_hz: float | None = 0.5
     lowpass_hz: float | None = 40.0
+    keeps_gaps: bool = False  # the model is shown gaps as zeros, and not bridged
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,9 @@ class Card:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        fields = read_versioned(folder / CARD_FILE, FORMAT_VERSION)
+        fields = read_versioned(folder / CARD_FILE, FORMAT_VERSION, oldest=1) | {
+            "format_version": FORMAT_VERSION
+        }
         try:
             fields["conditioning"] = Conditioning(**fields["conditioning"])
             return cls(**fields)

@@ -117,11 +117,13 @@ def _embed_together(
     card = encoder.card
     stretches = chain.from_iterable(cut_stretches(each, card.window_s, part) for each in recordings)
     rows = _embed_stream(make_windows(stretches, card.conditioning), encoder)
-    counts = (len(range(each.count_stretches(card.window_s))[part]) for each in recordings)
-    return [
-        Embedded(np.array(spans), np.array(embeddings), flags, np.array(leads))
-        for spans, embeddings, flags, leads in (zip(*islice(rows, count), strict=True) for count in counts)
-    ]
+    embedded = []
+    for each in recordings:
+        count = len(range(each.count_stretches(card.window_s))[part])
+        spans, embeddings, flags, leads = zip(*islice(rows, count), strict=True)
+        noted = [(*each.notes, *own) for own in flags]
+        embedded.append(Embedded(np.array(spans), np.array(embeddings), noted, np.array(leads)))
+    return embedded
 
 
 def _embed_stream(

@@ -58,7 +58,9 @@ class SavedEncoder:
     @cached_property
     def digest(self) -> bytes:
         """Differs whenever two encoders could give different embeddings."""
-        return sha256(self._network + repr((self.card.conditioning, self.card.window_s)).encode()).digest()
+        # Stored audits hold digests from before `keeps_gaps`.
+        settings = repr((self.card.conditioning, self.card.window_s)).replace(", keeps_gaps=False", "")
+        return sha256(self._network + settings.encode()).digest()
 
     @cached_property
     def width(self) -> int:

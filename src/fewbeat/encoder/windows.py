@@ -13,9 +13,10 @@ from fewbeat.core.leads import STANDARD_LEADS, complete_limb_leads
 from fewbeat.core.parallel import chunked
 from fewbeat.core.recording import Recording
 from fewbeat.signal.conditioning import condition
+from fewbeat.signal.gaps import level_gaps, mark_padding
 from fewbeat.signal.quality import assess_all
 
-# Every encoder takes these channels, in mV. An absent lead is all zeros.
+# Every encoder takes these channels, in mV. An absent lead is all zeros, and so is a gap.
 UNKNOWN = "unknown"
 CHANNELS = (*STANDARD_LEADS, UNKNOWN)
 _ENOUGH_STANDARD_LEADS = 3
@@ -66,14 +67,25 @@ def make_windows(stretches: Iterable[Stretch], conditioning: Conditioning) -> It
             signals = np.stack([each.signal for each in group])
             qualities = assess_all(signals, fs, leads)
             usable = np.array([quality.usable for quality in qualities])
+            if not conditioning.keeps_gaps:  # a lead that is mostly a bridge would mislead
+                usable &= np.isfinite(signals).mean(axis=2) >= 0.5
             kept = signals.reshape(usable.size, -1) if usable.all() else signals[usable]
-            conditioned = condition(kept, fs, conditioning) if len(kept) else kept
-            for each, quality, stop in zip(
-                group, qualities, usable.sum(axis=1).cumsum().tolist(), strict=True
-            ):
-                names = list(compress(leads, quality.usable.tolist()))
+            conditioned = _condition(kept, fs, conditioning) if len(kept) else kept
+            stops = usable.sum(axis=1).cumsum().tolist()
+            for each, quality, own, stop in zip(group, qualities, usable.tolist(), stops, strict=True):
+                names = list(compress(leads, own))
                 views = lay_out(conditioned[stop - len(names) : stop], names) if names else _NO_VIEWS
                 yield Window(each.start_s, each.start_s + shape[1] / fs, views, quality.flags)
+
+
+def _condition(signal: Floats, fs: float, conditioning: Conditioning) -> Floats:
+    """For an encoder that knows about gaps, they stay NaN."""
+    if not conditioning.keeps_gaps or np.isfinite(signal := mark_padding(signal, fs)).all():
+        return condition(signal, fs, conditioning)
+    levelled, in_gap = level_gaps(signal, fs)
+    conditioned = condition(levelled, fs, conditioning)
+    nearest = np.rint(np.arange(conditioned.shape[1]) * fs / conditioning.rate_hz).astype(int)
+    return np.where(in_gap.take(nearest, axis=1, mode="clip"), np.nan, conditioned)
 
 
 def lay_out(signal: Floats, leads: Sequence[str]) -> Floats:
@@ -90,4 +102,5 @@ def lay_out(signal: Floats, leads: Sequence[str]) -> Floats:
     views = np.zeros((max(1, len(unknown)), len(CHANNELS), signal.shape[1]), np.float32)
     views[:, [CHANNELS.index(leads[row]) for row in standard]] = signal[standard]
     views[: len(unknown), -1] = signal[unknown]
+    views[np.isnan(views)] = 0
     return views

@@ -21,6 +21,7 @@ _PERIODS_S = (0.17, 0.36, 0.8)  # rapid rhythms lie between the first two, fast 
 _REPEATS, _REPEATS_IF_PEAKED, _HARMONICS_REPEAT = 0.5, 0.3, 0.2  # autocorrelations
 _VISIBLE = 0.02  # the QRS band's peak as a share of the amplitude; hum leaks less into it
 _PURE_TONE = 0.97
+_FIBRILLATION_HZ, _FIBRILLATION_SHARE = (2.4, 9), 0.42  # recorded noise seldom has over 0.37 there
 _IN_STEP = 0.3  # correlation of a lead's energy with that of the clear leads
 _ROUGHNESS_PLACES = 300
 _TINY = np.float32(1e-20)
@@ -80,7 +81,7 @@ def shows_heartbeats(trace: Trace, candidates: Bools) -> Bools:
 
     Ordinary beats are sharp peaks over a quiet baseline. A lead without them is still an ECG if it
     repeats as a fast rhythm does, if large flutter or T waves merely hide them, or if its energy comes
-    in step with the beats of other leads.
+    in step with the beats of other leads. Where no lead has beats, the ventricles may be fibrillating.
     """
     candidates = candidates & (trace.qrs.max(axis=1) > _VISIBLE * trace.amplitude)
     bursts = np.minimum(30 * trace.fuzz, 2)  # muscle noise comes in bursts, so a fuzzy lead must show more
@@ -92,7 +93,21 @@ def shows_heartbeats(trace: Trace, candidates: Bools) -> Bools:
         own = slice(first, first + trace.leads)
         envelopes = _envelope(trace.qrs[own])
         found[own] |= doubtful[own] & (envelopes @ standardised(envelopes[found[own]].sum(axis=0)) > _IN_STEP)
+    if (doubtful := candidates & ~trace.in_any_lead(found)).any():
+        found[doubtful] = _may_be_fibrillation(trace, doubtful)
     return found
+
+
+def _may_be_fibrillation(trace: Trace, rows: Bools) -> Bools:
+    """Much of the power lies at the rates of ventricular flutter and fibrillation, but not in one tone."""
+    waves = trace.waves(rows)
+    power = np.square(np.abs(rfft(standardised(waves * np.hanning(waves.shape[1])), waves.shape[1])))
+    hz, total = np.fft.rfftfreq(waves.shape[1], 1 / trace.fs), power.sum(axis=1)
+    in_band = power @ ((hz > _FIBRILLATION_HZ[0]) & (hz < _FIBRILLATION_HZ[1]))
+    in_tone = np.vecdot(power, np.abs(np.arange(len(hz)) - power.argmax(axis=1)[:, None]) <= 2)
+    least = np.maximum(_FIBRILLATION_SHARE, 0.27 + trace.sharpness[rows])  # broad noise has power everywhere
+    verdict: Bools = (in_band > least * total) & (in_tone < 0.99 * total)
+    return verdict
 
 
 def is_fast_rhythm(trace: Trace, rows: Bools) -> Bools:

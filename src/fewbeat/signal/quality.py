@@ -8,7 +8,7 @@ import numpy as np
 
 from fewbeat.core.arrays import Bools, Floats
 from fewbeat.core.recording import MAX_AMPLITUDE_MV, MIN_AMPLITUDE_MV
-from fewbeat.signal.conditioning import bridge_gaps
+from fewbeat.signal.gaps import GAP_S, close_gaps, mark_padding
 from fewbeat.signal.heartbeats import (
     BLOCK_S,
     Trace,
@@ -22,7 +22,7 @@ from fewbeat.signal.heartbeats import (
 
 _USUAL_AMPLITUDE_MV = (0.1, 12.0)  # peak to peak; a lead outside is flagged, and used while still possible
 _SHORT_S = 5.0
-_GAP_S = 0.05
+_BRIEFEST_LEAD_S = 2.0  # on paper, each lead is shown for 2.5 s
 _CLIPPED, _BADLY_CLIPPED, _SQUARE = 0.008, 0.03, 0.6  # shares of the samples that lie on a rail
 _FUZZ, _FUZZ_MV = 0.07, 0.03
 _DISTINCT = 8.0  # kurtosis
@@ -81,15 +81,19 @@ def quality_text(window_flags: Iterable[Sequence[str]]) -> str:
 
 def _judge(signal: Floats, fs: float, leads: Sequence[str]) -> tuple[Bools, dict[str, Bools]]:
     """Which rows are usable, and which have each problem. The rows are the leads of each stretch in turn."""
-    length = signal.shape[1]
+    signal, length = mark_padding(signal, fs), signal.shape[1]
     low, high = signal.min(axis=1), signal.max(axis=1)
-    missing = np.zeros(len(signal), int)
+    missing, present = np.zeros(len(signal), int), np.ones(len(signal), bool)
     if not max(-low.min(), high.max()) < _BEYOND_ANY_ECG_MV:  # also true of NaN
-        missing = np.count_nonzero(~np.isfinite(signal), axis=1)
-        signal = _within_reach(bridge_gaps(signal))
+        known = np.isfinite(signal)
+        missing = length - np.count_nonzero(known, axis=1)
+        covered = known.reshape(-1, len(leads), length).any(axis=1).sum(axis=1).repeat(len(leads))
+        present = (length - missing >= _BRIEFEST_LEAD_S * fs) & (
+            covered >= max(length / 2, int(BLOCK_S * fs))
+        )
+        signal = _within_reach(close_gaps(signal))
         low, high = signal.min(axis=1), signal.max(axis=1)
     trace = measure(signal, fs, len(leads))
-    present = length - missing >= max(length / 2, int(BLOCK_S * fs))
     faint = trace.amplitude < MIN_AMPLITUDE_MV
     huge = trace.amplitude > MAX_AMPLITUDE_MV
     on_rails = _share_on_rails(signal, low, high, present & ~faint)
@@ -101,7 +105,7 @@ def _judge(signal: Floats, fs: float, leads: Sequence[str]) -> tuple[Bools, dict
     intact = usable & (on_rails < _BADLY_CLIPPED)
     usable = np.where(trace.in_any_lead(intact), intact, usable)  # a clipped lead is better than none
     return usable, {
-        "gaps": (missing > _GAP_S * fs),
+        "gaps": (missing > GAP_S * fs),
         "flat": flat,
         "non-ECG": present & ~faint & ~beating,
         "implausible amplitude": present & ~flat & (faint | huge | _is_unusual(trace, usable)),

@@ -52,8 +52,8 @@ def resumable(output: Path, settings: Mapping[str, object], overwrite: bool) -> 
 def _remove(folder: Path) -> None:
     """All but what a user has put there."""
     clear_dead_drafts(folder)
-    for lock in list(folder.glob("*/lock")):  # of a copy of the signals
-        shutil.rmtree(lock.parent, ignore_errors=True)
+    for ours in [*folder.glob("*/lock"), *folder.glob(f"*/{CHECKPOINT_FILE}")]:  # a lock marks copied signals
+        shutil.rmtree(ours.parent, ignore_errors=True)
     with suppress(OSError):
         for name in (_SETTINGS_FILE, "lock"):
             (folder / name).unlink(missing_ok=True)
