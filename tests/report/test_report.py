@@ -19,6 +19,7 @@ from fewbeat.report.examples import judge_examples
 from fewbeat.report.folder_map import lay_out
 from fewbeat.report.timelines import long_recordings
 from fewbeat.run.origin import Origin
+from fewbeat.signal.peaks import runs
 
 FIVE_EACH = {row: "ab"[row % 3] for row in range(15) if row % 3 < 2}
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -88,12 +89,29 @@ def test_a_long_recording_has_a_timeline_and_a_burden(tmp_path, words):
     write_edf(fewbeat.Recording(signal, 250, ["II"]), tmp_path / "holter.edf")
     labels = [("holter", "af", None, 210, 270), ("holter", "none", None, 0, 100)]
     run = fewbeat.teach(tmp_path / "holter.edf", labels, tmp_path / "run")
-    (timeline,) = long_recordings(run.folder, ["af"], run.predictions.episodes, run.labels).timelines
+    found = run.predictions
+    (timeline,) = long_recordings(run.folder, {"af": 0}, found.episodes, found.burdens, run.labels).timelines
     (lane,) = timeline.lanes
     assert lane.burden.share == pytest.approx(0.25, abs=0.05)  # of the usable time
     assert lane.episodes == [pytest.approx((320, 160), abs=32)] and timeline.unusable == [(640, 160)]
     assert lane.labelled == [(336, 96)] and timeline.labelled_none == [(0, 160)]
     assert "Burden" in words(tmp_path / "run") and "flat" in words(tmp_path / "run")
+
+
+def test_kinds_of_beat_and_runs_are_counted_and_drawn_beside_windows(tmp_path, words):
+    rhythms = ("ventricular-ectopy", "ventricular-runs", "atrial-fibrillation")
+    made = {name: simulate(name, duration_s=100, fs=200, leads=["II"], seed=2) for name in rhythms}
+    single, fast = (made[name] for name in rhythms[:2])
+    labels = [
+        (rhythms[0], "PVC", None, at - 0.05, at + 0.05) for at in single.beats_s[single.labels == "V"][1:4]
+    ]
+    first, stop = next((a, b) for a, b in zip(*runs(fast.labels == "V"), strict=True) if a and b - a > 2)
+    labels += [(rhythms[1], "VT", None, fast.beats_s[first] - 0.1, fast.beats_s[stop - 1] + 0.1)]
+    labels += [(rhythms[2], "AF", None, 0, 60)]
+    run = fewbeat.teach({name: each.recording for name, each in made.items()}, labels, tmp_path / "run")
+    found, text = run.findings.segments().frame()["label"].value_counts(), words(tmp_path / "run")
+    assert f"PVC · {found['PVC']} beats in" in text and f"VT · {found['VT']} run" in text
+    assert "Beats and runs over time" in text and "Episodes over time" in text and "Not drawn" not in text
 
 
 def test_a_number_gets_its_mae_and_r2(made_up_run, tmp_path, words):

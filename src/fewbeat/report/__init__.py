@@ -11,7 +11,8 @@ from fewbeat.report.gallery import choose_gallery, piece_labels
 from fewbeat.report.histograms import predicted_values
 from fewbeat.report.layout import REPORT_FILE, write_page
 from fewbeat.report.pages import colours
-from fewbeat.report.timelines import long_recordings
+from fewbeat.report.timelines import LongRecordings, long_recordings
+from fewbeat.run.beat_classes import labels_for
 from fewbeat.run.counts import count_classes
 from fewbeat.run.estimates import read_estimates
 from fewbeat.run.evaluation import Evaluation
@@ -43,14 +44,21 @@ def write_report(
         "report/report.html",
         run,
         folder,
-        colours=colours(run.model.classes),
+        colours=colours(run.findings.predictions.classes),
         counts=counts,
         judged=judged,
         gallery=gallery,
         drawings=draw_cards(run, gallery.cards, page.read_text("utf-8", "replace") if page.exists() else ""),
         map=map_folder(run, piece_labels(run)),
-        long=long_recordings(run.folder, run.model.classes, run.predictions.episodes, run.labels),
+        longs=list(filter(None, map(_long_recordings, run.parts))),
         values=predicted_values(run),
         estimates=estimates,
         model_mark=mark,
     )
+
+
+def _long_recordings(part: Run) -> LongRecordings | None:
+    found, min_beats = part.predictions, part.model.min_beats
+    labels = labels_for(part.labels, (part.model.beats or part.model).min_beats, part.folder.of_beats)
+    classes = {name: min_beats.get(name, 0) for name in found.classes}
+    return long_recordings(part.folder, classes, found.episodes, found.burdens, labels)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fewbeat.io.labels import Label
 from fewbeat.report.inventory import TRAITS
 from fewbeat.run.run import Run
 
@@ -37,13 +38,16 @@ class Checks:
     duplicates: list[Duplicates]  # those that touch the examples first
     seen: list[str]  # records that the encoder was trained on
     seen_examples: int
+    unused: list[tuple[Label, str]]  # labels, with the reason
 
 
 def check_run(run: Run) -> Checks:
     records, trained_on = run.folder.records, set(run.model.encoder.card.fingerprints)
     seen = [info.record for info in records if info.fingerprint in trained_on]
     seen_examples = len(run.findings.taught.keys() & seen)
-    return Checks(list(_shortcuts(run)), _duplicates(run), seen, seen_examples)
+    shortcuts = [shortcut for part in run.parts for shortcut in _shortcuts(part)]
+    unused = list(dict.fromkeys(each for part in run.parts for each in part.examples.unused))
+    return Checks(shortcuts, _duplicates(run), seen, seen_examples, unused)
 
 
 def _shortcuts(run: Run) -> Iterator[Shortcut]:

@@ -11,6 +11,7 @@ from fewbeat.core.errors import FewbeatError
 from fewbeat.core.parallel import map_in_threads
 from fewbeat.encoder.folder import RecordInfo
 from fewbeat.paper import ecg_paper
+from fewbeat.run.beat_classes import BRIEF_S
 from fewbeat.run.review.targets import read_as_taught
 from fewbeat.run.run import Run
 from fewbeat.run.saliency import driving_stretch
@@ -38,7 +39,7 @@ class Card(NamedTuple):
 
 def piece_card(run: Run, piece: int, remark: str = "", verdict: str = "", column: int | None = None) -> Card:
     row, (start_s, end_s) = int(run.folder.owner[piece]), run.folder.spans[piece].tolist()
-    strip = Strip(row, (start_s, end_s), column)
+    strip = Strip(row, (start_s, end_s), None if run.folder.of_beats else column)
     return Card(run.folder.records[row], strip, remark, verdict, bool(run.example_patient[row]))
 
 
@@ -70,11 +71,16 @@ def draw_cards(run: Run, cards: Iterable[Card], earlier_page: str = "") -> dict[
 
 def _draw(run: Run, strip: Strip) -> str:
     recording = read_as_taught(run, strip.row)
-    driving = None if strip.column is None else driving_stretch(run, recording, strip.span, strip.column)
     start_s, end_s = strip.span
+    is_brief = end_s - start_s < BRIEF_S  # a beat or a run: it is shaded among its neighbours
+    marked = strip.span
+    if strip.column is not None and not is_brief:
+        marked = driving_stretch(run, recording, strip.span, strip.column)
+    if is_brief:
+        start_s, end_s = 0, recording.duration_s
     if end_s - start_s > _LONGEST_PAGE_S:
-        start_s = float(np.clip(np.mean(driving or start_s) - _PAGE_S / 2, start_s, end_s - _PAGE_S))
+        middle_s = np.mean(marked) if is_brief or marked != strip.span else start_s
+        start_s = float(np.clip(middle_s - _PAGE_S / 2, start_s, end_s - _PAGE_S))
         end_s = start_s + _PAGE_S
-    return ecg_paper(
-        recording, start_s, end_s - start_s, highlight_s=None if driving == strip.span else driving
-    )
+    is_whole = marked[0] <= start_s and marked[1] >= end_s
+    return ecg_paper(recording, start_s, end_s - start_s, highlight_s=None if is_whole else marked)

@@ -1,5 +1,6 @@
 """The report of a folder that was explored with no labels."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, zip_longest
 from pathlib import Path
@@ -15,7 +16,7 @@ from fewbeat.report.folder_map import map_folder
 from fewbeat.report.histograms import histogram
 from fewbeat.report.layout import write_page
 from fewbeat.report.pages import colours, number, percent
-from fewbeat.report.timelines import long_recordings
+from fewbeat.report.timelines import LongRecordings, long_recordings
 from fewbeat.run.findings import Exploration
 
 _MOST_DRAWN_FINDINGS, _STRIPS, _ODDEST = 24, 2, 8
@@ -53,6 +54,7 @@ class Finding(NamedTuple):
 class Group(NamedTuple):
     name: str
     records: int
+    pieces: int
     description: str
     card: Card
 
@@ -62,8 +64,7 @@ def write_exploration_report(exploration: Exploration, folder: Path) -> None:
     findings, groups, oddest = _findings(exploration), list(_groups(exploration)), _oddest(exploration)
     cards = zip_longest(*(finding.cards for finding in findings), oddest, *([group.card] for group in groups))
     titles = _SPREADS | (_LONG_SPREADS if len(run.folder.long_rows) else {})
-    segments = [each._replace(label=STATEMENTS[each.label].words) for each in exploration.segments]
-    episodic = list(dict.fromkeys(segment.label for segment in segments))
+    long = _long_recordings(exploration)
     is_given = np.isfinite(exploration.probabilities).any(axis=0)
     write_page(
         "report/exploration.html",
@@ -71,16 +72,28 @@ def write_exploration_report(exploration: Exploration, folder: Path) -> None:
         folder,
         statements=STATEMENTS,
         not_given=[code for code, given in zip(STATEMENTS, is_given, strict=True) if not given],
-        colours=colours(episodic) | colours([group.name for group in groups]),
+        colours=colours([each.label for each in long.burdens] if long else [])
+        | colours([group.name for group in groups]),
         findings=findings,
         spreads={title: found for name, title in titles.items() if (found := histogram(measurements[name]))},
         groups=groups,
         oddest=oddest,
         drawings=draw_cards(run, filter(None, chain(*cards))),
         map=map_folder(run, np.char.mod("Group %g", exploration.groups)),
-        long=long_recordings(run.folder, episodic, segments),
+        longs=[long] if long else [],
         judged=None,
     )
+
+
+def _long_recordings(exploration: Exploration) -> LongRecordings | None:
+    folder = exploration.run.folder
+    codes = [code for code, _ in Counter(each.label for each in exploration.segments).most_common()]
+    shares = np.zeros((len(folder.records), len(codes)))
+    for (row, code), track in exploration.tracks.items():
+        if code in codes:
+            shares[row, codes.index(code)] = track.burden
+    segments = [each._replace(label=STATEMENTS[each.label].words) for each in exploration.segments]
+    return long_recordings(folder, {STATEMENTS[code].words: 0 for code in codes}, segments, shares)
 
 
 def _findings(exploration: Exploration) -> list[Finding]:
@@ -118,6 +131,7 @@ def _groups(exploration: Exploration) -> Iterator[Group]:
         yield Group(
             f"Group {group}",
             len(rows),
+            len(members),
             ". ".join(filter(None, parts)),
             _card(exploration, typical, f"Group {group}"),
         )

@@ -31,7 +31,7 @@ class Section(NamedTuple):
 
 
 class Gallery(NamedTuple):
-    sections: dict[int, Section]  # by the class's column; for a number, the highest and the lowest
+    sections: dict[int, Section]  # by the class's place; for a number, the highest and the lowest
     none: list[Card]
     doubts: list[Card]
     next: list[Card]
@@ -45,10 +45,10 @@ class Gallery(NamedTuple):
 
 def choose_gallery(run: Run, doubts: list[Doubt], counts: list[ClassCount]) -> Gallery:
     is_open = unanswered(run.folder, run.labels)
-    columns = sorted(range(len(run.model.classes)), key=lambda column: -counts[column].present)
-    columns = sorted(columns[:_MOST_SECTIONS])
-    sections = {column: _class_section(run, column, is_open, len(columns)) for column in columns}
-    doubted = [_example_card(run, *doubt) for doubt in doubts[:_MOST_DOUBTS]]
+    classes = [(part, column) for part in run.parts for column in range(len(part.model.classes))]
+    shown = sorted(sorted(range(len(classes)), key=lambda place: -counts[place].present)[:_MOST_SECTIONS])
+    sections = {place: _class_section(*classes[place], len(shown)) for place in shown}
+    doubted = [_doubt_card(run, *doubt) for doubt in doubts[:_MOST_DOUBTS]]
     sections = sections or dict(enumerate(_number_sections(run, is_open)))
     return Gallery(sections, _examples_of(run, NONE, 4), doubted, _label_next(run, is_open))
 
@@ -63,21 +63,36 @@ def piece_labels(run: Run) -> np.ndarray:
     return np.asarray(np.array([*classes, NONE], object)[best])
 
 
-def _class_section(run: Run, column: int, is_open: Bools, classes: int) -> Section:
+def _class_section(run: Run, column: int, classes: int) -> Section:
     label, closed = run.model.classes[column], run.model.closed
     scores, is_called = run.predictions.piece_scores, called_pieces(run, label)
-    pieces = np.flatnonzero(is_open)
+    pieces = np.flatnonzero(unanswered(run.folder, run.labels))
     pieces = pieces[np.lexsort((-queues.likeliest(scores[pieces], column, closed), ~is_called[pieces]))]
     # A long recording shows the best window of each episode, or of each stretch between them.
     episode = np.cumsum((np.diff(run.folder.owner, prepend=0) | np.diff(is_called, prepend=False)) > 0)
     best = pieces[np.sort(np.unique(episode[pieces], return_index=True)[1])]
-    finds = []
+    is_repeat = np.ones(len(best), bool)  # each record's best comes before any record's second
+    is_repeat[np.unique(run.folder.owner[best], return_index=True)[1]] = False
+    best, finds = best[np.lexsort((is_repeat, ~is_called[best]))], []
     for piece in best[: _even(_FINDS_IN_ALL // classes, _FEWEST_FINDS, _MOST_FINDS)]:
         probability = percent(run.model.probabilities(scores[[piece]])[0, column])
         verdict = f"{'' if is_called[piece] else 'below the threshold · '}confidence {probability}"
-        finds.append(piece_card(run, piece, verdict=verdict, column=column))
+        card = piece_card(run, piece, verdict=verdict, column=column)
+        finds.append(_whole_run(run, label, card) if run.model.min_beats.get(label, 1) > 1 else card)
     examples = _examples_of(run, label, _even(_EXAMPLES_IN_ALL // classes, _FEWEST_EXAMPLES, _MOST_EXAMPLES))
     return Section(label, examples, finds)
+
+
+def _whole_run(run: Run, label: str, beat: Card) -> Card:
+    """From the card of a beat, that of the run which holds it."""
+    for each in run.predictions.episodes:
+        if (each.row, each.label) == (beat.strip.row, label) and each.start_s < np.mean(
+            beat.strip.span
+        ) < each.end_s:
+            return beat._replace(
+                strip=Strip(each.row, (each.start_s, each.end_s)), remark=f"{each.beats} beats"
+            )
+    return beat
 
 
 def _number_sections(run: Run, is_open: Bools) -> list[Section]:
@@ -95,18 +110,21 @@ def _number_sections(run: Run, is_open: Bools) -> list[Section]:
 
 def _examples_of(run: Run, label: str, most: int) -> list[Card]:
     """A long stretch gives many windows, so the places are shared out among the records."""
+    places = [item[:3] for item in run.examples.items if label in item.labels]
+    if run.model.min_beats.get(label, 1) > 1:  # a run's examples are its beats, but it is shown whole
+        rows = run.folder.row_of
+        own = (each for each in run.labels if each.label == label and each.record in rows and each.end_s)
+        places = [(rows[each.record], each.start_s or 0, each.end_s or 0) for each in own]
     by_row = defaultdict(list)
-    for position, item in enumerate(run.examples.items):
-        if label in item.labels:
-            by_row[item.row].append(position)
-    each = max(1, most // max(1, len(by_row)))
-    positions = [own[index] for own in by_row.values() for index in evenly(len(own), each)]
-    return [_example_card(run, position) for position in positions[:most]]
+    for row, *span in places:
+        by_row[row].append(Card(run.folder.records[row], Strip(row, (span[0], span[1]))))
+    share = max(1, most // max(1, len(by_row)))
+    return [cards[index] for cards in by_row.values() for index in evenly(len(cards), share)][:most]
 
 
-def _example_card(run: Run, position: int, doubt: str = "") -> Card:
+def _doubt_card(run: Run, position: int, doubt: str) -> Card:
     item = run.examples.items[position]
-    remark = doubt and f"Labelled {' and '.join(item.labels)}, but {doubt}"
+    remark = f"Labelled {' and '.join(item.labels)}, but {doubt}"
     return Card(run.folder.records[item.row], Strip(item.row, (item.start_s, item.end_s)), remark)
 
 
@@ -127,7 +145,9 @@ def _label_next(run: Run, is_open: Bools) -> list[Card]:
         suggestions = [(int(pieces[position]), _close_call(run, scores[position])) for position in close]
     sample = pieces[evenly(len(pieces), 5000)]
     is_clean = [folder.records[row].quality == "ok" for row in folder.owner[sample]]
-    farthest = np.lexsort((queues.unlike(folder.embeddings[sample], run.examples.embeddings), is_clean))[::-1]
+    farthest = np.lexsort(
+        (queues.unlike(folder.embeddings[sample].astype(np.float32), run.examples.embeddings), is_clean)
+    )[::-1]
     suggestions += [(piece, "Unlike any example") for piece in sample[farthest[:_NEXT]].tolist()]
     cards: dict[int, Card] = {}
     for piece, remark in suggestions:

@@ -1,7 +1,7 @@
 """Long recordings: their episodes in time, and the burden of each class."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +21,8 @@ Bars = list[tuple[int, int]]  # start and width, in steps
 
 class Burden(NamedTuple):
     label: str
-    share: float  # of the time with a usable signal
+    share: float  # of the time with a usable signal or, for a kind of beat, of the beats
+    unit: str  # what its episodes are
     episodes: int
     longest_s: float
     records: int  # with an episode
@@ -51,16 +52,27 @@ class LongRecordings(NamedTuple):
 
 
 def long_recordings(
-    folder: EmbeddedFolder, classes: Sequence[str], segments: Sequence[Segment], labels: Sequence[Label] = ()
+    folder: EmbeddedFolder,
+    min_beats: Mapping[str, int],
+    segments: Sequence[Segment],
+    shares: Floats,
+    labels: Sequence[Label] = (),
 ) -> LongRecordings | None:
-    if not classes or not len(folder.long_rows):
+    """`min_beats` names the classes, with 0 for windows. `shares` is (records, classes): their burdens."""
+    if not min_beats or not len(folder.long_rows):
         return None
-    usable_s = np.bincount(folder.owner, np.diff(folder.spans)[:, 0] * folder.usable).clip(1e-9)
-    by_row, by_label, found_s = defaultdict(list), defaultdict(list), np.zeros(len(usable_s))
+    usable_s = np.bincount(folder.owner, np.diff(folder.spans)[:, 0] * folder.usable)
+    if folder.of_beats:  # these leave the time between them
+        usable_s = np.array([info.duration_s for info in folder.records]) * (usable_s > 0)
+    rows, shares, by_row, by_label = (
+        folder.long_rows,
+        np.nan_to_num(shares),
+        defaultdict(list),
+        defaultdict(list),
+    )
     for segment in segments:
         by_row[segment.row].append(segment)
         by_label[segment.label].append(segment)
-        found_s[segment.row] += segment.end_s - segment.start_s
 
     def timeline(row: int) -> Timeline:
         info, usable = folder.records[row], folder.usable[folder.pieces(row)]
@@ -70,7 +82,10 @@ def long_recordings(
         for label in labels:
             if label.record == info.record:
                 labelled[label.label].append((label.start_s or 0, label.end_s or info.duration_s))
-        burdens = [_burden(name, own[name], usable_s[row]) for name in classes]
+        burdens = [
+            _burden(*each, own[each[0]], share)
+            for each, share in zip(min_beats.items(), shares[row], strict=True)
+        ]
         if len(burdens) > _MOST_LANES:
             burdens = sorted((each for each in burdens if each.episodes), key=lambda each: -each.share)
         lanes = [
@@ -86,16 +101,20 @@ def long_recordings(
         unusable = _bars(folder.spans[folder.pieces(row)][~usable], info)
         return Timeline(info, lanes, unusable, 1 - float(usable.mean()), _bars(labelled[NONE], info), ticks_s)
 
-    rows, total_s = folder.long_rows, float(usable_s[folder.long_rows].sum())
-    drawn = rows[np.argsort(-(found_s / usable_s)[rows], kind="stable")[:_MOST_DRAWN]].tolist()
-    burdens = [_burden(name, by_label[name], total_s) for name in classes]
-    return LongRecordings(len(rows), total_s, burdens, list(map(timeline, drawn)))
+    burdens = []
+    for column, (name, beats) in enumerate(min_beats.items()):
+        weights = (np.bincount(folder.owner, folder.usable) if beats == 1 else usable_s)[rows]
+        burdens.append(
+            _burden(name, beats, by_label[name], shares[rows, column] @ weights / (weights.sum() or 1))
+        )
+    drawn = rows[np.argsort(-shares[rows].sum(axis=1), kind="stable")[:_MOST_DRAWN]].tolist()
+    return LongRecordings(len(rows), float(usable_s[rows].sum()), burdens, list(map(timeline, drawn)))
 
 
-def _burden(label: str, segments: list[Segment], usable_s: float) -> Burden:
-    lengths_s = [segment.end_s - segment.start_s for segment in segments]
-    share, records = min(1.0, sum(lengths_s) / usable_s), len({segment.row for segment in segments})
-    return Burden(label, share, len(segments), max(lengths_s, default=0), records)
+def _burden(label: str, min_beats: int, segments: list[Segment], share: float) -> Burden:
+    longest_s = max((segment.end_s - segment.start_s for segment in segments), default=0)
+    unit, records = ("episode", "beat", "run")[min(min_beats, 2)], len({segment.row for segment in segments})
+    return Burden(label, float(share), unit, len(segments), longest_s, records)
 
 
 def _bars(spans_s: Floats | list[tuple[float, float]], info: RecordInfo) -> Bars:

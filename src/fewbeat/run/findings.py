@@ -17,13 +17,14 @@ from fewbeat.encoder.folder import EmbeddedFolder
 from fewbeat.heads.readout import LIKELY, Readout, over_time
 from fewbeat.heads.statements import STATEMENTS
 from fewbeat.run.run import Run
-from fewbeat.run.segments import Segment, find_stretches
+from fewbeat.run.segments import Segment, Track, window_track
 from fewbeat.run.tables import Table
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _PIECES_FILE = "findings.safetensors"
+_SINGLE_BEATS = ("PAC", "PVC", "PRC(S)")  # their windows would overstate the burden, which is measured
 _STATEMENT_COLUMNS = [f"p_{code}" for code in STATEMENTS]
 
 
@@ -59,9 +60,20 @@ class Exploration:
         return dict((+Counter(dict(zip(STATEMENTS, counts, strict=True)))).most_common())
 
     @cached_property
+    def tracks(self) -> dict[tuple[int, str], Track]:
+        """By row and code: where a statement that comes and goes is in a long recording."""
+        folder, tracks = self.run.folder, {}
+        for row in folder.long_rows.tolist():
+            pieces = folder.pieces(row)
+            windows = self.piece_probabilities[pieces].clip(1e-6, 1 - 1e-6)
+            for (code, statement), own in zip(STATEMENTS.items(), windows.T, strict=True):
+                if statement.is_episodic and code not in _SINGLE_BEATS and (own >= LIKELY).any():
+                    tracks[row, code] = window_track(folder.spans[pieces], np.log(own / (1 - own)), (), ())
+        return tracks
+
+    @cached_property
     def segments(self) -> list[Segment]:
-        """The episodes of long recordings, labelled with their statement's code."""
-        return [segment for row in self.run.folder.long_rows.tolist() for segment in self._segments(row)]
+        return [segment for place, track in self.tracks.items() for segment in track.segments(*place)]
 
     def table(self) -> "pd.DataFrame":
         """findings.csv as a DataFrame."""
@@ -113,18 +125,6 @@ class Exploration:
                 )
 
         return Table([*header, *(f"metadata_{name}" if name in header else name for name in given)], rows())
-
-    def _segments(self, row: int) -> Iterator[Segment]:
-        pieces = self.run.folder.pieces(row)
-        spans, probabilities = (
-            self.run.folder.spans[pieces],
-            self.piece_probabilities[pieces].clip(1e-6, 1 - 1e-6),
-        )
-        for (code, statement), own in zip(STATEMENTS.items(), probabilities.T, strict=True):
-            if statement.is_episodic and (own >= LIKELY).any():
-                for start, stop in find_stretches(np.log(own / (1 - own))):
-                    confidence = float(np.nanmean(own[start:stop]))
-                    yield Segment(row, code, float(spans[start, 0]), float(spans[stop - 1, 1]), confidence)
 
     def __repr__(self) -> str:
         return f"<Exploration of {len(self.run.folder.records)} records>"
