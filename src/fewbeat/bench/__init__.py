@@ -28,6 +28,7 @@ BENCHMARKS = {
     "coverage": ("teaching.coverage", "coverage"),
     "review": ("speed.review", "review_speed"),
     "holter": ("waves.holter", "holter"),
+    "events": ("waves.events", "events"),
     "speed": ("speed", "speed"),
 }
 

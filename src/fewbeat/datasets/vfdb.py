@@ -1,13 +1,9 @@
 """The MIT-BIH Malignant Ventricular Ectopy Database: Holter excerpts with rhythms marked, but no beats."""
 
-from dataclasses import dataclass
-from itertools import pairwise
-from typing import NamedTuple
-
 import wfdb
 
 from fewbeat.core.folders import dataset_folder
-from fewbeat.core.recording import Recording
+from fewbeat.datasets.mitdb import Rhythm, WithRhythms, read_rhythms
 from fewbeat.io import read
 
 CREDIT = "ODC-By 1.0; Greenwald 1986"
@@ -28,30 +24,15 @@ _CORRECTIONS = {
 }
 
 
-class Rhythm(NamedTuple):
-    name: str
-    start_s: float
-    end_s: float
-
-
-@dataclass(frozen=True)
-class Annotated:
-    recording: Recording
-    rhythms: list[Rhythm]
-
-    def stretches(self, *names: str) -> list[tuple[float, float]]:
-        return [(start_s, end_s) for name, start_s, end_s in self.rhythms if name in names]
-
-
-def load(record: str) -> Annotated:
+def load(record: str) -> WithRhythms:
     """Two leads of unknown position. A test record's marks are as published."""
     header = dataset_folder("vfdb") / f"{record}.hea"
     recording, marks = read(header), wfdb.read_annotations(header.with_suffix(".atr"))
-    names = [note.strip("(\0") for note in marks.aux_note]
-    edges_s = pairwise([*(marks.sample / recording.fs).tolist(), recording.duration_s])
-    rhythms = [Rhythm(_SYNONYMS.get(name, name), *span) for name, span in zip(names, edges_s, strict=True)]
+    rhythms = [
+        each._replace(name=_SYNONYMS.get(each.name, each.name)) for each in read_rhythms(marks, recording)
+    ]
     for name, start_s, end_s in _CORRECTIONS.get(record, []):
         before = [each._replace(end_s=min(each.end_s, start_s)) for each in rhythms if each.start_s < start_s]
         after = [each._replace(start_s=max(each.start_s, end_s)) for each in rhythms if each.end_s > end_s]
         rhythms = [*before, Rhythm(name, start_s, end_s), *after]
-    return Annotated(recording, [each for each in rhythms if each.name and each.end_s - each.start_s >= 1])
+    return WithRhythms(recording, [each for each in rhythms if each.name and each.end_s - each.start_s >= 1])

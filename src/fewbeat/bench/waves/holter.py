@@ -1,64 +1,68 @@
-"""Atrial fibrillation in long recordings: taught from five stretches of MIT-BIH DS1, found in DS2."""
+"""Windows of longer recordings: lasting fibrillation, an event in a clip, and what is refused as noise."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import cycle
-from pathlib import Path
 
 import numpy as np
-import wfdb
 
 from fewbeat.bench import Request, Result
 from fewbeat.bench.statistics import t_interval
-from fewbeat.core.arrays import Bools
-from fewbeat.core.folders import dataset_folder
-from fewbeat.datasets.holdout import MITDB_DS1, MITDB_DS2
-from fewbeat.io import ReadOptions
+from fewbeat.core.arrays import Bools, Floats
+from fewbeat.core.recording import Recording
+from fewbeat.datasets import chapman, mitdb, nstdb, vfdb
+from fewbeat.datasets.holdout import MITDB_DS1, MITDB_DS2, VFDB_TEST
+from fewbeat.encoder.embed import embed_recordings
+from fewbeat.encoder.saved import SavedEncoder
+from fewbeat.io import ReadOptions, read
 from fewbeat.io.labels import Label
 from fewbeat.jobs.predict import apply_model
 from fewbeat.jobs.teach import teach
+from fewbeat.run.examples import cut_stretch
 
+STEPS_A_SECOND = 10
 _EXAMPLES, _STRETCH_S, _DRAWS = 5, 30, 10
-_RECORD_S = 1805
-_SETTING = f"{_EXAMPLES} stretches of {_STRETCH_S} s"
+_RECORD_S, _LONGEST_S = 1805, 2101
+_CLIPS, _IN_FOLDER = 40, {"SR": 200, "SB": 200, "ST": 60, "SA": 60, "SVT": 30}
 
 
 def holter(request: Request) -> Iterator[Result]:
-    """Each draw takes other stretches. An episode is false if its record has no fibrillation at all."""
-    folder = dataset_folder("mitdb")
-    paths = {record: folder / f"{record}.hea" for record in {*MITDB_DS1, *MITDB_DS2}}
-    truth = {record: fibrillating_seconds(path) for record, path in paths.items()}
-    clear_hours = sum(not truth[record].any() for record in MITDB_DS2) * _RECORD_S / 3600
     for encoder in request.methods or ("base",):
-        figures = []
-        for draw in range(request.runs or _DRAWS):
-            labels = _draw_stretches(
-                {record: truth[record] for record in MITDB_DS1}, np.random.default_rng(draw)
-            )
-            run = teach([paths[record] for record in MITDB_DS1], labels, encoder=encoder)
-            findings = apply_model(run.model, [paths[record] for record in MITDB_DS2], ReadOptions())
-            found, false = {record: np.zeros(_RECORD_S, bool) for record in MITDB_DS2}, 0
-            for episode in findings.predictions.episodes:
-                record = findings.folder.records[episode.row].record
-                found[record][round(episode.start_s) : round(episode.end_s)] = True
-                false += not truth[record].any()
-            called, real = (
-                np.concatenate([seconds[record] for record in MITDB_DS2]) for seconds in (found, truth)
-            )
-            figures.append(
-                (called[real].mean(), (called & real).sum() / max(called.sum(), 1), false / clear_hours)
-            )
-        metrics = ("time_found", "time_precision", "false_episodes_an_hour")
-        for metric, values in zip(metrics, zip(*figures, strict=True), strict=True):
-            yield Result(encoder, _SETTING, metric, *t_interval(values))
+        yield from _atrial_fibrillation(encoder, request.runs or _DRAWS)
+        yield from _events_in_clips(encoder, request.runs or _DRAWS)
+        yield from _refusals(encoder)
 
 
-def fibrillating_seconds(header: Path) -> Bools:
-    marks = wfdb.read_annotations(header.with_suffix(".atr"))
-    seconds = np.zeros(_RECORD_S, bool)
-    for sample, note in zip(marks.sample, marks.aux_note, strict=True):
-        if note.startswith("("):  # a rhythm begins, and lasts until the next
-            seconds[round(sample / marks.fs) :] = note.rstrip("\0") == "(AFIB"
-    return seconds
+def covered(stretches: Iterable[Sequence[float] | Floats]) -> Bools:
+    """Each tenth of a second of a record that lies in one of these."""
+    steps = np.zeros(_LONGEST_S * STEPS_A_SECOND, bool)
+    for start_s, end_s in stretches:
+        steps[round(start_s * STEPS_A_SECOND) : round(end_s * STEPS_A_SECOND)] = True
+    return steps
+
+
+def _atrial_fibrillation(encoder: str, draws: int) -> Iterator[Result]:
+    """Taught from five stretches of DS1, found in DS2. An episode is false if its record has none at all."""
+    truth = {record: covered(mitdb.load(record).stretches("AFIB")) for record in MITDB_DS1 + MITDB_DS2}
+    real = np.concatenate([truth[record] for record in MITDB_DS2])
+    clear_hours = sum(not truth[record].any() for record in MITDB_DS2) * _RECORD_S / 3600
+    scores = []
+    for draw in range(draws):
+        labels = _draw_stretches({record: truth[record] for record in MITDB_DS1}, np.random.default_rng(draw))
+        run = teach(list(map(mitdb.header, MITDB_DS1)), labels, encoder=encoder)
+        findings = apply_model(run.model, list(map(mitdb.header, MITDB_DS2)), ReadOptions())
+        found: dict[str, list[tuple[float, float]]] = {record: [] for record in MITDB_DS2}
+        for episode in findings.predictions.episodes:
+            found[findings.folder.records[episode.row].record].append((episode.start_s, episode.end_s))
+        called = np.concatenate([covered(own) for own in found.values()])
+        false = sum(len(own) for record, own in found.items() if not truth[record].any())
+        scores.append(
+            (called[real].mean(), (called & real).sum() / max(called.sum(), 1), false / clear_hours)
+        )
+    metrics = ("time_found", "time_precision", "false_episodes_an_hour")
+    for metric, values in zip(metrics, zip(*scores, strict=True), strict=True):
+        yield Result(
+            encoder, f"{_EXAMPLES} stretches of {_STRETCH_S} s", metric, *t_interval(values), runs=draws
+        )
 
 
 def _draw_stretches(truth: dict[str, Bools], rng: np.random.Generator) -> list[Label]:
@@ -67,12 +71,56 @@ def _draw_stretches(truth: dict[str, Bools], rng: np.random.Generator) -> list[L
         record: [
             start
             for start in rng.permutation(_RECORD_S // _STRETCH_S) * _STRETCH_S
-            if seconds[start : start + _STRETCH_S].all()
+            if steps[start * STEPS_A_SECOND : (start + _STRETCH_S) * STEPS_A_SECOND].all()
         ]
-        for record, seconds in truth.items()
+        for record, steps in truth.items()
     }
     turns = zip(
         range(_EXAMPLES), cycle(rng.permutation([record for record in starts if starts[record]]).tolist())
     )
     chosen = [(record, float(starts[record][turn])) for turn, record in turns]
     return [Label(record, "AF", None, start_s, start_s + _STRETCH_S) for record, start_s in chosen]
+
+
+def _events_in_clips(encoder: str, draws: int) -> Iterator[Result]:
+    """Taught from five strips of `chapman-partial`. A clip has another anywhere in 18 s of sinus rhythm."""
+    table, rng = chapman.partial_records(), np.random.default_rng(0)
+    paths = {name: rng.permutation(table["path"][table["label"] == name]).tolist() for name in _IN_FOLDER}
+    folder = [path for name, count in _IN_FOLDER.items() for path in paths[name][:count]]
+    sinus, fast = ([read(path) for path in paths[name][-_CLIPS:]] for name in ("SR", "SVT"))
+
+    def clip(host: Recording, event: Recording) -> Recording:
+        before, after = np.split(np.tile(host.signal, 2), [rng.integers(2 * host.n_samples)], axis=1)
+        return Recording(np.hstack([before, event.signal, after]), host.fs, host.leads)
+
+    tests = {
+        "9 s of SVT alone": fast,
+        "9 s of SVT in 27 s": list(map(clip, sinus, fast)),
+        "27 s without SVT": list(map(clip, sinus, sinus[::-1])),
+    }
+    shares: dict[str, list[float]] = {setting: [] for setting in tests}
+    for _ in range(draws):
+        examples = rng.choice(paths["SVT"][: _IN_FOLDER["SVT"]], _EXAMPLES, replace=False)
+        model = teach(folder, {path.stem: "SVT" for path in examples}, encoder=encoder).model
+        for setting, clips in tests.items():
+            found = apply_model(model, {str(row): each for row, each in enumerate(clips)}, ReadOptions())
+            shares[setting].append(found.predictions.labels.count("SVT") / _CLIPS)
+    for setting, values in shares.items():
+        yield Result(encoder, setting, "found", *t_interval(values), runs=draws)
+
+
+def _refusals(encoder: str) -> Iterator[Result]:
+    """The share of windows that get no embedding, and so no class."""
+    opened, noise = SavedEncoder.open(encoder), nstdb.noise(360, "test")
+    recordings = {
+        "ventricular fibrillation": [
+            cut_stretch(record.recording, start_s, end_s)
+            for record in map(vfdb.load, VFDB_TEST)
+            for start_s, end_s in record.stretches("VF")
+            if end_s - start_s >= opened.card.window_s
+        ],
+        "recorded noise": [Recording(pair, 360) for pair in np.split(noise, len(nstdb.KINDS))],
+    }
+    for setting, own in recordings.items():
+        embeddings = np.concatenate([each.embeddings for each in embed_recordings(own, opened)])
+        yield Result(encoder, setting, "refused", float(np.isnan(embeddings[:, 0]).mean()))

@@ -103,11 +103,7 @@ def class_results(records: Sequence[Annotated], found: Sequence[Beats]) -> Itera
 
 
 def noise_stress(method: str, detector: Detector, records: Sequence[Annotated]) -> Iterator[Result]:
-    """A minute of each record with noise that no model was trained on.
-
-    As in the Noise Stress Test, the signal's power is that of a sine wave as tall as its QRS complexes, and
-    the noise's is taken about the mean of each second.
-    """
+    """A minute of each record with noise that no model was trained on."""
     fs = round(records[0].recording.fs)
     noise, count = nstdb.noise(fs, "test"), _STRESS_S * fs
     for kind, channels in zip(nstdb.KINDS.values(), np.split(noise, len(nstdb.KINDS)), strict=True):
@@ -117,12 +113,20 @@ def noise_stress(method: str, detector: Detector, records: Sequence[Annotated]) 
             for place, record in enumerate(records):
                 lead, beats_s = _stress_minute(record)
                 piece = pieces[place % len(pieces)]
-                height = np.median(
-                    np.ptp(around(lead, (beats_s * fs).astype(int), fs // 20, fs // 20), axis=1)
-                )
-                gain = np.sqrt(height**2 / 8 / 10 ** (snr_db / 10) / piece.reshape(-1, fs).var(axis=1).mean())
-                counts.append(_counts(beats_s, detector(lead + gain * (piece - piece.mean()), fs)))
+                counts.append(_counts(beats_s, detector(with_noise(lead, beats_s, piece, fs, snr_db), fs)))
             yield Result(method, f"{kind}, {snr_db} dB", "F1", *macro_f1(np.array(counts)))
+
+
+def with_noise(lead: Floats, beats_s: Floats, noise: Floats, fs: int, snr_db: float) -> Floats:
+    """As in the Noise Stress Test, the signal's power is that of a sine wave as tall as its QRS complexes.
+
+    The noise's is taken about the mean of each second.
+    """
+    beats = (beats_s[beats_s < len(lead) / fs] * fs).astype(int)
+    height = np.median(np.ptp(around(lead, beats, fs // 20, fs // 20), axis=1))
+    gain = np.sqrt(height**2 / 8 / 10 ** (snr_db / 10) / noise.reshape(-1, fs).var(axis=1).mean())
+    noisy: Floats = lead + gain * (noise - noise.mean())
+    return noisy
 
 
 def _stress_minute(record: Annotated) -> tuple[Floats, Floats]:
