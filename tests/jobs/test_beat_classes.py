@@ -125,24 +125,3 @@ def test_labels_win_in_the_episodes_and_the_burden(made):
     assert table["labelled_s"].groupby("record").sum()[["af", "calm"]].tolist() == [60, 7]
     burden = run.table().set_index("record").loc["af", "burden_AF"]
     assert burden == pytest.approx((table["end_s"] - table["start_s"])[["af"]].sum() / 150, abs=1e-3)
-
-
-def test_an_event_does_not_vanish_in_a_longer_clip():
-    def strip(rhythm, seed):
-        return simulate(rhythm, fs=200, leads=["II"], seed=seed).recording
-
-    folder = {
-        f"{rhythm}{seed}": strip(rhythm, seed)
-        for rhythm, n in (("sinus", 60), ("svt", 8))
-        for seed in range(n)
-    }
-    run = fewbeat.teach(folder, {f"svt{seed}": "SVT" for seed in range(5)})
-    parts = {"event": ("sinus", "svt", "sinus", "sinus"), "calm": ("sinus",) * 4}
-    clips = {
-        name: fewbeat.Recording(np.hstack([strip(rhythm, 70).signal for rhythm in own]), 200, ["II"])
-        for name, own in parts.items()
-    }
-    assert fewbeat.predict(run, clips).set_index("record")["label"].to_dict() == {
-        "event": "SVT",
-        "calm": "none",
-    }

@@ -1,9 +1,11 @@
 """Embedding a batch of files, here or on a cluster's worker, without doing again what the cache holds."""
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -31,6 +33,7 @@ from fewbeat.signal.copies import landmarks
 from fewbeat.signal.fingerprint import fingerprint
 
 LONG_S = 65.0  # a longer recording is judged window by window, a shorter one is one piece
+_PART_LENGTH, _PART_HOP = 0.6, 0.4  # as shares of a window
 
 
 class EmbeddedFile(NamedTuple):
@@ -39,7 +42,7 @@ class EmbeddedFile(NamedTuple):
     spans: Floats  # (pieces, 2)
     embeddings: Floats  # (pieces, features)
     leads: Bools  # (pieces, 12)
-    clip_windows: Floats  # the embeddings of which a clip's is the mean
+    clip_windows: Floats  # the embeddings of a clip's parts
     landmarks: Ints  # none of a long recording, where they would take a second reading
 
 
@@ -106,7 +109,14 @@ class FileEmbedder:
 
     def _embed_short(self, files: list[_Opened]) -> list[Entry]:
         recordings = [file.recording for file in files]
-        entries = list(map(_entry, recordings, embed_recordings(recordings, self.encoder)))
+        cuts = [_clip_parts(each, self.encoder.card.window_s) for each in recordings]
+        parts = (each.embeddings for each in embed_recordings(list(chain(*cuts)), self.encoder))
+        entries = [
+            _entry(recording, embedded, *islice(parts, len(own)))
+            for recording, embedded, own in zip(
+                recordings, embed_recordings(recordings, self.encoder), cuts, strict=True
+            )
+        ]
         cache.remember({file.key: entry for file, entry in zip(files, entries, strict=True)})
         return entries
 
@@ -130,11 +140,21 @@ def _part(key: Key | None, recording: Recording, encoder: SavedEncoder, part: sl
     return Embedded(spans, embeddings, flags, leads)
 
 
-def _entry(recording: Recording, embedded: Embedded) -> Entry:
+def _clip_parts(recording: Recording, window_s: float) -> list[Recording]:
+    """They overlap, so that an event nearly as long as a window fills one wherever it lies."""
+    if recording.duration_s > LONG_S or recording.count_stretches(window_s) < 2:
+        return []
+    length, hop = (round(share * window_s * recording.fs) for share in (_PART_LENGTH, _PART_HOP))
+    last = recording.n_samples - length
+    starts = np.linspace(0, last, 1 + math.ceil(last / hop)).astype(int)
+    return [Recording(recording.signal[:, at : at + length], recording.fs, recording.leads) for at in starts]
+
+
+def _entry(recording: Recording, embedded: Embedded, *clip_parts: Floats) -> Entry:
     spans, embeddings, duration_s = embedded.spans, embedded.embeddings, recording.duration_s
-    leads, clip_windows = embedded.leads, embeddings[:0]
+    leads, clip_windows = embedded.leads, np.vstack([embeddings[:0], *clip_parts])
     if duration_s <= LONG_S and len(spans) > 1:
-        leads, clip_windows = leads.any(axis=0, keepdims=True), embeddings
+        leads = leads.any(axis=0, keepdims=True)
         spans, embeddings = np.array([[0.0, duration_s]]), mean_embedding(embeddings)[None]
     marks = landmarks(recording) if len(embedded.spans) <= PART else np.empty((0, 2), np.int32)
     about = [recording.format, recording.fs, ",".join(recording.leads), duration_s, embedded.quality]

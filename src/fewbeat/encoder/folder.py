@@ -46,7 +46,7 @@ class EmbeddedFolder:
     embeddings: Floats  # (pieces, features); NaN where no lead was usable
     leads: Bools | None = None  # (pieces, 12): the usable standard leads. A saved run does not keep them
     held: object = None  # keeps records in memory readable
-    # A clip of a few windows is one piece, their mean. These are the windows, and the piece of each.
+    # A clip of a few windows is one piece, their mean. These embed its parts, and name the piece of each.
     clip_windows: Floats = field(default_factory=lambda: np.empty((0, 0), np.float32))
     clip_of: Ints = field(default_factory=lambda: np.empty(0, int))
     of_beats: bool = False

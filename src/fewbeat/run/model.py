@@ -47,6 +47,7 @@ class Model:
     min_beats: Mapping[str, int] = field(default_factory=dict)
     beats: "Model | None" = None  # for the classes of beats, in a model that has classes of windows too
     lead_sets: Sequence[LeadSet] = ()  # of its examples
+    event_costs: Sequence[float] = ()  # see clips.py. Without them, a clip is judged by its mean alone
 
     @property
     def task(self) -> Task | Literal["none"]:
@@ -75,6 +76,13 @@ class Model:
         assert isinstance(self.head, Classifier)
         return self.head.probabilities(scores)
 
+    def evidence(self, scores: Floats) -> Floats:
+        """For each row and class, log-odds that are above 0 where the row would get the class."""
+        assert isinstance(self.head, Classifier)
+        odds = 1 / (1 / self.probabilities(scores)[:, :-1].clip(1e-9, 1 - 1e-9) - 1)
+        evidence: Floats = np.maximum(np.log(odds * (1 / np.asarray(self.head.threshold) - 1)), scores)
+        return evidence
+
     def scores(self, embeddings: Floats) -> Floats:
         """The log-odds of each class, or one column of values. NaN where the embedding is."""
         usable = np.isfinite(embeddings[:, 0])
@@ -101,6 +109,7 @@ class Model:
             "classes": self.classes,
             "use_leads": self.use_leads,
             "lead_sets": self.lead_sets,
+            "event_costs": self.event_costs,
             "min_beats": self.min_beats,
             "has_beats": self.beats is not None,
         }
@@ -130,7 +139,8 @@ class Model:
             )
             beats = cls.load(folder / _BEATS_FOLDER, encoder) if card.get("has_beats") else None
             leads = [tuple(own) for own in card.get("lead_sets", [])]
-            return cls(encoder, head, card["classes"], card["use_leads"], min_beats, beats, leads)
+            costs = card.get("event_costs", ())
+            return cls(encoder, head, card["classes"], card["use_leads"], min_beats, beats, leads, costs)
         except (SafetensorError, OSError, KeyError, TypeError) as error:
             raise FewbeatError(
                 f"The model in {folder} is damaged ({error}). Restore it or teach it again."

@@ -11,13 +11,12 @@ import numpy as np
 from fewbeat.core.arrays import Bools, Floats, Ints
 from fewbeat.encoder.folder import EmbeddedFolder
 from fewbeat.heads.calibration import sigmoid
-from fewbeat.heads.classifier import NO_CLASS, Classifier
+from fewbeat.heads.classifier import NO_CLASS
 from fewbeat.io.labels import NONE, Label
 from fewbeat.run.beat_classes import labels_for
+from fewbeat.run.clips import with_events
 from fewbeat.run.model import Model
 from fewbeat.run.segments import Segment, Track, beat_track, record_log_odds, window_track
-
-_EVENT_ODDS = 0.5  # that a clip's finding shows in one part alone, and not throughout
 
 
 @dataclass(frozen=True)
@@ -57,11 +56,11 @@ class Predictions:
 def predict_folder(model: Model, folder: EmbeddedFolder, labels: Sequence[Label] = ()) -> Predictions:
     """In long recordings, `labels` overrule the model."""
     piece_scores = model.scores(folder.embeddings)
-    with_events = _with_events(piece_scores, model, folder)
-    piece_scores = piece_scores if model.closed else with_events  # a closed run names the prevailing class
+    raised = with_events(piece_scores, model, folder)
+    piece_scores = piece_scores if model.closed else raised  # a closed run names the prevailing class
     scores, columns = piece_scores[folder.first_piece[:-1]], np.arange(len(model.classes))
     choice, confidence = model.decide(scores)
-    present = (with_events[folder.first_piece[:-1]][:, columns] > 0) | (choice[:, None] == columns)
+    present = (raised[folder.first_piece[:-1]][:, columns] > 0) | (choice[:, None] == columns)
     counts, burdens = np.full((2, *present.shape), np.nan)
     called = np.zeros((len(piece_scores) * folder.of_beats, len(columns)), bool)
     episodes: list[Segment] = []
@@ -95,23 +94,13 @@ def predict_folder(model: Model, folder: EmbeddedFolder, labels: Sequence[Label]
     )
 
 
-def _with_events(piece_scores: Floats, model: Model, folder: EmbeddedFolder) -> Floats:
-    """A clip has a finding if its mean shows it, or one part does clearly enough to outweigh their number."""
-    if not model.classes or not len(folder.clip_of):
-        return piece_scores
-    costs = np.log(np.bincount(folder.clip_of)[folder.clip_of, None] / _EVENT_ODDS)
-    scores = piece_scores.copy()
-    np.fmax.at(scores, folder.clip_of, model.scores(folder.clip_windows) - costs)
-    return scores
-
-
 def _tracks(
     model: Model, folder: EmbeddedFolder, row: int, scores: Floats, labels: list[Label]
 ) -> tuple[list[Track], Floats]:
     """For each class of a long recording: where it is, and the log-odds that it is anywhere."""
     tracks, strongest = [], []
     is_run = np.array([model.min_beats.get(name, 1) > 1 for name in model.classes])
-    evidence = _beat_evidence(scores, is_run, model.closed) if folder.of_beats else _evidence(scores, model)
+    evidence = _beat_evidence(scores, is_run, model.closed) if folder.of_beats else model.evidence(scores)
     for name, own, scale in zip(model.classes, evidence.T, is_run, strict=True):
         rivals = {NONE, *np.array(model.classes)[is_run == scale].tolist()} - {name}
         # A class given to a whole recording says that it is there, but not where.
@@ -133,17 +122,6 @@ def _beat_evidence(scores: Floats, is_run: Bools, closed: bool) -> Floats:
         rivals = scores[:, (is_run == scale) & (np.arange(len(is_run)) != column)]
         none = -math.inf if closed and rivals.size and not scale else 0
         evidence[:, column] -= rivals.max(axis=1, initial=none)
-    return evidence
-
-
-def _evidence(window_scores: Floats, model: Model) -> Floats:
-    """For each window and class, log-odds that are above 0 where the window alone would get the class."""
-    chances = model.probabilities(window_scores)[:, :-1].clip(1e-9, 1 - 1e-9)
-    assert isinstance(model.head, Classifier)
-    threshold = np.asarray(model.head.threshold)
-    evidence: Floats = np.maximum(
-        np.log(chances / (1 - chances) * (1 - threshold) / threshold), window_scores
-    )
     return evidence
 
 

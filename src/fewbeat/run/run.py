@@ -25,6 +25,7 @@ from fewbeat.io.folder.scan import Skipped
 from fewbeat.io.labels import NONE, Label
 from fewbeat.run.beat_classes import brief_classes, fewest_beats, fit_beat_model, labels_for
 from fewbeat.run.beat_folder import at_other_resolution
+from fewbeat.run.clips import with_event_costs
 from fewbeat.run.examples import Example, Examples, gather_examples
 from fewbeat.run.model import Model, Task, fit_model
 from fewbeat.run.origin import Origin
@@ -83,7 +84,7 @@ class Run:
             if of_beats:
                 model = fit_beat_model(encoder, examples, pieces, min_beats, closed)
             else:
-                model = fit_model(encoder, examples, pieces, closed, task)
+                model = with_event_costs(fit_model(encoder, examples, pieces, closed, task), pieces, examples)
             model = replace(model, use_leads=options.use_leads)
             return cls(pieces, options, list(labels), metadata, patients, examples, model)
 
