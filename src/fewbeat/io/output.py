@@ -32,6 +32,7 @@ REVIEW_FOLDER = "review"
 _DATA = re.compile(r"ecgs/.*|labels\.csv|truth\.csv|fewbeat-signals\.h5")
 # Text that already starts with the guard is guarded again, so that reading it back is exact.
 _FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[-=+@＝＋－＠])")
+_clear_dead_drafts_once = lru_cache(clear_dead_drafts)  # a folder may get a file for each record
 _NUMBER = re.compile(r"-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 
 
@@ -116,6 +117,7 @@ def whole_file(path: Path | str, part_of: Path | None = None) -> Iterator[Path]:
     """Yield a temporary path, which becomes the result `path` if the block succeeds."""
     path = Path(path)
     _check_replaceable(path)
+    _clear_dead_drafts_once(path.resolve().parent)
     with state_file(path) as draft:
         yield draft
         # The file may have changed meanwhile.

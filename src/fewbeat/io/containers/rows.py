@@ -11,6 +11,7 @@ from fewbeat.io.channels import is_lead
 from fewbeat.io.containers.axes import FEWEST_SAMPLES, MOST_LEADS, Hints
 from fewbeat.io.containers.stores import Variables
 from fewbeat.io.containers.variables import IDS, LABELS, PATIENTS, RATE
+from fewbeat.io.formats.parquet import stated_rate
 from fewbeat.io.source import MAX_LOADED_BYTES, MAX_TEXT_BYTES, check_size, read_bytes
 from fewbeat.io.text import encoding_of, plain
 
@@ -96,7 +97,7 @@ def parquet_variables(path: Path) -> Variables | None:
             return None
         values = sum(group.column(n).num_values for group in groups for n in range(group.num_columns))
         check_size(8 * values, MAX_LOADED_BYTES, "Save it as .npy or HDF5.")
-        notes = {"fs": np.array(float(fs))} if (fs := (schema.metadata or {}).get(b"fs")) else {}
+        notes = {"fs": np.array(fs)} if (fs := stated_rate(schema)) else {}
         found = frame_variables(table.read(use_threads=False).to_pandas())
     return found and notes | found
 

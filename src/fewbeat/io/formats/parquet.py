@@ -1,6 +1,8 @@
 """Parquet tables."""
 
+import json
 from pathlib import Path
+from typing import Any
 
 from fewbeat.core.errors import require
 from fewbeat.io.source import MAX_LOADED_BYTES, Source, check_channel_count, check_size
@@ -15,6 +17,13 @@ def open_file(path: Path) -> Source:
         table = ParquetFile(file)
         check_channel_count(table.metadata.num_columns)
         check_size(8 * table.metadata.num_rows * table.metadata.num_columns, MAX_LOADED_BYTES)
-        notes = table.schema_arrow.metadata or {}
-        fs = float(notes[b"fs"]) if b"fs" in notes else None
-        return from_frame("Parquet", table.read(use_threads=False).to_pandas(), fs)
+        return from_frame(
+            "Parquet", table.read(use_threads=False).to_pandas(), stated_rate(table.schema_arrow)
+        )
+
+
+def stated_rate(schema: Any) -> float | None:
+    """From the metadata, or from a DataFrame's `attrs`, which older releases of pyarrow do not restore."""
+    notes = schema.metadata or {}
+    fs = notes.get(b"fs") or json.loads(notes.get(b"PANDAS_ATTRS", "{}")).get("fs")
+    return float(fs) if fs else None
