@@ -42,13 +42,17 @@ class Selection:
     notes: tuple[str, ...]
 
     def load(self, start: int, stop: int) -> Floats:
+        rates = [lead.fs for lead in self.stored]
         signal = np.empty((len(self.stored), stop - start), np.float32)
-        for rate in {lead.fs for lead in self.stored}:
+        for rate in set(rates):
             own = [lead for lead in self.stored if lead.fs == rate]
             values = self._at_common_rate([lead.row for lead in own], rate, start, stop)
             if any(lead.millivolts != 1 for lead in own):
                 values = values * np.array([lead.millivolts for lead in own])[:, None]
-            signal[slice(None) if own == self.stored else [lead.fs == rate for lead in self.stored]] = values
+            if own == self.stored:
+                signal = np.require(values, np.float32, ["C", "W", "O"])  # copied only where it must be
+            else:
+                signal[np.equal(rates, rate)] = values
         signal[np.isinf(signal)] = np.nan
         names = [lead.name for lead in self.stored]
         if names == self.leads:

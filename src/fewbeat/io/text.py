@@ -13,10 +13,13 @@ def encoding_of(data: bytes) -> str:
     """UTF-8, or what Windows writes: UTF-16 and its Western code page."""
     from charset_normalizer import from_bytes
 
-    match = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
-    if match is None:
+    matches = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
+    if not matches:
         raise FewbeatError("is not text in a known encoding. Save it as CSV in UTF-8.")
-    return match.encoding
+    # Valid UTF-8 is no accident, though a table may look tidier in the code page.
+    return (
+        "utf_8" if any("utf_8" in match.could_be_from_charset for match in matches) else matches[0].encoding
+    )
 
 
 def decode(data: bytes) -> str:

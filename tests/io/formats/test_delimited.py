@@ -138,6 +138,12 @@ def test_missing_values_in_a_single_column_are_gaps(tmp_path, ecg, cell):
     )
 
 
+def test_utf_8_is_not_taken_for_a_code_page(tmp_path, ecg):
+    lines = [f"2000-01-01T00:00:{i / 250:06.3f};{i * 4}.0;−{i % 99}" for i in range(500)]
+    recording = read(save(tmp_path, ["Phone timestamp;timestamp [ms];ecg [uV]", *lines]))
+    np.testing.assert_allclose(recording.signal[0], -(np.arange(500) % 99) / 1000, atol=1e-6)
+
+
 def test_missing_rows_are_gaps(tmp_path, ecg):
     recording = read(save(tmp_path, [HEADER, *rows(ecg)[:500], *rows(ecg)[800:]]))
     expected = ecg.mv.copy()

@@ -54,13 +54,15 @@ class _Records:
         places = np.rint(self.starts[first:last] * width).astype(np.int64) - start
         breaks = np.flatnonzero(np.diff(places) != width) + 1
         edges = sorted({*range(0, len(places), max(1, _BYTES_AT_ONCE // self.size)), *breaks, len(places)})
-        stretch = np.full((len(rows), stop - start), np.nan, np.float32)
+        stretch = np.empty((len(rows), stop - start), np.float32)
+        if len(breaks) or not len(places) or places[0] > 0 or places[-1] + width < stop - start:
+            stretch[:] = np.nan
         for low, high in pairwise(edges):
             is_all = self.is_loaded and high - low == self.count
             signals, at = (self.edf if is_all else self._read(first + low, high - low)).signals, places[low]
             for out, signal in zip(stretch[:, max(at, 0) :], (signals[row] for row in rows), strict=True):
-                values = (signal.data if _has_scale(signal) else signal.digital)[max(-at, 0) :][: len(out)]
-                out[: len(values)] = values
+                counts = signal.digital[max(-at, 0) :][: len(out)]
+                _calibrate(counts, signal, out[: len(counts)])
         return stretch
 
     def _read(self, first: int, count: int) -> Any:
@@ -73,7 +75,7 @@ class _Records:
         """When each record starts, counted in records."""
         labels = [signal.label for signal in self.edf.signals]
         if self.edf.reserved[3:5] != "+D" or _CLOCK not in labels:
-            return np.arange(self.count)
+            return np.arange(float(self.count))
         first = self.offset + self.edges[labels.index(_CLOCK)]
 
         def onsets(records: Sequence[int]) -> Floats:
@@ -84,7 +86,7 @@ class _Records:
             return np.asarray((seconds - seconds[0]) / self.edf.data_record_duration)
 
         if abs(onsets([0, self.count - 1])[1] - (self.count - 1)) < 1e-3:
-            return np.arange(self.count)
+            return np.arange(float(self.count))
         if np.any(np.diff(starts := onsets(range(self.count))) < 0.5):
             raise FewbeatError("has parts that overlap in time. Export it again.")
         return starts
@@ -110,6 +112,16 @@ def open_file(path: Path) -> Source:
     promised = records.header[236:244].strip()  # -1 while a recording is under way
     notes = length_notes(int(promised) if promised.isdigit() else 0, records.count)
     return Source("BDF" if records.is_bdf else "EDF", channels, load, patient, notes=notes)
+
+
+def _calibrate(counts: np.ndarray, signal: Any, out: Floats) -> None:
+    """In place and in single precision, which takes half the time of edfio's `data`."""
+    gain, offset = 1.0, 0.0
+    if _has_scale(signal):
+        gain = (signal.physical_max - signal.physical_min) / (signal.digital_max - signal.digital_min)
+        offset = signal.physical_max / gain - signal.digital_max
+    np.add(counts, offset, out=out, dtype=out.dtype)
+    out *= gain
 
 
 def _has_scale(signal: Any) -> bool:

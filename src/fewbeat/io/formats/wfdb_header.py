@@ -2,7 +2,7 @@
 
 import math
 import re
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -44,7 +44,7 @@ def read_header(path: Path) -> Header:
     check_size(size, _MAX_BYTES, "Check that it is a WFDB header.")
     text = read_bytes(path, 0, size).decode("utf-8-sig", errors="replace").rstrip("\0\x1a")
     lines = [line for line in map(str.strip, re.split("[\r\n]", text)) if line and not line.startswith("#")]
-    for parse in (lambda: _parse(lines[0].split(), lines[1:]), lambda: _ask_library(path)):
+    for parse in (partial(_parse, lines), partial(_ask_library, path)):
         try:
             return parse()
         except FewbeatError:
@@ -54,7 +54,8 @@ def read_header(path: Path) -> Header:
     raise FewbeatError("has a damaged WFDB header. Repair it, or copy the record again.")
 
 
-def _parse(record: list[str], lines: list[str]) -> Header:
+def _parse(lines: list[str]) -> Header:
+    record, lines = lines[0].split(), lines[1:]
     check_channel_count(n_signals := int(record[1]))
     fs = float(re.split("[/(]", record[2])[0]) if len(record) > 2 else None
     n_frames = int(record[3]) or None if len(record) > 3 else None

@@ -86,7 +86,8 @@ def _role(title: Title, values: Floats, n_columns: int) -> Title:
 
 def _rises(values: Floats) -> bool:
     steps = np.diff(values[:20_000][np.isfinite(values[:20_000])])
-    return bool(np.sum(steps > 0) > max(0.04 * len(steps), 10 * np.sum(steps < 0)) > 2 * np.sum(steps < 0))
+    up, down = int(np.sum(steps > 0)), int(np.sum(steps < 0))
+    return up > max(0.04 * len(steps), 10 * down) and down < 0.02 * len(steps)
 
 
 def _holds_signal(title: Title, values: Floats) -> bool:

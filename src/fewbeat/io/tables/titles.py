@@ -60,7 +60,7 @@ def parse_title(title: str, unit_cell: str = "") -> Title:
     """Read a title such as "II (mV)", "ecg_uv" or "Time [ms]", with the cell below it if that is a unit."""
     name, unit = _split_unit(unicodedata.normalize("NFKC", title).strip("#'\" "))
     unit, word = unit or _bare_unit(unit_cell) or None, plain(name)
-    role = next((role for role, words in _ROLES.items() if re.fullmatch(words, word)), "signal")
+    role: Role = next((role for role, words in _ROLES.items() if re.fullmatch(words, word)), "signal")
     if role == "time" or (not word and time_unit(unit or "")):
         return Title("time", name, time_unit(unit or ""))
     if role != "signal" and not (role == "grouping" and unit):

@@ -33,7 +33,7 @@ def read_values(file: TextIO, layout: Layout) -> Any:
         block = "".join(["\n", following, file.read(_BLOCK_CHARACTERS), file.readline()])
         is_last = len(following := file.read(_FOOTER_CHARACTERS)) < _FOOTER_CHARACTERS
         block = _without_footer(block + following, layout) if is_last else block
-        if len(layout.kinds) == 1:  # a spreadsheet saves an empty cell as an empty line
+        if len(layout.kinds) == 1 and "\n" * 4 in block:  # a spreadsheet saves an empty cell as an empty line
             block = re.sub(r"\n\n\n\n+", lambda run: "\nNaN" * (len(run[0]) - 1) + "\n", block)
         with suppress(pd.errors.EmptyDataError):
             frames.append(_read_block(block, line, layout, types))
