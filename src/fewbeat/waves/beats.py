@@ -20,6 +20,8 @@ CLASSIFIER = SHIPPED / "beat-classifier"
 SEEN_REACH = round(0.4 * RATE_HZ)  # the classifier sees this much of a shape; the rest is room to stretch
 CONTEXT = 100  # no beat farther away than this sways a class
 _BEATS_AT_ONCE = 400
+# Of each class, to a doubtful tachycardia. Fast sinus rhythm with bundle-branch block can pass for one.
+_RESISTANCE = np.array([2, 1, 1, 1, 2])
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,9 @@ def class_probabilities(beats: Detections, classifier: Callable[..., Floats]) ->
     """(beats, CLASSES). A ventricular tachycardia leaves no usual beat to compare with, so it overrules."""
     shapes = beats.shape[:, SHAPE_REACH - SEEN_REACH : SHAPE_REACH + SEEN_REACH]
     logits = classifier(*(values[None].astype(np.float32) for values in (shapes, beats.cycle_s, beats.lead)))
-    odds, ventricular = np.exp(logits[0] - logits[0].max(axis=1, keepdims=True)), beats.ventricular[:, None]
-    probabilities: Floats = odds / odds.sum(axis=1, keepdims=True) * (1 - ventricular)
-    return probabilities + ventricular * (CLASSES == "V")
+    odds = np.exp(logits[0] - logits[0].max(axis=1, keepdims=True))
+    probabilities: Floats = (
+        odds / odds.sum(axis=1, keepdims=True) * (1 - beats.ventricular[:, None] ** _RESISTANCE)
+    )
+    probabilities[:, CLASSES == "V"] += 1 - probabilities.sum(axis=1, keepdims=True)
+    return probabilities

@@ -18,7 +18,7 @@ from fewbeat.waves.ventricular import countable_beats, ventricular_rhythm
 DETECTOR = SHIPPED / "beat-detector"
 SHAPE_REACH = round(0.48 * RATE_HZ)
 
-LEADS_AT_FIRST = 3
+_LEADS_AT_FIRST = 3
 _CLEAR = 0.3  # a lead's weight; where no lead reaches it, the other leads are consulted
 _PEAK_REACH = round(0.06 * RATE_HZ)
 _OTHER_WAY = 2.0  # how much larger a deflection must be to win against the lead's usual direction
@@ -35,7 +35,6 @@ class Detections:
     shape: Floats  # (beats, samples) of that lead, SHAPE_REACH either side of the peak
     ventricular: Floats  # the probability that it is part of a ventricular tachycardia
     views: Floats  # (beats, leads, samples): its shape in each of the first leads
-    clarity: Floats  # (beats, leads): the weight of each of those
 
     def __len__(self) -> int:
         return len(self.time_s)
@@ -64,8 +63,7 @@ def detect(
         found = replace(
             found,
             ventricular=rhythm.probability[middles],
-            views=np.stack([cut_shapes(lead, peaks) for lead in evidence.signal[:LEADS_AT_FIRST]], axis=1),
-            clarity=evidence.weight[:LEADS_AT_FIRST, middles].T,
+            views=np.stack([cut_shapes(lead, peaks) for lead in evidence.signal[:_LEADS_AT_FIRST]], axis=1),
         )
         fibrillation_s = block.seconds(np.column_stack(runs(rhythm.fibrillation))).clip(*block.own_s)
         return found[block.owns(block.seconds(middles))], fibrillation_s[np.diff(fibrillation_s)[:, 0] > 0]
@@ -74,8 +72,8 @@ def detect(
 
 
 def _enough_evidence(block: Block, rows: list[int], network: Network) -> Evidence:
-    evidence = Evidence.gather(block, rows[:LEADS_AT_FIRST], network)
-    if len(rows) > LEADS_AT_FIRST and evidence.weight.max(axis=0)[RATE_HZ:-RATE_HZ].min(initial=1) < _CLEAR:
+    evidence = Evidence.gather(block, rows[:_LEADS_AT_FIRST], network)
+    if len(rows) > _LEADS_AT_FIRST and evidence.weight.max(axis=0)[RATE_HZ:-RATE_HZ].min(initial=1) < _CLEAR:
         return Evidence.gather(block, rows, network)
     return evidence
 
@@ -88,8 +86,8 @@ def describe(signal: Floats, leads: Ints, middles: Ints, start_s: float = 0.0) -
     time_s = start_s + (peaks - origins).clip(0, signal.shape[1] - 1) / RATE_HZ
     cycle_s = np.diff(time_s, prepend=time_s[:1])
     cycle_s[cycle_s > _LONGEST_CYCLE_S] = 0
-    shapes, count = cut_shapes(padded.ravel(), peaks), len(middles)
-    return Detections(time_s, cycle_s, leads, shapes, np.zeros(count), shapes[:, None], np.ones((count, 1)))
+    shapes = cut_shapes(padded.ravel(), peaks)
+    return Detections(time_s, cycle_s, leads, shapes, np.zeros(len(middles)), shapes[:, None])
 
 
 def cut_shapes(signal: Floats, peaks: Floats) -> Floats:

@@ -16,7 +16,8 @@ STEP = 16  # samples for each of the network's outputs
 
 _LEAST_WEIGHT = 0.1  # no lead shows clear beats in fibrillation, and all of them count then
 _SMOOTHING = round(1.5 * RATE_HZ / STEP)
-_SHORTEST = 2 * RATE_HZ
+_SURER = 2.5  # beats that can be counted should be
+_SHORTEST, _LONGEST_GAP = 3 * RATE_HZ, RATE_HZ // 2
 _COUNTED_AT_ONCE = 5 * RATE_HZ
 _CYCLES = np.arange(round(0.2 * RATE_HZ), round(0.66 * RATE_HZ))
 _PERIODIC = 0.4  # the autocorrelation at one cycle
@@ -41,7 +42,7 @@ def ventricular_rhythm(evidence: Evidence, network: Network | None) -> Ventricul
     weight = weight + _LEAST_WEIGHT * (weight > 0)
     fused = (weight * odds / odds.sum(axis=1, keepdims=True)).sum(axis=0) / (weight.sum(axis=0) + 1e-9)
     ventricular, (tachycardia, fibrillation) = fused[1:].sum(axis=0), moving_sum(fused[1:], _SMOOTHING)
-    is_fibrillation = ((ventricular > 0.5) & (fibrillation > tachycardia)).repeat(STEP)[:count]
+    is_fibrillation = ((ventricular > 0.5) & (fibrillation > _SURER * tachycardia)).repeat(STEP)[:count]
     return VentricularRhythm(ventricular.repeat(STEP)[:count], _lasting(is_fibrillation))
 
 
@@ -77,9 +78,9 @@ def _cycle_peaks(signal: Floats) -> Ints:
 
 
 def _lasting(mask: Bools) -> Bools:
-    """Without gaps under half a second, and then without stretches under two seconds."""
+    """Without short gaps, and then without short stretches."""
     mask = mask.copy()
-    for value, shortest in ((False, _SHORTEST // 4), (True, _SHORTEST)):
+    for value, shortest in ((False, _LONGEST_GAP), (True, _SHORTEST)):
         for start, stop in zip(*runs(mask == value), strict=True):
             if stop - start < shortest:
                 mask[start:stop] = not value
