@@ -56,3 +56,15 @@ def test_only_the_beats_of_the_stretch_are_labelled():
     beats = Beats(np.array([3599.0, 3601.0, 3611.0]), np.array(["S", "V", "F"]))
     svg = ecg_paper(Recording(np.zeros(400_000), 100, ["II"]), 3600, beats=beats)
     assert texts(svg) == ["II", "V", "25 mm/s, 10 mm/mV, from 1:00:00"]
+
+
+@pytest.mark.parametrize("row", [0, 1, 2])
+@pytest.mark.parametrize(("peak_mv", "drawn_mv"), [(6.9, 6.9), (-6.9, -6.9), (25, 10)])
+def test_a_tall_complex_is_drawn_whole_or_marked_as_cut(row, peak_mv, drawn_mv):
+    signal = np.zeros((3, 1000))
+    signal[row, 400:403] = peak_mv
+    svg = ecg_paper(Recording(signal, 100))
+    y = traces_mm(svg)[row][:, 1]
+    assert max(y[0] - y, key=abs) == pytest.approx(10 * drawn_mv, abs=0.1)
+    assert y.min() > 0 and y.max() < float(ElementTree.fromstring(svg).get("viewBox").split()[3])
+    assert ("cut: reaches 25.0 mV" in texts(svg)) == (peak_mv != drawn_mv)

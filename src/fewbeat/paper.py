@@ -27,7 +27,8 @@ GRID = (
 
 
 _MARGIN_MM = 5  # above for the beats' labels, below for the caption
-_ABOVE_MV, _BELOW_MV, _MOST_MV = 1.5, 1.0, 5.0
+_ABOVE_MV, _BELOW_MV = 1.5, 1.0
+_MOST_MV = 10.0  # the range of a cart. Beyond it an artefact would make the paper metres tall.
 _STEPS_PER_MM = 10  # traces are stored as whole tenths of a millimetre
 _POINTS_PER_MM = 5
 _STRAIGHT = 0.6  # a point this few steps from the line through its neighbours is left out
@@ -48,7 +49,11 @@ class _Panel:
         values = signal[start : len(signal) * (part + 1) // parts]
         present = values[np.isfinite(values)]
         middle = np.partition(present, len(present) // 2)[len(present) // 2] if len(present) else 0
-        return cls(lead, row, start / fs, (values - middle).clip(-_MOST_MV, _MOST_MV))
+        return cls(lead, row, start / fs, values - middle)
+
+    @property
+    def drawn(self) -> Floats:
+        return self.values.clip(-_MOST_MV, _MOST_MV)
 
 
 class _Sheet:
@@ -56,11 +61,10 @@ class _Sheet:
 
     def __init__(self, panels: list[_Panel], duration_s: float, mm_per_s: float, mm_per_mv: float) -> None:
         self.duration_s, self.mm_per_s, self.mm_per_mv = duration_s, mm_per_s, mm_per_mv
-        last_row = panels[-1].row
-        top, bottom = (np.concatenate([p.values for p in panels if p.row == row]) for row in (0, last_row))
-        above = _whole_squares(mm_per_mv * np.fmax.reduce(top, initial=_ABOVE_MV))
-        below = _whole_squares(mm_per_mv * np.fmax.reduce(-bottom, initial=_BELOW_MV))
-        pitch = _whole_squares(mm_per_mv * (_ABOVE_MV + _BELOW_MV))
+        last_row, pitch = panels[-1].row, _whole_squares(mm_per_mv * (_ABOVE_MV + _BELOW_MV))
+        tops = [mm_per_mv * np.fmax.reduce(p.drawn, initial=_ABOVE_MV) - pitch * p.row for p in panels]
+        bottoms = [mm_per_mv * np.fmax.reduce(-p.drawn, initial=_BELOW_MV) + pitch * p.row for p in panels]
+        above, below = _whole_squares(max(tops)), _whole_squares(max(bottoms) - pitch * last_row)
         self.baselines = [_MARGIN_MM + above + pitch * row for row in range(last_row + 1)]
         self.width = LEFT_MM + _whole_squares(max(duration_s * mm_per_s, 50))
         self.height = self.baselines[-1] + below + _MARGIN_MM
@@ -83,15 +87,29 @@ class _Sheet:
         )
         return f'<path d="{boxes}" fill="{colour}" opacity=".2"/>'
 
-    def traces(self, panels: list[_Panel], fs: float) -> Iterator[str]:
+    def traces(self, panels: list[_Panel], fs: float, colour: str = "#111") -> Iterator[str]:
         lines, marks, mv = "", "", self.mm_per_mv
         for panel in panels:
             left, base = LEFT_MM + panel.start_s * self.mm_per_s, self.baselines[panel.row]
-            lines += "".join(_line(base - mv * panel.values, left, self.mm_per_s / fs))
+            lines += "".join(_line(base - mv * panel.drawn, left, self.mm_per_s / fs))
+            yield from self._cuts(panel, left, base, fs)
             marks += f"M{left:g} {base - 4}v2m0 4v2" if panel.start_s else f"M1 {base}h2v-{mv:g}h5v{mv:g}h1"
             yield f'<text x="{left + 1:g}" y="{base - mv:g}" font-weight="bold">{_text(panel.lead)}</text>'
-        yield f'<g fill="none" stroke="#111" stroke-linejoin="round"><path d="{marks}" stroke-width=".25"/>'
+        yield f'<g fill="none" stroke="{colour}" stroke-linejoin="round">'
+        yield f'<path d="{marks}" stroke-width=".25"/>'
         yield f'<path transform="scale({1 / _STEPS_PER_MM})" stroke-width="2.5" d="{lines}"/></g>'
+
+    def _cuts(self, panel: _Panel, left: float, base: int, fs: float) -> Iterator[str]:
+        """A red line wherever the trace runs past the limit, and how far it goes."""
+        for sign in (1, -1):
+            if (beyond := sign * panel.values > _MOST_MV).any():
+                y, peak = base - sign * _MOST_MV * self.mm_per_mv, np.nanargmax(sign * panel.values)
+                starts, stops = left + np.array(runs(beyond)) * self.mm_per_s / fs
+                lines = "".join(f"M{a - 1:.1f} {y:g}H{b + 1:.1f}" for a, b in zip(starts, stops, strict=True))
+                yield f'<path d="{lines}" stroke="#c00" stroke-width=".6"/>'
+                x = min(left + peak * self.mm_per_s / fs + 2, self.width - 40)
+                place = f'x="{x:.1f}" y="{y + 1 + 3 * sign:g}"'
+                yield f'<text {place} fill="#c00">cut: reaches {panel.values[peak]:.1f} mV</text>'
 
     def labels(self, beats: "Beats", start_s: float) -> Iterator[str]:
         shown = slice(*np.searchsorted(beats.time_s, (start_s, start_s + self.duration_s)))
@@ -152,6 +170,27 @@ def ecg_paper(
     if beats:
         parts += sheet.labels(beats, start_s)
     return "".join([*parts, sheet.closing(start_s, title)])
+
+
+def beat_paper(beats: Sequence[Recording], leads: Sequence[str], colour: str = "#111") -> str:
+    """One beat of each lead, side by side. A second of `beats` lies in grey beneath the first."""
+    fs, length_s = beats[0].fs, beats[0].duration_s
+    layers = []
+    for beat in beats:
+        signal, names = complete_limb_leads(beat.signal, beat.leads)
+        signals = dict(zip(names, signal, strict=True))
+        layers.append(
+            [
+                _Panel(name, 0, place * length_s, signals[name])
+                for place, name in enumerate(leads)
+                if name in signals
+            ]
+        )
+    sheet = _Sheet([panel for layer in layers for panel in layer], len(leads) * length_s, 25, 10)
+    drawn = [
+        "".join(sheet.traces(layer, fs, hue)) for layer, hue in zip(layers, (colour, "#8b949e"), strict=False)
+    ]
+    return "".join([sheet.opening("Median beat"), *reversed(drawn), sheet.closing(0, "")])
 
 
 def _whole_squares(mm: float) -> int:
