@@ -1,5 +1,5 @@
 import shutil
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 
@@ -40,9 +40,14 @@ def run_folder(taught, tmp_path):
 
 
 @pytest.fixture
-def session(run_folder):
-    with closing(Session(run_folder)) as opened:
-        yield opened
+def open_session():
+    with ExitStack() as stack:
+        yield lambda run: stack.enter_context(closing(Session(run)))
+
+
+@pytest.fixture
+def session(run_folder, open_session):
+    return open_session(run_folder)
 
 
 @pytest.fixture

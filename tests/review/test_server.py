@@ -27,7 +27,7 @@ def call(client, name, **asked):
     ],
 )
 def test_only_the_pages_own_requests_are_answered(client, session, token, headers):
-    asked = {"record": "af5", "kind": "label", "labels": ["af"]}
+    asked = {"answers": [{"record": "af5", "kind": "label", "labels": ["af"]}]}
     assert client.post("/api/answer", params={"token": token}, headers=headers, json=asked).status_code == 403
     assert client.get("/", params={"token": token}, headers=headers).status_code == 403
     assert not session.progress.answers
@@ -54,10 +54,10 @@ def test_bad_requests_get_a_message(client, session):
         {"start_s": 9, "end_s": 5},
         {"start_s": 5, "end_s": 500},
         {"start_s": "a", "end_s": 5},
-        {"audit": "af"},
     ]
-    for change in wrong:
-        reply = call(client, "answer", **answer | change)
+    requests = [{"answers": [answer, answer | change]} for change in wrong]
+    for change in (*requests, {"answers": [answer], "audit": "af"}, {"answers": []}, {"answers": ["af"]}):
+        reply = call(client, "answer", **change)
         assert reply.status_code == 400 and reply.json()["error"], change
     assert client.post("/api/state?token=secret", content="[").status_code == 400
     assert not session.progress.answers

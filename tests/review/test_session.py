@@ -6,35 +6,41 @@ import pytest
 import fewbeat
 from fewbeat import FewbeatError
 from fewbeat.review import views
-from fewbeat.review.session import Session
-from fewbeat.run.review import store
+from fewbeat.review.asking import Queue, candidates
+from fewbeat.review.items import item
+from fewbeat.review.session import Reply, Session
+from fewbeat.run.review.labels_file import LabelTable
 from fewbeat.run.review.targets import Target
 
 
 def head(session, queue="likeliest", label="af", anchor=None):
-    return views.next_target(session, queue, label, anchor)
+    return next((own.target for own in candidates(session, Queue(queue, label, anchor))), None)
 
 
 def answer_audit(session, label):
     session.start_audit(label)
     while target := head(session, "audit", label):
-        session.answer(target, "label", [label if target.record.startswith(label) else "none"], audit=label)
+        session.answer(
+            Reply(target, "label", [label if target.record.startswith(label) else "none"]), audit=label
+        )
 
 
 def test_an_answer_is_on_disk_for_teach_and_the_users_file_is_untouched(session, ward, on_disk):
     before = (ward / "labels.csv").read_bytes()
-    session.answer(Target("plain0"), "label", ["None"])
-    session.answer(Target("af5"), "label", ["AF ", "=new, class"])
-    assert {("plain0", "none"), ("af5", "af"), ("af0", "af")} <= on_disk()
+    session.answer(Reply(Target("plain0"), "label", ["None"]))
+    session.answer(Reply(Target("af5"), "label", ["AF ", "=new, class"]))
+    assert {("af5", "af"), ("af0", "af")} <= on_disk()
+    assert "plain0,,,,,wide" in (session.store.folder / "labels.csv").read_text()
     again = fewbeat.teach(ward, session.store.folder / "labels.csv")
     assert again.model.classes == session.settle().run.model.classes == ["=new, class", "af", "wide"]
-    assert again.predictions.scores == pytest.approx(session.ranking.run.predictions.scores, abs=1e-3)
+    reviewed = session.ranking.run
+    assert (again.labels, again.rejections) == (reviewed.labels, reviewed.rejections)
     assert (ward / "labels.csv").read_bytes() == before
 
 
 def test_undo_restores_a_label_that_was_replaced_even_after_a_restart(run_folder, on_disk):
     with closing(Session(run_folder)) as first:
-        number = first.answer(Target("af0"), "label", ["wide"]).number
+        number = first.answer(Reply(Target("af0"), "label", ["wide"]))[0].number
     assert ("af0", "af") not in on_disk()
     with closing(Session(run_folder)) as second:
         second.undo(number)
@@ -44,8 +50,8 @@ def test_undo_restores_a_label_that_was_replaced_even_after_a_restart(run_folder
 
 
 def test_a_later_stretch_is_cut_out_of_an_earlier_one(session, on_disk):
-    session.answer(Target("holter", 10.0, 80.0), "label", ["none"])
-    session.answer(Target("holter", 30.0, 40.0), "label", ["af"])
+    session.answer(Reply(Target("holter", 10.0, 80.0), "label", ["none"]))
+    session.answer(Reply(Target("holter", 30.0, 40.0), "label", ["af"]))
     assert {row[1:] for row in on_disk() if row[0] == "holter"} == {
         ("none", "10.0", "30.0"),
         ("af", "30.0", "40.0"),
@@ -56,11 +62,11 @@ def test_a_later_stretch_is_cut_out_of_an_earlier_one(session, on_disk):
 
 def test_queues_offer_what_is_unanswered_and_skips_come_back_last(session):
     skipped = head(session)
-    session.answer(skipped, "skip")
+    session.answer(Reply(skipped, "skip"))
     asked = []
     while target := head(session):
         asked.append(target)
-        session.answer(target, "label", ["af" if target.record.startswith("af") else "none"])
+        session.answer(Reply(target, "label", ["af" if target.record.startswith("af") else "none"]))
     assert skipped.record.startswith("af") and asked[-1] == skipped
     assert len(asked) == len(set(asked)) == 30 - 6 + 12 + 1
 
@@ -68,21 +74,21 @@ def test_queues_offer_what_is_unanswered_and_skips_come_back_last(session):
 def test_like_and_unlike_follow_the_signal(session):
     assert head(session, "like", None, Target("wide0")).record.startswith("wide")
     assert not head(session, "unlike", None).record.startswith("wide")
-    assert views.item(session, Target("wide5"), None, blind=False)["nearest"]["labels"] == ("wide",)
+    assert item(session, Target("wide5"), None)["nearest"]["labels"] == ("wide",)
 
 
 def test_a_rejected_find_scores_lower(session):
     target = head(session)
     row = session.row(target.record)
-    before = session.ranking.likeliest("af")[row]
-    session.answer(target, "label", ["none"])
-    assert session.settle().likeliest("af")[row] < before
+    before = session.ranking.parts[0].likeliest("af")[row]
+    session.answer(Reply(target, "label", ["none"]))
+    assert session.settle().parts[0].likeliest("af")[row] < before
 
 
 def test_teaching_over_the_run_keeps_answers_and_a_corrected_label_wins(run_folder, ward, on_disk):
     with closing(Session(run_folder)) as first:
-        first.answer(Target("af4"), "label", ["af"])
-        first.answer(Target("plain0"), "label", ["af"])
+        first.answer(Reply(Target("af4"), "label", ["af"]))
+        first.answer(Reply(Target("plain0"), "label", ["af"]))
         first.export()
     fewbeat.teach(ward, {"af0": "af", "plain0": "none"}, run_folder, overwrite=True)
     with closing(Session(run_folder)):
@@ -91,7 +97,7 @@ def test_teaching_over_the_run_keeps_answers_and_a_corrected_label_wins(run_fold
 
 def test_answers_never_pass_to_another_signal_of_the_same_name(run_folder, ward, tmp_path, on_disk):
     with closing(Session(run_folder)) as first:
-        first.answer(Target("af4"), "label", ["af"])
+        first.answer(Reply(Target("af4"), "label", ["af"]))
     (tmp_path / "other").mkdir()
     for source, name in (("af0", "af0"), ("af1", "af1"), ("plain0", "af4")):
         shutil.copy(ward / f"{source}.edf", tmp_path / "other" / f"{name}.edf")
@@ -101,21 +107,14 @@ def test_answers_never_pass_to_another_signal_of_the_same_name(run_folder, ward,
             assert (("af4", "af") in on_disk()) == is_kept
 
 
-def test_an_edited_labels_file_is_set_aside(session, on_disk):
-    with (session.store.folder / "labels.csv").open("a") as file:
-        file.write("plain9,typed by hand,,,\n")
-    session.answer(Target("af4"), "label", ["af"])
-    assert ("plain9", "typed by hand") in on_disk("labels-edited-1.csv")
-
-
 def test_an_answer_that_cannot_be_written_is_not_taken(session, monkeypatch):
     def fail(*_):
         raise FewbeatError("The disk is full.")
 
-    monkeypatch.setattr(store, "write_labels", fail)
+    monkeypatch.setattr(LabelTable, "write", fail)
     with pytest.raises(FewbeatError, match="full"):
-        session.answer(Target("af4"), "label", ["af"])
-    assert not session.progress.answers and not session.store.saved.answers
+        session.answer(Reply(Target("af4"), "label", ["af"]))
+    assert not session.progress.answers and not session.progress.saved.changes
 
 
 def test_a_run_is_open_in_one_review_at_a_time(session, run_folder):
@@ -125,9 +124,9 @@ def test_a_run_is_open_in_one_review_at_a_time(session, run_folder):
 
 def test_labels_that_teach_nothing_are_kept_and_explained(session, on_disk):
     for record, _ in on_disk():
-        session.answer(Target(record), "label", ["none"])
+        session.answer(Reply(Target(record), "label", ["none"]))
     session.settle()
-    assert "Every label is none" in views.state(session)["problem"] and head(session, "informative")
+    assert "Every label is none" in views.state(session)["problem"] and head(session, "edge")
     with pytest.raises(FewbeatError, match="Every label is none"):
         session.export()
 
@@ -137,14 +136,14 @@ def test_a_closed_run_takes_a_rejection_but_not_none(ward, tmp_path):
     with closing(Session(tmp_path / "closed")) as closed:
         target = head(closed)
         with pytest.raises(FewbeatError, match="closed"):
-            closed.answer(target, "label", ["none"])
-        closed.answer(target, "reject", ["af"])
-        assert head(closed) != target and closed.progress.labels == closed.taught.labels
+            closed.answer(Reply(target, "label", ["none"]))
+        closed.answer(Reply(target, "reject", ["af"]))
+        assert head(closed) != target and closed.progress.table.labels == closed.taught.labels
 
 
 def test_a_complete_audit_is_exact_teaches_nothing_and_stays_in_the_report(session, run_folder, on_disk):
     answer_audit(session, "wide")
-    (result,) = session.progress.audits
+    (result,) = session.progress.finished_audits
     assert result.checked == result.population == 37
     assert result.figures["prevalence"] == pytest.approx([5 / 37] * 3)
     assert len(on_disk()) == 6 and ("wide5", "wide") in on_disk("audit-labels.csv")
@@ -157,16 +156,16 @@ def test_a_complete_audit_is_exact_teaches_nothing_and_stays_in_the_report(sessi
 
 def test_an_audit_is_blind_and_says_when_the_model_has_moved_on(session):
     session.start_audit("af")
-    item = views.item(session, head(session, "audit"), "af", blind=True)
-    assert not item["opinion"] and not item["overview"]
+    blind = item(session, Target("holter", 0.0, 10.0), "af", audit="af")
+    assert not blind["episodes"] and not blind["overview"]
     answer_audit(session, "af")
-    session.answer(Target("plain3"), "label", ["none"])
+    session.answer(Reply(Target("plain3"), "label", ["none"]))
     assert "measured another model" in (session.export() / "report.html").read_text()
     assert not views.state(session)["audits"][0]["is_current"]
 
 
 def test_an_export_is_a_run(session, ward):
-    session.answer(Target("plain0"), "label", ["sinus"])
+    session.answer(Reply(Target("plain0"), "label", ["sinus"]))
     table = fewbeat.predict(session.export(), ward / "plain0.edf")
     assert "score_sinus" in table and "score_sinus" not in fewbeat.Run.load(session.path).table()
 

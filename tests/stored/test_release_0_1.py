@@ -11,7 +11,7 @@ import pytest
 import torch
 
 import fewbeat
-from fewbeat.review.session import Session
+from fewbeat.review.session import Reply, Session
 from fewbeat.run.review.targets import Target
 from fewbeat.training.export import load_network
 
@@ -46,11 +46,13 @@ def test_a_review_goes_on_with_its_answers_and_its_audit(stored):
     labels = stored / "open/review/labels.csv"
     before = set(pd.read_csv(labels)[["record", "label"]].itertuples(index=False))
     with closing(Session(stored / "open")) as session:
-        session.answer(Target("af7"), "label", ["af"])
-        (audit,) = session.progress.audits
+        session.answer(Reply(Target("af7"), "label", ["af"]))
+        (audit,) = session.progress.finished_audits
         assert (audit.label, audit.checked) == ("wide", audit.population)
         assert fewbeat.Run.load(session.export()).model.classes == ["af", "wide"]
-    assert set(pd.read_csv(labels)[["record", "label"]].itertuples(index=False)) == before | {("af7", "af")}
+    after = pd.read_csv(labels)
+    assert set(after[["record", "label"]].dropna().itertuples(index=False)) == before | {("af7", "af")}
+    assert after[["record", "ruled_out"]].dropna().to_numpy().tolist() == [["plain1", "af"]]
 
 
 def test_evaluating_again_keeps_the_audit_in_the_report(stored, cli):

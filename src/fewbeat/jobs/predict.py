@@ -14,6 +14,7 @@ from fewbeat.run.beat_folder import at_other_resolution, beat_folder
 from fewbeat.run.model import Model
 from fewbeat.run.patients import named_patients
 from fewbeat.run.predictions import predict_folder
+from fewbeat.run.review.reviewed import has_review, load_reviewed
 from fewbeat.run.run import Run
 from fewbeat.run.tables import Findings
 
@@ -27,15 +28,25 @@ def predict(
     *,
     metadata: Any = None,
     cluster: str | None = None,
+    as_taught: bool = False,
     **reading: Unpack[ReadKeywords],
 ) -> "pd.DataFrame":
     """Apply a run's model to new files: the columns of predictions.csv.
 
+    A saved run's model has what its review added, unless `as_taught`.
     `cluster` is the address of a Dask scheduler whose workers can see the files.
     """
-    model = run.model if isinstance(run, Run) else Model.load(Path(run))
+    model = run.model if isinstance(run, Run) else load_model(Path(run), as_taught)[0]
     options = ReadOptions(**reading)
     return apply_model(model, paths, options, metadata, cluster=cluster).records().frame()
+
+
+def load_model(path: Path, as_taught: bool) -> tuple[Model, str]:
+    """Also a sentence that says which model it is, where a review has made a second."""
+    if as_taught or not has_review(path):
+        return Model.load(path), ""
+    run, note = load_reviewed(path)
+    return run.model, note
 
 
 def apply_model(

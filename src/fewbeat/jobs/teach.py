@@ -17,6 +17,8 @@ from fewbeat.run.beat_folder import beat_folder
 from fewbeat.run.evaluation import Evaluation, evaluate
 from fewbeat.run.model import Task, guess_task
 from fewbeat.run.origin import Origin
+from fewbeat.run.review.audit import model_mark
+from fewbeat.run.review.labels_file import read_rejections
 from fewbeat.run.run import Run
 
 
@@ -68,6 +70,8 @@ def teach(
         from fewbeat.jobs.compare import compared_with_base
 
         run = compared_with_base(run, found)
+    if rejections := read_rejections(labels, found.files, sorted({label.label for label in known} - {NONE})):
+        run = run.relearn(known, rejections=rejections)
     run = replace(run, origin=Origin.now(labels, name))
     if output is not None:
         with whole_folder(Path(output), overwrite) as draft:
@@ -85,11 +89,11 @@ def write_run(
     write_report(run, folder, evaluation=evaluation, earlier=earlier)
 
 
-def evaluate_saved(folder: Path, labels: Any) -> Evaluation:
-    """Evaluate a saved run, and put the figures in its report."""
+def evaluate_saved(folder: Path, labels: Any, reviewed: Run | None = None) -> Evaluation:
+    """Evaluate a saved run, or what its review has made of it, and put the figures in its report."""
     from fewbeat.report import write_report
 
     run = Run.load(folder)
-    evaluation = evaluate(run, labels)
+    evaluation = replace(evaluate(reviewed or run, labels), model=model_mark(reviewed or run))
     write_report(run, folder, evaluation=evaluation)
     return evaluation

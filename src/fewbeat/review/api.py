@@ -3,46 +3,64 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
-from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 from fewbeat.core.errors import FewbeatError
 from fewbeat.core.recording import Recording
-from fewbeat.io.labels.record_names import RecordNames
-from fewbeat.io.reading import naming
-from fewbeat.review import views
-from fewbeat.review.drawing import GAINS, SPEEDS, View, draw
-from fewbeat.review.session import Session
+from fewbeat.review import history, views
+from fewbeat.review.asking import Candidate, Queue, QueueName, candidates
+from fewbeat.review.drawing import GAINS, SPEEDS, View, draw, draw_tile
+from fewbeat.review.finder import Finder
+from fewbeat.review.items import item, opinion
+from fewbeat.review.session import Reply, ReplyKind, Session
 from fewbeat.review.views import Json
-from fewbeat.run.review.answers import Kind
+from fewbeat.run.review.answers import Change
 from fewbeat.run.review.targets import Target, read_as_taught
 
 T = TypeVar("T")
+_SHEET_SIZES = range(12, 25)
 
 
 class Api:
     def __init__(self, session: Session) -> None:
-        self.session = session
-        self._read: Callable[[int], Recording] = lru_cache(maxsize=8)(partial(read_as_taught, session.taught))
-        self._names = RecordNames({info.record: Path(info.path) for info in session.taught.folder.records})
+        self.session, self._finder = session, Finder(session)
+        self._read: Callable[[int], Recording] = lru_cache(maxsize=32)(
+            partial(read_as_taught, session.taught)
+        )
+        self._draw = lru_cache(maxsize=256)(self._draw_tile)
+        self._analyse = lru_cache(maxsize=1)(views.analysis)
         self.calls = {name: getattr(self, name) for name in vars(Api) if not name.startswith("_")}
 
     def state(self, asked: Json) -> Json:
         if asked.get("settled"):
             self.session.settle()
-        return views.state(self.session)
+        return views.state(self.session) | {"searchable": bool(self._finder.columns)}
+
+    def analysis(self, asked: Json) -> Json:
+        return self._analyse(self.session.ranking, _optional(asked, "label", str))
 
     def next(self, asked: Json) -> Json:
-        queue, label = _choice(asked, "queue", views.QUEUES), _optional(asked, "label", str)
-        anchor = self._target(asked) if queue == "like" else None
-        target = views.next_target(self.session, queue, label, anchor)
-        return {"item": target and views.item(self.session, target, label, blind=queue == "audit")}
+        queue = self._queue(asked)
+        for target, _, _ in candidates(self.session, queue):
+            label = queue.label if queue.name in ("likeliest", "audit") else None
+            shown = item(self.session, target, label, label if queue.name == "audit" else None)
+            return {"item": shown | {"detail": self._finder.detail(queue.matches, target)}}
+        return {"item": None}
+
+    def sheet(self, asked: Json) -> Json:
+        queue, seen = self._queue(asked), self.session.progress.saved.last_number
+        found = candidates(self.session, queue, _choice(asked, "count", _SHEET_SIZES))
+        return {"tiles": [self._tile(own, asked.get("view") == "beat") | {"seen": seen} for own in found]}
+
+    def prepare(self, asked: Json) -> Json:
+        """Draw the sheet after this one, while this one is being read."""
+        for own in candidates(self.session, self._queue(asked), 2 * _choice(asked, "count", _SHEET_SIZES)):
+            self._tile(own, asked.get("view") == "beat")
+        return {}
 
     def show(self, asked: Json) -> Json:
-        target = self._target(asked)
-        return {
-            "item": views.item(self.session, target, _optional(asked, "label", str), bool(asked.get("blind")))
-        }
+        label, audit = _optional(asked, "label", str), _optional(asked, "audit", str)
+        return {"item": item(self.session, self._target(asked), audit or label, audit)}
 
     def paper(self, asked: Json) -> Json:
         target = self._target(asked)
@@ -55,38 +73,86 @@ class Api:
             bool(asked.get("waves")),
             None if target.start_s is None or target.end_s is None else (target.start_s, target.end_s),
         )
-        return draw(self._read(row), view, is_long=row in self.session.taught.folder.long_rows)
+        is_long = row in self.session.taught.folder.long_rows
+        page = draw(self._read(row), view, is_long)
+        if is_long and view.marked_s is None:
+            target = Target(target.record, page["start_s"], page["end_s"])
+        return page | (opinion(self.session, target) if asked.get("opinion") else {})
 
     def answer(self, asked: Json) -> Json:
-        labels = _optional(asked, "labels", list) or []
-        if not all(isinstance(label, str) for label in labels):
-            raise FewbeatError("labels must be a list of names.")
-        kind, audit = _choice(asked, "kind", get_args(Kind)), _optional(asked, "audit", str)
-        answer = self.session.answer(self._target(asked), kind, labels, audit, _optional(asked, "seen", int))
-        return {"answer": views.answer_view(answer), "state": views.state(self.session)}
+        replies = [
+            Reply(self._target(own), _choice(own, "kind", get_args(ReplyKind)), _list(own, "labels", str))
+            for own in _list(asked, "answers", dict)
+        ]
+        if not replies:
+            raise FewbeatError("Give one or more answers.")
+        audit, seen = _optional(asked, "audit", str), _optional(asked, "seen", int)
+        return self._after(self.session.answer(*replies, audit=audit, seen=seen))
+
+    def rename(self, asked: Json) -> Json:
+        return self._after(
+            self.session.rename(_optional(asked, "label", str) or "", _optional(asked, "to", str))
+        )
 
     def undo(self, asked: Json) -> Json:
-        answer = self.session.undo(_optional(asked, "number", int) or 0)
-        return {"answer": views.answer_view(answer), "state": views.state(self.session)}
+        return self._after(self.session.undo(_optional(asked, "number", int) or 0))
+
+    def redo(self, asked: Json) -> Json:
+        return self._after(self.session.redo())
+
+    def history(self, asked: Json) -> Json:
+        text, count = _optional(asked, "text", str) or "", _optional(asked, "count", int)
+        return history.rows(self.session.progress, text, count)
+
+    def find(self, asked: Json) -> Json:
+        return self._finder.find(_optional(asked, "text", str) or "")
 
     def audit(self, asked: Json) -> Json:
         self.session.start_audit(_optional(asked, "label", str) or "")
-        return views.state(self.session)
+        return self.state({})
 
     def export(self, asked: Json) -> Json:
         return {"folder": str(self.session.export())}
 
+    def _after(self, step: list[Change]) -> Json:
+        return {"step": history.describe(self.session.progress, step), "state": self.state({})}
+
+    def _queue(self, asked: Json) -> Queue:
+        name = _choice(asked, "queue", get_args(QueueName))
+        return Queue(
+            name,
+            _optional(asked, "label", str),
+            self._target(asked) if name == "like" else None,
+            self._finder.matches(_optional(asked, "search", str) or "") if name == "search" else None,
+        )
+
+    def _tile(self, candidate: Candidate, is_median: bool) -> Json:
+        target, label, is_likely = candidate
+        tile = {"target": target._asdict(), "label": label, "is_narrow": is_median or target.is_brief}
+        try:
+            svg = self._draw(target, (), is_median)
+        except FewbeatError as error:
+            return tile | {"kind": "skip", "error": str(error)}
+        return tile | {"kind": "label" if is_likely else "reject", "svg": svg}
+
+    def _draw_tile(self, target: Target, leads: tuple[str, ...], is_median: bool) -> str:
+        return draw_tile(self._read(self.session.row(target.record)), target, leads, is_median)
+
     def _target(self, asked: Json) -> Target:
-        """The record may have any name that a labels file could give it."""
-        name = _optional(asked, "record", str) or ""
+        record = _optional(asked, "record", str) or ""
         start_s, end_s = _seconds(asked, "start_s"), _seconds(asked, "end_s")
         if (start_s is None) != (end_s is None):
             raise FewbeatError("Give both start_s and end_s, or neither.")
-        with naming("The search"):
-            record = self._names.find(name)
-        if record is None:
-            raise FewbeatError(f"This run has no record {name!r}. Give a name from predictions.csv.")
+        if record not in self.session.taught.folder.row_of:
+            raise FewbeatError(f"This run has no record {record!r}. Give a name from predictions.csv.")
         return Target(record, start_s, end_s)
+
+
+def _list(asked: Json, name: str, kind: type[T]) -> list[T]:
+    values = _optional(asked, name, list) or []
+    if not all(isinstance(value, kind) for value in values):
+        raise FewbeatError(f"{name} must be a list of the type {kind.__name__}.")
+    return values
 
 
 def _seconds(asked: Json, name: str) -> float | None:

@@ -1,13 +1,18 @@
 """A record on ECG paper, as the page asks for it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
+from fewbeat.core.leads import complete_limb_leads
 from fewbeat.core.recording import Recording
-from fewbeat.paper import ecg_paper
+from fewbeat.paper import beat_paper, ecg_paper
+from fewbeat.run.examples import cut_stretch
+from fewbeat.run.review.targets import Target
 from fewbeat.waves import Waves, delineate, measure_intervals
+from fewbeat.waves.measurements import MedianBeat, measure_recording
 
 SPEEDS, GAINS = (12.5, 25, 50), (5, 10, 20)
 _PAGE_MM = 250
@@ -15,6 +20,8 @@ _LONGEST_PAGE_S = 12.0  # a recording no longer than this is drawn whole
 _MOST_STRIPS, _MOST_ROWS = 3, 4
 _SLIVER = 0.02  # of a strip: not worth a new one
 _CONTEXT_S = 3.0
+_MOST_BEAT_LEADS = 4
+_BEAT_TILE_S, _LONGEST_TILE_S = 3.0, 65.0
 
 
 @dataclass(frozen=True)
@@ -55,6 +62,29 @@ def draw(recording: Recording, view: View, is_long: bool) -> dict[str, Any]:
         "strips": [{"start_s": first_s, "svg": paper(first_s, strip_s)} for first_s in firsts_s],
         "intervals": _intervals(waves) if waves else "",
     }
+
+
+def draw_tile(recording: Recording, target: Target, leads: Sequence[str], is_median: bool) -> str:
+    """A target in small, for a sheet: in those of `leads` that it has, or else in the usual ones."""
+    start_s, end_s = target.start_s or 0.0, target.end_s or recording.duration_s
+    at_hand = complete_limb_leads(recording.samples(0, 1), recording.leads)[1]
+    usual = ("II", "V1", "V5") if is_median else ("II",)
+    leads = (
+        [own for own in leads if own in at_hand] or [own for own in usual if own in at_hand] or at_hand[:1]
+    )
+    if target.is_brief:
+        length_s = max(_BEAT_TILE_S, end_s - start_s + 1)
+        first_s = (start_s + end_s - length_s) / 2
+        return ecg_paper(recording, first_s, length_s, leads=leads[:2], highlight_s=(start_s, end_s))
+    if is_median and (beat := measure_recording(cut_stretch(recording, start_s, end_s)).beat):
+        return draw_beats([beat], leads[:_MOST_BEAT_LEADS])
+    return ecg_paper(recording, start_s, min(end_s - start_s, _LONGEST_TILE_S), leads=leads[:2])
+
+
+def draw_beats(beats: Sequence[MedianBeat], leads: Sequence[str], colour: str = "#111") -> str:
+    """In those of `leads` that the first has, or else in its first."""
+    leads = [own for own in leads if own in beats[0].leads] or beats[0].leads[:1]
+    return beat_paper([Recording(beat.signal, beat.fs, beat.leads) for beat in beats], leads, colour)
 
 
 def _waves(recording: Recording, start_s: float, end_s: float) -> Waves:

@@ -46,9 +46,14 @@ def serve(run: Path, port: int, announce: Callable[[str, Session], None]) -> Non
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each reply's body waits 40 ms
     with listener, closing(Session(run)) as session, suppress(KeyboardInterrupt):
         token = secrets.token_urlsafe(24)
-        config = uvicorn.Config(make_app(session, token), log_level="warning", lifespan="off", ws="none")
         announce(f"http://{_LOOPBACK}:{listener.getsockname()[1]}/?token={token}", session)
-        uvicorn.Server(config).run([listener])
+        make_server(session, token).run([listener])
+
+
+def make_server(session: Session, token: str) -> uvicorn.Server:
+    return uvicorn.Server(
+        uvicorn.Config(make_app(session, token), log_level="warning", lifespan="off", ws="none")
+    )
 
 
 def make_app(session: Session, token: str) -> ASGIApp:
@@ -62,7 +67,8 @@ def make_app(session: Session, token: str) -> ASGIApp:
         return HTMLResponse(html, headers=_HEADERS | {"Content-Security-Policy": policy})
 
     def report(request: Request) -> Response:
-        path = session.store.folder / EXPORT_FOLDER / REPORT_FILE
+        is_export = request.url.path == "/report"
+        path = (session.store.folder / EXPORT_FOLDER if is_export else session.path) / REPORT_FILE
         if not path.exists():
             return PlainTextResponse("Nothing has been exported yet.", 404, _HEADERS)
         return HTMLResponse(path.read_bytes(), headers=_HEADERS | {"Content-Security-Policy": _POLICY})
@@ -75,7 +81,8 @@ def make_app(session: Session, token: str) -> ASGIApp:
         except FewbeatError as error:
             return _json({"error": str(error)}, 400)
 
-    routes = [Route("/", page), Route("/report", report), Route("/api/{name}", call, methods=["POST"])]
+    routes = [Route("/", page), Route("/api/{name}", call, methods=["POST"])]
+    routes += [Route(path, report) for path in ("/report", "/run-report")]
     return _guarded(Starlette(routes=routes), token)
 
 

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from threading import RLock
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -14,15 +15,26 @@ from fewbeat.io.labels import NONE
 from fewbeat.io.output import REVIEW_FOLDER, whole_folder
 from fewbeat.report import write_report
 from fewbeat.review.ranking import Ranking
-from fewbeat.run.review.answers import Answer, Kind, labels_on
-from fewbeat.run.review.audit import ROUND, Audit
+from fewbeat.run.estimates import read_estimates
+from fewbeat.run.review.answers import Answer, Change, Rename
+from fewbeat.run.review.audit import ROUND, Audit, AuditResult
 from fewbeat.run.review.progress import Progress
-from fewbeat.run.review.store import AUDIT_LABELS_FILE, LABELS_FILE, Saved, Store
+from fewbeat.run.review.reviewed import with_edits
+from fewbeat.run.review.store import AUDIT_LABELS_FILE, LABELS_FILE, Saved, Store, read_saved
 from fewbeat.run.review.targets import Target
 from fewbeat.run.run import Run
 
 EXPORT_FOLDER = "export"
-_HEAD_START_S = 0.08  # for drawing the next ECG, which a fit would slow by holding the interpreter
+_HEAD_START_S = 0.04  # for drawing the next ECG, which a fit would slow by holding the interpreter
+
+# "reject" rules out the classes that it names, and "none" all that there are. "clear" takes a label away.
+ReplyKind = Literal["label", "reject", "none", "skip", "clear"]
+
+
+class Reply(NamedTuple):
+    target: Target
+    kind: ReplyKind
+    labels: Sequence[str] = ()
 
 
 class Session:
@@ -30,114 +42,155 @@ class Session:
 
     def __init__(self, path: Path) -> None:
         self.path, self.taught = path.resolve(), Run.load(path)
-        if not self.taught.model.classes:
+        if self.taught.model.task == "number":
             raise FewbeatError(
                 f"{path} predicts a number, and review is for classes. Its report says what to label next."
             )
         self.store = Store(self.path / REVIEW_FOLDER)
-        self.progress, self.ranking = Progress.of(self.taught, self.store.saved), Ranking.of(self.taught)
-        self.problem = ""  # why the model lags behind the answers
+        self.progress = Progress(self.taught, read_saved(self.store.folder, self.taught.model.classes))
+        self.version = 0  # counts changes, so that a page can tell a late reply from a new one
+        self.notice = self.problem = ""  # what became of an edited file; why the model lags behind
+        self.undone: list[list[Change]] = []
+        self.reported: list[AuditResult] = []
         self._lock, self._worker = RLock(), ThreadPoolExecutor(1)
-        self._reported: object = []
-        tables = {LABELS_FILE: self.progress.labels, AUDIT_LABELS_FILE: self.progress.audit_labels}
-        self.store.save(self.store.saved, {name: labels for name, labels in tables.items() if labels})
+        self._take_edits()
+        self._save(self.progress, is_whole=True)
+        self.ranking, self._learned = Ranking(self.taught), Progress(self.taught, Saved()).lesson
         self._refit()
+        self._worker.submit(self._report_audits)
 
     def close(self) -> None:
         self._worker.shutdown()
-        try:
-            self._report_audits()
-        finally:
-            self.store.close()
+        self.store.close()
 
     @property
     def is_fitting(self) -> bool:
-        return not self.problem and set(self.progress.labels) != set(self.ranking.run.labels)
+        return not self.problem and self.progress.lesson != self._learned
 
     def settle(self) -> Ranking:
         """Wait until the model has every answer given so far."""
+        self._take_edits()
         self._worker.submit(self._refit).result()
         return self.ranking
 
     def row(self, record: str) -> int:
         return self.taught.folder.row_of[record]
 
-    def answer(
-        self,
-        target: Target,
-        kind: Kind,
-        labels: Sequence[str] = (),
-        audit: str | None = None,
-        seen: int | None = None,
-    ) -> Answer:
-        """`seen` is the number of the last answer that the page knew of when it showed the ECG."""
-        info = self.taught.folder.records[self.row(target.record)]
-        if (
-            target[1:] != (None, None)
-            and not 0 <= (target.start_s or 0) < (target.end_s or 0) <= info.duration_s + 0.01
-        ):
-            raise FewbeatError(
-                f"A stretch must lie within the {info.duration_s:g} s of {info.record}, start first."
-            )
+    def answer(self, *replies: Reply, audit: str | None = None, seen: int | None = None) -> list[Change]:
+        """One step. `seen` is the number of the last that the page knew of when it showed these ECGs."""
         with self._lock:
-            saved, names = self.store.saved, () if kind == "skip" else self._names(labels)
-            if audit is not None and (audit not in saved.audits or target not in saved.audits[audit].asked):
-                raise FewbeatError(f"The audit of {audit} has changed. Reload the page.")
-            over = labels_on(self.taught.labels, target)
-            answer = Answer(saved.last_number + 1, target, info.fingerprint, kind, names, audit, over)
+            self._take_edits()
+            step = [self._understand(reply, audit) for reply in replies]
             if seen is not None:
-                _check_unanswered(answer, [other for other in self.progress.answers if other.number > seen])
-            self._commit(replace(saved, answers=[*saved.answers, answer], last_number=answer.number))
-        return answer
+                _check_unanswered(step, [other for other in self.progress.answers if other.number > seen])
+            return self._add(step)
 
-    def undo(self, number: int) -> Answer:
+    def rename(self, old: str, new: str | None) -> list[Change]:
+        """To another class it is a merge, and to None a deletion."""
         with self._lock:
-            saved = self.store.saved
-            undone = next((answer for answer in self.progress.answers if answer.number == number), None)
-            if undone is None:
+            self._take_edits()
+            progress = self.progress
+            if old not in progress.classes:
+                raise FewbeatError(f"There is no class {old!r}.")
+            if new is not None and (new := progress.spelling(new, but=old)) == NONE:
+                raise FewbeatError("A class cannot be called none. Delete it, or relabel its ECGs.")
+            return self._add([Rename(0, old, new, progress.taught_hash(old))])
+
+    def undo(self, number: int) -> list[Change]:
+        with self._lock:
+            self._take_edits()
+            saved = self.progress.saved
+            if not (step := [change for change in self.progress.changes if change.number == number]):
                 raise FewbeatError("That answer has been undone already.")
-            self._commit(replace(saved, answers=[answer for answer in saved.answers if answer != undone]))
-        return undone
+            self._commit(replace(saved, changes=[own for own in saved.changes if own.number != number]))
+            self.undone.append(step)
+            return step
+
+    def redo(self) -> list[Change]:
+        with self._lock:
+            self._take_edits()
+            if not (undone := self.undone):
+                raise FewbeatError("There is nothing to redo.")
+            step, self.undone = self._add(undone[-1]), undone[:-1]
+            return step
 
     def start_audit(self, label: str) -> None:
         """Draw a sample for the model as it now stands or, if it has one, ask for more of that."""
         ranking = self.settle()
-        if label not in ranking.run.model.classes:
+        if label not in ranking.classes:
             raise FewbeatError(f"The model has no class {label!r}. Label an example of it first.")
         with self._lock:
-            saved = self.store.saved
+            saved, last = self.progress.saved, self.progress.audits.get(label)
             if (audit := saved.audits.get(label)) and audit.blank.model == ranking.mark:
                 audit = replace(audit, planned=min(audit.planned + ROUND, len(audit.sample)))
             else:
                 audit = Audit.draw(ranking.run, label, np.random.default_rng())
-            self._commit(replace(saved, audits=saved.audits | {label: audit}))
+            is_over = last and last.is_finished and audit != saved.audits[label]
+            finished = [*saved.finished, last] if last and is_over else saved.finished
+            self._commit(replace(saved, audits=saved.audits | {label: audit}, finished=finished))
 
     def export(self) -> Path:
         """Write the model as it now stands, with its predictions and report, as a run of its own."""
-        self._worker.submit(self._export).result()
-        return self.store.folder / EXPORT_FOLDER
+        self.settle()
+        return self._worker.submit(self._export).result()
 
-    def _names(self, labels: Sequence[str]) -> tuple[str, ...]:
-        names = tuple(sorted({self.progress.spelling(label) for label in labels}))
-        if not names or (NONE in names and len(names) > 1):
+    def _understand(self, reply: Reply, audit: str | None) -> Answer:
+        progress, (target, kind, typed) = self.progress, reply
+        audits = progress.saved.audits
+        if audit is not None and (audit not in audits or target not in audits[audit].asked):
+            raise FewbeatError(f"The audit of {audit} has changed. Reload the page.")
+        if kind == "skip" or kind == "clear":
+            return progress.answer(target, kind, audit=audit)
+        names = [NONE] if kind == "none" else sorted({progress.spelling(name) for name in typed})
+        if not names or (NONE in names and (len(names) > 1 or kind == "reject")):
             raise FewbeatError("Give one or more classes, or none alone.")
-        if NONE in names and self.taught.model.closed:
+        if kind == "reject":
+            return progress.answer(target, "label", (), names, audit)
+        if names == [NONE] and not progress.classes:
+            raise FewbeatError("There is no class yet. Name one with A, or skip with S.")
+        if names == [NONE] and self.taught.model.closed:
             raise FewbeatError(
                 "This run was taught with --closed, so every record has a class. Name a new one."
             )
-        return names
+        labels = [name for name in names if name != NONE]
+        return progress.answer(target, "label", labels, progress.rivals(target, labels), audit)
+
+    def _add(self, step: Sequence[Change]) -> list[Change]:
+        self._commit(self.progress.saved.plus(list(step)))
+        self.undone = []
+        return self.progress.saved.changes[-len(step) :]
 
     def _commit(self, saved: Saved) -> None:
-        before, after = self.progress, Progress.of(self.taught, saved)
-        tables = {
-            LABELS_FILE: (before.labels, after.labels),
-            AUDIT_LABELS_FILE: (before.audit_labels, after.audit_labels),
-        }
-        self.store.save(saved, {name: new for name, (old, new) in tables.items() if new != old})
-        self.progress = after
+        self._save(Progress(self.taught, saved))
         self._worker.submit(self._refit_soon)
-        if after.audits != before.audits and not any(map(after.unaudited, saved.audits)):
-            self._worker.submit(self._report_audits)
+        self._worker.submit(self._report_audits)
+
+    def _save(self, progress: Progress, is_whole: bool = False) -> None:
+        """`self.progress` changes only once the disk has."""
+        tables = {
+            LABELS_FILE: (self.progress.table, progress.table),
+            AUDIT_LABELS_FILE: (self.progress.audit_table, progress.audit_table),
+        }
+        changed = {
+            name: new
+            for name, (old, new) in tables.items()
+            if new != old or (is_whole and (any(new) or (self.store.folder / name).exists()))
+        }
+        self.store.save(replace(progress.saved, taught=progress.taught_hash()), changed)
+        self.progress, self.version = progress, self.version + 1
+
+    def _take_edits(self) -> None:
+        with self._lock:
+            folder, saved = self.store.folder, self.progress.saved
+            if edited := [
+                name for name in (LABELS_FILE, AUDIT_LABELS_FILE) if saved.is_edited(folder / name)
+            ]:
+                progress, note = with_edits(self.progress, folder)
+                if AUDIT_LABELS_FILE in edited:
+                    note += f" The edits to {AUDIT_LABELS_FILE} are not used: change an audit in the history."
+                kept = " and ".join(self.store.set_aside(name).name for name in edited)
+                self.notice = f"{note} Your version is kept as {kept}.".strip()
+                self._save(progress, is_whole=True)
 
     def _refit_soon(self) -> None:
         if self.is_fitting:
@@ -145,42 +198,43 @@ class Session:
         self._refit()
 
     def _refit(self) -> None:
-        labels = self.progress.labels
+        progress = self.progress
         try:
-            if set(labels) != set(self.ranking.run.labels):
-                is_as_taught = set(labels) == set(self.taught.labels)
-                self.ranking = Ranking.of(self.taught if is_as_taught else self.taught.relearn(labels))
+            if progress.lesson != self._learned:
+                self.ranking = Ranking(progress.learn(), self.ranking)
+                self._learned = progress.lesson
             self.problem = ""
         except FewbeatError as error:
             self.problem = f"Your answers are saved, but the model cannot follow them. {error}"
 
-    def _export(self) -> None:
-        self._refit()
-        if self.problem:
-            raise FewbeatError(self.problem)
-        with whole_folder(self.store.folder / EXPORT_FOLDER, overwrite=True) as draft:
-            self.ranking.run.write(draft)
+    def _export(self) -> Path:
+        if self.problem or not self.ranking.classes:
+            raise FewbeatError(self.problem or "There is no model to export yet. Name a class first.")
+        folder, run = self.store.folder / EXPORT_FOLDER, self.ranking.run
+        evaluations = {own.model: own for own in read_estimates(self.path).evaluations}
+        with whole_folder(folder, overwrite=True) as draft:
+            run.write(draft)
             write_report(
-                self.ranking.run,
-                draft,
-                audits=self.progress.audits,
-                earlier=self.store.folder / EXPORT_FOLDER,
+                run, draft, evaluations.get(self.ranking.mark), self.progress.finished_audits, folder
             )
-        self._report_audits()
+        return folder
 
     def _report_audits(self) -> None:
         """The run is read afresh, for it may have been taught again since the review began."""
-        if (audits := self.progress.audits) != self._reported:
-            write_report(Run.load(self.path), self.path, audits=audits)
-            self._reported = audits
+        if (audits := self.progress.finished_audits) != self.reported:
+            try:
+                write_report(Run.load(self.path), self.path, audits=audits)
+                self.reported = audits
+            except FewbeatError as error:
+                self.notice = f"The audit is saved, but is not in the report. {error}"
 
 
-def _check_unanswered(answer: Answer, unseen: list[Answer]) -> None:
+def _check_unanswered(step: list[Answer], unseen: list[Answer]) -> None:
     for other in unseen:
-        is_rival = (
-            other.kind == "label" and other.audit == answer.audit and other.target.overlaps(answer.target)
-        )
-        if is_rival and answer.kind != "skip" and other.labels != answer.labels:
-            raise FewbeatError(
-                f"Another tab has labelled this {' and '.join(other.labels)}. Answer again to change that."
-            )
+        for answer in step:
+            is_rival = other.audit == answer.audit and other.target.overlaps(answer.target)
+            if is_rival and other.kind == answer.kind == "label" and other.labels != answer.labels:
+                raise FewbeatError(
+                    f"Another tab has labelled {other.target.record} {' and '.join(other.labels) or NONE}. "
+                    "Answer again to change that."
+                )

@@ -67,6 +67,7 @@ def fit_beat_model(
 
     members, is_run = examples.members, np.array([min_beats[name] > 1 for name in examples.classes])
     known = (members @ (is_run[:, None] == is_run)) | ~members.any(axis=1, keepdims=True)
+    known &= examples.known
     is_shared = np.array([len(set(examples.groups[own])) > 1 for own in members.T])
     groups = np.where(is_shared, examples.groups[:, None], _stretches(examples)[:, None])
     weights = np.array(list(map(emphasis, is_run.tolist(), is_shared.tolist())))

@@ -24,6 +24,7 @@ from fewbeat.run.beat_classes import labels_for
 from fewbeat.run.examples import beats_in
 from fewbeat.run.model import as_number
 from fewbeat.run.patients import named_patients, patient_groups
+from fewbeat.run.review.reviewed import load_reviewed
 from fewbeat.run.run import Run
 from fewbeat.run.tables import Table
 
@@ -59,19 +60,20 @@ class Evaluation:
         return Table(list(Metric._fields), self.figures)
 
 
-def evaluate(run: Run | PathLike, labels: Any) -> Evaluation:
+def evaluate(run: Run | PathLike, labels: Any, *, as_taught: bool = False) -> Evaluation:
     """Score a run's predictions for its own folder. Records of an example's patient are left out.
 
-    Intervals treat patients, not records, as independent.
+    Intervals treat patients, not records, as independent. A saved run is scored with what its
+    review added, unless `as_taught`.
     """
-    run = run if isinstance(run, Run) else Run.load(Path(run))
+    run = run if isinstance(run, Run) else load_reviewed(Path(run), as_taught).run
     run.model.require_taught()
     files = {info.record: Path(info.path) for info in run.folder.records}
     classes = run.findings.predictions.classes
     known = read_labels(labels, {item.record: item.path for item in run.folder.skipped} | files, classes)
     doubtful = _doubtful_names({label.label for label in known}, classes)
     patients = patient_groups(run.folder.records, named_patients([*run.labels, *known], run.metadata))
-    is_taught = np.isin(patients, patients[[item.row for part in run.parts for item in part.examples.items]])
+    is_taught = np.isin(patients, patients[run.taught_rows])
     notes = []
     if run.parts[-1].folder.of_beats and all(
         is_taught[run.folder.row_of.get(each.record, 0)] for each in known

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -39,6 +39,7 @@ class Examples:
     groups: Ints  # equal for one patient
     unused: list[tuple[Label, str]]  # with the reason
     asked: Bools | None = None  # as of their labels; only a fit needs it
+    rejected: Sequence[Example] = ()  # the last of `items` again, each with the classes that it does not have
 
     @property
     def classes(self) -> list[str]:
@@ -49,6 +50,28 @@ class Examples:
         """(examples, classes). An example of `none` belongs to no class."""
         classes = self.classes
         return np.array([[name in item.labels for name in classes] for item in self.items], bool)
+
+    @property
+    def known(self) -> Bools:
+        """(examples, classes): False where an example says nothing of a class."""
+        classes = self.classes
+        known = np.ones((len(self.items), len(classes)), bool)
+        for place, item in enumerate(self.rejected, len(self.items) - len(self.rejected)):
+            known[place] = [name in item.labels for name in classes]
+        return known
+
+    def against(self, rejected: "Examples") -> "Examples":
+        """With more examples, which are only known not to have the classes that they name."""
+        if not rejected.items:
+            return self
+        return replace(
+            self,
+            items=self.items + [item._replace(labels=()) for item in rejected.items],
+            embeddings=np.r_[self.embeddings, rejected.embeddings],
+            groups=np.r_[self.groups, rejected.groups],
+            asked=None if self.asked is None else np.r_[self.asked, np.ones(len(rejected.items), bool)],
+            rejected=rejected.items,
+        )
 
 
 def gather_examples(

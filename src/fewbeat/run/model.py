@@ -167,6 +167,7 @@ def fit_model(
         folder.embeddings[pieces[evenly(len(pieces), _MOST_UNLABELLED)]],
         closed,
         asked=examples.asked,
+        known=examples.known,
         folder_size=len(pieces),
         background=lambda: background(encoder, max(leads, key=len, default=INDEPENDENT_LEADS)),
     )

@@ -53,8 +53,10 @@ class Predictions:
         )
 
 
-def predict_folder(model: Model, folder: EmbeddedFolder, labels: Sequence[Label] = ()) -> Predictions:
-    """In long recordings, `labels` overrule the model."""
+def predict_folder(
+    model: Model, folder: EmbeddedFolder, labels: Sequence[Label] = (), rejections: Sequence[Label] = ()
+) -> Predictions:
+    """In long recordings, `labels` overrule the model, and so do `rejections` for the class that each names."""
     piece_scores = model.scores(folder.embeddings)
     raised = with_events(piece_scores, model, folder)
     piece_scores = piece_scores if model.closed else raised  # a closed run names the prevailing class
@@ -64,7 +66,9 @@ def predict_folder(model: Model, folder: EmbeddedFolder, labels: Sequence[Label]
     counts, burdens = np.full((2, *present.shape), np.nan)
     called = np.zeros((len(piece_scores) * folder.of_beats, len(columns)), bool)
     episodes: list[Segment] = []
-    labels_of = defaultdict(list)
+    labels_of, rejections_of = defaultdict(list), defaultdict(list)
+    for label in rejections:
+        rejections_of[label.record].append(label)
     for label in labels_for(labels, (model.beats or model).min_beats, folder.of_beats):
         labels_of[label.record].append(label)
     for row in folder.long_rows.tolist():
@@ -74,7 +78,8 @@ def predict_folder(model: Model, folder: EmbeddedFolder, labels: Sequence[Label]
         scores[row] = np.nanmean(own, axis=0)
         if not model.classes:
             continue
-        tracks, strongest = _tracks(model, folder, row, own, labels_of[folder.records[row].record])
+        record = folder.records[row].record
+        tracks, strongest = _tracks(model, folder, row, own, labels_of[record], rejections_of[record])
         found = [track.segments(row, name) for name, track in zip(model.classes, tracks, strict=True)]
         episodes += sorted((segment for each in found for segment in each), key=_place)
         counts[row], burdens[row] = list(map(len, found)), [track.burden for track in tracks]
@@ -95,7 +100,12 @@ def predict_folder(model: Model, folder: EmbeddedFolder, labels: Sequence[Label]
 
 
 def _tracks(
-    model: Model, folder: EmbeddedFolder, row: int, scores: Floats, labels: list[Label]
+    model: Model,
+    folder: EmbeddedFolder,
+    row: int,
+    scores: Floats,
+    labels: list[Label],
+    rejections: list[Label],
 ) -> tuple[list[Track], Floats]:
     """For each class of a long recording: where it is, and the log-odds that it is anywhere."""
     tracks, strongest = [], []
@@ -106,6 +116,7 @@ def _tracks(
         # A class given to a whole recording says that it is there, but not where.
         yes = [label for label in labels if label.label == name and label.start_s is not None]
         no = [label for label in labels if label.label in rivals and (label.end_s or label.label == NONE)]
+        no += [label for label in rejections if label.label == name]
         if folder.of_beats:
             track, best = beat_track(folder, row, own, model.min_beats[name], yes, no)
         else:

@@ -53,6 +53,7 @@ class Run:
     notice: str = ""  # what every reader of the report should know
     origin: Origin = field(default_factory=Origin)
     beats: "Run | None" = None  # the classes of beats, in a run that has classes of windows too
+    rejections: list[Label] = field(default_factory=list)  # each names a class that its record does not have
 
     @classmethod
     def learn(
@@ -65,6 +66,7 @@ class Run:
         closed: bool,
         task: Task,
         other_folder: EmbeddedFolder | None = None,
+        rejections: Sequence[Label] = (),
     ) -> Self:
         """`folder` has windows or beats. The other kind is made if the labels need it and it is not given."""
         patients = patient_groups(folder.records, named_patients(labels, metadata))
@@ -81,12 +83,16 @@ class Run:
             own, pieces = labels_for(labels, min_beats, of_beats), folder_of(of_beats)
             examples = gather_examples(own, pieces, patients, encoder, options)
             _check_classes(own, examples, task)
+            classes = examples.classes
+            ruled_out = [label for label in rejections if label.label in classes]
+            lesson = examples.against(gather_examples(ruled_out, pieces, patients, encoder, options))
             if of_beats:
-                model = fit_beat_model(encoder, examples, pieces, min_beats, closed)
+                model = fit_beat_model(encoder, lesson, pieces, min_beats, closed)
             else:
-                model = with_event_costs(fit_model(encoder, examples, pieces, closed, task), pieces, examples)
+                model = with_event_costs(fit_model(encoder, lesson, pieces, closed, task), pieces, examples)
             model = replace(model, use_leads=options.use_leads)
-            return cls(pieces, options, list(labels), metadata, patients, examples, model)
+            run = cls(pieces, options, list(labels), metadata, patients, examples, model)
+            return replace(run, rejections=list(rejections))
 
         min_beats = (
             fewest_beats(labels, folder_of(True)) if task == "classes" and brief_classes(labels) else {}
@@ -106,13 +112,23 @@ class Run:
         model = Model(encoder, None, [], options.use_leads)
         return cls(folder, options, [], metadata, patients, examples, model, origin=Origin.now())
 
-    def relearn(self, labels: Sequence[Label], closed: bool | None = None) -> Self:
+    def relearn(
+        self, labels: Sequence[Label], closed: bool | None = None, rejections: Sequence[Label] = ()
+    ) -> Self:
         """The same folder with other labels. Nothing is embedded again but new stretches."""
         closed = self.model.closed if closed is None else closed
         task: Task = "number" if self.model.task == "number" else "classes"
         beats = self.beats and self.beats.folder
         run = self.learn(
-            self.folder, self.options, labels, self.metadata, self.model.encoder, closed, task, beats
+            self.folder,
+            self.options,
+            labels,
+            self.metadata,
+            self.model.encoder,
+            closed,
+            task,
+            beats,
+            rejections,
         )
         model = replace(run.model, lead_sets=self.model.lead_sets or run.model.lead_sets)
         return replace(run, model=model, notice=self.notice, origin=self.origin.revised())
@@ -124,12 +140,20 @@ class Run:
 
     @cached_property
     def predictions(self) -> Predictions:
-        return predict_folder(self.model, self.folder, self.labels)
+        return predict_folder(self.model, self.folder, self.labels, self.rejections)
 
     @cached_property
     def example_patient(self) -> Bools:
         """For each record, whether its patient gave an example. No estimate may count these."""
-        return np.isin(self.patients, np.concatenate([part.examples.groups for part in self.parts]))
+        return np.isin(self.patients, self.patients[self.taught_rows])
+
+    @property
+    def taught_rows(self) -> list[int]:
+        """The records that the model learned from."""
+        rejected = [
+            self.folder.row_of[own.record] for own in self.rejections if own.record in self.folder.row_of
+        ]
+        return [item.row for part in self.parts for item in part.examples.items] + rejected
 
     @cached_property
     def findings(self) -> Findings:
@@ -171,6 +195,7 @@ class Run:
             "format_version": FORMAT_VERSION,
             "options": asdict(self.options),
             "labels": [vars(label) for label in self.labels],
+            "rejections": [vars(label) for label in self.rejections],
             **own,
             "skipped": [(item.record, str(item.path), item.reason) for item in folder.skipped],
             "record_fields": RecordInfo._fields,
@@ -223,7 +248,10 @@ class Run:
                     state["notice"],
                     origin,
                 )
-                return replace(run, beats=model.beats and part(model.beats, state["beats"], "beats."))
+                beats = model.beats and part(model.beats, state["beats"], "beats.")
+                return replace(
+                    run, beats=beats, rejections=[Label(**own) for own in state.get("rejections", [])]
+                )
 
             return part(model, state, "")
         except (SafetensorError, OSError, KeyError, TypeError) as error:

@@ -1,40 +1,47 @@
-"""How long the review page waits for its server, with 20,000 records."""
+"""The processor time that the review page's server takes, with 20,000 records."""
 
 import json
-import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import replace
-from http.client import HTTPConnection
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
-from urllib.parse import urlsplit
 
 import numpy as np
 
 from fewbeat.bench import Request, Result
 from fewbeat.datasets.simulator import simulate
 from fewbeat.encoder.folder import EmbeddedFolder
+from fewbeat.io.labels import NONE, Label
 from fewbeat.jobs.demo import write_edf
 from fewbeat.jobs.teach import teach
+from fewbeat.review.api import Api
+from fewbeat.review.session import Session
 from fewbeat.run.run import Run
 
-_RECORDS, _FILES, _ANSWERS = 20_000, 100, 50
+_RECORDS, _MANY_LABELS, _FILES, _STEPS = 20_000, 10_000, 100, 9
 _RHYTHMS = ("atrial-flutter", "ventricular-bigeminy", "sinus", "sinus-tachycardia", "atrial-fibrillation")
+_QUEUE = {"queue": "likeliest", "label": _RHYTHMS[0]}
 
 
 def review_speed(request: Request) -> Iterator[Result]:
-    """From an answer to the next two drawings, and to the ranking that has learned from it."""
+    """From an answer to the next drawings; and all the work until the ranking has learned from it."""
+    steps = request.runs or _STEPS
     with TemporaryDirectory() as scratch:
-        large_run(Path(scratch) / "ecgs", _RECORDS).write(Path(scratch))
-        with _serving(Path(scratch)) as call:
-            waits = np.array(list(_answer_in_turn(call, request.runs or _ANSWERS)))
-    for setting, seconds in zip(("next ECG", "new ranking"), waits.T, strict=True):
-        yield Result("fewbeat", f"{setting}, {_RECORDS} records", "median_s", float(np.median(seconds)))
-        yield Result("fewbeat", f"{setting}, {_RECORDS} records", "longest_s", float(seconds.max()))
+        few = large_run(Path(scratch) / "ecgs", _RECORDS)
+        names = [*_RHYTHMS[:2], NONE, NONE, NONE]
+        many = few.relearn([Label(f"{row:03}", names[row % 5]) for row in range(_MANY_LABELS)])
+        for run, shows in ((few, {"ECG": _next_ecg, "sheet": _next_sheet}), (many, {"ECG": _next_ecg})):
+            (folder := Path(scratch) / str(len(run.labels))).mkdir()
+            run.write(folder)
+            with closing(Session(folder)) as session:
+                for name, show in shows.items():
+                    shown, ranked = np.median(list(_answer_in_turn(Api(session), show, steps)), axis=0)
+                    setting = f"{name}, {len(run.labels)} labels"
+                    yield Result("fewbeat", setting, "next_cpu_s", shown, runs=steps)
+                    yield Result("fewbeat", setting, "ranking_cpu_s", ranked, runs=steps)
 
 
 def large_run(ecgs: Path, records: int) -> Run:
@@ -51,36 +58,25 @@ def large_run(ecgs: Path, records: int) -> Run:
     return replace(run, folder=folder).relearn(run.labels)
 
 
-def _answer_in_turn(call: Callable[..., Any], answers: int) -> Iterator[tuple[float, float]]:
-    def show_next() -> Any:
-        item = call("next", queue="likeliest", label=_RHYTHMS[0])["item"]
-        for shown in (item["target"], item["nearest"]):
-            call("paper", record=shown["record"], speed=25, gain=10)
-        return item["target"]
-
-    target = show_next()
-    for number in range(answers):
-        started = time.perf_counter()
-        call("answer", **target, kind="label", labels=[_RHYTHMS[0] if number % 2 else "none"])
-        target = show_next()
-        shown = time.perf_counter()
-        call("state", settled=True)
-        yield shown - started, time.perf_counter() - started
+def _next_ecg(api: Api) -> list[Any]:
+    item = api.next(_QUEUE)["item"]
+    json.dumps([api.paper({**own["target"], "speed": 25, "gain": 10}) for own in (item, item["nearest"])])
+    return [item["target"]]
 
 
-@contextmanager
-def _serving(run: Path) -> Iterator[Callable[..., Any]]:
-    command = [sys.executable, "-m", "fewbeat", "review", str(run), "--no-browser"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            assert server.stdout is not None
-            url = urlsplit(server.stdout.readline().split()[-1])
-            with closing(HTTPConnection(url.netloc)) as connection:
+def _next_sheet(api: Api) -> list[Any]:
+    return [tile["target"] for tile in json.loads(json.dumps(api.sheet(_QUEUE | {"count": 24})))["tiles"]]
 
-                def call(name: str, **asked: object) -> Any:
-                    connection.request("POST", f"/api/{name}?{url.query}", json.dumps(asked))
-                    return json.load(connection.getresponse())
 
-                yield call
-        finally:
-            server.terminate()
+def _answer_in_turn(api: Api, show: Callable[[Api], list[Any]], steps: int) -> Iterator[tuple[float, float]]:
+    targets = show(api)
+    for step in range(steps):
+        if len(targets) > 1:  # as the page does while a sheet is being read
+            api.prepare(_QUEUE | {"count": len(targets)})
+        own, every = time.thread_time(), time.process_time()
+        kind = "label" if step % 2 else "none"
+        api.answer({"answers": [target | {"kind": kind, "labels": [_RHYTHMS[0]]} for target in targets]})
+        targets = show(api)
+        shown = time.thread_time() - own
+        api.state({"settled": True})
+        yield shown, time.process_time() - every

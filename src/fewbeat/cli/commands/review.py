@@ -26,6 +26,7 @@ def review(
 
     def announce(url: str, session: "Session") -> None:
         echo(f"Review at {url}\nAnswers are saved in {session.store.folder / LABELS_FILE}. Stop with Ctrl+C.")
+        echo(session.notice, nl=bool(session.notice))
         if not no_browser:  # some browsers return only when they close
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
 

@@ -25,6 +25,9 @@ Labels = Annotated[
 Metadata = Annotated[
     Path | None, Option("--metadata", help="A table of record,patient and any other columns.")
 ]
+AsTaught = Annotated[
+    bool, Option("--as-taught", help="Use the model first taught, without the review's answers.")
+]
 
 
 class Task(StrEnum):
@@ -88,15 +91,17 @@ def predict(
     output: TableOutput,
     metadata: Metadata = None,
     cluster: Cluster = None,
+    as_taught: AsTaught = False,
     *,
     options: Reading,
 ) -> None:
-    """Apply a taught model to new files."""
-    from fewbeat.jobs.predict import apply_model, write_findings
+    """Apply a taught model, with what review added to it, to new files."""
+    from fewbeat.jobs.predict import apply_model, load_model, write_findings
     from fewbeat.jobs.summary import describe_findings
-    from fewbeat.run.model import Model
 
-    findings = apply_model(Model.load(run), paths, options, metadata, output, cluster)
+    model, note = load_model(run, as_taught)
+    echo(note, nl=bool(note))
+    findings = apply_model(model, paths, options, metadata, output, cluster)
     written = write_findings(findings, output)
     echo(f"{describe_findings(findings)}\nWrote {', '.join(map(str, written))}.")
 
@@ -108,15 +113,19 @@ def evaluate(
     output: Annotated[
         Path | None, Option("--output", "-o", help="Also write the figures to a CSV file.")
     ] = None,
+    as_taught: AsTaught = False,
 ) -> None:
     """Score a run against labels that it was not taught with."""
     from fewbeat.io.output import check_output
     from fewbeat.jobs.summary import describe_evaluation
     from fewbeat.jobs.teach import evaluate_saved
+    from fewbeat.run.review.reviewed import load_reviewed
 
     if output:
         check_output(output, [labels])
-    evaluation = evaluate_saved(run, labels)
+    reviewed, note = load_reviewed(run, as_taught)
+    echo(note, nl=bool(note))
+    evaluation = evaluate_saved(run, labels, reviewed)
     echo(describe_evaluation(evaluation))
     if output:
         evaluation.table().write(output)

@@ -18,6 +18,9 @@ function make(tag, className, ...children) {
   return element;
 }
 
+const button = (children, onclick) => Object.assign(make("button", "", ...children), { type: "button", onclick });
+const reportLink = (text, path) => Object.assign(make("a", "", text), { href: `${path}?token=${TOKEN}`, target: "_blank" });
+
 function shape(tag, attributes) {
   const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
@@ -29,6 +32,10 @@ function clock(seconds) {
   const two = (value) => String(Math.floor(value)).padStart(2, "0");
   return `${Math.floor(whole / 3600)}:${two((whole / 60) % 60)}:${two(whole % 60)}`;
 }
+
+const length = (seconds) => (seconds < 120 ? `${+seconds.toFixed(1)} s` : clock(seconds));
+const where = ({ record, start_s, end_s }, hasLength) =>
+  start_s === null ? record : `${record} at ${clock(start_s)}${hasLength ? ` for ${length(end_s - start_s)}` : ""}`;
 
 function say(...parts) {
   $("status").className = "";

@@ -1,17 +1,21 @@
-// Queues, answers and keys.
-const QUEUES = ["likeliest", "informative", "like", "unlike", "audit"];
-const queue = { name: "likeliest", label: null, anchor: null, ...JSON.parse(sessionStorage.queue ?? "{}") };
-const chosen = new Set(); // classes held with Shift for an answer of several
-const mine = []; // the numbers of this tab's answers
+// Queues and answers.
+const QUEUES = ["likeliest", "edge", "like", "unlike", "audit"];
+const queue = { name: "likeliest", label: null, anchor: null, search: null, isSheet: false, ...JSON.parse(sessionStorage.queue ?? "{}") };
+const chosen = new Set(); // for an answer of several classes
+const mine = []; // this tab's steps: the number of each, and its tiles if it was a sheet
 let isBusy = false;
+let isPicking = false;
+let mayChangeAuditedModel = false;
 
-const hasClass = () => ["likeliest", "audit"].includes(queue.name);
-const suggested = () => (hasClass() ? queue.label : viewer.item?.opinion[0]?.[0]);
+const hasClass = () => ["likeliest", "audit"].includes(queue.name) || (sheet.isOpen && ["like", "search"].includes(queue.name));
+const suggested = () => viewer.item?.label ?? viewer.opinion[0]?.[0];
+const unfinishedAudit = () => state.audits.find((audit) => audit.left && audit.is_current);
 
 // One thing at a time, so that a key pressed early never answers an ECG that was not seen.
 async function alone(work) {
   if (isBusy) return;
   document.body.ariaBusy = isBusy = true;
+  if ($("status").className === "error") say();
   try {
     await work();
   } catch (error) {
@@ -22,192 +26,154 @@ async function alone(work) {
 }
 
 function setState(fresh) {
-  if (state && fresh.last_number < state.last_number) return;
+  if (state && fresh.version < state.version) return;
   state = fresh;
-  const names = state.classes.map((own) => own.name);
-  if (!names.includes(queue.label)) queue.label = names[0];
+  const names = classNames();
+  if (!names.includes(queue.label)) queue.label = names[0] ?? null;
   if (JSON.stringify(names) !== $("classes").dataset.names) drawClasses(names);
   drawCounts();
   drawEstimates();
   drawControls();
 }
 
-const refresh = () => call("state", { settled: true }).then(setState, complain);
+const refresh = () => call("state", { settled: true }).then(setState).then(analyseSoon).catch(complain);
 
 function drawClasses(names) {
   $("classes").dataset.names = JSON.stringify(names);
-  $("classes").replaceChildren(...names.map((name, index) => {
-    const button = make("button", "", dot(name), make("span", "", name), index < 9 && make("kbd", "", `${index + 1}`));
-    button.onclick = (event) => pick(index, event.shiftKey);
-    return button;
-  }));
+  $("classes").replaceChildren(...names.map((name, index) =>
+    button([dot(name), make("span", "", name), index < 9 && make("kbd", "", `${index + 1}`)], (event) => pick(index, event.shiftKey))));
   for (const id of ["queue-class", "known"]) $(id).replaceChildren(...names.map((name) => new Option(name, name)));
 }
 
 function drawControls() {
+  const isEmpty = !viewer.item && !sheet.isOpen;
   for (const name of QUEUES) setPressed(name, name === queue.name);
-  $("class-choice").hidden = !hasClass();
+  for (const name of ["likeliest", "edge", "audit"]) $(name).disabled = !state.classes.length;
+  document.body.classList.toggle("sheet", sheet.isOpen);
+  setPressed("many", queue.isSheet);
+  setPressed("several", isPicking);
+  $("many").disabled = queue.name === "audit"; // each of its ECGs must be read in full
+  $("class-choice").hidden = !hasClass() || !queue.label;
   $("queue-class").value = queue.label;
-  $("anchor").textContent = queue.name === "like" ? `like ${queue.anchor.record}` : "";
+  $("anchor").textContent = { like: `Like ${queue.anchor?.record}`, search: `Search: ${queue.search?.title}` }[queue.name] ?? "";
+  $("notice").textContent = state.notice;
+  setText("yes", `Yes: ${suggested()}`);
   setText("reject", state.closed ? `Not ${suggested() ?? "this"}` : "None of these");
-  [...$("classes").children].forEach((button, index) => button.setAttribute("aria-pressed", chosen.has(state.classes[index].name)));
-  for (const button of $("answers").querySelectorAll("button")) button.disabled = button.id === "undo" ? !state.last : !viewer.item;
-  $("reject").disabled ||= state.closed && !hasClass();
-  if (!viewer.item) drawEmpty(queue);
+  setText("other", sheet.isOpen ? "Another class for all…" : state.classes.length ? "Other class…" : "Name a class…");
+  [...$("classes").children].forEach((own, index) => own.setAttribute("aria-pressed", chosen.has(state.classes[index].name)));
+  for (const own of $("answers").querySelectorAll("button")) own.disabled = isEmpty;
+  Object.entries({ undo: state.last, redo: state.can_redo }).forEach(([id, isPossible]) => ($(id).disabled = !isPossible));
+  const shown = {
+    single: viewer.item, scope: viewer.item, beside: viewer.item?.nearest, sheet: sheet.isOpen, confirm: sheet.isOpen, empty: isEmpty,
+    yes: viewer.item && suggested(), several: viewer.item && state.classes.length > 1, reject: state.classes.length,
+  };
+  for (const [id, isShown] of Object.entries(shown)) $(id).hidden = !isShown;
+  if (isEmpty) drawEmpty(queue);
 }
 
-async function show(item) {
+// One ECG, or the tiles of a sheet, or nothing.
+async function show({ item = null, tiles = [] }) {
   chosen.clear();
-  if (item) await viewer.show(item, queue.name === "audit");
-  else Object.assign(viewer, { item: null, shown: null, turn: viewer.turn + 1 });
-  for (const id of ["paper", "tools", "readout", "scope"]) $(id).hidden = !item;
-  $("scroller").hidden ||= !item;
-  $("empty").hidden = Boolean(item);
-  drawCaption(item);
+  isPicking = false;
+  await viewer.show(item);
+  sheet.show(tiles);
   drawControls();
 }
 
+const visit = async (target, more) => show(await call("show", { ...target, ...more }));
+
+const askQueue = (name) =>
+  call(name, { queue: queue.name, label: queue.label, search: queue.search?.text, ...(queue.name === "like" && queue.anchor), ...sheet.settings });
+
 async function advance() {
   sessionStorage.queue = JSON.stringify(queue);
-  const label = hasClass() ? queue.label : null;
-  await show((await call("next", { queue: queue.name, label, ...(queue.name === "like" && queue.anchor) })).item);
+  await show(await askQueue(queue.isSheet && queue.name !== "audit" ? "sheet" : "next"));
 }
 
 const openQueue = (changes) => alone(async () => {
-  if (changes.name === "like" && !viewer.item) return;
+  const anchor = viewer.item ? viewer.target : sheet.tile?.target;
+  if (changes.name === "like" && !anchor) return;
   const before = { ...queue };
-  Object.assign(queue, changes, changes.name === "like" && { anchor: viewer.target });
+  Object.assign(queue, changes, changes.name === "like" && { anchor });
   await advance().catch((error) => {
     Object.assign(queue, before);
     drawControls();
     throw error;
   });
+  analyseSoon();
 });
 
-function describe({ target, kind, labels }) {
-  const where = target.start_s === null ? target.record : `${target.record} at ${clock(target.start_s)}`;
-  return kind === "skip" ? `skipped ${where}` : `${where} is ${kind === "reject" ? "not " : ""}${labels.join(" and ")}`;
+// Every call that changes what is saved goes through here.
+async function save(name, asked, verb = "Saved") {
+  const { step, state: fresh } = await call(name, asked);
+  if (name !== "undo") mine.push({ number: step.number, tiles: asked.answers?.length > 1 && sheet.tiles });
+  setState(fresh);
+  say(`${verb}: ${step.text}.`);
+  refresh();
+  return step;
 }
 
-const answer = (kind, labels = []) => alone(async () => {
+async function mayTeach() {
+  const audit = unfinishedAudit();
+  const warning = `The audit of ${audit?.label} is not finished. This changes the model, and the audit will then be of an earlier one. Go on?`;
+  return !audit || (mayChangeAuditedModel ||= await confirmed(warning));
+}
+
+async function answer(kind, labels = []) {
+  if (sheet.isOpen) return sheet.set(kind, labels[0]);
   const { item } = viewer;
-  if (!item || (!viewer.shown && kind !== "skip")) return;
-  const asked = { ...viewer.target, kind, labels, seen: item.seen, audit: queue.name === "audit" ? queue.label : null };
-  item.seen = null; // after a warning about another tab, the same answer goes through
-  const reply = await call("answer", asked);
-  mine.push(reply.answer.number);
-  setState(reply.state);
-  say(`Saved: ${describe(reply.answer)}.`);
-  await advance();
-  refresh();
-});
+  if (isBusy || !item || (!viewer.shown && kind !== "skip")) return;
+  if (kind !== "skip" && !item.audit && !(await mayTeach())) return;
+  await alone(async () => {
+    const asked = { answers: [{ ...viewer.target, kind, labels }], seen: item.seen, audit: item.audit };
+    item.seen = null; // after a warning about another tab, the same answer goes through
+    await save("answer", asked);
+    await advance();
+  });
+}
 
 function pick(index, isAdding) {
   const name = state.classes[index]?.name;
   if (!name) return;
-  if (!isAdding) return answer("label", [...chosen, name]);
+  if (sheet.isOpen || !(isAdding || isPicking)) return answer("label", [...chosen, name]);
   if (!chosen.delete(name)) chosen.add(name);
   drawControls();
 }
 
-const undo = () => alone(async () => {
-  if (!state.last) return;
-  const reply = await call("undo", { number: mine.pop() ?? state.last.number });
-  const { target, audit } = reply.answer;
-  if (audit) Object.assign(queue, { name: "audit", label: audit });
-  else if (queue.name === "audit") queue.name = "likeliest";
-  setState(reply.state);
-  say(`Undone: ${describe(reply.answer)}.`);
-  await show((await call("show", { ...target, label: hasClass() ? queue.label : null, blind: Boolean(audit) })).item);
-  refresh();
-});
+const reject = () => (state.closed ? answer("reject", [suggested()]) : answer("none"));
 
-function ask(question, list, then) {
-  $("question").textContent = question;
-  $("reply").value = "";
-  $("reply").setAttribute("list", list);
-  $("ask").firstElementChild.onsubmit = () => void then($("reply").value.trim());
-  $("ask").showModal();
+async function nameClass() {
+  const name = await ask(`Label ${sheet.isOpen ? "these ECGs" : "this ECG"} with a new class, or any by name`, { list: "known" });
+  if (name) return sheet.isOpen ? sheet.propose(name) : answer("label", [...chosen, name]);
 }
 
-const find = (record) => alone(async () => {
-  const { item } = await call("show", { record });
-  if (queue.name === "audit") queue.name = "likeliest";
-  await show(item);
+const undo = () => alone(async () => {
+  if (!state.last) return;
+  const { number, tiles } = mine.pop() ?? { number: state.last };
+  const { target, audit } = await save("undo", { number }, "Undone");
+  if (audit) Object.assign(queue, { name: "audit", label: audit });
+  if (tiles) await show({ tiles });
+  else await (target ? visit(target, { audit, label: hasClass() ? queue.label : null }) : advance());
 });
+
+const redo = () => state.can_redo && alone(() => save("redo", {}, "Redone").then(advance));
 
 const exportRun = () => alone(async () => {
   say("Exporting…");
   const { folder } = await call("export");
-  const link = Object.assign(make("a", "", "Open the report"), { href: `/report?token=${TOKEN}`, target: "_blank" });
-  say("The model, predictions and report are in ", make("code", "", folder), ". ", link);
+  say("The model, predictions and report are in ", make("code", "", folder), ". ", reportLink("Open the report", "/report"));
 });
 
-const BUTTONS = {
-  ...Object.fromEntries(QUEUES.map((name) => [name, () => openQueue({ name })])),
-  "start-audit": () => alone(() => call("audit", { label: queue.label }).then(setState).then(advance)),
-  reject: () => (state.closed ? answer("reject", [queue.label]) : answer("label", ["none"])),
-  other: () => ask("Label this ECG with a new class, or any by name", "known", (name) => answer("label", [...chosen, name])),
-  skip: () => answer("skip"),
-  undo,
-  find: () => ask("The name of a record", "", find),
-  export: exportRun,
-  help: () => $("keys").showModal(),
-  layout: () => viewer.change({ layout: following(["3x4", "rows"], viewer.layout) }),
-  speed: () => viewer.change({ speed: following(PAPER.speeds, viewer.speed) }),
-  gain: () => viewer.change({ gain: following(PAPER.gains, viewer.gain) }),
-  waves: () => viewer.change({ waves: !viewer.waves }),
-  smaller: () => viewer.zoomBy(-1),
-  larger: () => viewer.zoomBy(1),
-  callipers: () => callipers.toggle(),
-  compare: () => setPressed("compare", document.querySelector("main").classList.toggle("compare")),
-  "mark-start": () => viewer.mark(false),
-  "mark-end": () => viewer.mark(true),
-};
-for (const [id, action] of Object.entries(BUTTONS)) $(id).onclick = action;
-$("queue-class").onchange = (event) => openQueue({ label: event.target.value });
-// After a click, Enter and the letters must still be the page's keys.
-addEventListener("click", (event) => event.detail && event.target.closest("button")?.blur());
-addEventListener("change", (event) => event.target.matches("select, [type=range]") && event.target.blur());
-
-const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
-const KEYS = {
-  Y: () => suggested() && answer("label", [...chosen, suggested()]),
-  K: () => hasClass() && openQueue({ label: following(state.classes.map((own) => own.name), queue.label) }),
-  "=": BUTTONS.larger,
-  ESCAPE: () => viewer.unmark(),
-  ENTER: () => (chosen.size ? answer("label", [...chosen]) : $("start-audit").checkVisibility() && $("start-audit").click()),
-  PAGEDOWN: () => viewer.turnPage(1),
-  PAGEUP: () => viewer.turnPage(-1),
-};
-
-function actionOf(event) {
-  const { key, code, shiftKey, altKey, ctrlKey, metaKey, target } = event;
-  const isBracket = "[]".includes(key); // on many keyboards these take Alt or AltGr
-  if ((ctrlKey || metaKey) && key === "z") return undo;
-  if (metaKey || ((ctrlKey || altKey) && !isBracket) || (key === "Enter" && target.matches("button, a"))) return null;
-  if (key in ARROWS) {
-    if (target.matches("select")) return null;
-    return () => (callipers.svg ? callipers.nudge(...ARROWS[key], shiftKey) : viewer.scroll(...ARROWS[key]));
-  }
-  if (event.repeat && !key.startsWith("Page")) return null;
-  if (/^Digit[1-9]$/.test(code) && !isBracket) return () => pick(code.at(-1) - 1, shiftKey);
-  if (/^[1-9]$/.test(key)) return () => pick(key - 1, false);
-  const button = [...document.querySelectorAll("[data-key]")].find((own) => own.dataset.key === key.toUpperCase());
-  return button ? () => button.click() : KEYS[key.toUpperCase()];
-}
-
-addEventListener("keydown", (event) => {
-  const action = state && !document.querySelector("dialog[open]") && actionOf(event);
-  if (!action) return;
-  event.preventDefault();
-  action();
-});
-addEventListener("focus", () => state && refresh());
-
-viewer.label();
 alone(async () => {
   setState(await call("state"));
-  say("Answer with the keys shown. Y is yes to the queue’s class.");
+  const audit = unfinishedAudit();
+  if (audit) Object.assign(queue, { name: "audit", label: audit.label });
+  else if (!state.classes.length && queue.name !== "search") queue.name = "unlike";
+  say(
+    audit ? `The audit of ${audit.label} goes on.`
+    : state.classes.length ? "Answer with the keys shown, or press X for a sheet of many."
+    : "These are the oddest ECGs. F searches by a finding or a rule. A names a class, and teaching begins.",
+  );
   await advance();
+  analyseSoon();
 });

@@ -2,19 +2,29 @@
 const ZOOMS = [0.5, 0.75, 1, 1.5, 2, 3, 4];
 const following = (choices, value) => choices[(choices.indexOf(value) + 1) % choices.length];
 
+const stripSeconds = (speed) => 250 / speed;
+// A brief stretch stands in the middle of the paper.
+const firstSecond = ({ start_s, end_s }, speed) => (start_s === null ? 0 : Math.min(start_s, (start_s + end_s - stripSeconds(speed)) / 2));
+
 const viewer = {
   layout: "3x4", speed: 25, gain: 10, waves: false, zoom: 1,
   item: null,
   shown: null, // the start_s and end_s on the paper; null if it could not be drawn
   marked: null, // a stretch that the person chose
-  isFixed: false, // an audit asks about its own window, wherever the paper has been scrolled to
+  opinion: [], // the model's, of what an answer would be about
   turn: 0,
 
-  async show(item, isFixed) {
-    const { start_s, end_s } = item.target;
-    const isStretch = start_s !== null && (isFixed || !item.long || Math.abs(end_s - start_s - 250 / this.speed) > 0.01);
-    Object.assign(this, { item, isFixed, shown: null, marked: isStretch ? { start_s, end_s } : null });
-    this.from_s = start_s ?? 0;
+  // An audit asks about its own window, wherever the paper has been scrolled to.
+  get isFixed() { return Boolean(this.item?.audit); },
+
+  async show(item) {
+    Object.assign(this, { item, shown: null, marked: null, opinion: [] });
+    callipers.clear();
+    if (item) {
+      const { start_s, end_s } = item.target;
+      const isStretch = start_s !== null && (this.isFixed || !item.long || Math.abs(end_s - start_s - stripSeconds(this.speed)) > 0.01);
+      Object.assign(this, { marked: isStretch ? { start_s, end_s } : null, from_s: firstSecond(item.target, this.speed) });
+    }
     await this.redraw();
     for (const id of ["paper", "nearest"]) $(id).scrollTo(0, 0);
   },
@@ -26,24 +36,30 @@ const viewer = {
     return { record, start_s: stretch?.start_s ?? null, end_s: stretch?.end_s ?? null };
   },
 
-  async redraw() {
+  async redraw(keepsCallipers) {
     const turn = ++this.turn;
     const { item, layout, speed, gain, waves } = this;
     this.label();
-    if (!item) return;
+    if (!item) return drawCaption(null);
     const paper = (asked) => call("paper", { ...asked, layout, speed, gain, waves }).catch((error) => ({ error }));
+    const { nearest } = item;
     const [own, beside] = await Promise.all([
-      paper({ record: item.target.record, from_s: this.from_s, ...this.marked }),
-      item.nearest && paper({ record: item.nearest.record, from_s: item.nearest.start_s }),
+      paper({ record: item.target.record, from_s: this.from_s, ...this.marked, opinion: !this.isFixed }),
+      nearest && paper({ ...nearest.target, from_s: firstSecond(nearest.target, speed) }),
     ]);
     if (turn !== this.turn) return;
+    const measured = [...$("paper").children].indexOf(callipers.svg);
     callipers.clear();
     this.put($("paper"), own);
     this.put($("nearest"), beside);
+    this.shadeSaved();
+    if (keepsCallipers && measured >= 0 && !own.error) callipers.place($("paper").children[measured], callipers.from, callipers.to);
     this.shown = own.error ? null : { start_s: own.start_s, end_s: own.end_s };
-    this.from_s = own.start_s ?? 0;
+    Object.assign(this, { from_s: own.start_s ?? 0, opinion: own.opinion ?? [] });
     $("intervals").textContent = own.intervals ?? "";
-    this.drawScroller();
+    drawCaption(item, own.says);
+    drawScroller();
+    drawControls();
   },
 
   put(box, page) {
@@ -72,25 +88,21 @@ const viewer = {
     document.body.style.setProperty("--zoom", this.zoom);
   },
 
-  drawScroller() {
-    const { duration_s, overview, labelled } = this.item;
-    const { start_s, end_s } = this.target;
-    $("scope").textContent = start_s === null ? "" : `Your answer is for ${clock(start_s)} to ${clock(end_s)}`;
-    $("scroller").hidden = duration_s <= 12;
-    Object.assign($("position"), { max: duration_s, value: this.from_s });
-    const bar = (span, y, height, fill) =>
-      shape("rect", { x: (1000 * span.start_s) / duration_s, width: Math.max(2, (1000 * (span.end_s - span.start_s)) / duration_s), y, height, fill });
-    const steps = overview.map((probability, index) => `V${1 - 0.8 * probability}H${(1000 * (index + 1)) / overview.length}`).join("");
-    $("overview").replaceChildren(
-      shape("path", { d: `M0 1${steps}V1z`, fill: "#a9c9e8" }),
-      ...labelled.map((span) => bar(span, 0, 0.18, colourOf(span.label))),
-      ...[this.shown && bar(this.shown, 0, 1, "#1c243022"), this.marked && bar(this.marked, 0, 1, "#f0e442aa")].filter(Boolean),
-    );
+  shadeSaved() {
+    for (const svg of $("paper").querySelectorAll("svg")) {
+      const { width, height } = svg.viewBox.baseVal;
+      const mm = (seconds) => clamp(PAPER.left_mm + (seconds - svg.dataset.start) * this.speed, PAPER.left_mm, width);
+      for (const { start_s, end_s, label } of this.item.labelled.filter((span) => mm(span.end_s) > mm(span.start_s))) {
+        const fill = colourOf(label);
+        const name = Object.assign(shape("text", { x: mm(start_s) + 0.5, y: 3.5, fill, "font-weight": "bold" }), { textContent: label });
+        svg.append(shape("rect", { class: "saved", x: mm(start_s), width: mm(end_s) - mm(start_s), height, fill, opacity: 0.13 }), name);
+      }
+    }
   },
 
   change(settings) {
     Object.assign(this, settings);
-    return this.redraw();
+    return this.redraw("waves" in settings || "marked" in settings);
   },
 
   zoomBy(steps) {
@@ -101,7 +113,7 @@ const viewer = {
   goTo(from_s) {
     if (!this.shown) return;
     from_s = clamp(from_s, 0, this.item.duration_s - (this.shown.end_s - this.shown.start_s));
-    if (Math.abs(from_s - this.from_s) > 0.01) this.change({ from_s });
+    if (Math.abs(from_s - this.from_s) > 0.01) return this.change({ from_s });
   },
 
   // Across zoomed paper first, and then through the recording.
@@ -117,11 +129,13 @@ const viewer = {
   },
 
   mark(isEnd) {
-    if (!this.shown || this.isFixed || $("scroller").hidden) return;
+    if (!this.shown || this.isFixed) return;
+    if ($("scroller").hidden && !callipers.svg) return say("Set the callipers on the stretch first.");
     const [start_s, end_s] = callipers.seconds ?? [this.shown.start_s, this.shown.end_s];
     const marked = { start_s, end_s: Math.min(end_s, this.item.duration_s) };
     if (isEnd && this.marked?.start_s < end_s) marked.start_s = this.marked.start_s;
     if (!isEnd && this.marked?.end_s > start_s) marked.end_s = this.marked.end_s;
+    callipers.clear();
     this.change({ marked });
   },
 
@@ -130,11 +144,3 @@ const viewer = {
     if (this.marked && !this.isFixed) this.change({ marked: null });
   },
 };
-
-$("position").addEventListener("input", (event) => viewer.goTo(Math.round(event.target.value)));
-$("paper").addEventListener("wheel", (event) => {
-  const box = $("paper");
-  const fits = box.scrollWidth <= box.clientWidth + 1 && box.scrollHeight <= box.clientHeight + 1;
-  const amount = event.deltaX || (fits ? event.deltaY : 0);
-  if (amount && box.scrollWidth <= box.clientWidth + 1) viewer.goTo(viewer.from_s + clamp(amount / 50, -2, 2));
-}, { passive: true });

@@ -23,7 +23,7 @@ class AuditResult(NamedTuple):
     label: str
     model: str  # see model_mark
     taught: int  # labels that the audited model had
-    unit: str  # "records", or "windows" where there are long recordings
+    unit: str  # "records", "windows" where there are long recordings, or "beats"
     strata: list[Stratum]
     skipped: int
     planned: int = 0  # answers asked for
@@ -59,18 +59,19 @@ class Audit:
     @classmethod
     def draw(cls, run: Run, label: str, rng: np.random.Generator) -> Self:
         """From every usable record, or window of a long one, whose patient gave no example."""
-        folder, column = run.folder, run.model.classes.index(label)
+        part = next(part for part in run.parts if label in part.model.classes)
+        folder, column = part.folder, part.model.classes.index(label)
         pieces = np.flatnonzero(folder.usable & ~run.example_patient[folder.owner])
         if not len(pieces):
             raise FewbeatError(
                 "Nothing is left to audit: every record is from a patient who gave an example. "
                 "Teach on a folder with more patients."
             )
-        called = called_pieces(run, label)[pieces]
-        strata = stratify(run.predictions.piece_scores[pieces, column], called)
+        called = called_pieces(part, label)[pieces]
+        strata = stratify(part.predictions.piece_scores[pieces, column], called)
         drawn = draw_sample(strata, called, _MOST, rng).tolist()
         sample = [(target_of(folder, int(pieces[position])), stratum) for position, stratum in drawn]
-        unit = "windows" if len(folder.long_rows) else "records"
+        unit = "beats" if folder.of_beats else "windows" if len(folder.long_rows) else "records"
         empty = [Stratum(bool(called[stratum[0]]), len(stratum), 0, 0) for stratum in strata]
         blank = AuditResult(label, model_mark(run), len(run.labels), unit, empty, 0)
         return cls(blank, sample, min(ROUND, len(sample)))

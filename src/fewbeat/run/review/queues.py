@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from fewbeat.core.arrays import Floats
-from fewbeat.heads.kernel import evenly, squared_distances
+from fewbeat.core.arrays import Bools, Floats, Ints
+from fewbeat.heads.classifier import Classifier
+from fewbeat.heads.kernel import by_blocks, evenly, squared_distances
 
 _MOST_COMPARED = 500
-_BLOCK = 4096
 
 
 def likeliest(log_odds: Floats, column: int, closed: bool) -> Floats:
@@ -14,6 +14,10 @@ def likeliest(log_odds: Floats, column: int, closed: bool) -> Floats:
     rivals = np.delete(log_odds, column, axis=1)
     priority: Floats = log_odds[:, column] - (rivals.max(axis=1) if closed and rivals.size else 0)
     return priority
+
+
+def edge(head: Classifier, embeddings: Floats, log_odds: Floats) -> Floats:
+    return informative(head.probabilities(log_odds))
 
 
 def informative(probabilities: Floats) -> Floats:
@@ -26,11 +30,27 @@ def informative(probabilities: Floats) -> Floats:
 def unlike(embeddings: Floats, examples: Floats) -> Floats:
     """The squared distance to the nearest example."""
     examples = examples[evenly(len(examples), _MOST_COMPARED)]
-    blocks = np.split(embeddings, range(_BLOCK, len(embeddings), _BLOCK))
-    return np.concatenate([squared_distances(block, examples).min(axis=1) for block in blocks])
+    return by_blocks(lambda block: squared_distances(block, examples).min(axis=1), embeddings)
 
 
 def like(embeddings: Floats, anchor: Floats) -> Floats:
     """Minus the squared distance to one embedding, but for a constant."""
     priority: Floats = 2 * (embeddings @ anchor) - np.einsum("ij,ij->i", embeddings, embeddings)
     return priority
+
+
+def in_turn(priority: Floats, patients: Ints, asked: Ints, is_later: Bools | Ints) -> Ints:
+    """An order in which no patient fills the queue. `asked` counts the answers so far on each patient.
+
+    A patient's turn is their rank, times the square of the pieces that they will then have had.
+    """
+    order = np.argsort(-priority, kind="stable")
+    _, best, patient, sizes = np.unique(
+        patients[order], return_index=True, return_inverse=True, return_counts=True
+    )
+    ahead = np.empty(len(order), int)  # pieces of the same patient
+    ahead[np.argsort(patient, kind="stable")] = np.arange(len(order)) - np.repeat(
+        sizes.cumsum() - sizes, sizes
+    )
+    turn = (1 + best.argsort().argsort()[patient]) * (1.0 + asked[patients[order]] + ahead) ** 2
+    return order[np.lexsort((turn, is_later[order]))]

@@ -12,8 +12,11 @@ from fewbeat.core.errors import FewbeatError
 from fewbeat.core.recording import Recording
 from fewbeat.encoder.folder import EmbeddedFolder
 from fewbeat.io.labels import Label
+from fewbeat.run.beat_classes import BRIEF_S
 from fewbeat.run.run import Run
 from fewbeat.signal.fingerprint import fingerprint
+
+_ROUNDING_S = 0.002  # by which neighbours may seem to overlap
 
 
 class Target(NamedTuple):
@@ -22,11 +25,14 @@ class Target(NamedTuple):
     end_s: float | None = None
 
     def overlaps(self, other: "Target") -> bool:
-        if self.record != other.record:
-            return False
-        return (self.start_s or 0) < (other.end_s or math.inf) and (other.start_s or 0) < (
-            self.end_s or math.inf
-        )
+        start_s = max(self.start_s or 0, other.start_s or 0)
+        end_s = min(self.end_s or math.inf, other.end_s or math.inf)
+        return self.record == other.record and start_s + _ROUNDING_S < end_s
+
+    @property
+    def is_brief(self) -> bool:
+        """Of a beat or a few."""
+        return (self.end_s or math.inf) - (self.start_s or 0) < BRIEF_S
 
 
 def read_as_taught(run: Run, row: int) -> Recording:
