@@ -56,7 +56,7 @@ class Predictions:
 def predict_folder(
     model: Model, folder: EmbeddedFolder, labels: Sequence[Label] = (), rejections: Sequence[Label] = ()
 ) -> Predictions:
-    """In long recordings, `labels` overrule the model, and so do `rejections` for the class that each names."""
+    """In long recordings, `labels` overrule the model, as does each of `rejections` for its class."""
     piece_scores = model.scores(folder.embeddings)
     raised = with_events(piece_scores, model, folder)
     piece_scores = piece_scores if model.closed else raised  # a closed run names the prevailing class
