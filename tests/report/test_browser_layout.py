@@ -1,0 +1,43 @@
+"""The report in real Chromium: on A4, enlarged, and reached by its links."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+import fewbeat
+from fewbeat.jobs.teach import evaluate_saved
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+A4_WIDTH_PX = round((210 - 2 * 12) / 25.4 * 96)
+
+
+@pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on PATH")
+def test_links_land_on_their_headings_an_ecg_enlarges_in_view_and_tables_fit_a4(ecgs, tmp_path):
+    names = {"af": "atrial fibrillation with a rapid response", "sinus": "sinus rhythm"}
+    labels = [(f"{kind}{number}", name) for number in range(6) for kind, name in names.items()]
+    fewbeat.teach(ecgs, labels[:6], tmp_path / "run")
+    evaluate_saved(tmp_path / "run", labels[6:])
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=CHROMIUM) as browser:
+        page = browser.new_page(viewport={"width": 1280, "height": 640})
+        page.goto((tmp_path / "run" / "report.html").as_uri())
+        for name in ("Checks", "Accuracy"):
+            page.get_by_role("link", name=name, exact=True).click()
+            bar, heading = (
+                page.locator("nav").bounding_box(),
+                page.locator("h2", has_text=name).bounding_box(),
+            )
+            assert bar["y"] + bar["height"] <= heading["y"] < 120
+
+        right_hand = page.locator(".card svg").nth(1)
+        right_hand.click()
+        box = right_hand.bounding_box()
+        assert box["width"] > 1000 and 0 <= box["x"] < 1280 - box["width"] and 0 <= box["y"] < 100
+        right_hand.click()
+
+        page.emulate_media(media="print")
+        page.set_viewport_size({"width": A4_WIDTH_PX, "height": 1000})
+        edges = page.locator("table").evaluate_all(
+            "all => all.map(each => each.getBoundingClientRect().right)"
+        )
+        assert len(edges) > 3 and max(edges) <= A4_WIDTH_PX + 1
