@@ -26,7 +26,8 @@ def test_the_shipped_readout_was_made_for_the_shipped_base_and_no_other():
 
 
 def test_a_statement_needs_its_leads_and_enough_cases():
-    assert len(CODES) == 71 and set(CODES) - given_by(*STANDARD_LEADS) == {"PRC(S)"}
+    twelve = given_by(*STANDARD_LEADS)
+    assert len(CODES) == 71 and len(twelve) >= 65 and "PRC(S)" not in twelve
     assert {"AFIB", "PVC", "1AVB"} <= given_by() <= given_by("II")
     assert not {"NORM", "IMI", "ASMI", "LVH", "LAFB", "CRBBB"} & given_by("II")
     limb = given_by(*STANDARD_LEADS[:6])

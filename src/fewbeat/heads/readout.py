@@ -1,7 +1,7 @@
 """PTB-XL's statements, read from `base`'s embedding by a calibrated linear layer for each set of leads."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from itertools import compress
 from pathlib import Path
 
@@ -19,7 +19,7 @@ LEAD_SETS = ("twelve", "limb", "several", "one")
 LIKELY = 0.5  # the probability from which a statement is counted
 _FARTHEST = 6.0  # standard deviations, so that one wild feature cannot decide
 _BLOCK = 8192
-_IS_EPISODIC = np.array([statement.is_episodic for statement in STATEMENTS.values()])
+IS_EPISODIC = np.array([statement.is_episodic for statement in STATEMENTS.values()])
 
 
 def lead_set(leads: Collection[str]) -> str:
@@ -36,6 +36,12 @@ def lead_set(leads: Collection[str]) -> str:
 def standardised(embeddings: Floats, mean: Floats, scale: Floats) -> Floats:
     features: Floats = ((embeddings - mean) / scale).clip(-_FARTHEST, _FARTHEST)
     return features
+
+
+def log_odds(embeddings: Floats, tensors: Mapping[str, Floats], layer: str) -> Floats:
+    mean, scale, weights, bias = (tensors[f"{layer}.{name}"] for name in ("mean", "scale", "weights", "bias"))
+    scores: Floats = standardised(embeddings, mean, scale) @ weights.astype(np.float32) + bias
+    return scores
 
 
 class Readout:
@@ -61,17 +67,9 @@ class Readout:
                 for code, statement in STATEMENTS.items()
             ]
             for block in np.split(rows, range(_BLOCK, len(rows), _BLOCK)):
-                log_odds = self._log_odds(embeddings[block], lead_set(names))
-                probabilities[block] = np.where(is_given, (1 + np.tanh(log_odds / 2)) / 2, np.nan)
+                scores = log_odds(embeddings[block], self._tensors, lead_set(names))
+                probabilities[block] = np.where(is_given, (1 + np.tanh(scores / 2)) / 2, np.nan)
         return probabilities
-
-    def _log_odds(self, embeddings: Floats, layer: str) -> Floats:
-        mean, scale, weights, bias = (
-            self._tensors[f"{layer}.{name}"].astype(np.float32)
-            for name in ("mean", "scale", "weights", "bias")
-        )
-        log_odds: Floats = standardised(embeddings, mean, scale) @ weights + bias
-        return log_odds
 
 
 def over_time(probabilities: Floats) -> Floats:
@@ -82,7 +80,7 @@ def over_time(probabilities: Floats) -> Floats:
     is_given = np.isfinite(probabilities)
     counts = is_given.sum(axis=0)
     summary: Floats = np.nansum(probabilities, axis=0) / np.where(counts, counts, np.nan)
-    for column in np.flatnonzero(_IS_EPISODIC & (counts > 1)):
+    for column in np.flatnonzero(IS_EPISODIC & (counts > 1)):
         length = max(1, int(math.log(counts[column])))
         sums = np.convolve(probabilities[is_given[:, column], column], np.ones(length), "valid")
         summary[column] = sums.max() / length

@@ -17,16 +17,21 @@ from torch.nn.functional import binary_cross_entropy_with_logits as log_loss
 from fewbeat.core.arrays import Bools, Floats
 from fewbeat.core.card import Card
 from fewbeat.core.leads import CHEST_LEADS, LIMB_LEADS, STANDARD_LEADS
+from fewbeat.core.metrics import auroc
 from fewbeat.core.parallel import chunked, map_in_threads
 from fewbeat.datasets import holdout, ptbxl
 from fewbeat.encoder.saved import SavedEncoder
 from fewbeat.encoder.windows import CHANNELS, UNKNOWN, cut_stretches, make_windows
-from fewbeat.heads.readout import LAYERS_FILE, LEAD_SETS, lead_set, standardised
+from fewbeat.heads.readout import LAYERS_FILE, LEAD_SETS, lead_set, log_odds, standardised
 from fewbeat.heads.statements import STATEMENTS
 from fewbeat.io import read
 
 STEPS = 30
-FEWEST_CASES = 10
+_FEWEST_CASES, _FEW_CASES, _LEAST_AUROC = (
+    10,
+    50,
+    0.8,
+)  # with few cases, a statement must prove itself on fold 9
 _PENALTY = 0.1
 _CASES_SOUGHT, _LEAST_SHARE = 120, 0.1  # of each statement, and of any kind of record, for fewer leads
 _SLOPE_SD, _SHIFT_SD = 0.15, 0.5  # how far a statement's calibration may stray from that of the others
@@ -43,12 +48,18 @@ def build(output: Path, steps: int | None = None) -> None:
     share = np.where(is_training, rarity.clip(_LEAST_SHARE, 1), 1)
     shares = {name: np.ones(len(table)) if name == "twelve" else share for name in LEAD_SETS}
     wanted = {name: rng.random(len(table)) < own for name, own in shares.items()}
-    tensors = {}
-    for name, embeddings in _embed(ptbxl.paths(table), wanted, encoder).items():
+    embedded, tensors = _embed(ptbxl.paths(table), wanted, encoder), {}
+    for name, embeddings in embedded.items():
         rows = np.flatnonzero(np.isfinite(embeddings[:, 0]))
         weights = 1 / shares[name][rows]
         layer = fit_layer(embeddings[rows], truth[rows], weights, is_training[rows], steps or STEPS)
         tensors |= {f"{name}.{part}": values for part, values in layer.items()}
+    held_out = ~is_training & np.isfinite(embedded["twelve"][:, 0])
+    scores = log_odds(embedded["twelve"][held_out], tensors, "twelve")
+    is_learned = [
+        count >= _FEW_CASES or (count >= _FEWEST_CASES and own.any() and auroc(score, own) >= _LEAST_AUROC)
+        for count, score, own in zip(cases, scores.T, truth[held_out].T, strict=True)
+    ]
     card = Card(
         kind="readout",
         method="penalised logistic regression on the frozen base, with Platt's calibration",
@@ -58,7 +69,7 @@ def build(output: Path, steps: int | None = None) -> None:
         leads=list(STANDARD_LEADS),
         network_options={"encoder": encoder.digest.hex()},
         parameters=sum(values.size for values in tensors.values()),
-        targets=[code for code, count in zip(STATEMENTS, cases, strict=True) if count >= FEWEST_CASES],
+        targets=list(compress(STATEMENTS, is_learned)),
         data={"PTB-XL": ptbxl.CREDIT},
         weak_spots=[
             "Probabilities are calibrated to PTB-XL's patients, and to what its cardiologists wrote down.",
@@ -79,7 +90,7 @@ def fit_layer(
     mean, spread = embeddings[is_training].mean(axis=0), embeddings[is_training].std(axis=0)
     scale = np.maximum(spread, 0.1 * np.median(spread[spread > 0]))  # some features are idle with few leads
     features = torch.from_numpy(standardised(embeddings, mean, scale)).float()
-    targets, training = torch.from_numpy(truth).float(), torch.from_numpy(is_training)
+    targets, training = torch.from_numpy(truth).float(), torch.tensor(is_training)
     slopes, bias, prior = _regress(
         features[training], targets[training], torch.from_numpy(weights[is_training]).float(), steps
     )

@@ -14,7 +14,7 @@ from safetensors.numpy import load_file, save
 from fewbeat.core.arrays import Floats
 from fewbeat.core.errors import FewbeatError
 from fewbeat.encoder.folder import EmbeddedFolder
-from fewbeat.heads.readout import LIKELY, Readout, over_time
+from fewbeat.heads.readout import IS_EPISODIC, LIKELY, Readout, over_time
 from fewbeat.heads.statements import STATEMENTS
 from fewbeat.run.run import Run
 from fewbeat.run.segments import Segment, Track, window_track
@@ -131,13 +131,14 @@ class Exploration:
 
 
 def read_out(folder: EmbeddedFolder, readout: Readout) -> Floats:
-    """(pieces, statements), for a folder that was just embedded. A clip is judged by its windows."""
+    """(pieces, statements) of a folder just embedded. What comes and goes may show in part of a clip."""
     assert folder.leads is not None
     probabilities = readout.probabilities(folder.embeddings, folder.leads)
     if len(folder.clip_of):
         windows = readout.probabilities(folder.clip_windows, folder.leads[folder.clip_of])
         clips, firsts = np.unique(folder.clip_of, return_index=True)
-        probabilities[clips] = [over_time(own) for own in np.split(windows, firsts[1:])]
+        in_parts = np.array([over_time(own) for own in np.split(windows, firsts[1:])])
+        probabilities[clips] = np.fmax(probabilities[clips], np.where(IS_EPISODIC, in_parts, np.nan))
     return probabilities
 
 
