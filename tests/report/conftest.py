@@ -20,6 +20,9 @@ def made_up_run():
         embeddings = (rng.normal(size=(records, 8)) + 6 * np.eye(8)[np.arange(records) % 3]).astype(
             np.float32
         )
+        encoder = SavedEncoder.open("base")
+        if records < 1000:  # a small folder is joined to the encoder's own background
+            embeddings = np.pad(embeddings, ((0, 0), (0, encoder.width - 8)))
         infos = [
             RecordInfo(f"r{row}", "gone.edf", "EDF", 500.0, "II", 10.0, "ok", f"{row:012x}", None)._replace(
                 **describe(row)
@@ -30,7 +33,7 @@ def made_up_run():
             infos, [], np.arange(records + 1), np.tile([0.0, 10.0], (records, 1)), embeddings
         )
         known = [Label(f"r{row}", str(label)) for row, label in labels.items()]
-        return Run.learn(folder, ReadOptions(), known, {}, SavedEncoder.open("base"), closed, task)
+        return Run.learn(folder, ReadOptions(), known, {}, encoder, closed, task)
 
     return make
 
