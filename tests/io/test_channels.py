@@ -14,6 +14,8 @@ from fewbeat.io.channels import ecg_rows, millivolts_per
         ("ECG 1,V5,ECG HR,ecg_quality,x,y,z", "ECG 1,V5"),
         ("ECG_Raw,ECG_Rate,ECG_R_Peaks,ECG abdomen,Abdomen", "ECG_Raw,ECG abdomen"),
         ("X,Y,Z", "X,Y,Z"),
+        ("X,Y,Z,aux", "X,Y,Z,aux"),
+        ("I,II,V1,V2,V3,V4,V5,V6,x,y,z", "I,II,V1,V2,V3,V4,V5,V6,x,y,z"),
         ("EEG FP1-REF,EEG EKG1-REF,PHOTIC-REF", "EEG EKG1-REF"),
         ("EMG1/ECG,EMG2,ECG-derived resp,ecg_id", "EMG1/ECG"),
         ("Fp1,Fp2,Cz,A1,X1,DC3", ""),

@@ -26,6 +26,7 @@ _NO_WAVEFORM = (
     r"|id|record|patient|subject|age|sex|comments?|notes?"
 )
 _OTHER_UNIT = r"mmhg|cmh2o|k?pa|%|bpm|m?g|°c|degc|m/s\^?2|ohms?|l/(s|min)"
+_MOTION = re.compile(r"[agm]?[xyz]", re.IGNORECASE)
 _SITE = r"(?<![a-z])(?:thor|abd|chin|leg)|^chest$"
 _SCALP = re.compile(r"(?:fp|af|fc|ft|cp|tp|po|[fctpo])(?:z|\d\d?)(?:[-: ].*)?")
 
@@ -45,7 +46,7 @@ def is_other_unit(unit: str) -> bool:
 
 def is_other_signal(name: str) -> bool:
     """Whether a name says that the channel is something else: pressure, breathing, EEG, a marker."""
-    return _is_other_sensor(name) or _has_word(_NO_WAVEFORM, name)
+    return is_other_sensor(name) or _has_word(_NO_WAVEFORM, name)
 
 
 def is_lead(name: str) -> bool:
@@ -66,14 +67,18 @@ def ecg_rows(names: Sequence[str]) -> tuple[int, ...]:
     if all(re.fullmatch(r"[cC][1-6]", name) for name in scalp):  # C1 to C6 are chest leads too
         scalp = []
     rows = [row for row, name in enumerate(names) if name not in scalp and not is_other_signal(name)]
+    axes = [row for row in rows if _MOTION.fullmatch(names[row])]
+    # Frank's leads have these names too. They come first, or with the standard twelve.
+    if 3 <= len(axes) < len(rows) < len(axes) + 8 and names[rows[0]] != "X":
+        rows = [row for row in rows if row not in axes]
     leads = [row for row in rows if is_lead(names[row])]
     is_eeg = len(scalp) > 2 or any(_has_word("eeg", name) for name in names)
     if is_eeg or any(_SAYS_ECG.search(names[row].lower()) for row in rows):
         return tuple(row for row in leads if names[row].lower() not in ("x", "y", "z"))  # a sensor's motion
-    return tuple(leads if leads and any(map(_is_other_sensor, names)) else rows)
+    return tuple(leads if leads and any(map(is_other_sensor, names)) else rows)
 
 
-def _is_other_sensor(name: str) -> bool:
+def is_other_sensor(name: str) -> bool:
     """An ECG keeps the label of the amplifier that it was plugged into, as in "EEG EKG1-REF"."""
     if _SAYS_ECG.search(name := name.lower()):
         return _has_word(_OTHER_SENSOR, re.sub("e[emo]g", "", name))

@@ -74,7 +74,7 @@ class ReadOptions:
 
     @property
     def hints(self) -> Hints:
-        return Hints(self.layout, len(self.leads or ()))
+        return Hints(self.layout, len(self.leads or ()), fs=self.fs)
 
     def read(self, path: Readable) -> Recording:
         name = "The array"

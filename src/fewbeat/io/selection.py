@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 
 _UNIT_CHECK_S = 60
 _MOST_UNNAMED = 20  # leads; an array or table with more is likelier to hold many records
-_ADVICE_ON_COUNTS = "Pass --gain with the counts in one mV, such as --gain 200, or --unit uV for microvolts."
+_ADVICE_ON_COUNTS = "Pass --gain with the counts in one mV, such as --gain 200"
+_LEAST_MICROVOLTS = 250  # peak to peak in the largest lead; an ECG in counts is often smaller
 
 
 class _Lead(NamedTuple):
@@ -83,7 +84,7 @@ def select(source: Source, options: "ReadOptions") -> Selection:
     unscaled = [row for row in named if row not in sizes]
     if unscaled and (not sizes or asked & {names[row].casefold() for row in unscaled}):
         unit = source.channels[unscaled[0]].unit
-        raise FewbeatError(f"gives its leads in {unit!r}, which is not a voltage. {_ADVICE_ON_COUNTS}")
+        raise FewbeatError(f"gives its leads in {unit!r}, which is not a voltage. {_ADVICE_ON_COUNTS}.")
     if not sizes:
         raise FewbeatError(
             f"holds no ECG lead among its channels ({printable(', '.join(names))[:200]}). "
@@ -104,14 +105,23 @@ def select(source: Source, options: "ReadOptions") -> Selection:
     _check_length(length, rate)
     notes = [f"left out for its unit: {names[row]}" for row in unscaled if not use_leads]
     selection = Selection(source, stored, wanted, rate, length, (*source.notes, *notes))
-    unitless = [lead for lead in stored if not source.channels[lead.row].unit]
-    if unitless and not (options.unit or options.gain or options.force_unit):
-        _check_millivolts(replace(selection, stored=unitless, leads=[lead.name for lead in unitless]))
+    unitless = [lead for lead in stored if not millivolts_per(source.channels[lead.row].unit or "")]
+    if unitless and not (options.gain or options.force_unit):
+        as_stored = [lead._replace(millivolts=1) for lead in unitless]
+        doubts = _check_scale(
+            replace(selection, stored=as_stored, leads=[lead.name for lead in unitless]), options.unit
+        )
+        return replace(selection, notes=(*selection.notes, *doubts))
     return selection
 
 
 def _channel_names(source: Source, given: Sequence[str] | None) -> tuple[str, ...]:
-    unnamed = sum(not channel.name for channel in source.channels)
+    names = [channel.name for channel in source.channels]
+    if len(names) > 9 and names == [
+        f"V{row + 1}" for row in range(len(names))
+    ]:  # R's titles, not chest leads
+        names = [None] * len(names)
+    unnamed = sum(not name for name in names)
     if unnamed and given and len(given) != unnamed:
         raise FewbeatError(
             f"has {unnamed} unnamed channel(s), but --leads names {len(given)}. Give one name for each."
@@ -121,11 +131,11 @@ def _channel_names(source: Source, given: Sequence[str] | None) -> tuple[str, ..
             f"has {unnamed} columns or rows with no title, which may be leads or samples of many records. "
             "If they are leads, name them in the file or with --leads."
         )
-    if given or unnamed == len(source.channels):
+    if given or unnamed == len(names):
         spare = iter(given or unnamed_leads(unnamed))
     else:
-        spare = (f"channel {row + 1}" for row, channel in enumerate(source.channels) if not channel.name)
-    return tuple(channel.name or next(spare) for channel in source.channels)
+        spare = (f"channel {row + 1}" for row, name in enumerate(names) if not name)
+    return tuple(name or next(spare) for name in names)
 
 
 def _rate(source: Source, row: int, given: float | None) -> float:
@@ -167,20 +177,28 @@ def _check_length(n_samples: int, fs: float) -> None:
         )
 
 
-def _check_millivolts(unitless: Selection) -> None:
-    """Units lie a thousandfold apart, so values of no stated unit are mV only if an ECG in mV fits them."""
+def _check_scale(unitless: Selection, unit: str | None) -> tuple[str, ...]:
+    """Units lie a thousandfold apart, so values of no stated unit are mV only if an ECG in mV fits them.
+
+    Counts may pass for microvolts, so where the `unit` that was given is in doubt there is a note.
+    """
+    if unit and millivolts_per(unit) != 1e-3:
+        return ()
     length = min(unitless.n_samples, round(_UNIT_CHECK_S * unitless.fs))
     starts = {round(share * (unitless.n_samples - length)) for share in (0, 0.5, 1)}
     signal = np.concatenate([unitless.load(start, start + length) for start in starts], axis=1)
     seconds = np.arange(0, signal.shape[1], round(2 * unitless.fs))
     spans = np.fmax.reduceat(signal, seconds, axis=1) - np.fmin.reduceat(signal, seconds, axis=1)
-    spans = spans[spans > 0]
-    if not spans.size:
-        return
-    span, is_whole = np.median(spans), not np.any(signal % 1 > 0)
+    if not (spans > 0).any():
+        return ()
+    span, is_whole = np.median(spans[spans > 0]), not np.any(signal % 1 > 0)
+    is_small = np.median(np.fmax.reduce(spans)[(spans > 0).any(axis=0)]) < _LEAST_MICROVOLTS
+    looks_raw = is_whole and (is_small or 0 < np.nanmin(signal) < np.nanmax(signal) < 2**12)
+    if unit:
+        return ("may be raw counts, not uV",) if looks_raw else ()
     if is_whole or not MIN_AMPLITUDE_MV <= span <= MAX_AMPLITUDE_MV:
         what = "whole numbers are" if span <= MAX_AMPLITUDE_MV and is_whole else f"amplitude of {span:.4g} is"
-        advice = _ADVICE_ON_COUNTS if span >= 1 else "Pass --unit, such as --unit V."
-        if is_whole and np.nanmin(signal) >= 0:  # a converter's own numbers
-            advice = _ADVICE_ON_COUNTS.partition(", or")[0] + "."
-        raise FewbeatError(f"states no unit, and its {what} implausible in mV. {advice}")
+        advice = _ADVICE_ON_COUNTS + ("" if looks_raw else ", or --unit uV for microvolts")
+        advice = advice if span >= 1 else "Pass --unit, such as --unit V"
+        raise FewbeatError(f"states no unit, and its {what} implausible in mV. {advice}.")
+    return ()

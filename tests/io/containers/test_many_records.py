@@ -51,6 +51,11 @@ def save_mat73(path, variables):
     """As MATLAB does: axes reversed, text in 16 bits, and cells as references."""
 
     def put(group, name, value):
+        if isinstance(value, list) and isinstance(value[0], dict):
+            (struct := group.create_group(name)).attrs["MATLAB_class"] = np.bytes_("struct")
+            for field in value[0]:
+                del put(struct, field, [each[field] for each in value]).attrs["MATLAB_class"]
+            return struct
         if isinstance(value, list):
             cells = [put(file.require_group("#refs#"), f"{name}{n}", v).ref for n, v in enumerate(value)]
             kind, values = "cell", np.array([cells], h5py.ref_dtype)
@@ -134,10 +139,42 @@ def test_a_variable_a_group_or_a_cell_for_each_record(tmp_path, stack):
     assert [each.fs for each in assert_holds(tmp_path / "x.h5", signals, ids)] == [100, 70, 100]
     savemat(tmp_path / "x.mat", {"r": [{"id": i, "signal": s} for i, s in zip(ids, signals, strict=True)]})
     assert_holds(tmp_path / "x.mat", signals, ids)
+    each = [{"id": i, "signal": s, "fs": len(s.T) / 10} for i, s in zip(ids, signals, strict=True)]
+    save_mat73(tmp_path / "x.mat", {"r": each})
+    assert [each.fs for each in assert_holds(tmp_path / "x.mat", signals, ids)] == [100, 70, 100]
     save_mat73(tmp_path / "x.mat", {"ecgs": signals, "unit": "mV"})
     assert_holds(tmp_path / "x.mat", signals)
     save_mat73(tmp_path / "x.mat", {"ecgs": signals, "ids": ids})
     assert_holds(tmp_path / "x.mat", signals, ids)
+
+
+def test_a_structure_or_a_group_for_each_channel(tmp_path, stack):
+    first, second = stack[0, :2]
+    each = [
+        {"name": "I", "data": first, "fs": 100.0, "unit": "mV"},
+        {"name": "ABP", "data": 90 + second[::2], "fs": 50.0, "unit": "mmHg"},
+        {"name": "II", "data": second * 1000, "fs": 100.0, "unit": "uV"},
+    ]
+    savemat(tmp_path / "x.mat", {"channels": each})
+    save_mat73(tmp_path / "x.MAT", {"channels": each})
+    save_hdf5(tmp_path / "x.h5", {f"{own['name']}/{key}": own[key] for own in each for key in [*own][1:]})
+    for name in ("x.mat", "x.MAT", "x.h5"):
+        assert assert_holds(tmp_path / name, [stack[0, :2]], ["x"], fs=None)[0].leads == ["I", "II"]
+
+
+def test_a_few_vectors_are_leads_only_if_they_beat_together(tmp_path, stack, refused):
+    names = list("abcdefgh")
+    np.savez(tmp_path / "x.npz", **dict(zip(names, stack[0], strict=False)))
+    assert_holds(tmp_path, [stack[0, :8]], ["x"])
+    np.savez(tmp_path / "x.npz", **dict(zip(names, stack[:, 1], strict=False)))
+    refused(tmp_path / "x.npz", "--layout records,time", fs=100)
+    assert_holds(tmp_path, stack[:8, 1], names, layout="records,time")
+
+
+def test_rows_of_single_beats_are_no_records(tmp_path, stack, refused):
+    np.savetxt(tmp_path / "x.csv", np.c_[stack[:, 1, :187], np.arange(70) % 5], "%.3f", ",")
+    refused(tmp_path / "x.csv", r"70 rows of 187 samples \(1.5 s\): single beats", fs=125)
+    assert_holds(tmp_path, stack[:, 1, :187], layout="records,time")
 
 
 @pytest.mark.parametrize("dialect", [{}, {"sep": ";", "decimal": ","}, {"sep": "\t", "encoding": "utf-16"}])

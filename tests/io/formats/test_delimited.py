@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from fewbeat import read
@@ -180,3 +181,70 @@ AMBIGUOUS = {
 @pytest.mark.parametrize("cause", AMBIGUOUS)
 def test_an_ambiguous_table_gets_its_cause(tmp_path, ecg, refused, cause):
     refused(save(tmp_path, AMBIGUOUS[cause](ecg)), cause, fs=250)
+
+
+@pytest.mark.parametrize(("size", "time"), [(2, True), (10, True), (10, False), (30, True)])
+def test_consecutive_samples_in_a_row_are_one_lead(tmp_path, ecg, size, time):
+    frame = pd.DataFrame(ecg.mv[1].reshape(-1, size)).add_prefix("s")
+    frame.set_axis(pd.Index(frame.index * size / 250, name="time")).to_csv(tmp_path / "a.csv", index=time)
+    recording = read(tmp_path / "a.csv", fs=None if time else 250)
+    assert (recording.fs, recording.leads) == (250, ["ECG"])
+    np.testing.assert_allclose(recording.signal[0], ecg.mv[1], atol=1e-6)
+
+
+@pytest.mark.parametrize("in_turn", [False, True])
+def test_packets_of_several_leads(tmp_path, ecg, check, in_turn):
+    columns = [(lead, sample) for lead in range(3) for sample in range(5)]
+    columns.sort(key=lambda column: column[in_turn])
+    pd.DataFrame({f"{ecg.leads[a]}_{b}": ecg.mv[a, b::5] for a, b in columns}).to_csv(tmp_path / "a.csv")
+    check(tmp_path / "a.csv", fs=250)
+
+
+def test_leads_that_are_alike_stay_apart(tmp_path, ecg):
+    np.savetxt(tmp_path / "a.csv", np.outer(ecg.mv[1], [1, 1, 1.01, 0.99]), "%.4f", ",")
+    assert read(tmp_path / "a.csv", fs=250).signal.shape == (4, 1500)
+
+
+@pytest.mark.parametrize(("title", "time", "per_s"), [("time", "{:.3f}", 1), ("sample", "{:.0f}", 250)])
+def test_a_clock_that_starts_again_stacks_records(tmp_path, ecg, refused, title, time, per_s):
+    frame = pd.DataFrame(ecg.mv.T, [time.format(i % 800 / 250 * per_s) for i in range(1500)], ecg.leads)
+    frame.to_csv(tmp_path / "a.csv", index_label=title)
+    refused(tmp_path / "a.csv", "starts again after 800 samples", fs=250)
+
+
+def test_a_counter_that_wraps_and_a_clock_that_is_set(tmp_path, ecg, check):
+    frame, path = pd.DataFrame(ecg.mv.T, columns=ecg.leads), tmp_path / "a.csv"
+    frame.assign(seq=frame.index % 256).to_csv(path, index=False)
+    check(path, fs=250)
+    frame.assign(time=frame.index / 250 + 3600 * (frame.index < 800)).to_csv(path, index=False)
+    with pytest.warns(UserWarning, match="clock jumps back"):
+        check(path)
+
+
+def test_a_time_that_may_be_in_minutes_gives_no_rate(tmp_path, ecg, check, refused):
+    path = save(tmp_path, [HEADER, *rows(ecg, "{:.7f}", 1 / 60)])
+    refused(path, "does not give away the sampling rate. Pass --fs")
+    check(path, fs=250)
+    check(save(tmp_path, ["time (min),I,II,V2", *rows(ecg, "{:.7f}", 1 / 60)]))
+    assert read(save(tmp_path, [HEADER, *rows(ecg, "{:.4f}", 1 / 40)])).fs == 10_000
+
+
+@pytest.mark.parametrize("titles", ["value,x,y,z", "ch1,X,Y,Z", "II,ax,ay,az"])
+def test_motion_beside_an_ecg_is_no_lead(tmp_path, ecg, titles):
+    table = np.c_[ecg.mv[1], np.random.default_rng(0).normal([0, 0, 1], 0.1, (1500, 3))]
+    np.savetxt(tmp_path / "a.csv", table, "%.3f", ",", header=titles, comments="")
+    np.testing.assert_allclose(read(tmp_path / "a.csv", fs=250).signal, ecg.mv[[1]], atol=1e-6)
+
+
+def test_the_default_titles_of_r_name_no_chest_leads(tmp_path, ecg):
+    frame = pd.DataFrame(np.tile(ecg.mv, (4, 1)).T, columns=[f"V{n}" for n in range(1, 13)])
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    assert read(tmp_path / "a.csv", fs=250).leads == [f"ECG{n}" for n in range(1, 13)]
+
+
+@pytest.mark.parametrize("zero", [0, 1024])
+def test_counts_that_are_given_as_microvolts_are_doubted(tmp_path, ecg, refused, zero):
+    path = save(tmp_path, ["II", *map(str, np.rint(ecg.mv[1] * 200).astype(int) + zero)])
+    refused(path, r"--gain 200\.$", fs=250)
+    with pytest.warns(UserWarning, match="may be raw counts"):
+        read(path, fs=250, unit="uV")

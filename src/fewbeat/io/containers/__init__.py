@@ -17,12 +17,15 @@ from fewbeat.core.arrays import Floats
 from fewbeat.core.errors import FewbeatError
 from fewbeat.io.containers import memory, rows
 from fewbeat.io.containers.archives import Gzip, Zip, is_archive
-from fewbeat.io.containers.axes import Hints, find_axes
+from fewbeat.io.containers.axes import MOST_LEADS, Hints, find_axes
 from fewbeat.io.containers.stores import open_variables
 from fewbeat.io.containers.variables import Records, find_records
 from fewbeat.io.formats import READERS, open_source, recognise, record_file
+from fewbeat.io.source import Channel
+from fewbeat.signal.heartbeats import BLOCK_S
 
 MOST_NESTED = 2  # archives: a .gz in a .zip
+_MAY_HOLD_MANY = (None, "array", "delimited", "parquet")  # by their readers
 _OPENING = threading.RLock()  # so that threads wait for one copy of a large file
 
 
@@ -54,11 +57,7 @@ def open_record(path: Path, hints: Hints) -> Any:
 
 def records_inside(path: Path, hints: Hints) -> Records | None:
     """None for a file that is one record, or that cannot be read: reading it will say why."""
-    if path.suffix.lower() in READERS and READERS[path.suffix.lower()] not in (
-        "array",
-        "delimited",
-        "parquet",
-    ):
+    if READERS.get(Path(path.name.lower().removesuffix(".gz")).suffix) not in _MAY_HOLD_MANY:
         return None
     try:
         with np.errstate(all="ignore"):
@@ -96,7 +95,7 @@ def _unpacked(path: Path) -> tuple[Path, str, list[object]]:
 def _records_in(path: Path, hints: Hints) -> Records | None:
     """None for a file that the readers of single records take."""
     reader = READERS.get(path.suffix.lower())
-    if reader not in (None, "array", "delimited", "parquet") or record_file(path) != path:
+    if reader not in _MAY_HOLD_MANY or record_file(path) != path:
         return None
     if not path.is_file() or not path.stat().st_size:
         return None
@@ -118,7 +117,18 @@ def _records_in(path: Path, hints: Hints) -> Records | None:
     ):
         return None
     records = find_records(format, variables, hints)
+    if len(records.rows) > MOST_LEADS and not hints.layout:
+        _check_not_beats(len(records.rows), records.open(0).channels[0], hints.fs)
     return None if "" in records.rows else records
+
+
+def _check_not_beats(count: int, first: Channel, fs: float | None) -> None:
+    if (fs := first.fs or fs) and first.n_samples < BLOCK_S * fs:
+        raise FewbeatError(
+            f"has {count:,} rows of {first.n_samples} samples ({first.n_samples / fs:.1f} s): single beats "
+            f"or packets, whereas a record must last {BLOCK_S} s. Give the recordings that they were cut "
+            "from, or pass --layout records,time to read them as they are."
+        )
 
 
 def _cached(make: Any, path: Path, *arguments: Any) -> Any:

@@ -28,6 +28,7 @@ class Hints(NamedTuple):
     n_leads: int = 0
     n_records: int = 0
     expects_many: bool = False
+    fs: float | None = None
 
 
 def checked_layout(layout: str) -> str:

@@ -168,7 +168,13 @@ def _open_hdf5(path: Path) -> Variables:
         if isinstance(item, h5py.Group):
             seen.add(item.id)
             names = [n for n in item if n[0] != "#" and isinstance(item.get(n, getlink=True), h5py.HardLink)]
-            return {name: content(item[name], depth + 1) for name in names} | attributes(item)
+            fields = {name: content(item[name], depth + 1) for name in names}
+            # MATLAB stores an array of structures as a list for each field. Unlike cells, they have no class.
+            if names and all(
+                isinstance(fields[n], list) and not item[n].attrs.get("MATLAB_class") for n in names
+            ):
+                return [dict(zip(names, each, strict=True)) for each in zip(*fields.values(), strict=True)]
+            return fields | attributes(item)
         if not isinstance(item, h5py.Dataset) or not item.size or item.external or item.is_virtual:
             return {}
         check_size(item.nbytes, MAX_STREAMED_BYTES, "Split it.")

@@ -15,7 +15,8 @@ import numpy as np
 from fewbeat.core.arrays import Floats
 from fewbeat.core.errors import FewbeatError
 from fewbeat.core.leads import STANDARD_LEADS, canonical_lead
-from fewbeat.io.channels import is_lead
+from fewbeat.core.recording import MAX_CHANNELS
+from fewbeat.io.channels import is_lead, is_other_sensor
 from fewbeat.io.containers.archives import safe_name
 from fewbeat.io.containers.axes import MOST_LEADS, Hints, find_axes
 from fewbeat.io.containers.stores import Variables, whole
@@ -50,14 +51,11 @@ class Records(NamedTuple):
 def find_records(format: str, variables: Variables, hints: Hints) -> Records:
     signals = _signals(variables)
     scopes = _scopes(variables, signals)
-    if len(signals) > 1 and _are_leads(signals):
-        leads = {_leaf(name): whole(array).ravel() for name, array in signals.items()}
-        settings = _Settings(scopes, next(iter(signals)))
-        return Records({"": 0}, lambda _: _with_clock(format, settings, list(leads), list(leads.values())))
-    stacks = [
-        _Stack(format, name, array, _Settings(scopes, name, place, len(signals)), hints)
-        for place, (name, array) in enumerate(signals.items())
-    ]
+    described = {name: _Settings(scopes, name, place, len(signals)) for place, name in enumerate(signals)}
+    if channels := _channel_names(signals, scopes, hints):
+        leads = [whole(array).ravel() for array in signals.values()]
+        return Records({"": 0}, lambda _: _side_by_side(format, channels, leads, list(described.values())))
+    stacks = [_Stack(format, name, array, described[name], hints) for name, array in signals.items()]
     if len(stacks) == 1 and stacks[0].axes.records is None:
         return Records({"": 0}, stacks[0].open)
     is_pair = len(stacks) == 2 and len(set(map(_parent, signals))) == 1 and _leaf(min(signals)) != "0"
@@ -100,11 +98,40 @@ def _signals(variables: Variables) -> Variables:
     return {name: array for name, array in arrays.items() if _rank(array) == rank} or arrays
 
 
-def _are_leads(signals: Variables) -> bool:
-    """Vectors side by side, unless they are too many or are the cells of a list."""
-    are_few = len(signals) <= MOST_LEADS and not any(_leaf(name).isdecimal() for name in signals)
-    are_together = len(set(map(_parent, signals))) == 1 and not any(_is_called(_SIGNAL, n) for n in signals)
-    return are_few and are_together and all(_rank(array) == 1 for array in signals.values())
+def _channel_names(signals: Variables, scopes: dict[str, Variables], hints: Hints) -> list[str]:
+    """The names of vectors that are the channels of one record. None if each is a record."""
+    if not 1 < len(signals) <= MAX_CHANNELS or any(_rank(array) > 1 for array in signals.values()):
+        return []
+    names = []
+    for path in signals:
+        place = _parent(path) if _is_called(_SIGNAL, path) and _leaf(_parent(path)) else path
+        own = _Settings({key: scopes[key] for key in (path, place) if key in scopes}, path)
+        names += own.get(_NAMES, "US", [1]) or own.get(_MAYBE_NAMES, "US", [1]) or [_leaf(place)]
+    if len(set(names)) < len(names):
+        return []
+    if any(canonical_lead(name) in STANDARD_LEADS or is_other_sensor(name) for name in names):
+        return names
+    is_list = any(map(str.isdecimal, names)) or any(_is_called(_SIGNAL, path) for path in signals)
+    lengths = {array.size for array in signals.values()}
+    if is_list or len(signals) > MOST_LEADS or len(set(map(_parent, signals))) > 1 or len(lengths) > 1:
+        return []
+    leads = np.array([whole(array).ravel() for array in signals.values()])
+    return names if find_axes(leads, hints).records is None else []
+
+
+def _side_by_side(format: str, names: list[str], leads: list[Floats], settings: list["_Settings"]) -> Source:
+    """Each may have its own rate, unit and gain."""
+    if all(each.shares_all(settings[0]) for each in settings):
+        return _with_clock(format, settings[0], names, leads)
+    parts = [
+        _with_clock(format, own, [name], [lead])
+        for own, name, lead in zip(settings, names, leads, strict=True)
+    ]
+    return Source(
+        format,
+        [part.channels[0] for part in parts],
+        lambda rows, *span: np.concatenate([parts[row].load([0], *span) for row in rows]),
+    )
 
 
 def _scopes(variables: Variables, signals: Variables) -> dict[str, Variables]:
@@ -123,6 +150,9 @@ class _Settings:
     def __init__(self, scopes: dict[str, Variables], signal: str, place: int = 0, n_signals: int = 1) -> None:
         self._place, self._n_signals = place, n_signals
         self._scopes = [scopes[owner] for owner in _lineage(signal) if owner in scopes]
+
+    def shares_all(self, other: "_Settings") -> bool:
+        return list(map(id, self._scopes)) == list(map(id, other._scopes))
 
     def items(self) -> Iterator[tuple[str, Any]]:
         return chain.from_iterable(scope.items() for scope in self._scopes)

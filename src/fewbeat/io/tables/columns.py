@@ -1,7 +1,9 @@
 """Tables with a column for each lead, wherever they came from."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -12,19 +14,21 @@ from fewbeat.core.recording import MAX_RATE_HZ, MIN_RATE_HZ
 from fewbeat.io.channels import is_lead, is_other_signal
 from fewbeat.io.source import Source, check_channel_count, from_arrays
 from fewbeat.io.tables.cells import cell_kind, clean, clock_seconds
-from fewbeat.io.tables.timestamps import read_clock, rows_in_order
+from fewbeat.io.tables.timestamps import Clock, read_clock, rows_in_order
 from fewbeat.io.tables.titles import Title, parse_title
 
 _MOST_LEADS = 20
 _MOST_MARKERS = 5
 _NO_SAMPLE = -32768  # how 16-bit formats mark one, which their exports keep
 _RATES_AGREE = 0.02
+_COUNTER_SIZES = (2**7, 2**8, 2**16)  # a counter or timer of so many bits starts again by itself
 _Column = tuple[Title, Floats]
 
 
 def from_columns(format: str, columns: Sequence[_Column], fs: float | None = None) -> Source:
     """Sort the columns into leads and clocks. `fs` is a rate that the file states elsewhere."""
-    columns = [(_role(title, values, len(columns)), values) for title, values in columns]
+    names = [title.name for title, _ in columns]
+    columns = [(_role(*column, names, place), column[1]) for place, column in enumerate(columns)]
     for title, values in columns:
         if title.kind == "rate" and np.isfinite(values[0]):
             fs = float(values[0])
@@ -38,13 +42,18 @@ def from_columns(format: str, columns: Sequence[_Column], fs: float | None = Non
         raise FewbeatError("has no column of ECG values. Give each lead a column of numbers.")
     clocks = [column for column in columns if column[0].kind in ("time", "numbering")]
     clocks.sort(key=lambda column: (column[0].kind != "time", column[0].unit is None, not column[0].name))
-    arrays = [np.where(own == _NO_SAMPLE, np.nan, own) if _NO_SAMPLE in own else own for _, own in leads]
-    arrays, fs, places = _on_clock(arrays, clocks, fs)
+    leads = [(t, np.where(own == _NO_SAMPLE, np.nan, own) if _NO_SAMPLE in own else own) for t, own in leads]
+    leads, per_row = _unpacked(leads)
+    if per_row > 1:  # a clock that counts the rows would seem to tick in fractions
+        clocks = [(t, times) for t, times in clocks if t.unit or np.mean(np.diff(times) == 1) < 0.5]
+        clocks = [(title, np.repeat(times, per_row)) for title, times in clocks]
+    arrays, fs, clock = _on_clock([values for _, values in leads], clocks, fs)
     source = from_arrays(format, arrays, [t.name for t, _ in leads], [t.unit for t, _ in leads], fs)
-    why = "has no time column and states no sampling rate"
+    why, notes = "has no time column and states no sampling rate", ()
     if clocks and clocks[0][0].kind == "time":
         why = "has a time column that does not give away the sampling rate"
-    return replace(source if places is None else _with_gaps(source, places), why_no_rate=why)
+        notes = ("clock jumps back",) if clock and clock.set_back else ()
+    return replace(_with_gaps(source, clock.places) if clock else source, why_no_rate=why, notes=notes)
 
 
 def from_frame(format: str, frame: Any, fs: float | None = None, titles: Sequence[Title] = ()) -> Source:
@@ -70,10 +79,12 @@ def from_frame(format: str, frame: Any, fs: float | None = None, titles: Sequenc
     return from_columns(format, columns, fs or frame.attrs.get("fs"))
 
 
-def _role(title: Title, values: Floats, n_columns: int) -> Title:
+def _role(title: Title, values: Floats, names: list[str | None], place: int) -> Title:
     """A column that only rises is a clock, whatever its title. A swinging "sample" or "lead" is a signal."""
-    name = (title.name or "").lower()
+    name, n_columns = (title.name or "").lower(), len(names)
     match title.kind:
+        case "signal" if place and names[place - 1 : place + 2] == ["x", None, "z"]:
+            return title._replace(name="y")  # alone, it would name no more than a chart's axis
         case "signal" if n_columns > 1 and not title.unit and _rises(values):
             is_named = name != "x" and (is_lead(name) or is_other_signal(name))
             return title if is_named else Title("time", None, None)
@@ -100,20 +111,55 @@ def _holds_signal(title: Title, values: Floats) -> bool:
     return bool(span > 0 if title.name else span >= 0)
 
 
+def _unpacked(leads: list[_Column]) -> tuple[list[_Column], int]:
+    """Join columns that are consecutive samples of a lead, as in a log of packets, and count them."""
+    width = len(leads)
+    head = np.nan_to_num(np.column_stack([values[:2000] for _, values in leads]))
+    sizes = [size for size in range(width, 1, -1) if width % size == 0 and len(head) > _MOST_LEADS]
+    for size, order in product(sizes, ("C", "F")):  # lead after lead, or the leads in turn
+        groups = np.arange(width).reshape(-1, size, order=order)  # type: ignore[call-overload]
+        if all(_are_consecutive(head[:, group]) for group in groups):
+            joined = []
+            for group in groups:
+                title, name = leads[group[0]][0], re.sub(r"[\W_]*\d+\W*$", "", leads[group[0]][0].name or "")
+                values = np.column_stack([leads[column][1] for column in group]).ravel()
+                joined.append((title._replace(name=name if is_lead(name) else None), values))
+            return joined, size
+    return leads, 1
+
+
+def _are_consecutive(rows: Floats) -> bool:
+    """Whether every step along a row, and on to the next row, is smaller than the steps down the columns."""
+    along = np.square(np.diff(np.column_stack([rows[:-1], rows[1:, 0]]))).mean(axis=0)
+    return bool(along.max() < 0.6 * np.square(np.diff(rows, axis=0)).mean())
+
+
 def _on_clock(
     arrays: list[Floats], clocks: Sequence[_Column], fs: float | None
-) -> tuple[list[Floats], float | None, Ints | None]:
-    """The leads in order of time, their rate, and each row's sample number, by the best clock."""
-    fallback: tuple[list[Floats], float | None, Ints | None] | None = None
+) -> tuple[list[Floats], float | None, Clock | None]:
+    """The leads in order of time, their rate, and the best clock."""
+    fallback: tuple[list[Floats], float | None, Clock] | None = None
     for title, times in clocks:
         rows = rows_in_order(times, arrays)
         if (clock := read_clock(times[rows])) is None:
             continue
+        if fallback is None:
+            _check_one_record(clock, times[rows])
         ordered = [values[rows] for values in arrays]
         if rate := clock.rate_hz(title.unit) if title.kind == "time" else None:
-            return ordered, _agreed_rate(rate, fs, title), clock.places
-        fallback = fallback or (ordered, fs, clock.places)
+            return ordered, _agreed_rate(rate, fs, title), clock
+        fallback = fallback or (ordered, fs, clock)
     return fallback or (arrays, fs, None)
+
+
+def _check_one_record(clock: Clock, times: Floats) -> None:
+    for row in clock.set_back:
+        has_wrapped = any(0 < size - times[row - 1] <= max(1, 1.5 * clock.step) for size in _COUNTER_SIZES)
+        if abs(times[row] - times[0]) < 2 * clock.step and not has_wrapped:
+            raise FewbeatError(
+                f"has a clock that starts again after {row:,} samples, so it may stack several records. "
+                "Give each its own file. If it is one record, remove that column and pass --fs."
+            )
 
 
 def _agreed_rate(measured: float, stated: float | None, title: Title) -> float:

@@ -13,6 +13,7 @@ SECONDS_PER = {"h": 3600.0, "min": 60.0, "s": 1.0, "ms": 1e-3, "us": 1e-6, "ns":
 _RARE = 0.002  # a share of the steps; odd steps that are rarer are lost samples, not rounding
 _SMOOTHING = 5  # timestamps; one or two wrong ones in a row make no gap
 _MAX_JITTER = 100  # steps
+_MOST_USUAL_HZ = 4096
 
 
 @dataclass(frozen=True)
@@ -22,18 +23,19 @@ class Clock:
     step: float
     error: float
     places: Ints
+    set_back: tuple[int, ...] = ()  # the rows at which it jumps back by more than jitter
 
     def rate_hz(self, unit: str | None) -> float | None:
         """None if the unit is not stated and the step does not give it away.
 
         Units lie a thousandfold apart, so only one of them makes a rate that an ECG can have. But a
-        step of 1 may be a millisecond or a row's number.
+        step of 1 may be a millisecond or a row's number, and 15,000 a second may be 250 Hz in minutes.
         """
         if unit is None:
-            rates = {name: 1 / (self.step * SECONDS_PER[name]) for name in ("s", "ms", "us", "ns")}
-            unit = next((name for name, hz in rates.items() if MIN_RATE_HZ <= hz <= MAX_RATE_HZ), None)
-            if unit is None or abs(self.step - 1) < 1e-6:
-                return None
+            rates = filter(None, map(self.rate_hz, ("s", "ms", "us", "ns")))
+            rate = next((rate for rate in rates if MIN_RATE_HZ <= rate <= MAX_RATE_HZ), 0)
+            is_usual = 0 < rate <= _MOST_USUAL_HZ or (rate % 1000 == 0 and rate % 60)
+            return rate if is_usual and abs(self.step - 1) > 1e-6 else None
         rate = 1 / (self.step * SECONDS_PER[unit])
         return float(round(rate)) if abs(round(rate) / rate - 1) <= self.error / self.step else rate
 
@@ -67,7 +69,8 @@ def read_clock(times: Floats) -> Clock | None:
         step, error, origins = _fit(rows, rows * step + lateness, breaks, step)
     lost = np.zeros(len(times), np.int64)
     lost[rows[breaks]] = np.clip(np.rint(np.diff(origins) / step), 0, 2**40)
-    return Clock(step, error, np.arange(len(times)) + np.cumsum(lost))
+    set_back = rows[breaks][np.diff(origins) < -_MAX_JITTER * step]
+    return Clock(step, error, np.arange(len(times)) + np.cumsum(lost), tuple(set_back.tolist()))
 
 
 def _resolution(times: Floats) -> float:
