@@ -1,9 +1,7 @@
-"""How fast files are read, and how often the quality checks are right."""
+"""How often the quality checks are right."""
 
-import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 
@@ -23,7 +21,6 @@ _NOISE_HZ = 500
 def reading(request: Request) -> Iterator[Result]:
     table = ptbxl.records()
     headers = ptbxl.paths(table[table["strat_fold"] <= 8].sample(_RECORDS, random_state=1))
-    yield from _speed(headers)
     resting = [read(path) for path in headers]
     handheld = cinc2017.records().query("split == 'train' and label != '~'").sample(_RECORDS, random_state=1)
     for setting, recordings in {
@@ -37,23 +34,6 @@ def reading(request: Request) -> Iterator[Result]:
         "recorded electrode motion": [read(dataset_folder("nstdb") / "em")],
     }.items():
         yield from _verdicts(setting, recordings)
-
-
-def _speed(headers: list[Path]) -> Iterator[Result]:
-    import wfdb
-
-    readers: dict[str, Callable[[Path], object]] = {
-        "fewbeat": read,
-        "wfdb": lambda path: wfdb.read_record(path, layout="uniform"),
-    }
-    for method, reader in readers.items():
-        reader(headers[0])
-        started = time.process_time()
-        for path in headers:
-            reader(path)
-        yield Result(
-            method, "PTB-XL, 100 Hz", "ms per record", 1e3 * (time.process_time() - started) / len(headers)
-        )
 
 
 def _verdicts(setting: str, recordings: Iterable[Recording]) -> Iterator[Result]:

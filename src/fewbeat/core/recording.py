@@ -62,6 +62,11 @@ class Recording:
             return np.empty((len(self.leads), 0), np.float32)
         return self._load(start, stop) if self._load else self.signal[:, start:stop]
 
+    def part(self, start: int, stop: int) -> Self:
+        """Those samples as a recording of their own, which loads nothing yet."""
+        length = max(min(stop, self.n_samples) - start, 1)
+        return self.lazy(lambda a, b: self.samples(start + a, start + b), length, self.fs, self.leads)
+
     def count_stretches(self, length_s: float) -> int:
         """How many of that length tile the recording. A remainder under half the length joins the last."""
         return max(1, int(self.duration_s / length_s + 0.5))

@@ -151,7 +151,8 @@ def _pending(
             index.fingerprints[position:] = [fingerprint(recording)]
             skip = round(index.windows_cut * window_s * recording.fs)
             is_read = skip and recording.n_samples - skip < window_s * recording.fs / 2
-            for window in () if is_read else cut_windows(_after(recording, skip), conditioning, window_s):
+            rest = recording.part(skip, recording.n_samples) if skip else recording
+            for window in () if is_read else cut_windows(rest, conditioning, window_s):
                 flags.update(window.flags)
                 yield replace(window, start_s=window.start_s + skip / recording.fs)
             gave_windows = index.windows and index.windows[-1][0] == position
@@ -163,16 +164,6 @@ def _pending(
         index.windows_cut = 0
         advance(1)
         yield None
-
-
-def _after(recording: Recording, skip: int) -> Recording:
-    if not skip:
-        return recording
-
-    def load(start: int, stop: int) -> Floats:
-        return recording.samples(skip + start, skip + stop)
-
-    return Recording.lazy(load, recording.n_samples - skip, recording.fs, recording.leads)
 
 
 def _append(window: Window, samples: int, file: BinaryIO, index: _Index) -> None:

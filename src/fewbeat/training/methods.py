@@ -1,8 +1,8 @@
 """The self-supervised methods by name, and how any of them is fitted to a cache."""
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,6 @@ from fewbeat.core.arrays import Ints
 from fewbeat.core.errors import FewbeatError
 from fewbeat.training.augmentations import VcgViews
 from fewbeat.training.beat_ssl.annotations import WindowFeatures, annotate
-from fewbeat.training.beat_ssl.contrast import Targets
 from fewbeat.training.beat_ssl.network import ResNet
 from fewbeat.training.beat_ssl.objective import BeatSsl
 from fewbeat.training.cache import WindowCache
@@ -34,21 +33,19 @@ from fewbeat.training.rivals.ts2vec import Ts2Vec
 BATCH_SIZE = 64
 _DECAY_FROM = 0.6
 _CALIBRATION_BATCHES = 16
-_RESNET = {"width": 384}
 
 
 @dataclass(frozen=True)
 class Method:
     objective: Callable[[nn.Module, Corpus], Objective]
-    network: Callable[..., nn.Module] = ResNet  # built from the sampling rate and `options`
-    options: Mapping[str, Any] = field(default_factory=lambda: _RESNET)
+    network: Callable[[float], nn.Module] = ResNet  # built from the sampling rate
     needs_beats: bool = False
     crop_s: float = 5.0
     learning_rate: float = 8e-3
 
     def untrained(self, rate_hz: float, seed: int) -> nn.Module:
         torch.manual_seed(seed)
-        return self.network(rate_hz, **self.options).eval()
+        return self.network(rate_hz).eval()
 
     def schedule(self, steps: float = math.inf, seconds: float = math.inf, seed: int = 0) -> Schedule:
         """The rate is flat until it decays, so a run that is bound by time can be repeated by its steps."""
@@ -68,14 +65,14 @@ def _flat_then_down(progress: float) -> float:
     return min(1.0, (1 - progress) / (1 - _DECAY_FROM))
 
 
-def _ablation(rhythm: Targets, beat: Targets | None, exponent: int) -> tuple[str, Method]:
-    objective = partial(BeatSsl, rhythm=rhythm, beat=beat, exponent=exponent)
-    return f"beat-ssl-{rhythm}-{beat or 'none'}-{exponent}", Method(objective, needs_beats=True)
+def _ablation(rhythm: Any, beat: Any, exponent: str) -> Method:
+    objective = partial(BeatSsl, rhythm=rhythm, beat=None if beat == "none" else beat, exponent=int(exponent))
+    return Method(objective, needs_beats=True)
 
 
 METHODS = {
     "beat-ssl": Method(BeatSsl, needs_beats=True),
-    "nerula": Method(Nerula, LocalLead, {}, learning_rate=3e-3),
+    "nerula": Method(Nerula, LocalLead, learning_rate=3e-3),
     "simclr": Method(SimClr),
     "byol": Method(Byol),
     "clocs": Method(Clocs),
@@ -83,25 +80,13 @@ METHODS = {
     "domain-ssl": Method(DomainSsl, needs_beats=True),
     "mae": Method(MaskedAutoencoder),
 }
-# With beat-ssl itself (soft_1, hard, 50), the first 13 are the paper's 14 configurations.
-ABLATIONS = dict(
-    [
-        _ablation("hard", None, 1),
-        _ablation("hard", "hard", 1),
-        _ablation("hard", "soft_1", 1),
-        _ablation("hard", "soft_1", 50),
-        _ablation("hard", "soft_2", 1),
-        _ablation("soft_1", None, 1),
-        _ablation("soft_1", None, 50),
-        _ablation("soft_1", "hard", 1),
-        _ablation("soft_1", "soft_1", 1),
-        _ablation("soft_1", "soft_1", 50),
-        _ablation("soft_2", None, 1),
-        _ablation("soft_2", "hard", 1),
-        _ablation("soft_2", "soft_2", 1),
-        ("beat-ssl-literal-vcg", Method(partial(BeatSsl, augment=VcgViews(literal=True)), needs_beats=True)),
-    ]
-)
+# Rhythm targets, beat targets and exponent. With beat-ssl (soft_1-hard-50), they are the paper's 14.
+_CONFIGURATIONS = """hard-none-1 hard-hard-1 hard-soft_1-1 hard-soft_1-50 hard-soft_2-1
+    soft_1-none-1 soft_1-none-50 soft_1-hard-1 soft_1-soft_1-1 soft_1-soft_1-50
+    soft_2-none-1 soft_2-hard-1 soft_2-soft_2-1"""
+ABLATIONS = {f"beat-ssl-{name}": _ablation(*name.split("-")) for name in _CONFIGURATIONS.split()} | {
+    "beat-ssl-literal-vcg": Method(partial(BeatSsl, augment=VcgViews(literal=True)), needs_beats=True)
+}
 
 
 def find_method(name: str) -> Method:

@@ -163,7 +163,7 @@ class _Start:
                 _WINDOW_S,
                 [*CHANNELS],
             )
-            card = replace(card, network_options={"rate_hz": rate_hz, **method.options})
+            card = replace(card, network_options={"rate_hz": rate_hz})
             return cls(method.untrained(rate_hz, settings.seed), card, method)
         saved = SavedEncoder.open(settings.start)
         network = load_network(encoder_folder(settings.start))

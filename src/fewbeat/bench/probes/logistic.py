@@ -1,4 +1,4 @@
-"""Many penalised logistic regressions on one table of frozen features, fitted together."""
+"""Many penalised logistic regressions on one table of features, fitted together."""
 
 import numpy as np
 import torch

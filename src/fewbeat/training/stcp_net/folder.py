@@ -186,10 +186,7 @@ def _stretch(recording: Recording, label: Label) -> Recording:
             f"The stretch of {label.record} that ends at {label.end_s:g} s lies outside its "
             f"{recording.duration_s:g} s. Correct start_s and end_s."
         )
-    length = max(min(last, recording.n_samples) - first, 1)
-    return Recording.lazy(
-        lambda a, b: recording.samples(first + a, first + b), length, recording.fs, recording.leads
-    )
+    return recording.part(first, last)
 
 
 def _card(settings: Metatraining, options: ReadOptions, run: Metatrained) -> Card:
