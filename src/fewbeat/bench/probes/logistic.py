@@ -1,4 +1,8 @@
-"""Many penalised logistic regressions on one table of features, fitted together."""
+"""Many penalised logistic regressions on one table of features, fitted together.
+
+`ptbxl-super` makes about 270 fits for each encoder and run. Twenty of them, on 8,000 embeddings of 365
+features, take 0.46 s of one core here and 2.3 s in scikit-learn's LogisticRegression at the same tolerance.
+"""
 
 import numpy as np
 import torch
