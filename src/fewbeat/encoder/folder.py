@@ -50,6 +50,13 @@ class EmbeddedFolder:
     clip_windows: Floats = field(default_factory=lambda: np.empty((0, 0), np.float32))
     clip_of: Ints = field(default_factory=lambda: np.empty(0, int))
     of_beats: bool = False
+    focus: Floats = field(default_factory=lambda: np.empty((0, 0), np.float32))  # (pieces, columns) or empty
+
+    def features(self, pieces: Ints | slice = slice(None)) -> Floats:
+        """What a head sees of those pieces: the embedding, then the columns of any focus."""
+        return (
+            np.c_[self.embeddings[pieces], self.focus[pieces]] if self.focus.size else self.embeddings[pieces]
+        )
 
     @cached_property
     def row_of(self) -> dict[str, int]:

@@ -69,6 +69,7 @@ def apply_model(
     else:
         folder = embed_folder(found, model.encoder, options, cluster)
         folder = on_taught_leads(folder, model.lead_sets, model.encoder, options, cluster)
+        folder = model.focus.applied(folder, options, cluster) if model.focus else folder
     predictions = predict_folder(model, folder)
     if model.beats:
         beats = at_other_resolution(folder, model.encoder, options, cluster)

@@ -1,5 +1,6 @@
 """The main job: learning from a few labels, and writing the run with its report."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
@@ -15,6 +16,7 @@ from fewbeat.io.output import check_folder, whole_folder
 from fewbeat.run.beat_classes import brief_classes
 from fewbeat.run.beat_folder import beat_folder
 from fewbeat.run.evaluation import Evaluation, evaluate
+from fewbeat.run.measured.focus import Focus
 from fewbeat.run.model import Task, guess_task
 from fewbeat.run.origin import Origin
 from fewbeat.run.review.audit import model_mark
@@ -28,6 +30,7 @@ def teach(
     output: PathLike | None = None,
     *,
     closed: bool = False,
+    focus: str | Sequence[str] | None = None,
     encoder: str | Path = "base",
     metadata: Any = None,
     task: Task | None = None,
@@ -52,13 +55,15 @@ def teach(
     known = read_labels(labels, found.files)
     about = {} if metadata is None else read_metadata(metadata, found.files)
     task = task or guess_task([label.label for label in known])
-    if task == "classes" and brief_classes(known) == {label.label for label in known} - {NONE}:
+    of_windows = sorted({label.label for label in known} - {NONE, *brief_classes(known)})
+    where = Focus.parse(focus, of_windows if task == "classes" else [])
+    if task == "classes" and not of_windows:
         folder = beat_folder(found, options, copies=True)
     else:
         folder = embed_folder(found, opened, options, copies=True)
         rows = {folder.row_of[label.record] for label in known if label.record in folder.row_of}
         folder = on_taught_leads(folder, lead_sets_of(folder, rows), opened, options)
-    run = Run.learn(folder, options, known, about, opened, closed, task)
+    run = Run.learn(folder, options, known, about, opened, closed, task, focus=where)
     if run.folder.of_beats and (adapt or encoder not in SHIPPED_ENCODERS):
         notice = "These classes are beats or short runs, which are learned without the encoder."
         run, adapt, encoder = replace(run, notice=notice), False, "base"

@@ -39,7 +39,7 @@ class Part:
     def edge(self) -> Floats:
         head = self.run.model.head
         assert isinstance(head, Classifier)
-        return queues.edge(head, self.folder.embeddings, self.scores)
+        return queues.edge(head, self.folder.features(), self.scores)
 
     @cached_property
     def unlike(self) -> Floats:

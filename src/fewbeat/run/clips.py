@@ -17,7 +17,7 @@ def with_events(scores: Floats, model: Model, folder: EmbeddedFolder) -> Floats:
     if not model.event_costs or not len(folder.clip_of):
         return scores
     raised = scores.copy()
-    np.fmax.at(raised, folder.clip_of, model.scores(folder.clip_windows) - model.event_costs)
+    np.fmax.at(raised, folder.clip_of, model.scores(_parts(folder)) - model.event_costs)
     return raised
 
 
@@ -38,7 +38,7 @@ def with_event_costs(model: Model, folder: EmbeddedFolder, examples: Examples) -
     if model.classes and np.isin(whole, folder.clip_of).any():
         clips, clip = np.unique(folder.clip_of, return_inverse=True)
         means, parts = (
-            model.evidence(model.scores(each)) for each in (folder.embeddings[clips], folder.clip_windows)
+            model.evidence(model.scores(each)) for each in (folder.features(clips), _parts(folder))
         )
         best = np.full(means.shape, -np.inf)
         np.fmax.at(best, clip, parts)
@@ -49,3 +49,10 @@ def with_event_costs(model: Model, folder: EmbeddedFolder, examples: Examples) -
                 typical = np.nanmedian(np.append(parts[np.isin(folder.clip_of, whole[own]), column], 0))
                 costs[column] = max(0, min(others[allowed], typical))
     return replace(model, event_costs=costs.tolist())
+
+
+def _parts(folder: EmbeddedFolder) -> Floats:
+    """A part has the focus columns of its clip."""
+    return (
+        np.c_[folder.clip_windows, folder.focus[folder.clip_of]] if folder.focus.size else folder.clip_windows
+    )

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal, Self
 
@@ -27,6 +27,7 @@ from fewbeat.heads.released import from_version_2
 from fewbeat.heads.storage import from_tensors, to_tensors
 from fewbeat.io.labels import NONE
 from fewbeat.run.examples import Examples
+from fewbeat.run.measured.focus import Focus
 
 FORMAT_VERSION = 3
 Task = Literal["classes", "number"]
@@ -48,6 +49,7 @@ class Model:
     beats: "Model | None" = None  # for the classes of beats, in a model that has classes of windows too
     lead_sets: Sequence[LeadSet] = ()  # of its examples
     event_costs: Sequence[float] = ()  # see clips.py. Without them, a clip is judged by its mean alone
+    focus: Focus | None = None  # its columns follow the embedding in whatever is scored
 
     @property
     def task(self) -> Task | Literal["none"]:
@@ -110,6 +112,7 @@ class Model:
             "use_leads": self.use_leads,
             "lead_sets": self.lead_sets,
             "event_costs": self.event_costs,
+            "focus": self.focus and asdict(self.focus),
             "min_beats": self.min_beats,
             "has_beats": self.beats is not None,
         }
@@ -140,7 +143,10 @@ class Model:
             beats = cls.load(folder / _BEATS_FOLDER, encoder) if card.get("has_beats") else None
             leads = [tuple(own) for own in card.get("lead_sets", [])]
             costs = card.get("event_costs", ())
-            return cls(encoder, head, card["classes"], card["use_leads"], min_beats, beats, leads, costs)
+            focus = Focus(**card["focus"]) if card.get("focus") else None
+            return cls(
+                encoder, head, card["classes"], card["use_leads"], min_beats, beats, leads, costs, focus
+            )
         except (SafetensorError, OSError, KeyError, TypeError) as error:
             raise FewbeatError(
                 f"The model in {folder} is damaged ({error}). Restore it or teach it again."
@@ -148,8 +154,14 @@ class Model:
 
 
 def fit_model(
-    encoder: SavedEncoder, examples: Examples, folder: EmbeddedFolder, closed: bool, task: Task
+    encoder: SavedEncoder,
+    examples: Examples,
+    folder: EmbeddedFolder,
+    closed: bool,
+    task: Task,
+    focus: Focus | None = None,
 ) -> Model:
+    """With a `focus`, the examples and the folder have its columns."""
     leads = lead_sets_of(folder, {item.row for item in examples.items})
     if task == "number":
         regressor = fit_regressor(examples.embeddings, numbers(examples), examples.groups)[0]
@@ -164,14 +176,15 @@ def fit_model(
         examples.embeddings,
         examples.members,
         examples.groups,
-        folder.embeddings[pieces[evenly(len(pieces), _MOST_UNLABELLED)]],
+        folder.features(pieces[evenly(len(pieces), _MOST_UNLABELLED)]),
         closed,
         asked=examples.asked,
         known=examples.known,
+        focus=focus and focus.mask(examples.classes),
         folder_size=len(pieces),
         background=lambda: background(encoder, max(leads, key=len, default=INDEPENDENT_LEADS)),
     )
-    return Model(encoder, head, examples.classes, lead_sets=leads)
+    return Model(encoder, head, examples.classes, lead_sets=leads, focus=focus)
 
 
 def _unlabelled(folder: EmbeddedFolder, examples: Examples) -> Ints:

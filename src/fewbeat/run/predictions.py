@@ -57,7 +57,7 @@ def predict_folder(
     model: Model, folder: EmbeddedFolder, labels: Sequence[Label] = (), rejections: Sequence[Label] = ()
 ) -> Predictions:
     """In long recordings, `labels` overrule the model, as does each of `rejections` for its class."""
-    piece_scores = model.scores(folder.embeddings)
+    piece_scores = model.scores(folder.features())
     raised = with_events(piece_scores, model, folder)
     piece_scores = piece_scores if model.closed else raised  # a closed run names the prevailing class
     scores, columns = piece_scores[folder.first_piece[:-1]], np.arange(len(model.classes))

@@ -27,6 +27,7 @@ from fewbeat.run.beat_classes import brief_classes, fewest_beats, fit_beat_model
 from fewbeat.run.beat_folder import at_other_resolution
 from fewbeat.run.clips import with_event_costs
 from fewbeat.run.examples import Example, Examples, gather_examples
+from fewbeat.run.measured.focus import Focus
 from fewbeat.run.model import Model, Task, fit_model
 from fewbeat.run.origin import Origin
 from fewbeat.run.patients import Metadata, named_patients, patient_groups
@@ -38,7 +39,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 2
 RUN_FILE, _ARRAYS_FILE = "run.json", "embeddings.safetensors"
-_FOLDER_ARRAYS = ("first_piece", "spans", "embeddings", "clip_windows", "clip_of")
+_FOLDER_ARRAYS = ("first_piece", "spans", "embeddings", "clip_windows", "clip_of", "focus")
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ class Run:
         task: Task,
         other_folder: EmbeddedFolder | None = None,
         rejections: Sequence[Label] = (),
+        focus: Focus | None = None,
     ) -> Self:
         """`folder` has windows or beats. The other kind is made if the labels need it and it is not given."""
         patients = patient_groups(folder.records, named_patients(labels, metadata))
@@ -89,7 +91,11 @@ class Run:
             if of_beats:
                 model = fit_beat_model(encoder, lesson, pieces, min_beats, closed)
             else:
-                model = with_event_costs(fit_model(encoder, lesson, pieces, closed, task), pieces, examples)
+                scaled, pieces = focus.fit(pieces, options) if focus else (None, pieces)
+                lesson = scaled.joined(lesson, pieces, options) if scaled else lesson
+                model = with_event_costs(
+                    fit_model(encoder, lesson, pieces, closed, task, scaled), pieces, examples
+                )
             model = replace(model, use_leads=options.use_leads)
             run = cls(pieces, options, list(labels), metadata, patients, examples, model)
             return replace(run, rejections=list(rejections))
@@ -129,6 +135,7 @@ class Run:
             task,
             beats,
             rejections,
+            self.model.focus,
         )
         model = replace(run.model, lead_sets=self.model.lead_sets or run.model.lead_sets)
         return replace(run, model=model, notice=self.notice, origin=self.origin.revised())

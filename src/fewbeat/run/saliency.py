@@ -24,5 +24,7 @@ def driving_stretch(
     spans = [
         (start, start + _STRETCH_S) for start in np.linspace(start_s, end_s - _STRETCH_S, tries).tolist()
     ]
-    scores = run.model.scores(embed_stretches(recording, spans, run.model.encoder))[:, column]
+    embeddings = embed_stretches(recording, spans, run.model.encoder)
+    unfocused = np.pad(embeddings, ((0, 0), (0, run.folder.focus.shape[1])), constant_values=np.nan)
+    scores = run.model.scores(unfocused)[:, column]
     return spans[int(np.nan_to_num(scores, nan=-np.inf).argmax())]

@@ -52,7 +52,14 @@ def adapt(run: Run, found: Scan, start: Path, minutes: float) -> Run:
         encoder = SavedEncoder(output)
     folder = embed_folder(found, encoder, run.options)
     adapted = Run.learn(
-        folder, run.options, run.labels, run.metadata, encoder, run.model.closed, run.model.task
+        folder,
+        run.options,
+        run.labels,
+        run.metadata,
+        encoder,
+        run.model.closed,
+        run.model.task,
+        focus=run.model.focus,
     )
     before, after = _held_out_errors(run, ~is_tuned), _held_out_errors(adapted, ~is_tuned)
     helped = has_helped(before, after, run.examples.groups[~is_tuned])

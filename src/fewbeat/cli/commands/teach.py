@@ -42,6 +42,14 @@ def teach(
     labels: Labels,
     output: Output,
     closed: Annotated[bool, Option("--closed", help="Every record belongs to one of the classes.")] = False,
+    focus: Annotated[
+        list[str] | None,
+        Option(
+            metavar="WORDS",
+            help='Where a finding shows, as "II aVF P" or, for one class, "long QT: qtc_fridericia_ms": '
+            "leads, parts (P, PR, QRS, ST, T), rhythm, or columns of measure. May be repeated.",
+        ),
+    ] = None,
     encoder: EncoderName = "base",
     metadata: Metadata = None,
     task: Annotated[Task | None, Option(help="What numeric labels are, if their look misleads.")] = None,
@@ -63,6 +71,7 @@ def teach(
         labels,
         output,
         closed=closed,
+        focus=focus,
         encoder=encoder,
         metadata=metadata,
         task=task.value if task else None,

@@ -31,7 +31,8 @@ _PERMUTATIONS = 2000
 _MOST_NAMED = 4
 _SAME_THING = 0.6  # the correlation from which a second measurement adds nothing
 _WORTH_SAYING = 0.7  # the least mean normal score: many examples make any trifle significant
-_FAMILIAR = 1.15  # an interval or an axis is named before an amplitude that differs about as much
+_OF_AMPLITUDE = 0.87  # amplitudes are many, and must differ more than an interval or an axis
+_LEAST_SPREAD = 0.6  # of the scores of a measurement on which most records tie
 
 _NAMES = {
     "heart_rate_bpm": "heart rate",
@@ -125,14 +126,16 @@ def explain_classes(run: "Run") -> dict[str, Explanation]:
     pieces = np.flatnonzero(folder.usable)
     # The examples' patients stay in the draw, so that the sample, and its place in the cache, never changes.
     sample = stretches_of(folder, np.random.default_rng(0).permutation(pieces)[:_FOLDER_SAMPLE])
-    chosen = {name: np.flatnonzero(own) for name, own in zip(examples.classes, examples.members.T, strict=True)}
+    chosen = {
+        name: np.flatnonzero(own) for name, own in zip(examples.classes, examples.members.T, strict=True)
+    }
     chosen = {name: places[evenly(len(places), _MOST_EXAMPLES)] for name, places in chosen.items()}
     wanted = sorted({place for places in chosen.values() for place in places.tolist()})
     taught = [examples.items[place][:3] for place in wanted]
     measured = {
         stretches[place]: found
         for stretches in (sample, taught)
-        for place, found in measure_stretches(folder, stretches, run.options, [])
+        for place, found in measure_stretches(folder, stretches, run.options)
     }
 
     def in_units(stretches: Sequence[tuple[int, float, float]]) -> dict[object, list[Measurements]]:
@@ -169,13 +172,17 @@ def _table(units: Sequence[Sequence[Measurements]]) -> Floats:
     return np.array([median_of_known(np.array(list(map(row, unit)))) for unit in units])
 
 
-def find_differences(examples: Floats, others: Floats, columns: Sequence[str] = _COMPARED) -> list[Difference]:
+def find_differences(
+    examples: Floats, others: Floats, columns: Sequence[str] = _COMPARED
+) -> list[Difference]:
     """From two tables of independent rows, with NaN for what was not measured. The clearest comes first."""
     count, table = len(examples), np.concatenate([examples, others])
     is_axis = np.array([name.endswith("axis_deg") for name in columns])
     table = np.where(is_axis, (table - _AXIS_CUT_DEG) % 360 + _AXIS_CUT_DEG, table)
-    scores = _normal_scores(table)
-    draws = np.random.default_rng(0).permuted(np.tile(np.arange(len(table)) < count, (_PERMUTATIONS, 1)), axis=1)
+    scores = _normal_scores(table) * [_OF_AMPLITUDE if name in AMPLITUDE_COLUMNS else 1 for name in columns]
+    draws = np.random.default_rng(0).permuted(
+        np.tile(np.arange(len(table)) < count, (_PERMUTATIONS, 1)), axis=1
+    )
     largest, sums = np.sort(np.abs(draws @ scores).max(axis=1)), np.abs(scores[:count].sum(axis=0))
     p_values = (_PERMUTATIONS + 1 - np.searchsorted(largest, sums - 1e-6)) / (_PERMUTATIONS + 1)
     own, usual = median_of_known(table[:count]), median_of_known(table[count:])
@@ -185,7 +192,7 @@ def find_differences(examples: Floats, others: Floats, columns: Sequence[str] = 
     claimed = (p_values <= FAMILY_WISE_ERROR) & (sums >= _WORTH_SAYING * count) & (np.abs(own - usual) > 0)
     directions = scores / (np.linalg.norm(scores, axis=0) + 1e-9)
     named: list[int] = []
-    for column in np.argsort(-sums * np.where([name in _NAMES for name in columns], _FAMILIAR, 1)).tolist():
+    for column in np.argsort(-sums).tolist():
         if claimed[column] and (np.abs(directions[:, column] @ directions[:, named]) < _SAME_THING).all():
             named.append(column)
     return [
@@ -204,5 +211,5 @@ def _normal_scores(table: Floats) -> Floats:
             ordered = np.sort(values[known])
             ranks = ordered.searchsorted(values[known]) + ordered.searchsorted(values[known], "right")
             own = np.interp(ranks / (2 * len(ordered)), shares, deviates)
-            column[known] = own - own.mean()
+            column[known] = (own - own.mean()) / max(own.std(), _LEAST_SPREAD)
     return scores

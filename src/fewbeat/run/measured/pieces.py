@@ -10,7 +10,6 @@ import numpy as np
 from fewbeat.core.errors import FewbeatError
 from fewbeat.encoder.folder import EmbeddedFolder
 from fewbeat.io import ReadOptions
-from fewbeat.io.folder.scan import Skipped
 from fewbeat.waves.measurements import Measurements
 from fewbeat.waves.measurements.files import measure_pieces
 
@@ -25,10 +24,9 @@ def measure_stretches(
     folder: EmbeddedFolder,
     stretches: Sequence[Stretch],
     options: ReadOptions,
-    skipped: list[Skipped],
     cluster: str | None = None,
 ) -> Iterator[tuple[int, Measurements]]:
-    """Yield (place in `stretches`, its measurements). A file that cannot be read is added to `skipped`."""
+    """Yield (place in `stretches`, its measurements). Those of a file that cannot be read are left out."""
     places = defaultdict(list)
     for place, (row, _, _) in enumerate(stretches):
         places[folder.records[row].record].append(place)
@@ -38,6 +36,6 @@ def measure_stretches(
         files[record] = Path(info.path)
         if len(own) > 1 or np.ptp(times) < info.duration_s - 0.01:  # the whole is kept as `measure` keeps it
             spans[record] = times
-    with suppress(FewbeatError):  # that no file could be read, which `skipped` says too
-        for record, pieces in measure_pieces(files, spans, options, skipped, cluster):
+    with suppress(FewbeatError):  # that no file could be read
+        for record, pieces in measure_pieces(files, spans, options, [], cluster):
             yield from zip(places[record], pieces, strict=True)

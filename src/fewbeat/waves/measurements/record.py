@@ -95,14 +95,16 @@ def measure_recording(recording: Recording) -> Measurements:
             _in_columns(hour | _typical([each for each in own if each.beat and trusted]), HOUR_COLUMNS)
         )
     beat = MedianBeat.typical([strip.beat for strip in trusted if strip.beat])
-    return Measurements(values, quality_text(flags), beat, hours)
+    return Measurements(values, quality_text((*recording.notes, *each) for each in flags), beat, hours)
 
 
 def measure_span(recording: Recording, start_s: float, end_s: float) -> Measurements:
     """A stretch about as long as a cart's strip."""
     signal = recording.samples(round(start_s * recording.fs), round(end_s * recording.fs))
     strip = measure_strip(signal, recording.fs, recording.leads)
-    return Measurements(_in_columns(strip.values, COLUMNS), quality_text([strip.flags]), strip.beat)
+    return Measurements(
+        _in_columns(strip.values, COLUMNS), quality_text([(*recording.notes, *strip.flags)]), strip.beat
+    )
 
 
 def _survey(recording: Recording) -> tuple[Floats, Bools, list[tuple[str, ...]]]:
