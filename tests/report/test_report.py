@@ -68,6 +68,16 @@ def test_the_terminal_and_the_report_count_the_rows_of_the_table(made_up_run, tm
     )
 
 
+def test_the_report_says_how_the_examples_differ(ecgs, tmp_path, write_ecg, words):
+    for number in range(5):
+        write_ecg(ecgs / f"wide{number}.edf", shape="lbbb", seed=30 + number)
+    for number in range(6, 20):
+        write_ecg(ecgs / f"sinus{number}.edf", seed=40 + number)
+    fewbeat.teach(ecgs, {f"wide{number}": "wide" for number in range(5)}, tmp_path / "run")
+    text = words(tmp_path / "run")
+    assert re.search(r"QRS 1\d\d ms against", text) and "--focus 'wide: " in text and "median beat" in text
+
+
 def test_evaluating_after_the_files_moved_keeps_the_drawings(ecgs, tmp_path, words):
     run = tmp_path / "run"
     fewbeat.teach(ecgs, {"af0": "af", "af1": "af"}, run)

@@ -12,6 +12,7 @@ from fewbeat.report.histograms import predicted_values
 from fewbeat.report.layout import REPORT_FILE, write_page
 from fewbeat.report.pages import colours
 from fewbeat.report.timelines import LongRecordings, long_recordings
+from fewbeat.report.why import say_why
 from fewbeat.run.beat_classes import labels_for
 from fewbeat.run.counts import count_classes
 from fewbeat.run.estimates import read_estimates
@@ -40,11 +41,13 @@ def write_report(
     page = earlier / REPORT_FILE
     judged, counts = judge_examples(run), count_classes(run.findings)
     gallery = choose_gallery(run, judged.doubts, counts)
+    hues = colours(run.findings.predictions.classes)
     write_page(
         "report/report.html",
         run,
         folder,
-        colours=colours(run.findings.predictions.classes),
+        colours=hues,
+        whys=say_why(run, {section.label for section in gallery.sections.values()}, hues),
         counts=counts,
         judged=judged,
         gallery=gallery,
