@@ -18,6 +18,7 @@ from fewbeat.report.checks import check_run
 from fewbeat.report.examples import judge_examples
 from fewbeat.report.folder_map import lay_out
 from fewbeat.report.timelines import long_recordings
+from fewbeat.run.measured.differences import explain_classes
 from fewbeat.run.origin import Origin
 from fewbeat.signal.peaks import runs
 
@@ -73,9 +74,13 @@ def test_the_report_says_how_the_examples_differ(ecgs, tmp_path, write_ecg, word
         write_ecg(ecgs / f"wide{number}.edf", shape="lbbb", seed=30 + number)
     for number in range(6, 20):
         write_ecg(ecgs / f"sinus{number}.edf", seed=40 + number)
-    fewbeat.teach(ecgs, {f"wide{number}": "wide" for number in range(5)}, tmp_path / "run")
+    labels = {f"wide{number}": "wide" for number in range(5)}
+    found = explain_classes(fewbeat.teach(ecgs, labels, tmp_path / "run"))["wide"]
     text = words(tmp_path / "run")
-    assert re.search(r"QRS 1\d\d ms against", text) and "--focus 'wide: " in text and "median beat" in text
+    assert found.differences and all(each.text[1:] in text for each in found.differences)
+    assert f"--focus 'wide: {found.focus}'" in text and "examples\u2019 median beat" in text
+    fewbeat.teach(ecgs, labels, tmp_path / "focused", focus="qrs_ms")
+    assert "Taught with the focus qrs_ms" in words(tmp_path / "focused")
 
 
 def test_evaluating_after_the_files_moved_keeps_the_drawings(ecgs, tmp_path, words):

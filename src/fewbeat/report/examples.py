@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewbeat.core.arrays import Ints
+from fewbeat.core.arrays import Floats, Ints
 from fewbeat.heads.kernel import evenly, squared_distances
 from fewbeat.io.labels import NONE
 from fewbeat.report.pages import percent
@@ -44,22 +44,34 @@ class Judged:
 
 
 def judge_examples(run: Run) -> Judged:
-    examples = run.examples
+    examples, folder = run.examples, run.folder
+    others = np.flatnonzero(folder.usable & ~run.example_patient[folder.owner])
+    features, background = _features(run, others[evenly(len(others), MOST_EXAMPLES)])
     if run.model.task == "number":
-        fit = fit_numbers(examples.embeddings, numbers(examples), examples.groups)
+        fit = fit_numbers(features, numbers(examples), examples.groups)
         return Judged(numbers=fit, doubts=_far_off(fit, len(examples.items)) if fit else [])
     classes, members = examples.classes, examples.members
     if not members.any(axis=1).all():
         classes, members = [*classes, NONE], np.c_[members, ~members.any(axis=1)]
-    if separation := separate(examples.embeddings, members, examples.groups):
+    if separation := separate(features, members, examples.groups):
         return Judged(classes, separation, doubts=_misplaced(run, separation, classes))
     if len(examples.classes) > 1:
         return Judged(classes)
-    own, folder = np.flatnonzero(members[:, 0]), run.folder
-    others = np.flatnonzero(folder.usable & ~run.example_patient[folder.owner])
-    background = folder.embeddings[others[evenly(len(others), MOST_EXAMPLES)]]
-    standing = stand_out(examples.embeddings[own], examples.groups[own], background)
+    own = np.flatnonzero(members[:, 0])
+    standing = stand_out(features[own], examples.groups[own], background)
     return Judged(classes, standing=standing, doubts=_ordinary(standing, own) if standing else [])
+
+
+def _features(run: Run, pieces: Ints) -> tuple[Floats, Floats]:
+    """Of the examples, and of some pieces. A focus weighs as much as the embedding, so no label sets it."""
+    examples, folder = run.examples, run.folder
+    if not run.model.focus:
+        return examples.embeddings, folder.embeddings[pieces]
+    joined = run.model.focus.joined(examples, folder, run.options).embeddings
+    both, width = np.nan_to_num(np.r_[joined, folder.features(pieces)]), examples.embeddings.shape[1]
+    variances = both.var(axis=0)
+    both[:, width:] *= np.sqrt(variances[:width].sum() / (variances[width:].sum() or 1))
+    return both[: len(joined)], both[len(joined) :]
 
 
 def _misplaced(run: Run, found: Separation, classes: list[str]) -> list[Doubt]:
