@@ -3,6 +3,7 @@ from dataclasses import astuple
 
 import numpy as np
 import pytest
+from scipy.signal import resample_poly
 
 import fewbeat
 from fewbeat.core.leads import LIMB_LEADS, STANDARD_LEADS
@@ -114,8 +115,6 @@ def test_flutter_is_neither_a_pause_nor_a_slow_rhythm():
 
 @pytest.mark.parametrize("fs", [100, 500])
 def test_a_paced_complex_is_broad(fs):
-    from scipy.signal import resample_poly
-
     beat = 0.5 * bell(0.26, 0.05) - 1.2 * bell(0.02, 0.033)
     beat[np.searchsorted(TIME_S, [-0.22, -0.06])] = 12
     recording = train(0.5 + np.arange(10), beat, (1, 0.6, 1.2), ("II", "V1", "V3"))
@@ -180,3 +179,22 @@ def test_intervals_of_marked_waves_are_the_measurements():
     row = fewbeat.measure(recording)
     intervals = astuple(fewbeat.measure_intervals(fewbeat.delineate(recording)))
     assert intervals == pytest.approx(tuple(row.iloc[1:7]), abs=0.05)
+
+
+@pytest.mark.parametrize("filler", [np.nan, 0.0])
+def test_a_page_of_four_columns_reads_like_the_whole(filler):
+    whole = simulate(seed=5).recording
+    page = np.full_like(whole.signal, filler)
+    for column in range(4):
+        part = np.s_[3 * column : 3 * column + 3, 1250 * column : 1250 * (column + 1)]
+        page[part] = whole.signal[part]
+    found, expected = values(Recording(page, FS, whole.leads)), values(whole)
+    assert found["qt_ms"] == pytest.approx(expected["qt_ms"], abs=15)
+    assert found["r_V5_mv"] == pytest.approx(expected["r_V5_mv"], rel=0.15)
+
+
+@pytest.mark.parametrize("fs", [100, 250])
+def test_an_infants_narrow_complex_is_no_pacing_spike(fs):
+    twice_as_fast = resample_poly(simulate(bpm=70, duration_s=20).recording.signal, fs, 2 * FS, axis=1)
+    found = values(Recording(twice_as_fast, fs, STANDARD_LEADS))
+    assert found["heart_rate_bpm"] == pytest.approx(140, abs=4) and found["qrs_ms"] < 90

@@ -19,6 +19,7 @@ BENCHMARKS = {
     "statements": ("probes.statements", "statements"),
     "nerula": ("probes.nerula", "nerula"),
     "mitdb": ("waves.mitdb", "mitdb"),
+    "focus": ("few_shot.focus", "focus"),
     "measurements": ("waves.measurements", "measurements"),
     "ludb": ("waves.ludb", "ludb"),
     "active": ("teaching.active", "active"),

@@ -6,11 +6,13 @@ import numpy as np
 
 from fewbeat.core.arrays import Floats, Ints
 from fewbeat.signal.conditioning import bridge_gaps
-from fewbeat.signal.peaks import local_maxima
+from fewbeat.signal.peaks import around, local_maxima
 
 _REACH_S = 0.04
 _QRS_HZ, _SPIKE_HZ = 25, 60
 _FLAT_SPECTRUM = 0.3  # amplitude at _SPIKE_HZ over that at _QRS_HZ: 1 for an impulse, about 0.1 for a QRS
+_IMPULSE = 0.6  # the same, beyond any doubt
+_STEP_S, _FOLLOWS_S, _LEAST_FOLLOWING = 0.03, 0.3, 0.4
 _STANDS_OUT = 30  # times the usual curvature, squared
 _SMALLEST_MV = 0.05
 _SPIKE_S = (0.02, 0.03)  # before and after its tip: filters smear it, and the electrode discharges
@@ -28,8 +30,19 @@ def find_spikes(signal: Floats, fs: float) -> Ints:
     tips = local_maxima(energy, _STANDS_OUT * np.sort(energy)[len(energy) // 2], reach) + 1
     pieces = signal.take(tips[:, None] + np.arange(-reach, reach + 1), axis=1, mode="clip")
     spike, qrs = np.sqrt(np.square(np.abs(pieces @ _wavelets(fs))).mean(axis=0)).T
-    spikes: Ints = tips[(spike > _FLAT_SPECTRUM * qrs) & (spike > _SMALLEST_MV)]
+    is_brief = (spike > _FLAT_SPECTRUM * qrs) & (spike > _SMALLEST_MV)
+    spikes: Ints = tips[is_brief]
+    if len(spikes) and np.median(_what_follows(signal, fs, spikes) / qrs[is_brief]) < _LEAST_FOLLOWING:
+        spikes = tips[is_brief & (spike > _IMPULSE * qrs)]
     return spikes
+
+
+def _what_follows(signal: Floats, fs: float, spikes: Ints) -> Floats:
+    """The steepest step after each. A spike has a complex after it; an infant's narrow complex has none."""
+    bridged, step = bridge_spikes(signal, fs, spikes), round(_STEP_S * fs)
+    steps = np.sqrt(np.square(bridged[:, step:] - bridged[:, :-step]).mean(axis=0))
+    steepest: Floats = around(steps, spikes, step, round(_FOLLOWS_S * fs)).max(axis=1)
+    return steepest
 
 
 def bridge_spikes(signal: Floats, fs: float, spikes: Ints) -> Floats:

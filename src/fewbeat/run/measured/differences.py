@@ -1,6 +1,6 @@
 """Why a class's examples are not like the folder, in the measurements that a cardiologist reads.
 
-Over a hundred measurements are compared, so any five records stand out in some. A difference is named
+About ninety measurements are compared, so any five records stand out in some. A difference is named
 only if it is larger than the largest that random records show in any of them, 19 times in 20: a
 permutation test of normal scores with the family-wise error held at 5% (Westfall and Young 1993).
 """
@@ -54,9 +54,14 @@ _NAMES = {
     "pauses": "pauses",
 }
 _RHYTHM = ("rmssd_ms", "s_burden_percent", "v_burden_percent", "pauses")
+_READ_FIRST = ("heart_rate_bpm", "pr_ms", "qrs_ms", "qrs_axis_deg", "s_burden_percent", "v_burden_percent")
 _NO_P = "no_p"  # not a column: whether a beat that was measured has no conducted P wave
 _PART_OF = {"p": "P", "q": "QRS", "r": "QRS", "s": "QRS", "st": "ST", "t": "T"}
-_COMPARED = (*_NAMES, *(name for name in AMPLITUDE_COLUMNS if name.split("_")[0] in _PART_OF), _NO_P)
+_COMPARED = (
+    *_NAMES,
+    *(name for name in AMPLITUDE_COLUMNS if name.split("_")[0] in _PART_OF and "aVR" not in name),
+    _NO_P,
+)
 _UNITS = {"ms": "{:.0f} ms", "bpm": "{:.0f} bpm", "deg": "{:.0f}°", "mv": "{:.2f} mV", "percent": "{:.0f}%"}
 _AXIS_CUT_DEG = -120  # angles are ranked round the circle from here, where few axes lie
 
@@ -175,7 +180,7 @@ def _table(units: Sequence[Sequence[Measurements]]) -> Floats:
 def find_differences(
     examples: Floats, others: Floats, columns: Sequence[str] = _COMPARED
 ) -> list[Difference]:
-    """From two tables of independent rows, with NaN for what was not measured. The clearest comes first."""
+    """From two tables of independent rows, with NaN for what was not measured."""
     count, table = len(examples), np.concatenate([examples, others])
     is_axis = np.array([name.endswith("axis_deg") for name in columns])
     table = np.where(is_axis, (table - _AXIS_CUT_DEG) % 360 + _AXIS_CUT_DEG, table)
@@ -192,7 +197,7 @@ def find_differences(
     claimed = (p_values <= FAMILY_WISE_ERROR) & (sums >= _WORTH_SAYING * count) & (np.abs(own - usual) > 0)
     directions = scores / (np.linalg.norm(scores, axis=0) + 1e-9)
     named: list[int] = []
-    for column in np.argsort(-sums).tolist():
+    for column in np.lexsort((-sums, [name not in _READ_FIRST for name in columns])).tolist():
         if claimed[column] and (np.abs(directions[:, column] @ directions[:, named]) < _SAME_THING).all():
             named.append(column)
     return [

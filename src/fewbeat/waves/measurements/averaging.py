@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from fewbeat.core.arrays import Bools, Floats, Ints
 from fewbeat.core.card import Conditioning
 from fewbeat.signal.conditioning import condition
+from fewbeat.signal.gaps import level_gaps
 
 BEAT_RATE_HZ = 250
 PEAK, LENGTH = round(0.56 * BEAT_RATE_HZ), round(1.44 * BEAT_RATE_HZ)  # of the stretch around each beat
@@ -29,10 +30,12 @@ class Trace:
     @classmethod
     def filter(cls, signal: Floats, fs: float, cycle_s: float, lowpass_hz: float) -> "Trace":
         highpass_hz = round(float(np.clip(_HIGHPASS_PER_BEAT / cycle_s, *_HIGHPASS_HZ)), 1)
+        missing = np.isnan(signal)
+        signal = level_gaps(signal, fs)[0] if missing.any() else signal
         filtered = condition(signal, fs, Conditioning(BEAT_RATE_HZ, highpass_hz, lowpass_hz))
         padded = np.full((len(signal), filtered.shape[1] + 2 * LENGTH), np.nan, np.float32)
         padded[:, LENGTH:-LENGTH] = filtered
-        if (missing := np.isnan(signal)).any():
+        if missing.any():
             sources = (np.arange(filtered.shape[1]) * fs / BEAT_RATE_HZ).astype(int)
             padded[:, LENGTH:-LENGTH][missing.take(sources, axis=1, mode="clip")] = np.nan
         return cls(padded)
@@ -67,6 +70,10 @@ class Trace:
         scale = np.sqrt(shared[best] * shared[:, best])
         unseen = (scale == 0) & present.any(axis=1)  # in no lead that shows the best one
         shifts = np.where(scale > 0, fits.argmax(axis=1) - _MOST_SHIFT, 0)
+        if unseen.any():  # each lead peaks at its own moment, but the complex has one middle
+            slopes = np.abs(np.diff(wide)).sum(axis=1) ** 1.5
+            centres = slopes @ np.arange(2 * reach) / (slopes.sum(axis=1) + _TINY)
+            shifts[unseen] = np.round(centres - centres[best])[unseen]
         return peaks + shifts, (fits.max(axis=1) > _ALIKE * scale) | unseen
 
 

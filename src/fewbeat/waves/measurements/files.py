@@ -16,6 +16,9 @@ from fewbeat.io.cache import Entry, code_digest, content_key, recall, remember
 from fewbeat.io.containers.memory import is_held
 from fewbeat.io.folder import attempt, map_batches
 from fewbeat.io.folder.scan import Batch, Skipped
+from fewbeat.waves.beats import CLASSIFIER
+from fewbeat.waves.delineation import DELINEATOR
+from fewbeat.waves.detection import DETECTOR
 from fewbeat.waves.measurements import (
     COLUMNS,
     TIME_S,
@@ -24,7 +27,9 @@ from fewbeat.waves.measurements import (
     measure_recording,
     measure_span,
 )
+from fewbeat.waves.ventricular import RHYTHM
 
+_WEIGHTS = [f"weights/{folder.name}" for folder in (DETECTOR, RHYTHM, CLASSIFIER, DELINEATOR)]
 _BATCH = 32
 _WORTH_PROCESSES = 300  # files; fewer are done before the processes have started
 
@@ -76,7 +81,7 @@ class _Work:
     processes: Executor | None
 
     def __call__(self, batch: Batch) -> list[Outcome]:
-        settings = code_digest("waves", "weights") + repr(("measure", self.options)).encode()
+        settings = code_digest("waves", *_WEIGHTS) + repr(("measure", self.options)).encode()
         spans = {record: self.spans[record] for record, _ in batch if record in self.spans}
         keys = {
             record: content_key(path, settings + (spans[record].tobytes() if record in spans else b""))

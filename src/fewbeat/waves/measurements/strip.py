@@ -10,6 +10,7 @@ import numpy as np
 from fewbeat.core.arrays import Bools, Floats
 from fewbeat.core.leads import INDEPENDENT_LEADS, STANDARD_LEADS, complete_limb_leads
 from fewbeat.core.recording import MAX_AMPLITUDE_MV, MIN_AMPLITUDE_MV, Recording
+from fewbeat.signal.gaps import mark_padding
 from fewbeat.signal.pacing import bridge_spikes, find_spikes
 from fewbeat.signal.quality import assess
 from fewbeat.waves.beats import Beats, find_beats
@@ -29,6 +30,7 @@ _LOWPASS_HZ, _LOWPASS_IF_PACED_HZ = 100.0, 40.0  # spikes ring in a file that wa
 _MOST_MARKED_LEADS = 8
 _UNEVEN = 0.85  # the ratio of two cycles in a row, past which one may end in an ectopic beat
 _WIDE_MS = 120
+_FLUTTER_BPM = 180  # from about here, a ventricular complex and its T wave are one wave
 _FEWEST_BEATS, _LEAST_SHARE_ALIKE = 2, 0.4
 _FOUND, _HINTED = 0.5, 0.75  # probabilities: of a wave, and of P waves that do not recur
 _P_RECURRENCE = 0.7
@@ -58,7 +60,7 @@ def measure_strip(signal: Floats, fs: float, leads: Sequence[str]) -> Strip:
     rows = _rows(leads, quality.usable if readable else _possible(signal))
     if not rows or "too short" in quality.flags:
         return Strip({}, None, quality.flags)
-    signal = signal[rows]
+    signal = mark_padding(signal[rows], fs)
     spikes = find_spikes(signal, fs)
     strip = Recording(bridge_spikes(signal, fs, spikes), fs, [leads[row] for row in rows])
     activity = measure_activity(strip.signal, fs)
@@ -80,7 +82,8 @@ def measure_strip(signal: Floats, fs: float, leads: Sequence[str]) -> Strip:
         rhythm = rhythm_of(find_beats(Recording(signal, fs, strip.leads)))
         shape = _dominant_shape(strip, rhythm, spikes / fs)
     values = rhythm.describe(np.isfinite(activity).mean() * strip.duration_s)
-    if shape and "heart_rate_bpm" in values:
+    is_flutter = values.get("v_burden_percent", 0) > 50 and values["heart_rate_bpm"] > _FLUTTER_BPM
+    if shape and "heart_rate_bpm" in values and not is_flutter:
         return Strip(values | shape.values, shape.beat, quality.flags)
     return Strip(values, None, (*quality.flags, NO_TYPICAL_BEAT) if readable else quality.flags)
 
@@ -102,7 +105,8 @@ def _rows(leads: Sequence[str], usable: Bools) -> list[int]:
 
 def _may_be_ectopic(rhythm: Rhythm, shape: _Shape) -> bool:
     """Alike beats can be early among sinus beats, or all ventricular. Without P waves, uneven is normal."""
-    if math.isnan(shape.values["pr_ms"]) and shape.values["qrs_ms"] > _WIDE_MS:
+    is_odd = shape.values["qrs_ms"] > _WIDE_MS or rhythm.usual_cycle_s < 60 / _FLUTTER_BPM
+    if is_odd and math.isnan(shape.values["pr_ms"]):
         return True
     ratios = rhythm.cycle_s[2:] / rhythm.cycle_s[1:-1]
     return shape.shows_p and bool(((ratios < _UNEVEN) | (ratios > 1 / _UNEVEN)).any())
