@@ -7,9 +7,11 @@ import fewbeat
 from fewbeat.core.card import SHIPPED, Card
 from fewbeat.core.leads import INDEPENDENT_LEADS
 from fewbeat.core.recording import Recording
-from fewbeat.datasets import holdout
+from fewbeat.datasets import holdout, vfdb
 from fewbeat.datasets.simulator import simulate
 from fewbeat.encoder.saved import SHIPPED_ENCODERS
+from fewbeat.recipes.encoders.shipping import SIGNAL_TARGETS
+from fewbeat.training.export import load_network
 
 
 @pytest.fixture(params=SHIPPED_ENCODERS)
@@ -63,6 +65,42 @@ def test_any_leads_tell_fibrillation_from_sinus_rhythm(embed, names):
     assert head.score(np.concatenate(features[5:]), labels) >= 0.9
 
 
+@pytest.mark.parametrize("leads", [["II"], INDEPENDENT_LEADS])
+def test_a_gap_is_not_a_pause(embed, leads):
+    def strips(rhythm, seeds):
+        return [simulate(rhythm, leads=leads, seed=seed).recording for seed in seeds]
+
+    examples = embed([*strips("sinus", range(5)), *strips("sinus-pauses", range(5))])
+    head = fewbeat.FewShotClassifier(closed=True).fit(examples, np.repeat(["sinus", "pauses"], 5))
+    broken = strips("sinus", range(10, 18))
+    for start, each in enumerate(broken, 1):
+        each.signal[:, 500 * start : 500 * start + 600] = np.nan
+    assert set(head.predict(embed(broken))) == {"sinus"}
+    assert (head.predict(embed(strips("sinus-pauses", range(10, 18)))) == "pauses").mean() > 0.8
+
+
+@pytest.mark.parametrize("padding", [np.nan, 0.0])
+@pytest.mark.parametrize("rhythm_strip", [["II"], []])
+def test_leads_that_take_turns_as_on_paper_all_count(embed, padding, rhythm_strip):
+    """The classes differ in V4 to V6 alone, which are there for the last 2.5 s."""
+    leads, turned = ecg().leads, np.arange(16) % 2
+    signals = [
+        ecg(seed).signal * np.where((np.arange(12) >= 9) & turned[seed], -1, 1)[:, None] for seed in range(16)
+    ]
+    shown = (np.arange(12)[:, None] // 3 == np.arange(5000) // 1250) | np.isin(leads, rhythm_strip)[:, None]
+    examples = embed([Recording(signal, 500, leads) for signal in signals[:10]])
+    on_paper = embed([Recording(np.where(shown, signal, padding), 500, leads) for signal in signals[10:]])
+    assert fewbeat.FewShotClassifier(closed=True).fit(examples, turned[:10]).score(on_paper, turned[10:]) == 1
+
+
+def test_real_fibrillation_is_not_refused(embed, real_data):
+    marked = vfdb.load("422")
+    start_s, end_s = max(marked.stretches("VF"), key=lambda span: span[1] - span[0])
+    lead = marked.recording.samples(round(250 * start_s), round(250 * end_s))[0]
+    strips = [Recording(strip, 250) for strip in lead[: len(lead) // 2500 * 2500].reshape(-1, 2500)]
+    assert np.isnan(embed(strips)[:, 0]).mean() <= 0.1
+
+
 def test_no_signal_gives_a_row_of_nan(embed):
     assert np.isnan(embed(Recording(np.zeros(5000), 500, ["II"]))).all()
 
@@ -90,7 +128,8 @@ def test_the_guard_refuses_a_test_record_and_a_test_class(real_data):
 
 
 def test_ssl_was_taught_no_label_and_the_weights_are_small():
-    labels = set(Card.load(SHIPPED / "base").targets) - set(Card.load(SHIPPED / "ssl").targets)
-    assert {"AFIB", "NORM", "sex", "age", "CinC 2017 A"} <= labels
+    assert Card.load(SHIPPED / "ssl").targets == SIGNAL_TARGETS
+    assert {"AFIB", "NORM", "sex", "age", "CinC 2017 A"} <= set(Card.load(SHIPPED / "base").targets)
+    assert load_network(SHIPPED / "ssl").read_findings is None
     assert all(Card.load(SHIPPED / name).parameters < 2e6 for name in SHIPPED_ENCODERS)
     assert sum(path.stat().st_size for path in SHIPPED.rglob("*")) < 30e6

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,9 +5,11 @@ import torch
 
 from fewbeat.core.card import SHIPPED, Conditioning
 from fewbeat.core.leads import INDEPENDENT_LEADS
+from fewbeat.core.recording import Recording
 from fewbeat.datasets.simulator import simulate
 from fewbeat.encoder.saved import SavedEncoder
 from fewbeat.encoder.windows import lay_out
+from fewbeat.recipes.encoders import base, shipping, ssl, stages
 from fewbeat.recipes.encoders.data.beat_measures import key_measures
 from fewbeat.recipes.encoders.data.beatless import noise_strips, ventricular_wave_strips
 from fewbeat.recipes.encoders.data.compose import compose_strips
@@ -17,9 +17,7 @@ from fewbeat.recipes.encoders.data.corpus import DatasetStrips, TrainingStrips
 from fewbeat.recipes.encoders.data.labels import clinical_labels
 from fewbeat.recipes.encoders.data.rhythm_measures import RHYTHM_MEASURES
 from fewbeat.recipes.encoders.data.strips import Strips, centre_on_energy, dominant_beats, padded
-from fewbeat.recipes.encoders.extra_features import train_findings, train_recall
-from fewbeat.recipes.encoders.readings import with_read_measures
-from fewbeat.recipes.encoders.stages import new_network, train_beat_tower, train_strip_tower, with_read_traits
+from fewbeat.recipes.encoders.stages import new_network, train_beat_tower, train_findings, train_strip_tower
 from fewbeat.signal.conditioning import condition
 from fewbeat.training.export import load_network
 from fewbeat.training.networks.beat_series import BEFORE_QRS, pick_beats, summarise_beats
@@ -58,17 +56,27 @@ def test_beats_are_placed_between_samples_and_give_the_rate():
     positions = np.arange(50.3, 990, 80.4)
     beats = pick_beats(track(positions))
     assert beats.position[beats.valid > 0].numpy() == pytest.approx(positions, abs=0.2)
-    assert summarise_beats(torch.zeros(1, 2, 1000), beats).figures[0, 0].exp() == pytest.approx(
+    assert summarise_beats(torch.ones(1, 2, 1000), beats).figures[0, 0].exp() == pytest.approx(
         0.804, abs=0.002
     )
 
 
 def test_an_odd_beat_stays_out_of_the_average():
-    positions, signal = list(range(100, 1000, 100)), torch.zeros(1, 1, 1000)
+    positions, signal = list(range(100, 1000, 100)), torch.full((1, 1, 1000), 1e-3)
     signal[..., positions] = torch.tensor([1.0, 1, 1, -3, 1, 1, 1, 1, 1])
     dominant, _, unlikeness = summarise_beats(signal, pick_beats(track(positions)))
     assert dominant[0, 0, BEFORE_QRS] == pytest.approx(1, abs=0.01)
     assert (unlikeness[0, :9] > 0.5).nonzero().flatten().tolist() == [3]
+
+
+def test_a_gap_is_no_pause_and_does_not_shrink_the_average():
+    positions, signal = list(range(100, 1000, 80)), torch.full((1, 2, 1000), 0.01)
+    signal[..., positions] = 1.0
+    whole = summarise_beats(signal, pick_beats(track(positions)))
+    signal[..., 400:560], signal[:, 1, 250:] = 0, 0
+    broken = summarise_beats(signal, pick_beats(track([at for at in positions if not 400 <= at < 560])))
+    assert broken.figures.numpy() == pytest.approx(whole.figures.numpy(), abs=0.01)
+    assert broken.dominant.numpy() == pytest.approx(whole.dominant.numpy(), abs=0.01)
 
 
 @pytest.mark.parametrize("positions", [[-99], [500], [300, 600], list(range(5, 1000, 19))])
@@ -117,56 +125,74 @@ def test_noise_is_told_from_every_kind_of_heart(name, strips):
 @pytest.fixture(scope="module")
 def corpus(strips):
     beats, composed = dominant_beats(*strips), compose(strips, len(SHAPES))
-    unmeasured = replace(
-        composed, measures=np.where(np.eye(*composed.measures.shape), np.nan, composed.measures)
-    )
-    source = DatasetStrips(unmeasured, pd.DataFrame(index=range(len(SHAPES))), [])
-    return TrainingStrips(
-        source,
-        source,
-        composed,
-        beats,
-        beats,
-        np.random.default_rng(0).standard_normal((6, 4000), np.float32),
-    )
+    statements = [frozenset({"SR", "CLBBB"} if shape == "lbbb" else {"SR"}) for shape in SHAPES]
+    columns = {
+        "statements": statements,
+        "superclasses": [{"CD"}] * len(SHAPES),
+        "sex": 1,
+        "age": 60,
+        "label": "N",
+    }
+    source = DatasetStrips(composed, pd.DataFrame(columns), [])
+    noise = np.random.default_rng(0).standard_normal((6, 4000), np.float32)
+    flutter = Recording(np.sin([[0.1], [0.11]] * np.arange(4000)), 250)
+    return TrainingStrips(source, source, composed, beats, beats, noise, [flutter])
+
+
+@pytest.fixture
+def small_recipes(corpus, monkeypatch):
+    monkeypatch.setattr("fewbeat.recipes.encoders.data.batches._BEATLESS", 8)
+    monkeypatch.setattr(shipping.holdout, "check_shippable", lambda card: None)
+    monkeypatch.setattr(shipping, "write_background", lambda folder: None)
+    for recipe in (ssl, base):
+        monkeypatch.setattr(recipe, "build_corpus", lambda rng: corpus)
 
 
 def has_learned(history):
     return history[-1]["loss"] < 0.95 * history[0]["loss"]
 
 
-def test_both_towers_learn(corpus):
+def test_every_stage_learns(corpus, small_recipes):
     torch.manual_seed(0)
     network = new_network(corpus)
-    assert has_learned(train_strip_tower(network, corpus, pd.concat([LABELS] * 2), 10))
+    assert has_learned(train_strip_tower(network, corpus, 10))
     assert has_learned(train_beat_tower(network, corpus, LABELS, 10))
-
-
-def test_what_base_adds_is_learned_and_joins_the_embedding(corpus):
-    torch.manual_seed(0)
-    network = load_network(SHIPPED / "ssl")
     assert has_learned(train_findings(network, corpus, pd.concat([LABELS] * 2), 30))
-    assert has_learned(train_recall(network, load_network(SHIPPED / "base"), corpus, 30))
-    features = network.features(torch.from_numpy(views_of(corpus.composed)))
-    assert features.keys() == network.groups.keys() >= {"findings", "recalled"}
 
 
-def test_only_sex_and_age_are_blended_with_a_first_reading(corpus):
-    blended = with_read_traits(load_network(SHIPPED / "ssl"), corpus, LABELS, 2)
-    assert blended["wide"].equals(LABELS["wide"])
-    assert blended["sex"].between(0.3, 1, "neither").all()
+def test_a_stopped_rebuild_resumes_to_the_same_encoder(small_recipes, tmp_path, monkeypatch):
+    def stop(*arguments):
+        raise KeyboardInterrupt
+
+    ssl.build(tmp_path / "whole", steps=5)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(ssl, "train_beat_tower", stop)
+        ssl.build(tmp_path / "resumed", steps=5)
+    monkeypatch.setattr(stages.StripBatches, "__call__", stop)
+    ssl.build(tmp_path / "resumed", steps=5)
+    whole, resumed = (load_network(tmp_path / name).state_dict() for name in ("whole", "resumed"))
+    torch.testing.assert_close(resumed, whole)
 
 
-def test_the_network_fills_in_only_the_measures_that_rules_left_open(corpus):
-    before = corpus.clinical.strips.measures
-    after = with_read_measures(load_network(SHIPPED / "ssl"), corpus).clinical.strips.measures
-    assert np.isfinite(after).all()
-    assert (after == before)[np.isfinite(before)].all()
+def test_base_adds_labels_and_leaves_the_strip_tower_alone(small_recipes, tmp_path):
+    base.build(tmp_path, steps=2)
+    built, start = load_network(tmp_path), load_network(SHIPPED / "ssl")
+    torch.testing.assert_close(built.strip.state_dict(), start.strip.state_dict())
+    assert (
+        SavedEncoder.open(tmp_path).width == SavedEncoder.open("ssl").width + built.read_findings.out_features
+    )
+    assert "SR" in SavedEncoder.open(tmp_path).card.targets
 
 
 def test_no_label_names_a_test_class():
     codes = [frozenset({"SARRH", "AFLT", "PVC"}), frozenset({"SR", "LAFB"})] * 20
     table = pd.DataFrame({"statements": codes, "superclasses": [frozenset({"CD"})] * 40, "sex": 0, "age": 60})
-    labels = clinical_labels(table, held_out=["LAFB"])
-    assert [name for name in labels if not name.startswith("superclass")] == ["sex", "age", "PVC", "SR"]
+    labels = clinical_labels(table)
+    assert [name for name in labels if not name.startswith("superclass")] == [
+        "sex",
+        "age",
+        "LAFB",
+        "PVC",
+        "SR",
+    ]
     assert labels["SR"].all()

@@ -1,7 +1,8 @@
-"""The `base` encoder: the shipped `ssl`, trained on with every label that is allowed."""
+"""The `base` encoder: the shipped `ssl`, whose beat tower goes on to learn every label that is allowed.
 
-from collections.abc import Collection
-from copy import deepcopy
+The strip tower is left alone: labels turn its features toward shape, which suits new rhythms less.
+"""
+
 from pathlib import Path
 
 import numpy as np
@@ -9,32 +10,27 @@ import pandas as pd
 import torch
 
 from fewbeat.core.card import SHIPPED
+from fewbeat.core.folders import cache_folder
 from fewbeat.recipes.encoders.data.corpus import build_corpus
 from fewbeat.recipes.encoders.data.labels import clinical_labels, hand_held_labels
-from fewbeat.recipes.encoders.extra_features import train_findings, train_recall
-from fewbeat.recipes.encoders.readings import with_read_measures
 from fewbeat.recipes.encoders.shipping import ship
-from fewbeat.recipes.encoders.stages import train_beat_tower, train_strip_tower, with_read_traits
+from fewbeat.recipes.encoders.stages import train_beat_tower, train_findings
 from fewbeat.training.export import load_network
+from fewbeat.training.loop.resuming import CHECKPOINT_FILE, resumable
 from fewbeat.training.networks.two_tower import TwoTower
 
-STEPS = 10_000
-# The other stages' steps, against the strip tower's. With more, the beat tower learns its labels by heart.
-_TRIAL_SHARE, _BEAT_SHARE, _READOUT_SHARE = 0.15, 0.2, 0.2
+STEPS = 2_000  # with more, the beat tower learns its labels by heart
 
 
-def build(output: Path, steps: int | None = None, held_out: Collection[str] = ()) -> None:
-    """`held_out` statements are not learned, so that they can serve as validation classes."""
-    torch.manual_seed(0)
-    steps, corpus = steps or STEPS, build_corpus(np.random.default_rng(0))
-    network = load_network(SHIPPED / "ssl")
+def build(output: Path, steps: int | None = None) -> None:
+    """A run that was stopped goes on from its last checkpoint."""
+    steps, network = steps or STEPS, load_network(SHIPPED / "ssl")
     assert isinstance(network, TwoTower)
-    clinical = clinical_labels(corpus.clinical.table, held_out)
-    labels = pd.concat([clinical, hand_held_labels(corpus.hand_held.table)])
-    earlier = deepcopy(network)
-    blended = with_read_traits(network, corpus, clinical, round(_TRIAL_SHARE * steps))
-    train_strip_tower(network, with_read_measures(network, corpus), labels, steps)
-    train_beat_tower(network, corpus, blended, round(_BEAT_SHARE * steps))
-    train_findings(network, corpus, labels, round(_READOUT_SHARE * steps))
-    train_recall(network, earlier, corpus, round(_READOUT_SHARE * steps))
-    ship(network, corpus, "base", list(labels.columns), output)
+    with resumable(cache_folder("rebuild") / "base", {"steps": steps}, overwrite=True) as work:
+        corpus = build_corpus(np.random.default_rng(0))
+        clinical = clinical_labels(corpus.clinical.table)
+        labels = pd.concat([clinical, hand_held_labels(corpus.hand_held.table)])
+        torch.manual_seed(0)
+        train_beat_tower(network, corpus, clinical, steps, work / "beat" / CHECKPOINT_FILE)
+        train_findings(network, corpus, labels, steps)
+        ship(network, corpus, "base", list(labels.columns), output)

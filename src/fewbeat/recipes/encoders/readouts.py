@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fewbeat.training.networks.layers import present_leads
+from fewbeat.training.networks.layers import present_leads, recorded
 from fewbeat.training.networks.towers import INDEPENDENT_ROWS, BeatTower
 from fewbeat.training.networks.two_tower import TwoTower
 from fewbeat.training.networks.wave_heights import HEIGHTS
@@ -36,33 +36,19 @@ class FindingsReadout(LabelReadout):
         return {"loss": super().forward(batch["features"], batch["labels"])}
 
 
-class Imitation(nn.Module):
-    def __init__(self, network: nn.Module) -> None:
-        super().__init__()
-        self.network = network
-
-    def forward(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        return {"loss": functional.mse_loss(self.network(batch["features"]), batch["wanted"])}
-
-
 class StripReadouts(nn.Module):
     """Where the beats are, which differ in shape, what the atria do, and whether there is a heart at all."""
 
-    def __init__(self, network: TwoTower, labels: LabelReadout | None) -> None:
+    def __init__(self, network: TwoTower) -> None:
         super().__init__()
-        self.fill, self.tower, self.read, self.labels = (
-            network.strip_leads,
-            network.strip,
-            network.read_rhythm,
-            labels,
-        )
-        self.read_noise = network.read_noise
+        self.fill, self.tower = network.strip_leads, network.strip
+        self.read, self.read_noise = network.read_rhythm, network.read_noise
 
     def forward(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
         signal, present = batch["signal"], present_leads(batch["signal"])
         filled = self.fill(signal, present)
         maps = self.tower.maps(filled.detach(), present)
-        pooled = self.tower.pooled(maps[-1])
+        pooled = self.tower.pooled(maps[-1], recorded(signal))
         qrs, atrial, other_shape = self.tower.tracks(maps, signal.shape[2]).unbind(1)
         terms = {
             "qrs": 8 * _known_mean(functional.binary_cross_entropy_with_logits, qrs, batch["qrs"]),
@@ -77,8 +63,6 @@ class StripReadouts(nn.Module):
                 _huber, filled[:, : len(INDEPENDENT_ROWS), ::4] * 5, batch["leads"][..., ::4] * 5
             ),
         }
-        if self.labels:
-            terms["labels"] = 0.5 * self.labels(pooled, batch["labels"])
         return terms | {"loss": torch.stack(list(terms.values())).sum()}
 
 
@@ -93,7 +77,10 @@ class BeatReadouts(nn.Module):
             network.read_beat,
             labels,
         )
-        self.read_heights, self.read_landmarks = nn.Linear(BeatTower.width, HEIGHTS), network.read_landmarks
+        self.read_heights, self.read_landmarks = (
+            nn.Linear(BeatTower.width, 12 * HEIGHTS),
+            network.read_landmarks,
+        )
 
     def forward(self, batch: Mapping[str, Tensor]) -> dict[str, Tensor]:
         present = present_leads(batch["signal"])

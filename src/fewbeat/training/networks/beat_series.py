@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from fewbeat.training.networks.layers import recorded
+
 RATE_HZ = 100
 MAX_BEATS = 40
 FIGURES = 29
@@ -18,6 +20,7 @@ _QRS = slice(BEFORE_QRS - 8, BEFORE_QRS + 9)
 _P_WAVE = slice(BEFORE_QRS - 28, BEFORE_QRS - 7, 2)
 _T_WAVE = slice(BEFORE_QRS + 10, BEFORE_QRS + 40, 3)
 _LAGS = 4
+_NEAR_GAP = 4  # samples: a beat this close to a gap may be misplaced by it
 
 
 class Beats(NamedTuple):
@@ -56,14 +59,14 @@ def _cut_beats(signal: Tensor, start: Tensor) -> Tensor:
 
 
 def summarise_beats(signal: Tensor, beats: Beats) -> Summary:
+    """Zeros in `signal` are gaps. They are left out of the average, and no interval spans one."""
     position = beats.position.clamp(min=0) * beats.valid
     cut, fraction = _cut_beats(signal, position.floor()), position - position.floor()
-    inside = (position >= BEFORE_QRS - _P_WAVE.start) & (
-        position + _T_WAVE.stop - BEFORE_QRS <= signal.shape[2]
-    )
-    weight = beats.valid * (0.01 + 0.99 * inside.to(signal.dtype))
+    known = (cut != 0).to(signal.dtype)
+    seen = known[:, :, _P_WAVE.start : _T_WAVE.stop : 3].amin(2)  # in which channels a beat is whole
+    weight = beats.valid * (0.01 + 0.99 * seen.amax(2))
     early, late = cut[:, :, _QRS], cut[:, :, _QRS.start + 1 : _QRS.stop + 1]
-    unlike = _unlikeness(early + fraction[..., None, None] * (late - early))
+    unlike = _unlikeness(early + fraction[..., None, None] * (late - early), known[:, :, _QRS].amin(2))
     # Softly the beat most like the others, so that a tie between two shapes does not blend them.
     support = (torch.exp(-unlike / 0.1) * weight[:, None]).sum(2) * weight
     centre = torch.softmax(support * 8, dim=1)
@@ -71,35 +74,48 @@ def summarise_beats(signal: Tensor, beats: Beats) -> Summary:
     spread = _masked_median(from_centre, beats.valid)[:, None]
     share = weight * torch.exp(-(from_centre / (0.1 + 2 * spread)).square()) + 1e-4 * beats.valid
     share = share / (share.sum(1, keepdim=True) + 1e-6)
-    halves = torch.stack([share * (1 - fraction), share * fraction], dim=1) @ cut.flatten(2)
-    halves = halves.unflatten(2, cut.shape[2:])
-    dominant = (halves[:, 0, :-1] + halves[:, 1, 1:]).transpose(1, 2)
+    dominant = _sum_of_beats(cut, share, fraction) / (_sum_of_beats(known, share, fraction) + 1e-7)
 
-    later = _later(weight) * weight[:, None]
+    unbroken = _unbroken(recorded(signal), position)
+    later = _later(weight) * weight[:, None] * unbroken
     by_lag = _masked_mean(
         unlike.flatten(1)[:, _lagged(unlike) + MAX_BEATS * torch.arange(MAX_BEATS, device=unlike.device)],
         later,
     )
     overall = [_masked_mean(from_centre, weight), (from_centre * weight).amax(1), spread[:, 0]]
     for wave in (_P_WAVE, _T_WAVE):  # is it the same in every beat of the dominant shape?
-        between = (share[:, None] @ _unlikeness(cut[:, :, wave]) @ share[..., None])[:, 0, 0]
+        between = (share[:, None] @ _unlikeness(cut[:, :, wave], seen) @ share[..., None])[:, 0, 0]
         overall.append(between / (1.01 - share.square().sum(1)))
     shape = torch.log(torch.cat([torch.stack(overall, dim=1), by_lag], dim=1) + 0.01)
     other_share = _masked_mean(torch.sigmoid((from_centre - 0.25) * 20), weight)[:, None]
-    return Summary(dominant, torch.cat([_timing(beats), shape, other_share], dim=1), from_centre)
+    return Summary(dominant, torch.cat([_timing(beats, unbroken), shape, other_share], dim=1), from_centre)
 
 
-def _timing(beats: Beats) -> Tensor:
+def _sum_of_beats(cut: Tensor, share: Tensor, fraction: Tensor) -> Tensor:
+    """Each beat is moved by its `fraction` of a sample: (batch, channels, BEAT_LENGTH)."""
+    halves = torch.stack([share * (1 - fraction), share * fraction], dim=1) @ cut.flatten(2)
+    halves = halves.unflatten(2, cut.shape[2:])
+    return (halves[:, 0, :-1] + halves[:, 1, 1:]).transpose(1, 2)
+
+
+def _unbroken(recorded: Tensor, position: Tensor) -> Tensor:
+    """(batch, lags, MAX_BEATS): 1 if no gap lies between a beat and the one so many later."""
+    missed = functional.pad(1 - recorded, (_NEAR_GAP, _NEAR_GAP + 1)).cumsum(1)
+    before, after = (missed.gather(1, position.long() + offset) for offset in (0, 2 * _NEAR_GAP))
+    return (_later(after) - before[:, None] < _NEAR_GAP).to(recorded.dtype)
+
+
+def _timing(beats: Beats, unbroken: Tensor) -> Tensor:
     """The rate first, then how the RR intervals spread and repeat, mostly on a log scale."""
-    valid = functional.pad(beats.valid[:, 1:], (0, 1))
+    valid = functional.pad(beats.valid[:, 1:], (0, 1)) * unbroken[:, 0]
     samples = functional.pad(beats.position[:, 1:], (0, 1)) - beats.position
-    rr, none = torch.log(samples.clamp(min=_REFRACTORY) / RATE_HZ) * valid, 1 - valid[:, 0]
+    rr, none = torch.log(samples.clamp(min=_REFRACTORY) / RATE_HZ) * valid, 1 - valid.amax(1)
     mean = torch.log(_masked_mean(rr.exp(), valid) + 3 * none)
     median = _masked_median(rr, valid) + none * mean
     offset = (rr - median[:, None]) * valid
     shortest, longest = offset.amin(1), offset.amax(1)
 
-    both = _later(valid) * valid[:, None]
+    both = _later(valid) * valid[:, None] * unbroken
     changes = (_later(rr) - rr[:, None]).abs() * both
     step, stepped = changes[:, 0], both[:, 0]
     medians = _masked_median(
@@ -124,16 +140,15 @@ def _timing(beats: Beats) -> Tensor:
     return torch.cat([lengths, spreads, jumps, repeats[:, :3]], dim=1)
 
 
-def _unlikeness(waves: Tensor) -> Tensor:
-    """(batch, beats, samples, channels) to (batch, beats, beats): 0 for equal waves, 1 for unrelated."""
-    samples, channels = waves.shape[2:]
-    flat = waves.flatten(2)
-    # Each channel's mean is taken out of the products, which is cheaper than out of the waves.
-    sums = flat @ torch.eye(channels, device=waves.device).repeat(samples, 1)
-    products = flat @ flat.transpose(1, 2) - sums @ sums.transpose(1, 2) / samples
-    energy = products.flatten(1)[:, :: MAX_BEATS + 1]
-    total = energy[:, :, None] + energy[:, None]
-    return ((total - 2 * products) / (total + 1e-3)).clamp(min=0)
+def _unlikeness(waves: Tensor, seen: Tensor) -> Tensor:
+    """(batch, beats, samples, channels) to (batch, beats, beats): 0 for equal waves, 1 for unrelated.
+
+    Two beats are compared in the channels in which both are `seen`, (batch, beats, channels).
+    """
+    centred = (waves - waves.mean(2, keepdim=True)) * seen[:, :, None]
+    energy, flat = centred.square().sum(2) @ seen.transpose(1, 2), centred.flatten(2)
+    total = energy + energy.transpose(1, 2)
+    return ((total - 2 * flat @ flat.transpose(1, 2)) / (total + 1e-3)).clamp(min=0)
 
 
 def _lagged(like: Tensor) -> Tensor:

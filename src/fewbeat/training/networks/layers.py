@@ -16,8 +16,13 @@ def present_leads(signal: Tensor) -> Tensor:
     return (signal.abs().amax(dim=2) > 0).to(signal.dtype)
 
 
+def recorded(signal: Tensor) -> Tensor:
+    """1 where any lead of (batch, CHANNELS, samples) has a sample, 0 in gaps: (batch, samples)."""
+    return (signal.abs().amax(dim=1) > 0).to(signal.dtype)
+
+
 class RhythmLead(nn.Module):
-    """Pick lead II, or the best lead present: (batch, CHANNELS, samples) to (batch, 1, samples)."""
+    """Lead II, or the best that is mostly there: (batch, CHANNELS, samples) to (batch, 1, samples)."""
 
     priority: Tensor
 
@@ -28,7 +33,7 @@ class RhythmLead(nn.Module):
 
     def choose(self, signal: Tensor) -> Tensor:
         """1 at the chosen channel: (batch, CHANNELS)."""
-        rank = present_leads(signal) * self.priority
+        rank = (2 * (signal != 0).to(signal.dtype).mean(2)).ceil() * len(CHANNELS) + self.priority
         return (rank == rank.amax(dim=1, keepdim=True)).to(signal.dtype)
 
     def forward(self, signal: Tensor) -> Tensor:

@@ -13,6 +13,7 @@ from fewbeat.training.networks.layers import RhythmLead
 
 INDEPENDENT_ROWS = [CHANNELS.index(name) for name in INDEPENDENT_LEADS]
 TRACKS = ("qrs", "atrial", "other_shape")
+_GAP_LEVEL = -2.0  # no filtered signal stays there, so a gap cannot be taken for a pause
 _FILLED = len(INDEPENDENT_LEADS) + 2
 
 
@@ -65,8 +66,12 @@ def strip_pool() -> nn.Sequential:
     return nn.Sequential(*dense(2 * StripTower.width, 2 * width), *dense(2 * width, width))
 
 
-def mean_and_peak(feature_map: Tensor) -> Tensor:
-    return torch.cat([feature_map.mean(2), feature_map.amax(2)], dim=1)
+def mean_and_peak(feature_map: Tensor, recorded: Tensor) -> Tensor:
+    """Over the steps that lie outside gaps. `recorded` is (batch, samples)."""
+    stride = StripTower.stride
+    share = functional.avg_pool1d(functional.pad(recorded[:, None], (0, stride - 1), value=1.0), stride)
+    weighted = feature_map * share
+    return torch.cat([weighted.sum(2) / (share.sum(2) + 1e-3), weighted.amax(2)], dim=1)
 
 
 class StripTower(nn.Module):
@@ -98,9 +103,12 @@ class StripTower(nn.Module):
 
     def maps(self, filled: Tensor, present: Tensor, stages: int = 4) -> list[Tensor]:
         samples = filled.shape[2]
-        scale = filled.square().mean(2, keepdim=True).sqrt()
+        known = (filled != 0).to(filled.dtype)
+        count = known.sum(2, keepdim=True)
+        scale = (filled.square().sum(2, keepdim=True) / count.clamp(min=1)).sqrt()
         scaled = filled / (0.5 * (scale + scale.mean(1, keepdim=True)) + 0.01)
         scaled = scaled / (1 + 0.25 * scaled.abs())  # leaves P waves as they are and tames the QRS
+        scaled = scaled + (1 - known) * (_GAP_LEVEL * count.clamp(max=1))
         padded = functional.pad(
             scaled, (0, (samples + self.stride - 1) // self.stride * self.stride - samples)
         )
@@ -115,8 +123,8 @@ class StripTower(nn.Module):
             fine = (_interleave(spread(fine), 2) + skip).relu_()
         return _interleave(self.mark(fine), 4)[..., :samples]
 
-    def pooled(self, feature_map: Tensor) -> Tensor:
-        pooled: Tensor = self.pool(mean_and_peak(feature_map))
+    def pooled(self, feature_map: Tensor, recorded: Tensor) -> Tensor:
+        pooled: Tensor = self.pool(mean_and_peak(feature_map, recorded))
         return pooled
 
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from fewbeat.training.networks.beat_series import FIGURES, pick_beats, summarise_beats
-from fewbeat.training.networks.layers import present_leads
+from fewbeat.training.networks.layers import present_leads, recorded
 from fewbeat.training.networks.towers import (
     INDEPENDENT_ROWS,
     BeatTower,
@@ -16,7 +16,7 @@ from fewbeat.training.networks.towers import (
     mean_and_peak,
     strip_pool,
 )
-from fewbeat.training.networks.wave_heights import HEIGHTS, LANDMARKS, WaveHeights
+from fewbeat.training.networks.wave_heights import HEIGHTS, LANDMARKS, MAIN_HEIGHTS, WaveHeights
 from fewbeat.training.networks.whitening import Whitening
 
 
@@ -33,7 +33,10 @@ class TwoTower(nn.Module):
 
     stride, width = StripTower.stride, StripTower.width
 
-    def __init__(self, rhythm_measures: int, beat_measures: int, findings: int = 0) -> None:
+    def __init__(
+        self, rhythm_measures: int, beat_measures: int, findings: int = 0, by_lead: bool = False
+    ) -> None:
+        """Encoders that release 0.1 stored are not `by_lead`."""
         super().__init__()
         self.strip_leads, self.beat_leads = FillLeads(), FillLeads()
         self.strip, self.beat = StripTower(), BeatTower()
@@ -49,56 +52,55 @@ class TwoTower(nn.Module):
                 "beat_measures": Whitening(beat_measures, weight=0.5, tails=True),
                 "strip": Whitening(StripTower.pooled_width, weight=0.42, components=48),
                 "waves": Whitening(
-                    beat_measures + HEIGHTS, weight=0.28, components=64, power=0.05, tails=True
+                    beat_measures + 12 * MAIN_HEIGHTS, weight=0.28, components=64, power=0.05, tails=True
                 ),
                 "beat": Whitening(BeatTower.width, weight=0.45, components=80, power=0.15),
             }
         )
+        if by_lead:  # left unmixed, so that a head can find the few heights in which examples stand out
+            del self.groups["waves"]
+            self.groups["heights"] = Whitening(12 * HEIGHTS, weight=0.35)
         self.adapter = last_strip_stage()
         self.adapted_group = Whitening(self.width, weight=0.45, components=32)
         self.read_findings: nn.Linear | None = None
         self.recall: nn.Module | None = None
         if findings:
             self.add_findings(findings)
-            self.add_recall()
+        if findings and not by_lead:  # such an encoder pools its strip twice
+            self.recall = strip_pool()
+            self.groups["recalled"] = self.groups["strip"]
+            self.groups["strip"] = Whitening(StripTower.pooled_width, weight=0.15, components=32)
 
     def add_findings(self, count: int) -> nn.Linear:
-        """The chances of labelled findings join the embedding, where they set such records clearly apart."""
+        """The probabilities of labelled findings join the embedding, and set such records apart."""
         self.read_findings = nn.Linear(FIGURES + StripTower.pooled_width + BeatTower.width, count)
         self.groups["findings"] = Whitening(count, weight=0.33)
         return self.read_findings
-
-    def add_recall(self) -> nn.Module:
-        """Labels turn the strip's features toward shape. The earlier ones suit new rhythms better."""
-        self.recall = strip_pool()
-        self.groups["recalled"] = self.groups["strip"]
-        self.groups["strip"] = Whitening(StripTower.pooled_width, weight=0.15, components=32)
-        return self.recall
 
     @property
     def adapted(self) -> bool:
         return self.adapted_group.is_fitted
 
     def features(self, signal: Tensor) -> dict[str, Tensor]:
-        present = present_leads(signal)
+        present, shown = present_leads(signal), recorded(signal)
         maps = self.strip.maps(self.strip_leads(signal, present), present)
-        beats = pick_beats(self.strip.tracks(maps, signal.shape[2])[:, 0])
+        beats = pick_beats(self.strip.tracks(maps, signal.shape[2])[:, 0] - 20 * (1 - shown))
         dominant, timing, _ = summarise_beats(self.beat_leads(signal, present), beats)
-        strip, beat = self.strip.pooled(maps[-1]), self.beat(dominant, present, timing[:, 0])
+        strip, beat = self.strip.pooled(maps[-1], shown), self.beat(dominant, present, timing[:, 0])
         features = {"timing": timing, "strip": strip, "beat": beat}
         if self.read_findings:
             features["findings"] = self.read_findings(both_towers(features)).sigmoid().sqrt()
         if self.recall:
-            features["recalled"] = self.recall(mean_and_peak(maps[-1]))
+            features["recalled"] = self.recall(mean_and_peak(maps[-1], shown))
         if self.adapted:
             features["adapted"] = self.adapter(maps[-2], present).mean(2)
         measures = self.read_beat(beat)
         heights = self.wave_heights(dominant[:, : len(INDEPENDENT_ROWS)], self.read_landmarks(beat))
-        waves = torch.cat([measures, heights], dim=1)
         return features | {
             "rhythm_measures": self.read_rhythm(strip),
             "beat_measures": measures,
-            "waves": waves,
+            "heights": heights.flatten(1),
+            "waves": torch.cat([measures, heights[..., :MAIN_HEIGHTS].flatten(1)], dim=1),
         }
 
     def forward(self, signal: Tensor) -> Tensor:
@@ -109,10 +111,6 @@ class TwoTower(nn.Module):
         if self.adapted:
             parts.append(self.adapted_group(features["adapted"]))
         return torch.cat(parts, dim=1)
-
-    def strip_map(self, signal: Tensor) -> Tensor:
-        present = present_leads(signal)
-        return self.strip.maps(self.strip_leads(signal, present), present)[-1]
 
     def feature_map(self, signal: Tensor) -> Tensor:
         present = present_leads(signal)

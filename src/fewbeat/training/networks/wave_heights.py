@@ -22,7 +22,15 @@ _INSTANTS = (
     *(("t_peak", after) for after in (0.0, 4.0)),
     ("p_peak", 0.0),
 )
-HEIGHTS = 12 * (len(_INSTANTS) + 2)
+# These are timed from the onset too, so that an odd end of the QRS complex shows wherever its offset is put.
+_MORE_INSTANTS = (
+    *(("p_peak", after) for after in (-6.0, -2.5, 2.5)),
+    *(("qrs_onset", after) for after in (6.0, 8.0, 10.5, 14.0)),
+    *(("t_peak", after) for after in (-5.0, 13.0)),
+)
+_EDGES = (("qrs_offset", 0.0), ("qrs_offset", 4.0), ("t_peak", 8.0))  # the QRS ends; ST-T begins and ends
+MAIN_HEIGHTS = len(_INSTANTS) + 2  # for each lead
+HEIGHTS = MAIN_HEIGHTS + len(_MORE_INSTANTS) + 5
 # Every standard lead as a combination of the independent ones.
 TWELVE_FROM_EIGHT = lay_out(np.eye(len(INDEPENDENT_LEADS), dtype=np.float32), INDEPENDENT_LEADS)[0, :-1]
 
@@ -36,7 +44,7 @@ class WaveHeights(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        instants = (*_INSTANTS, ("qrs_offset", 0.0))
+        instants = (*_INSTANTS, *_MORE_INSTANTS, *_EDGES)
         spreads = [[spread * (name == own) for own, _ in instants] for name, (_, spread) in LANDMARKS.items()]
         usual = [LANDMARKS[name][0] + after for name, after in instants]
         for name, values in {
@@ -47,17 +55,28 @@ class WaveHeights(nn.Module):
             self.register_buffer(name, torch.tensor(values), persistent=False)
 
     def forward(self, beat: Tensor, landmarks: Tensor) -> Tensor:
-        """(batch, 8 independent leads, BEAT_LENGTH) and (batch, LANDMARKS) to (batch, HEIGHTS)."""
+        """(batch, 8 independent leads, BEAT_LENGTH) and (batch, LANDMARKS) to (batch, 12, HEIGHTS)."""
         instants = (landmarks @ self.to_instants + self.usual_instants).clamp(0, BEAT_LENGTH - 1)
         after = torch.arange(BEAT_LENGTH, device=beat.device)[:, None] - instants[:, None]
         leads = self.twelve @ beat
-        at = leads @ (1 - after[..., :-1].abs()).relu()
-        baseline = at[..., :1]
-        within_qrs = after[..., 0].clamp(0, 1) * (1 - after[..., -1]).clamp(0, 1)
-        qrs = (leads - baseline) * within_qrs[:, None]
-        high, low = qrs.amax(2, keepdim=True), -qrs.amin(2, keepdim=True)
-        heights = (at[..., 1:] - baseline) / 0.05
-        compressed = heights.sign() * torch.log(heights.abs() + (heights.square() + 1).sqrt())
-        return torch.cat(
-            [compressed, torch.log(high + 0.1), torch.log(low + 0.1), high + low], dim=2
-        ).flatten(1)
+        at = leads @ (1 - after[..., : -len(_EDGES)].abs()).relu()
+        leads, heights = leads - at[..., :1], _compressed(at[..., 1:] - at[..., :1])
+        qrs, qrs_balance = _extent(leads, after[..., 0], after[..., -3])
+        st_t, st_t_balance = _extent(leads, after[..., -2], after[..., -1])
+        main, more = heights[..., : len(_INSTANTS) - 1], heights[..., len(_INSTANTS) - 1 :]
+        parts = [main, torch.log(qrs[..., :2] + 0.1), qrs[..., 2:], more]
+        return torch.cat([*parts, _compressed(st_t), qrs_balance, st_t_balance], dim=2)
+
+
+def _extent(leads: Tensor, since_start: Tensor, since_end: Tensor) -> tuple[Tensor, Tensor]:
+    """A wave's height, depth and span, and the share of its area by which it points up."""
+    wave = leads * (since_start.clamp(0, 1) * (1 - since_end).clamp(0, 1))[:, None]
+    high, low = wave.amax(2), -wave.amin(2)
+    balance = wave.sum(2, keepdim=True) / (wave.abs().sum(2, keepdim=True) + 0.1)
+    return torch.stack([high, low, high + low], dim=2), balance
+
+
+def _compressed(millivolts: Tensor) -> Tensor:
+    """The inverse hyperbolic sine, which tracing cannot export."""
+    units = millivolts / 0.05
+    return units.sign() * torch.log(units.abs() + (units.square() + 1).sqrt())

@@ -1,6 +1,7 @@
 """Batches for the two towers: a mix of sources, each under a random set of leads and noise."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,16 +11,26 @@ from torch import Tensor
 
 from fewbeat.core.arrays import Floats
 from fewbeat.recipes.encoders.data.beat_measures import FINER, key_measures, standard_landmarks
-from fewbeat.recipes.encoders.data.beatless import noise_strips, ventricular_wave_strips
+from fewbeat.recipes.encoders.data.beatless import (
+    noise_strips,
+    real_ventricular_strips,
+    ventricular_wave_strips,
+)
 from fewbeat.recipes.encoders.data.corpus import CROP, TrainingStrips
 from fewbeat.recipes.encoders.data.rhythm_measures import RHYTHM_MEASURES
 from fewbeat.recipes.encoders.data.strips import Strips
-from fewbeat.recipes.encoders.data.views import add_noise, draw_views, hand_held_views
+from fewbeat.recipes.encoders.data.views import (
+    add_noise,
+    ambulatory_views,
+    draw_gaps,
+    draw_views,
+    hand_held_views,
+)
 from fewbeat.training.networks.beat_series import BEAT_LENGTH
-from fewbeat.training.networks.layers import RhythmLead
+from fewbeat.training.networks.layers import RhythmLead, recorded
 from fewbeat.training.networks.wave_heights import LANDMARKS, WaveHeights
 
-_BEATLESS = 2000  # strips of each kind
+_BEATLESS = 4000  # strips of each kind
 _MARK_WIDTH = 1.5  # samples
 _JITTER = 1.2  # samples by which one lead alone may place a beat differently
 
@@ -29,28 +40,25 @@ class _Share:
     strips: Strips
     count: int  # in each batch
     views: Tensor
-    labels: Floats
     chances: Floats  # cumulative, of drawing each strip
     has_all_leads: bool = True
     is_noise: bool = False
+    has_marked_beats: bool = True
 
 
 class StripBatches:
-    """`labels` has a row for each clinical strip, then each hand-held one; it may have no columns."""
-
-    def __init__(
-        self, corpus: TrainingStrips, labels: pd.DataFrame, counts: tuple[int, int, int], rng: Generator
-    ) -> None:
+    def __init__(self, corpus: TrainingStrips, rng: Generator) -> None:
         clinical, hand_held, composed = corpus.clinical.strips, corpus.hand_held.strips, corpus.composed
-        views, known = draw_views(rng), np.split(labels.to_numpy(np.float32), [len(clinical.signal)])
         noise, waves = noise_strips(corpus.noise, _BEATLESS, rng), ventricular_wave_strips(_BEATLESS, rng)
-        unknown = np.full((max(_BEATLESS, len(composed.signal)), labels.shape[1]), np.nan, np.float32)
+        real_waves, views = real_ventricular_strips(corpus.ventricular, _BEATLESS, rng), draw_views(rng)
+        partial_share = partial(_Share, has_all_leads=False)
         self.shares = [
-            _Share(clinical, counts[0], views, known[0], _favour_uneven(clinical)),
-            _Share(hand_held, counts[1], hand_held_views(), known[1], _even(hand_held), has_all_leads=False),
-            _Share(composed, counts[2], views, unknown, _even(composed)),
-            _Share(noise, 2, views, unknown, _even(noise), has_all_leads=False, is_noise=True),
-            _Share(waves, 1, views, unknown, _even(waves), has_all_leads=False),
+            _Share(clinical, 14, views, _favour_uneven(clinical)),
+            _Share(composed, 27, views, _even(composed)),
+            partial_share(hand_held, 4, hand_held_views(), _even(hand_held)),
+            partial_share(noise, 2, views, _even(noise), is_noise=True),
+            partial_share(waves, 1, views, _even(waves)),
+            partial_share(real_waves, 1, ambulatory_views(rng), _even(real_waves), has_marked_beats=False),
         ]
         self.noise = torch.from_numpy(corpus.noise)
         self.centre, self.spread = corpus.measure_scale
@@ -66,24 +74,28 @@ class StripBatches:
         leads = torch.from_numpy(strips.signal[rows, :, start : start + CROP]).float()
         view = share.views[rng.integers(len(share.views), size=len(rows))]
         signal = view @ add_noise(leads, self.noise, rng, strongest_mv=0.13)
+        kept = draw_gaps(signal, rng)
+        signal = signal * kept
         atrial = torch.full((len(rows), CROP), torch.nan)
         if strips.atrial is not None:
             part = view @ torch.from_numpy(strips.atrial[rows, :, start : start + CROP]).float()
-            whole, atrial = self.rhythm_lead(torch.cat([signal, part], dim=2))[:, 0].chunk(2, dim=1)
-            atrial = 3 * atrial / (whole.std(dim=1, keepdim=True) + 0.03)
+            chosen = self.rhythm_lead.choose(signal)[:, None] @ torch.cat([signal, part], dim=2)
+            whole, atrial = chosen[:, 0].chunk(2, dim=1)
+            atrial = (3 * atrial / (whole.std(dim=1, keepdim=True) + 0.03)).where(whole != 0, torch.nan)
         beats, other_shape = (
             torch.from_numpy(strips.beats[rows] - start),
             torch.from_numpy(strips.other_shape[rows]),
         )
+        is_whole = kept.amin(dim=(1, 2), keepdim=True).bool() & share.has_all_leads
+        shown = recorded(signal) * (1 if share.has_marked_beats else torch.nan)
         return {
             "signal": signal,
-            "leads": leads if share.has_all_leads else leads * torch.nan,
-            "qrs": _track(beats, torch.ones_like(beats)),
-            "other_shape": _track(beats, other_shape.nan_to_num()) + 0 * other_shape[:, :1],
+            "leads": leads.where(is_whole, torch.nan),
+            "qrs": _track(beats, torch.ones_like(beats)) * shown,
+            "other_shape": _track(beats, other_shape.nan_to_num()) * shown + 0 * other_shape[:, :1],
             "atrial": atrial,
             "is_noise": torch.full((len(rows),), float(share.is_noise)),
             "measures": torch.from_numpy((strips.measures[rows] - self.centre) / self.spread),
-            "labels": torch.from_numpy(share.labels[rows]),
         }
 
 
@@ -99,7 +111,7 @@ class BeatBatches:
             pd.DataFrame(key_measures(beats.fine, beats.marks, beats.rr_s)) for beats in sets
         )
         landmarks = np.concatenate([standard_landmarks(beats.marks) for beats in sets], dtype=np.float32)
-        heights = WaveHeights()(self.fine[..., ::FINER], torch.from_numpy(landmarks))
+        heights = WaveHeights()(self.fine[..., ::FINER], torch.from_numpy(landmarks)).flatten(1)
         extra = ((0, len(self.fine) - self.real), (0, 0))
         targets = {
             "log_rr": np.log(np.concatenate([beats.rr_s for beats in sets])),

@@ -8,6 +8,7 @@ from numpy.random import Generator
 from fewbeat.core.arrays import Floats
 from fewbeat.core.card import Conditioning
 from fewbeat.core.leads import INDEPENDENT_LEADS
+from fewbeat.core.recording import Recording
 from fewbeat.recipes.encoders.data.rhythm_measures import RHYTHM_MEASURES
 from fewbeat.recipes.encoders.data.strips import STRIP_S, Strips
 from fewbeat.signal.conditioning import condition
@@ -16,6 +17,7 @@ from fewbeat.training.networks.beat_series import MAX_BEATS, RATE_HZ
 
 _TIME = np.arange(round(STRIP_S * RATE_HZ)) / RATE_HZ
 _LEADS = len(INDEPENDENT_LEADS)
+_FASTEST = 1.25
 
 
 def noise_strips(recorded: Floats, count: int, rng: Generator) -> Strips:
@@ -26,6 +28,23 @@ def noise_strips(recorded: Floats, count: int, rng: Generator) -> Strips:
 def ventricular_wave_strips(count: int, rng: Generator) -> Strips:
     """From the steady sine of ventricular flutter to fibrillation."""
     return _beatless(lambda: _ventricular_waves(rng), count)
+
+
+def real_ventricular_strips(stretches: list[Recording], count: int, rng: Generator) -> Strips:
+    """From stretches of two leads, played at other speeds. Where their beats are is not known."""
+    long_enough = [each for each in stretches if each.duration_s > _FASTEST * STRIP_S]
+    chances = np.sqrt([each.duration_s for each in long_enough])
+
+    def draw() -> Floats:
+        ecg = long_enough[rng.choice(len(chances), p=chances / chances.sum())]
+        fs = round(ecg.fs * _FASTEST ** rng.uniform(-1, 1))
+        start = rng.integers(max(1, ecg.signal.shape[1] - round(STRIP_S * fs)))
+        leads = condition(
+            ecg.signal[:, start : start + round(STRIP_S * fs)], fs, Conditioning(highpass_hz=None)
+        )
+        return np.pad(leads, ((0, _LEADS - len(leads)), (0, len(_TIME) - leads.shape[1])))
+
+    return _beatless(draw, count)
 
 
 def slow_noise(time_s: Floats, rng: Generator) -> Floats:
@@ -58,7 +77,7 @@ def _noise(recorded: Floats, rng: Generator) -> Floats:
 
 def _ventricular_waves(rng: Generator) -> Floats:
     disorder, harmonics = rng.random(), np.arange(1, 4)[:, None]
-    phase = 2 * np.pi * rng.uniform(3, 7) * (_TIME + disorder * 0.04 * slow_noise(_TIME, rng))
+    phase = 2 * np.pi * rng.uniform(2.5, 7.5) * (_TIME + disorder * 0.04 * slow_noise(_TIME, rng))
     sources = [
         (1 + 0.6 * disorder * slow_noise(_TIME, rng))
         * (
@@ -69,5 +88,5 @@ def _ventricular_waves(rng: Generator) -> Floats:
         ).sum(axis=0)
         for _ in range(3)
     ]
-    waves: Floats = FROM_VCG @ np.array(sources) * np.exp(rng.normal(np.log(0.4), 0.5))
+    waves: Floats = FROM_VCG @ np.array(sources) * np.exp(rng.normal(np.log(0.3), 0.6))
     return waves

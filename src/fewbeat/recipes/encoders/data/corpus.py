@@ -1,6 +1,7 @@
 """Everything that the shipped encoders learn from, before any label: real strips and composed ones."""
 
 from dataclasses import dataclass
+from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,8 @@ from fewbeat.core.arrays import Floats
 from fewbeat.core.card import Conditioning
 from fewbeat.core.leads import INDEPENDENT_LEADS
 from fewbeat.core.recording import Recording
-from fewbeat.datasets import cinc2017, holdout, nstdb, ptbxl
+from fewbeat.core.runtime import NETWORK_FILE
+from fewbeat.datasets import cinc2017, holdout, nstdb, ptbxl, vfdb
 from fewbeat.datasets.simulator import SHAPES, simulate
 from fewbeat.datasets.simulator.heart import draw_heart
 from fewbeat.encoder.windows import CHANNELS
@@ -36,6 +38,7 @@ from fewbeat.training.cache import cache_windows
 from fewbeat.training.networks.beat_series import BEFORE_QRS, RATE_HZ
 from fewbeat.training.networks.towers import INDEPENDENT_ROWS
 from fewbeat.waves import find_beats
+from fewbeat.waves.detection import DETECTOR
 
 CROP = 896  # samples of a strip shown at a time
 _COMPOSED_STRIPS = 36_000
@@ -62,6 +65,7 @@ class TrainingStrips:
     clinical_beats: Dominant
     edited_beats: Dominant  # reach axes and intervals that few real records have
     noise: Floats  # (tracks, samples) of unit variance
+    ventricular: list[Recording]  # stretches of real tachycardia, flutter and fibrillation
 
     @property
     def measure_scale(self) -> tuple[Floats, Floats]:
@@ -81,16 +85,24 @@ def build_corpus(rng: Generator) -> TrainingStrips:
         np.concatenate([composed.beats[:_EDITED_BEATS], [positions for _, positions in simulated]]),
     )
     noise = condition(nstdb.noise(RATE_HZ), RATE_HZ, Conditioning(lowpass_hz=None))
-    return TrainingStrips(
-        clinical, hand_held, composed, beats, edited, noise / noise.std(axis=1, keepdims=True)
-    )
+    noise /= noise.std(axis=1, keepdims=True)
+    return TrainingStrips(clinical, hand_held, composed, beats, edited, noise, _ventricular_stretches())
+
+
+def _ventricular_stretches() -> list[Recording]:
+    return [
+        Recording(ecg.samples(round(start_s * ecg.fs), round(end_s * ecg.fs)), ecg.fs)
+        for marked in map(vfdb.load, holdout.trainable("vfdb"))
+        for ecg in [marked.recording]
+        for start_s, end_s in marked.stretches(*vfdb.VENTRICULAR)
+    ]
 
 
 def _read(table: pd.DataFrame, paths: list[Path], rows: list[int]) -> tuple[DatasetStrips, Dominant]:
     cache = cache_windows(paths, window_s=STRIP_S)
     long_enough = np.flatnonzero(cache.length >= STRIP_S * RATE_HZ)
     signal = cache.signals[long_enough[:, None], rows]
-    positions = np.array([_positions(strip.astype(np.float32)) for strip in signal])
+    positions = _cached_positions(signal, cache.folder)
     if len(rows) == 1:
         signal = np.pad(signal, ((0, 0), (0, len(INDEPENDENT_LEADS) - 1), (0, 0)))
     beats = dominant_beats(signal, positions)
@@ -106,6 +118,16 @@ def _read(table: pd.DataFrame, paths: list[Path], rows: list[int]) -> tuple[Data
     return DatasetStrips(
         strips, table.iloc[cache.record[long_enough]], list(cache.fingerprints.values())
     ), beats
+
+
+def _cached_positions(signal: Floats, folder: Path) -> Floats:
+    """Finding the beats takes minutes, which a run that resumes should not spend again."""
+    detector = sha256((DETECTOR / NETWORK_FILE).read_bytes()).hexdigest()[:12]
+    if not (path := folder / f"beats-{detector}.npy").exists():
+        np.save(draft := folder / "draft.npy", [_positions(strip.astype(np.float32)) for strip in signal])
+        draft.replace(path)
+    positions: Floats = np.load(path)
+    return positions
 
 
 def _positions(signal: Floats) -> Floats:

@@ -14,12 +14,12 @@ _WEIGHTS = {"superclass": 1.0, "CinC": 1.0, "sex": 2.0, "age": 5.0}  # by a labe
 _STATEMENT_WEIGHT = 0.25
 
 
-def clinical_labels(table: pd.DataFrame, held_out: Collection[str] = ()) -> pd.DataFrame:
-    """Superclasses, sex, age from 0 to 1, and statements but for test classes and those `held_out`."""
+def clinical_labels(table: pd.DataFrame) -> pd.DataFrame:
+    """Superclasses, sex, age from 0 to 1, and statements but for test classes."""
     # Sinus arrhythmia counts as sinus rhythm, or the gap in that column would name it.
     found = table["statements"].map(lambda codes: codes | {"SR"} if "SARRH" in codes else codes)
     counts = found.explode().value_counts()
-    codes = sorted(set(counts.index[counts >= _FEWEST_RECORDS]) - holdout.TEST_CLASSES - set(held_out))
+    codes = sorted(set(counts.index[counts >= _FEWEST_RECORDS]) - holdout.TEST_CLASSES)
     columns = {
         f"superclass {name}": [name in own if own else np.nan for own in table["superclasses"]]
         for name in ptbxl.SUPERCLASSES

@@ -1,6 +1,6 @@
 """The sets of leads, and the noise, under which a training example is shown."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import torch
@@ -61,6 +61,41 @@ def add_noise(signal: Tensor, noise: Tensor, rng: Generator, strongest_mv: float
     return (
         signal + torch.from_numpy(level).float() * stretches[*chosen] + torch.from_numpy(hiss).float() * white
     )
+
+
+def ambulatory_views(rng: Generator) -> Tensor:
+    """For a strip that holds two Holter channels in the place of leads I and II: any mix of them."""
+    views = np.zeros((_POOL, len(CHANNELS), len(INDEPENDENT_LEADS)), np.float32)
+    for view in views:
+        angles = rng.uniform(0, 2 * np.pi, len(CHANNELS))
+        mixes = np.exp(rng.normal(-0.3, 0.6)) * np.c_[np.cos(angles), np.sin(angles)]
+        rows = [[-1], [-1], [1], [1, 6], list(range(len(STANDARD_LEADS)))][rng.integers(5)]
+        view[rows, :2] = mixes[rows]
+    return torch.from_numpy(views)
+
+
+def under_views(strips: Floats, views: Tensor, rng: Generator) -> Iterator[Tensor]:
+    """The strips in batches, each strip under one of the `views`."""
+    for batch in torch.from_numpy(strips).split(32):
+        yield views[rng.integers(len(views), size=len(batch))] @ batch.float()
+
+
+def draw_gaps(signal: Tensor, rng: Generator) -> Tensor:
+    """0 where a (batch, CHANNELS, samples) signal is to be missing, else 1."""
+    kept = np.ones(signal.shape, np.float32)
+    samples, has_all_leads = signal.shape[2], signal[:, : len(STANDARD_LEADS), 0].all(dim=1).tolist()
+    for own, is_whole, kind in zip(kept, has_all_leads, rng.random(len(kept)), strict=True):
+        if kind < 0.2:
+            for _ in range(rng.choice((1, 1, 1, 2, 4))):
+                length = round(np.exp(rng.uniform(np.log(8), np.log(250))))
+                start = rng.integers(samples - length + 1)
+                own[slice(None) if kind < 0.16 else rng.random(len(own)) < 0.4, start : start + length] = 0
+        elif kind < 0.33 and is_whole:  # as on paper: groups of leads take turns, perhaps over a rhythm strip
+            columns = rng.choice((4, 4, 4, 2))
+            turn = np.arange(len(CHANNELS)) * columns // len(STANDARD_LEADS)
+            own[:] = turn[:, None] == np.arange(samples) * columns // samples
+            own[[[], [1], [1], [1, 6, 10]][rng.integers(4)]] = 1
+    return torch.from_numpy(kept)
 
 
 def _unknown_lead(rng: Generator) -> Floats:
