@@ -48,7 +48,8 @@ def build(output: Path, steps: int | None = None) -> None:
     share = np.where(is_training, rarity.clip(_LEAST_SHARE, 1), 1)
     shares = {name: np.ones(len(table)) if name == "twelve" else share for name in LEAD_SETS}
     wanted = {name: rng.random(len(table)) < own for name, own in shares.items()}
-    embedded, tensors = _embed(ptbxl.paths(table), wanted, encoder), {}
+    embedded = _embed(ptbxl.paths(table), wanted, encoder)
+    tensors: dict[str, Floats] = {}
     for name, embeddings in embedded.items():
         rows = np.flatnonzero(np.isfinite(embeddings[:, 0]))
         weights = 1 / shares[name][rows]
@@ -95,8 +96,8 @@ def fit_layer(
         features[training], targets[training], torch.from_numpy(weights[is_training]).float(), steps
     )
     stretch, shift = _calibrate(features[~training] @ slopes + bias, prior, targets[~training], steps)
-    weights, bias = (slopes * stretch).half(), bias * stretch + shift
-    return {"mean": mean, "scale": scale, "weights": weights.numpy(), "bias": bias.numpy()}
+    slopes, bias = (slopes * stretch).half(), bias * stretch + shift
+    return {"mean": mean, "scale": scale, "weights": slopes.numpy(), "bias": bias.numpy()}
 
 
 def _regress(features: Tensor, targets: Tensor, weights: Tensor, steps: int) -> tuple[Tensor, Tensor, Tensor]:
@@ -115,7 +116,7 @@ def _regress(features: Tensor, targets: Tensor, weights: Tensor, steps: int) -> 
     def loss() -> Tensor:
         slopes = axes @ turned
         misfit = log_loss(features @ slopes + 5 * bias, targets, shares, reduction="sum")
-        return misfit + _PENALTY * slopes.square().sum() / 2
+        return torch.add(misfit, _PENALTY * slopes.square().sum() / 2)
 
     _minimise(loss, [turned, bias], steps)
     return axes @ turned, 5 * bias, prior
@@ -146,10 +147,10 @@ def _minimise(loss: Callable[[], Tensor], parameters: list[Tensor], steps: int) 
 
     def step() -> Tensor:
         solver.zero_grad()
-        (value := loss()).backward()  # type: ignore[no-untyped-call]
+        (value := loss()).backward()
         return value.detach()
 
-    solver.step(step)  # type: ignore[no-untyped-call]
+    solver.step(step)
     for each in parameters:
         each.requires_grad_(False)
 
@@ -165,7 +166,7 @@ def _embed(paths: list[Path], wanted: dict[str, Bools], encoder: SavedEncoder) -
             for name, view in product(wanted, window.views):
                 if wanted[name][row]:
                     own = _with_fewer_leads(view, name, rng)
-                    if own.any() and lead_set(list(compress(STANDARD_LEADS, own.any(axis=1)))) == name:
+                    if own.any() and lead_set(list(compress(STANDARD_LEADS, map(np.any, own)))) == name:
                         chosen.append((name, row, own))
         embeddings = encoder.embed(np.array([view for _, _, view in chosen])) if chosen else ()
         for (name, row, _), embedding in zip(chosen, embeddings, strict=True):

@@ -65,7 +65,7 @@ def write_exploration_report(exploration: Exploration, folder: Path) -> None:
     cards = zip_longest(*(finding.cards for finding in findings), oddest, *([group.card] for group in groups))
     titles = _SPREADS | (_LONG_SPREADS if len(run.folder.long_rows) else {})
     long = _long_recordings(exploration)
-    is_given = np.isfinite(exploration.probabilities).any(axis=0)
+    is_given = map(np.any, np.isfinite(exploration.probabilities).T)
     write_page(
         "report/exploration.html",
         run,

@@ -11,6 +11,7 @@ from fewbeat.bench.speed.inputs import Inputs
 
 PARTS: dict[str, Callable[[Inputs, int], Iterator[Result]]] = {
     "teach": commands.against_glue,
+    "explore": commands.against_teach,
     "start": commands.start_up,
     "encoder": python.encoder,
     "waves": python.waves,

@@ -31,6 +31,19 @@ def against_glue(inputs: Inputs, runs: int) -> Iterator[Result]:
     yield from against("teach again, chapman-partial", typical(again), peers)
 
 
+def against_teach(inputs: Inputs, runs: int) -> Iterator[Result]:
+    headers = list(chapman.partial_records()["path"])
+    folder, labels = (
+        headers[0].parent,
+        label_some(inputs.scratch / "chapman.csv", [each.stem for each in headers]),
+    )
+    explore = uncached(
+        partial(_fewbeat, "explore", folder, "-o", inputs.scratch / "explored", "--overwrite"), runs
+    )
+    teach = uncached(partial(_fewbeat, *_arguments("teach", folder, inputs, labels)), runs)
+    yield from against("explore, chapman-partial", explore, {"teach": teach})
+
+
 def start_up(inputs: Inputs, runs: int) -> Iterator[Result]:
     yield from typical([_fewbeat("--help") for _ in range(7 * runs)]).results("fewbeat", "--help")
     one = min(inputs.resting(FEW_RECORDS).glob("*.hea"))
