@@ -9,7 +9,7 @@ from fewbeat.datasets.simulator import draw_timing, simulate
 from fewbeat.recipes.waves.beat_classes import BeatClasses
 from fewbeat.recipes.waves.data.marked import Marked, Strips, stored
 from fewbeat.recipes.waves.data.noise import Noise
-from fewbeat.recipes.waves.data.rule_labels import rule_labelled_runs
+from fewbeat.recipes.waves.data.rule_labels import rule_labels
 from fewbeat.recipes.waves.data.sequences import Group, simulated_run
 from fewbeat.recipes.waves.data.simulated import Template, retimed_strips, simulated_strips
 from fewbeat.recipes.waves.wave_marks import WaveMarks
@@ -66,7 +66,7 @@ def test_a_real_beat_keeps_its_shape_at_a_fast_rate():
 @pytest.mark.parametrize("rhythm", ["sinus", "ventricular-bigeminy", "atrial-ectopy", "atrial-fibrillation"])
 def test_rules_allow_the_true_class_and_mostly_no_other(rhythm):
     strip, made = marked(rhythm, seed=1)
-    allowed = rule_labelled_runs(strip)[0].allowed
+    allowed = rule_labels(strip)
     assert allowed[made.labels[:, None] == CLASSES].all()
     assert np.mean(allowed.sum(axis=1) == 1) > 0.6
 

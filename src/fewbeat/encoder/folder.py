@@ -73,6 +73,12 @@ class EmbeddedFolder:
         return np.isfinite(self.embeddings[:, 0])
 
     @cached_property
+    def middles_s(self) -> Floats:
+        """Of each piece: for a beat, its R peak."""
+        middles_s: Floats = self.spans.mean(axis=1)
+        return middles_s
+
+    @cached_property
     def long_rows(self) -> Ints:
         return np.flatnonzero((np.diff(self.first_piece) > 1) | self.of_beats)
 

@@ -120,10 +120,10 @@ def gather_examples(
 def beats_in(folder: EmbeddedFolder, row: int, start_s: float | None, end_s: float | None) -> Ints:
     """The pieces of a folder of beats whose R peak lies in a stretch or, if none does, just beside it."""
     own, start_s, end_s = folder.pieces(row), start_s or 0, end_s or folder.records[row].duration_s
-    first = np.searchsorted(folder.spans[own, 1], start_s - _NEAR_BEAT_S)
-    near = own.start + np.arange(first, np.searchsorted(folder.spans[own, 0], end_s + _NEAR_BEAT_S))
+    reach_s = (start_s - _NEAR_BEAT_S, end_s + _NEAR_BEAT_S)
+    near = own.start + np.arange(*np.searchsorted(folder.middles_s[own], reach_s))
     near = near[folder.usable[near]]
-    peaks_s = folder.spans[near].mean(axis=1)
+    peaks_s = folder.middles_s[near]
     outside_s = np.maximum(start_s - peaks_s, peaks_s - end_s).clip(0)
     beats: Ints = near[outside_s <= outside_s.min(initial=_NEAR_BEAT_S)]
     return beats

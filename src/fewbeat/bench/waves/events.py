@@ -52,7 +52,7 @@ def _kinds_of_beat(encoder: SavedEncoder, draws: int) -> Iterator[Result]:
     means: dict[bool, list[float]] = {True: [], False: []}
     for name in MITDB_DS2:
         record, folder = mitdb.load(name), _beats([name])
-        marked, found = match(record.beats_s, folder.spans.mean(axis=1), LOOSE_S)
+        marked, found = match(record.beats_s, folder.middles_s, LOOSE_S)
         for symbol, count in zip(*np.unique(record.symbols, return_counts=True), strict=True):
             if not _FEWEST_OF_A_KIND <= count < _LARGEST_SHARE * len(record.symbols):
                 continue

@@ -59,7 +59,7 @@ def pieces_of(folder: EmbeddedFolder, row: int, start_s: float | None, end_s: fl
     own = folder.pieces(row)
     if start_s is None or end_s is None:
         return own
-    first, stop = np.searchsorted(folder.spans[own].mean(axis=1), (start_s, end_s)).tolist()
+    first, stop = np.searchsorted(folder.middles_s[own], (start_s, end_s)).tolist()
     if first == stop:
         first = max(0, int(np.searchsorted(folder.spans[own, 0], (start_s + end_s) / 2)) - 1)
         stop = first + 1
@@ -77,8 +77,10 @@ def unanswered(folder: EmbeddedFolder, answered: Iterable[Target | Label]) -> Bo
 
 def called_pieces(run: Run, label: str) -> Bools:
     """Where the model says yes: `is_<class>` of a short record, the episodes of a long one."""
-    folder = run.folder
-    called: Bools = run.predictions.present[folder.owner, run.model.classes.index(label)]
+    folder, column = run.folder, run.model.classes.index(label)
+    if folder.of_beats:
+        return run.predictions.called[:, column].copy()
+    called: Bools = run.predictions.present[folder.owner, column]
     called[np.isin(folder.owner, folder.long_rows)] = False
     for episode in run.predictions.episodes:
         if episode.label == label:
