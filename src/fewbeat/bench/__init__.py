@@ -23,6 +23,7 @@ BENCHMARKS = {
     "measurements": ("waves.measurements", "measurements"),
     "ludb": ("waves.ludb", "ludb"),
     "active": ("teaching.active", "active"),
+    "edge": ("teaching.edge", "edge"),
     "teach": ("teaching.teach", "teach"),
     "robustness": ("few_shot.robustness", "robustness"),
     "reading": ("reading", "reading"),

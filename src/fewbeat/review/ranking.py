@@ -37,9 +37,8 @@ class Part:
 
     @cached_property
     def edge(self) -> Floats:
-        head = self.run.model.head
-        assert isinstance(head, Classifier)
-        return queues.edge(head, self.folder.features(), self.scores)
+        probabilities = self.run.model.probabilities(self.scores)
+        return queues.edge(probabilities, self.folder.embeddings, self.run.examples.embeddings)
 
     @cached_property
     def unlike(self) -> Floats:

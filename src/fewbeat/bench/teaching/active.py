@@ -12,29 +12,32 @@ from fewbeat.bench.protocols import ptbxl_rare
 from fewbeat.bench.search import EXAMPLES, MOST_TARGETS
 from fewbeat.bench.statistics import t_interval
 from fewbeat.core.arrays import Bools, Floats, Ints
-from fewbeat.core.errors import FewbeatError
-from fewbeat.core.metrics import (
-    average_precision,
-)
+from fewbeat.core.metrics import average_precision
 from fewbeat.encoder.embed import embed_sources
 from fewbeat.heads.classifier import Classifier, fit_classifier
 from fewbeat.run.review import queues
 
 ANSWERS = 50
 _DRAWS = 5
-_PER_FIT = 5  # the page refits after every answer, but never makes a fast reader wait for it
+_PER_FIT = 10  # the page refits after every answer, but never makes a fast reader wait for it
 
 
 class Strategy(NamedTuple):
-    priority: Callable[[Classifier, Floats, np.random.Generator], Floats]  # from log-odds
+    priority: Callable[
+        [Classifier, Floats, Floats, np.random.Generator], Floats
+    ]  # of a folder, with examples
     refits: bool = True
 
 
-_LIKELIEST = Strategy(lambda head, log_odds, rng: queues.likeliest(log_odds, 0, head.closed))
+_LIKELIEST = Strategy(lambda head, folder, *_: queues.likeliest(head.log_odds(folder), 0, head.closed))
 STRATEGIES = {
     "likeliest": _LIKELIEST,
-    "informative": Strategy(lambda head, log_odds, rng: queues.informative(head.probabilities(log_odds))),
-    "random": Strategy(lambda head, log_odds, rng: rng.random(len(log_odds))),
+    "edge": Strategy(
+        lambda head, folder, examples, _: queues.edge(
+            head.probabilities(head.log_odds(folder)), folder, examples
+        )
+    ),
+    "random": Strategy(lambda head, folder, examples, rng: rng.random(len(folder))),
     "no-refit": _LIKELIEST._replace(refits=False),
 }
 
@@ -51,12 +54,10 @@ class Search(NamedTuple):
 
 def active(request: Request) -> Iterator[Result]:
     """Intervals are over the draws of the examples, each a mean over the classes."""
-    if unknown := set(request.methods) - set(STRATEGIES):
-        raise FewbeatError(f"active has no method {min(unknown)!r}. Choose from: {', '.join(STRATEGIES)}.")
-    protocol = ptbxl_rare()
+    methods, protocol = request.choose(STRATEGIES), ptbxl_rare()
     features = embed_sources(list(pd.concat([protocol.test, protocol.background])["path"]), "base")
     own, background = np.split(features, [len(protocol.test)])
-    for method in request.methods or STRATEGIES:
+    for method in methods:
         yield from review_results(method, own, protocol.test["label"], background, request.runs or _DRAWS)
 
 
@@ -113,12 +114,15 @@ def _review(search: Search, strategy: Strategy) -> tuple[Classifier, Classifier,
     def fit() -> Classifier:
         examples = np.r_[search.examples, search.folder[answered]]
         members = np.r_[np.ones(len(search.examples), bool), search.is_target[answered]][:, None]
-        return fit_classifier(examples, members, np.arange(len(examples)), search.folder[is_open], False)
+        numbers = np.arange(len(examples))
+        asked = numbers >= len(search.examples)
+        return fit_classifier(examples, members, numbers, search.folder[is_open], False, asked=asked)
 
     first = head = fit()
     for _ in range(ANSWERS // _PER_FIT):
         rows = np.flatnonzero(is_open)
-        priority = strategy.priority(head, head.log_odds(search.folder[rows]), search.rng)
+        examples = np.r_[search.examples, search.folder[answered]]
+        priority = strategy.priority(head, search.folder[rows], examples, search.rng)
         answered = np.r_[answered, rows[np.argsort(-priority, kind="stable")[:_PER_FIT]]]
         is_open[answered] = False
         head = fit() if strategy.refits else head

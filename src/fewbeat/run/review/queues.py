@@ -3,10 +3,10 @@
 import numpy as np
 
 from fewbeat.core.arrays import Bools, Floats, Ints
-from fewbeat.heads.classifier import Classifier
 from fewbeat.heads.kernel import by_blocks, evenly, squared_distances
 
 _MOST_COMPARED = 500
+_NEAR_SHARE = 0.03  # of the pairs of pieces, which count as near each other
 
 
 def likeliest(log_odds: Floats, column: int, closed: bool) -> Floats:
@@ -16,14 +16,23 @@ def likeliest(log_odds: Floats, column: int, closed: bool) -> Floats:
     return priority
 
 
-def edge(head: Classifier, embeddings: Floats, log_odds: Floats) -> Floats:
-    return informative(head.probabilities(log_odds))
+def edge(probabilities: Floats, embeddings: Floats, examples: Floats) -> Floats:
+    """A piece in doubt comes first if much other doubt lies nearer to it than to any example.
 
-
-def informative(probabilities: Floats) -> Floats:
-    """The closer the two likeliest answers (none is one), the more a label settles."""
-    ranked = np.sort(probabilities, axis=1).clip(1e-300)
-    priority: Floats = np.log(ranked[:, -2] / ranked[:, -1])
+    So one answer speaks for a cluster, and the next goes elsewhere. Candidates are a sample drawn by doubt.
+    """
+    doubt = np.nan_to_num(1 - probabilities.max(axis=1)).clip(min=0)
+    usable = np.flatnonzero(np.isfinite(probabilities[:, 0]))
+    steps = (np.arange(_MOST_COMPARED) + 0.5) / _MOST_COMPARED * doubt[usable].sum()
+    drawn, weights = np.unique(usable[np.searchsorted(doubt[usable].cumsum(), steps)], return_counts=True)
+    typical = embeddings[usable[evenly(len(usable), _MOST_COMPARED // 2)]]
+    reach = np.quantile(squared_distances(typical, typical), _NEAR_SHARE) / 2 or 1.0
+    likeness, covered = (
+        np.exp(-squared_distances(own, embeddings[drawn]) / reach)
+        for own in (embeddings[drawn], examples[evenly(len(examples), 4 * _MOST_COMPARED)])
+    )
+    priority: Floats = doubt - 1
+    priority[drawn] = np.sqrt(doubt[drawn]) * ((likeness - covered.max(axis=0)).clip(min=0) @ weights)
     return priority
 
 
