@@ -352,3 +352,9 @@ def test_the_edge_queue_shows_the_range_of_each_count(page):
     assert len(asked) == 3
     expect(page.locator("#estimates .band")).to_have_count(2)
     expect(page.locator("#estimates")).to_contain_text("More answers would")
+
+
+def test_the_page_says_what_sets_a_class_apart(page):
+    press(page, "k")
+    expect(page.locator("#analysis")).to_contain_text(re.compile(r"What sets wide apart.*QRS.*--focus"))
+    expect(page.locator("#analysis svg")).to_be_visible()

@@ -81,10 +81,10 @@ def draw_tile(recording: Recording, target: Target, leads: Sequence[str], is_med
     return ecg_paper(recording, start_s, min(end_s - start_s, _LONGEST_TILE_S), leads=leads[:2])
 
 
-def draw_beats(beats: Sequence[MedianBeat], leads: Sequence[str], colour: str = "#111") -> str:
+def draw_beats(beats: Sequence[MedianBeat], leads: Sequence[str]) -> str:
     """In those of `leads` that the first has, or else in its first."""
     leads = [own for own in leads if own in beats[0].leads] or beats[0].leads[:1]
-    return beat_paper([Recording(beat.signal, beat.fs, beat.leads) for beat in beats], leads, colour)
+    return beat_paper([Recording(beat.signal, beat.fs, beat.leads) for beat in beats], leads)
 
 
 def _waves(recording: Recording, start_s: float, end_s: float) -> Waves:

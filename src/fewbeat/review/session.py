@@ -54,7 +54,8 @@ class Session:
         self.reported: list[AuditResult] = []
         self._lock, self._worker = RLock(), ThreadPoolExecutor(1)
         self._take_edits()
-        self._save(self.progress, is_whole=True)
+        saved = replace(self.progress.saved, taught=self.progress.taught_hash())
+        self._save(Progress(self.taught, saved), is_whole=True)
         self.ranking, self._learned = Ranking(self.taught), Progress(self.taught, Saved()).lesson
         self._refit()
         self._worker.submit(self._report_audits)
@@ -176,7 +177,7 @@ class Session:
             for name, (old, new) in tables.items()
             if new != old or (is_whole and (any(new) or (self.store.folder / name).exists()))
         }
-        self.store.save(replace(progress.saved, taught=progress.taught_hash()), changed)
+        self.store.save(progress.saved, changed)
         self.progress, self.version = progress, self.version + 1
 
     def _take_edits(self) -> None:
@@ -220,8 +221,11 @@ class Session:
         return folder
 
     def _report_audits(self) -> None:
-        """The run is read afresh, for it may have been taught again since the review began."""
-        if (audits := self.progress.finished_audits) != self.reported:
+        """The run is read afresh, for it may have been taught again since the review began.
+
+        The report of an explored run has no place for them.
+        """
+        if (audits := self.progress.finished_audits) != self.reported and self.taught.model.classes:
             try:
                 write_report(Run.load(self.path), self.path, audits=audits)
                 self.reported = audits

@@ -1,5 +1,6 @@
 """What the page is told of the review as a whole, as JSON."""
 
+import shlex
 from collections import Counter
 from typing import Any
 
@@ -7,11 +8,14 @@ from fewbeat.core.metrics import Interval
 from fewbeat.io.labels import NONE
 from fewbeat.report.examples import Judged, judge_examples
 from fewbeat.report.pages import colours, percent
+from fewbeat.review.drawing import draw_beats
 from fewbeat.review.ranking import Ranking
 from fewbeat.review.session import Session
+from fewbeat.run.measured.differences import Explanation, explain_classes
 from fewbeat.run.review.audit import AuditResult
 
 Json = dict[str, Any]
+_MOST_LEADS = 3
 
 
 def state(session: Session) -> Json:
@@ -48,7 +52,26 @@ def state(session: Session) -> Json:
 def analysis(ranking: Ranking, label: str | None) -> Json:
     """What takes too long to be worked out after every answer."""
     part = ranking.part(label)
-    return {"estimate": _estimate(judge_examples(part.run)) if part.classes else None}
+    explanation = explain_classes(part.run).get(label or "") if part.classes else None
+    return {
+        "estimate": _estimate(judge_examples(part.run)) if part.classes else None,
+        "why": _why(label, explanation) if label and explanation else None,
+    }
+
+
+def _why(label: str, explanation: Explanation) -> Json:
+    own, usual, leads = explanation.examples_beat, explanation.folder_beat, explanation.leads[:_MOST_LEADS]
+    svg = draw_beats([own, usual], leads) if own and usual else ""
+    focus = shlex.quote(f"{label}: {explanation.focus}")
+    advice = ["Their median beat, over the folder’s in grey."] if svg else []
+    return {
+        "label": label,
+        "lines": [each.text for each in explanation.differences] or ["No measurement does."],
+        "svg": svg,
+        "advice": " ".join(
+            [*advice, f"To look there, teach with --focus {focus}."] if explanation.focus else advice
+        ),
+    }
 
 
 def _estimate(judged: Judged) -> Json | None:

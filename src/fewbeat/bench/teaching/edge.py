@@ -95,7 +95,7 @@ def _answer(review: Review, method: str) -> dict[str, float]:
 
 
 def _confirm_sheets(review: Review) -> dict[str, float]:
-    """The likeliest of one class: a key for each exception, and Enter. A sheet does not wait for the refit."""
+    """The likeliest of one class: a key for each exception, and Enter. No sheet waits for the refit."""
     folder, keys, heads = review.folder, 0, [review.fit()] * 2
     for sheet in range(_SHEETS):
         rows = review.open_rows

@@ -106,7 +106,7 @@ function drawEmpty(queue) {
   const done =
     !audit?.metrics.length ? "The audit gives no estimate, because a whole stratum was skipped. Answer the skipped ECGs from the history (H)."
     : audit.is_reported ? "The audit is done: its estimates are on the right and in the report."
-    : "The audit is done: its estimates are on the right.";
+    : "The audit is done: its estimates are on the right, and go into the report of an export (E).";
   const [text, action] =
     queue.name !== "audit" ? ["Nothing is left in this queue."]
     : !audit ? [about, "Start the audit"]
