@@ -13,6 +13,7 @@ from fewbeat.datasets.simulator import simulate
 from fewbeat.io.labels import Label
 from fewbeat.jobs.demo import write_edf
 from fewbeat.review import views
+from fewbeat.review.api import Api
 from fewbeat.review.asking import Queue, candidates
 from fewbeat.review.session import Reply, Session
 from fewbeat.run.estimates import read_estimates
@@ -113,6 +114,15 @@ def test_a_class_is_renamed_merged_and_deleted_and_each_is_undone(session, on_di
     assert session.progress.classes == ["AF"]
     with pytest.raises(FewbeatError, match="nothing to redo"):
         session.redo()
+
+
+def test_a_focus_chooses_the_leads_of_a_sheet_and_follows_a_rename(ward, tmp_path, open_session):
+    fewbeat.teach(ward, ward / "labels.csv", tmp_path / "run", focus="wide: V6 QRS")
+    session = open_session(tmp_path / "run")
+    session.rename("wide", "LBBB")
+    assert session.settle().run.model.focus.leads("LBBB") == ["V6"]
+    tile = Api(session).sheet({"queue": "likeliest", "label": "LBBB", "count": 12})["tiles"][0]
+    assert ">V6<" in tile["svg"] and ">II<" not in tile["svg"]
 
 
 def test_a_deletion_spares_a_class_of_that_name_taught_later(run_folder, ward, on_disk):

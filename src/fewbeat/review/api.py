@@ -129,8 +129,9 @@ class Api:
     def _tile(self, candidate: Candidate, is_median: bool) -> Json:
         target, label, is_likely = candidate
         tile = {"target": target._asdict(), "label": label, "is_narrow": is_median or target.is_brief}
+        focus = self.session.ranking.run.model.focus
         try:
-            svg = self._draw(target, (), is_median)
+            svg = self._draw(target, tuple(focus.leads(label)) if focus and label else (), is_median)
         except FewbeatError as error:
             return tile | {"kind": "skip", "error": str(error)}
         return tile | {"kind": "label" if is_likely else "reject", "svg": svg}

@@ -16,6 +16,9 @@ from fewbeat.run.review.targets import Target, called_pieces, pieces_of
 from fewbeat.run.run import Run
 
 _MOST_RANGES = 60
+_PATIENCE, _LITTLE = 20, 0.1  # fits, and the share of a count by which they must move its range to matter
+
+Range = tuple[int, int, int]  # of a class's count: low, high and likeliest
 
 
 class Part:
@@ -86,16 +89,17 @@ class Ranking:
     def __init__(self, run: Run, earlier: "Ranking | None" = None) -> None:
         self.run, self.parts = run, [Part(part) for part in run.parts]
         self.classes = [label for part in self.parts for label in part.classes]
-        self.ranges: dict[str, list[tuple[int, int]]] = {}  # of each class's count, after each fit
+        self.ranges: dict[str, list[Range]] = {}  # after each fit
         self.settled: set[str] = set()
         for part in self.parts:
             head = part.run.model.head
             if isinstance(head, Classifier) and head.prevalence is not None and head.settled is not None:
                 counts = (head.prevalence * part.folder.usable.sum()).round().astype(int).tolist()
-                for label, (low, _, high) in zip(part.classes, counts, strict=True):
+                for label, (low, middle, high) in zip(part.classes, counts, strict=True):
                     before = earlier.ranges.get(label, []) if earlier else []
-                    self.ranges[label] = [*before[-_MOST_RANGES:], (low, high)]
+                    self.ranges[label] = [*before[-_MOST_RANGES:], (low, high, middle)]
                 self.settled.update(compress(part.classes, head.settled))
+        self.settled.update(label for label, own in self.ranges.items() if _is_at_rest(own))
         self.found = {label: self.part(label).count(label) for label in self.classes}
 
     @cached_property
@@ -107,3 +111,9 @@ class Ranking:
 
     def part_for(self, target: Target) -> Part:
         return self.parts[-1 if target.is_brief else 0]
+
+
+def _is_at_rest(ranges: list[Range]) -> bool:
+    """The last answers have hardly moved either end."""
+    recent = np.array(ranges[-_PATIENCE - 1 :])
+    return len(recent) > _PATIENCE and bool(np.ptp(recent, axis=0).max() <= _LITTLE * recent[-1, 2])

@@ -49,10 +49,15 @@ class Progress:
         return LabelTable(*([own for own in side if own.label in usable] for side in self.table))
 
     def learn(self) -> Run:
-        """The run with the answers learned."""
+        """The run with the answers learned. A class that was renamed keeps its focus."""
         if self.lesson.labels is self.taught.labels:
             return self.taught
-        return self.taught.relearn(self.lesson.labels, rejections=self.lesson.rejections)
+        run = self.taught
+        for change in self.changes:
+            if isinstance(change, Rename) and change.new and (focus := run.model.focus):
+                asked = [(change.new if name == change.old else name, words) for name, words in focus.asked]
+                run = replace(run, model=replace(run.model, focus=replace(focus, asked=asked)))
+        return run.relearn(self.lesson.labels, rejections=self.lesson.rejections)
 
     @cached_property
     def audits(self) -> dict[str, AuditResult]:
