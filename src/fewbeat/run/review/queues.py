@@ -16,6 +16,13 @@ def likeliest(log_odds: Floats, column: int, closed: bool) -> Floats:
     return priority
 
 
+def informative(probabilities: Floats) -> Floats:
+    """The closer the two likeliest answers (none is one), the more a label settles."""
+    ranked = np.sort(probabilities, axis=1).clip(1e-300)
+    priority: Floats = np.log(ranked[:, -2] / ranked[:, -1])
+    return priority
+
+
 def edge(probabilities: Floats, embeddings: Floats, examples: Floats) -> Floats:
     """A piece in doubt comes first if much other doubt lies nearer to it than to any example.
 
