@@ -86,9 +86,3 @@ def called_pieces(run: Run, label: str) -> Bools:
         if episode.label == label:
             called[pieces_of(folder, episode.row, episode.start_s, episode.end_s)] = True
     return called
-
-
-def found_besides(run: Run) -> dict[str, int]:
-    """For each class, the records in which the model finds it outside what is labelled."""
-    is_open, owner = unanswered(run.folder, run.labels), run.folder.owner
-    return {label: len(np.unique(owner[is_open & called_pieces(run, label)])) for label in run.model.classes}
