@@ -21,13 +21,14 @@ FORMAT_VERSION = 1
 MANIFEST_FILE = ".fewbeat.json"
 MARKERS = ("run.json", "card.json")  # one of these makes a folder ours
 
-_RESULT = re.compile(
+RESULT = re.compile(  # how each kind starts
     rb"""record,label,confidence,quality,(score_|"score_|low,high)[^\r\n]*\n
     | record,start_s,end_s,label,confidence(,beats,labelled_s)?\n
     | record,time_s,label\n([^\n]+,\d+\.\d{1,3},[NSVFQ]\n|\Z)
     | record,time_s,label,confidence,end_s\n
     | record,wave,onset_s,peak_s,offset_s(,lead)?\n
     | record,(quality,)?heart_rate_bpm,pr_ms,qrs_ms,qt_ms,qtc_fridericia_ms,[^\r\n]*\n
+    | record,hour,start_s,end_s,heart_rate_bpm,[^\r\n]*\n
     | record,format,fs,duration_s,leads,quality,reason\n
     | record,path,reason\n
     | patient,records,("?records_|mean)[^\r\n]*\n
@@ -125,7 +126,7 @@ def digest(path: Path) -> str:
 def _looks_like_a_result(path: Path) -> bool:
     if _OF_A_USER.fullmatch(path.name):
         return False
-    return bool(_RESULT.match(read_bytes(path, 0, 1 << 16))) or is_our_parquet(path)
+    return bool(RESULT.match(read_bytes(path, 0, 1 << 16))) or is_our_parquet(path)
 
 
 def _note(path: Path) -> Path:

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -77,7 +77,7 @@ class ReadOptions:
         return Hints(self.layout, len(self.leads or ()), fs=self.fs)
 
     def read(self, path: Readable) -> Recording:
-        name = "The array"
+        name = "The input" if isinstance(path, Mapping) else "The array"
         if isinstance(path, str | os.PathLike):
             name = f"The record {Path(path).name}" if is_held(str(path)) else str(path)
             with naming(name), np.errstate(all="ignore"):

@@ -195,6 +195,22 @@ def test_a_table_with_a_record_in_each_row(tmp_path, stack, dialect):
     assert_holds(tmp_path, rows[:5], ids[:5])
 
 
+@pytest.mark.parametrize("leads", [["II"], ["I", "V1", "V2"]])
+def test_titles_give_each_samples_lead_and_place(tmp_path, stack, leads):
+    signals = stack[:5, : len(leads), :300]
+    titles = [f"{lead}_{sample}" for lead in leads for sample in range(300)]
+    frame = pd.DataFrame(signals.reshape(5, -1), pd.Index([*"abcde"], name="id"), titles)
+    frame.sort_index(axis=1).assign(label=1).to_csv(tmp_path / "x.csv")
+    assert assert_holds(tmp_path, signals, [*"abcde"])[0].leads == leads
+
+
+def test_a_mapping_of_ids_to_files(tmp_path, stack):
+    np.save(tmp_path / "x.npy", stack[0])
+    assert_holds({"a": tmp_path / "x.npy"}, stack[:1], ["a"])
+    with pytest.raises(FewbeatError, match="mapping, not one recording"):
+        read({"a": tmp_path / "x.npy"})
+
+
 def test_a_table_of_rows_with_a_footer_or_an_error(tmp_path, stack, refused):
     frame = pd.DataFrame(stack[:3, 1, :99], ["a", "b", "Total"]).rename_axis("record")
     (tmp_path / "x.csv").write_text(f"Export\n\n{frame.to_csv()}\nEnd of export\n")

@@ -55,6 +55,10 @@ def test_labels_runs_results_and_hidden_files_are_not_scanned(tmp_path):
     make(tmp_path, "run/run.json", text='{"format_version": 1}')
     make(tmp_path, "labels.csv", "out.csv", text="\ufeffrecord;label\n")
     make(tmp_path, "beats.csv", text="record,time_s,label\n")
+    measured = "record,quality,heart_rate_bpm,pr_ms,qrs_ms,qt_ms,qtc_fridericia_ms,more\na,ok" + ",61.5" * 150
+    make(tmp_path, "m.csv", text=measured)
+    make(tmp_path, "m-hours.csv", text="record,hour,start_s,end_s,heart_rate_bpm,beats\n")
+    make(tmp_path, "out-patients.csv", text="patient,records,records_af\n")
     np.savez(tmp_path / "embedded.npz", record=["a"], embedding=[[0.0]])
     found = scan(tmp_path, exclude=[tmp_path / "mine.csv", None])
     assert (list(found.files), found.skipped) == (["a"], [])

@@ -32,7 +32,8 @@ _OPENING = threading.RLock()  # so that threads wait for one copy of a large fil
 def open_record(path: Path, hints: Hints) -> Any:
     """A Source or, for what is or was in memory, anything that can be read."""
     if memory.is_held(path):
-        return memory.held_record(path)
+        held = memory.held_record(path)
+        return open_record(Path(held), hints) if isinstance(held, str | os.PathLike) else held
     if path.parent.name == memory.SIGNALS_FILE:
         return memory.stored_record(path)
     file, inner, archives = _unpacked(path)

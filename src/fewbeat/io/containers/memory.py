@@ -60,6 +60,8 @@ def from_memory(signal: Any, hints: Hints) -> Source:
     if isinstance(signal, Recording):
         channels = [Channel(name, "mV", signal.fs, signal.n_samples) for name in signal.leads]
         return Source(signal.format, channels, lambda rows, start, stop: signal.samples(start, stop)[[*rows]])
+    if isinstance(signal, Mapping):
+        raise FewbeatError("is a mapping, not one recording. Give one of its values at a time.")
     if hasattr(signal, "to_frame") or hasattr(signal, "columns"):
         return from_frame("array", signal.to_frame() if hasattr(signal, "to_frame") else signal)
     records = find_records("array", _as_variables(signal), hints)

@@ -1,13 +1,15 @@
 """Tables with a record in each row: text, Parquet and DataFrames."""
 
 import re
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fewbeat.core.errors import FewbeatError, require
-from fewbeat.io.channels import is_lead
+from fewbeat.core.leads import STANDARD_LEADS, canonical_lead
+from fewbeat.io.channels import is_lead, is_other_signal
 from fewbeat.io.containers.axes import FEWEST_SAMPLES, MOST_LEADS, Hints
 from fewbeat.io.containers.stores import Variables
 from fewbeat.io.containers.variables import IDS, LABELS, PATIENTS, RATE
@@ -17,6 +19,7 @@ from fewbeat.io.text import encoding_of, plain
 
 _HEAD_BYTES = 2**13
 _MOST_CLASSES = 100
+_NUMBERED = re.compile(r"([^\W\d].*?)(?<!\d\.)[ _]?(?<![\d-])(\d+)")  # not by a fraction, or from below 0
 _USUAL_LEADS = (1, 2, 3, 8, 12)
 
 
@@ -110,11 +113,14 @@ def frame_variables(frame: Any) -> Variables | None:
         return None
     columns = [(str(title), series) for title, series in frame.items()]
     lists = {title: series for title, series in columns if np.ndim(series.iloc[0]) > 0}
-    variables, samples = _from_lists(lists), _sample_columns(columns) if not lists else []
+    variables, leads = _from_lists(lists), {} if lists else _columns_of_leads(columns)
+    samples = [column for own in leads.values() for column in own]
     if not lists:
         if len(samples) < FEWEST_SAMPLES:
             return None
-        variables["signal"] = frame.iloc[:, samples].to_numpy(np.float32, na_value=np.nan)
+        variables["signal"] = signal = frame.iloc[:, samples].to_numpy(np.float32, na_value=np.nan)
+        if len(leads) > 1 or any(map(is_lead, leads)):
+            variables |= {"signal": signal.reshape(len(frame), len(leads), -1), "leads": np.array([*leads])}
     for column in sorted(set(range(len(columns))) - set(samples), key=lambda n: not columns[n][0]):
         title, series = columns[column]
         if RATE.fullmatch(plain(title)):
@@ -151,6 +157,27 @@ def _from_lists(lists: dict[str, Any]) -> Variables:
     return names | {"signal": signal}
 
 
+def _columns_of_leads(columns: list[tuple[str, Any]]) -> dict[str, list[int]]:
+    """Titles such as `II_0`, `II_1` give each sample's lead and place, whatever the columns' order."""
+    numbered: dict[str, list[tuple[int, int]]] = defaultdict(list)
+    for column, (title, _) in enumerate(columns):
+        parts = _NUMBERED.fullmatch(title)
+        if parts and not (LABELS.fullmatch(parts[1]) or is_other_signal(parts[1])):
+            numbered[parts[1]].append((int(parts[2]), column))
+    leads = {
+        name: [n for _, n in sorted(own)] for name, own in numbered.items() if len(own) >= FEWEST_SAMPLES
+    }
+    if len(leads) < 2:
+        kept = _sample_columns(columns)
+        name, own = next(iter(leads.items()), ("", []))
+        is_named = canonical_lead(name) in STANDARD_LEADS
+        return {name * is_named: own if set(own) == set(kept) else kept}
+    if len(set(map(len, leads.values()))) > 1:
+        raise FewbeatError("has a record in each row, but leads of different lengths. Make them equal.")
+    _check_numbers(columns, [column for own in leads.values() for column in own])
+    return leads
+
+
 def _sample_columns(columns: list[tuple[str, Any]]) -> list[int]:
     """Those titled like the middle one but for a number, less the ids and classes at either end."""
     import pandas as pd
@@ -168,14 +195,20 @@ def _sample_columns(columns: list[tuple[str, Any]]) -> list[int]:
             values[kept[end]], values.get(kept[inward], middle), middle
         ):
             kept.pop(end)
-    for number in kept:
+    _check_numbers(columns, kept)
+    return kept
+
+
+def _check_numbers(columns: list[tuple[str, Any]], samples: list[int]) -> None:
+    import pandas as pd
+
+    for number in samples:
         if (column := columns[number][1]).dtype.kind not in "iuf":
             row = int((pd.to_numeric(column, errors="coerce").isna() & column.notna()).argmax())
             raise FewbeatError(
                 f"has a record in each row, but {str(column.iloc[row])[:20]!r} in column {number + 1} of "
                 f"record {row + 1}. Write a plain number, or leave a gap empty."
             )
-    return kept
 
 
 def _is_no_sample(column: Any, neighbour: Any, middle: Any) -> bool:
