@@ -1,3 +1,4 @@
+from dataclasses import astuple
 from pathlib import Path
 
 import openpyxl
@@ -8,7 +9,8 @@ from hypothesis import strategies as st
 
 from fewbeat import FewbeatError
 from fewbeat.io.folder.scan import scan
-from fewbeat.io.labels import NONE, Label, read_labels, read_metadata, write_labels
+from fewbeat.io.labels import COLUMNS, NONE, Label, read_labels, read_metadata
+from fewbeat.io.output import write_csv
 
 NAMES = ["00123.hea", "ward3/Müller.edf", "ward3/a.csv", "ward4/a.csv", "NA.csv"]
 FILES = {name.rpartition(".")[0]: Path("/ecgs") / name for name in NAMES}
@@ -119,7 +121,7 @@ TEXT = st.text("=+-@'\",;#1aü", min_size=1, max_size=5)
 def test_written_labels_read_back_the_same(tmp_path_factory, record, label, patient, start_s):
     path = tmp_path_factory.mktemp("labels") / "labels.csv"
     labels = [Label(record, label, patient, start_s, start_s + 10), Label(record, NONE)]
-    write_labels(path, labels)
+    write_csv(path, COLUMNS, [astuple(label)[:5] for label in labels])
     assert read_labels(path, {record: Path("a.csv")}) == labels
 
 

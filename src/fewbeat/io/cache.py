@@ -26,6 +26,7 @@ FORMAT_VERSION = 1
 _MOST_BYTES = 2 << 30  # past this, the older half goes
 _MOST_HASHED = 128 << 20
 _BYTES_AT_ONCE = 1 << 20
+_TOLERANT = suppress(sqlite3.Error, OSError)  # a cache that is full, locked or read-only only costs time
 _SET_UP = """
     PRAGMA synchronous = OFF;
     PRAGMA journal_mode = PERSIST;
@@ -97,7 +98,7 @@ def code_digest(*packages: str) -> bytes:
 def recall(keys: Iterable[Key | None]) -> dict[Key, Entry]:
     """Those of a few hundred keys at most that are known."""
     wanted, rows = [key for key in keys if key], {}
-    with _tolerant(), _connection_of(os.getpid()).transaction() as database:
+    with _TOLERANT, _connection_of(os.getpid()).transaction() as database:
         query = f"SELECT key, about, arrays FROM results WHERE key IN ({','.join('?' * len(wanted))})"
         rows = {row[0]: row[1:] for row in database.execute(query, [key.digest for key in wanted])}
     return {key: _decoded(*rows[key.digest]) for key in wanted if key.digest in rows}
@@ -105,7 +106,7 @@ def recall(keys: Iterable[Key | None]) -> dict[Key, Entry]:
 
 def remember(entries: Mapping[Key | None, Entry]) -> None:
     """What was made from a file that has changed meanwhile is not kept."""
-    with _tolerant():
+    with _TOLERANT:
         rows = [(key.digest, *_encoded(entry)) for key, entry in entries.items() if key and _is_current(key)]
         with _connection_of(os.getpid()).transaction() as database:
             database.executemany("INSERT OR REPLACE INTO results VALUES (?, ?, ?)", rows)
@@ -142,11 +143,6 @@ def _decoded(text: str, data: bytes) -> Entry:
         arrays.append(np.frombuffer(data, dtype, math.prod(shape), offset).reshape(shape))
         offset += arrays[-1].nbytes
     return Entry(about, arrays)
-
-
-def _tolerant() -> suppress:
-    """A cache that is full, locked or read-only only costs time."""
-    return suppress(sqlite3.Error, OSError)
 
 
 class _Connection:

@@ -12,16 +12,8 @@ from itertools import count
 from pathlib import Path
 
 from fewbeat.core.errors import FewbeatError, require
-from fewbeat.io.authorship import (
-    Author,
-    author,
-    digest,
-    files_below,
-    is_ours,
-    note_written,
-    our_files,
-    write_manifest,
-)
+from fewbeat.io import authorship
+from fewbeat.io.authorship import Author, author, digest
 from fewbeat.io.drafts import clear_dead_drafts, draft_of, flush, is_draft
 from fewbeat.io.parquet_output import is_parquet, write_rows
 
@@ -124,7 +116,7 @@ def whole_file(path: Path | str, part_of: Path | None = None) -> Iterator[Path]:
         if _check_replaceable(path) is Author.PROBABLY_FEWBEAT and digest(path) != digest(draft):
             set_aside(path.resolve())
     if path.is_file() and not is_draft(path):
-        note_written(path, part_of or path)
+        authorship.note_written(path, part_of or path)
 
 
 @contextmanager
@@ -161,7 +153,7 @@ def check_folder(path: Path | str, overwrite: bool = False) -> None:
         raise FewbeatError(f"{path} is or holds the current folder. Name a new folder with -o.")
     if not any(path.iterdir()):
         return
-    if not is_ours(path):
+    if not authorship.is_ours(path):
         raise FewbeatError(
             f"{path} exists and holds files that fewbeat did not write. Name a new folder with -o."
         )
@@ -177,8 +169,8 @@ def whole_folder(path: Path | str, overwrite: bool = False) -> Iterator[Path]:
     clear_dead_drafts(target.parent)
     with draft_of(Path(path), Path.mkdir) as draft:
         yield draft
-        write_manifest(draft)
-        for name in files_below(draft):
+        authorship.write_manifest(draft)
+        for name in authorship.files_below(draft):
             flush(draft / name)
         check_folder(path, overwrite)  # another command may have written there meanwhile
         if target.exists():
@@ -189,7 +181,8 @@ def whole_folder(path: Path | str, overwrite: bool = False) -> Iterator[Path]:
 
 def _swap(draft: Path, target: Path) -> None:
     clear_dead_drafts(target)
-    replaced = [name for name in our_files(target) if not _DATA.fullmatch(name) or (draft / name).exists()]
+    ours = authorship.our_files(target)
+    replaced = [name for name in ours if not _DATA.fullmatch(name) or (draft / name).exists()]
     # Not hidden, so that it is found after a kill.
     earlier = target.with_name(f"{target.name}.earlier-{secrets.token_hex(4)}")
     try:

@@ -33,7 +33,7 @@ def write_rows(path: Path, header: Sequence[str], rows: Iterable[Sequence[object
 
     groups = (list(zip(*group, strict=True)) for group in chunked(rows, _GROUP))
     first = next(groups, [() for _ in header])
-    types = [_type_of(column) for column in first]
+    types = [pa.string() if pa.types.is_null(kind) else kind for kind in map(pa.infer_type, first)]
 
     def table(columns: Sequence[Sequence[object]]) -> Any:
         pairs = zip(columns, types, strict=True)
@@ -51,13 +51,6 @@ def write_vectors(path: Path, records: Sequence[str], name: str, vectors: Floats
         return pa.table({"record": records[rows], name: lists})
 
     _write(path, (table(slice(start, start + _GROUP)) for start in range(0, len(records), _GROUP)))
-
-
-def _type_of(column: Sequence[object]) -> Any:
-    import pyarrow as pa
-
-    kind = pa.infer_type(column)
-    return pa.string() if pa.types.is_null(kind) else kind
 
 
 def _write(path: Path, tables: Iterator[Any]) -> None:

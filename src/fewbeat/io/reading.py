@@ -62,12 +62,10 @@ class ReadOptions:
                 raise FewbeatError(f"{unit!r} is not a unit of voltage. Pass {flag} V, mV or uV.")
             if unit and self.gain and millivolts_per(unit) != 1:
                 raise FewbeatError(f"A gain is in counts per mV, not per {unit}. Leave out --gain or {flag}.")
-        if self.gain is not None:
-            if not (isinstance(self.gain, Real) and 0 < self.gain < np.inf):
-                raise FewbeatError(
-                    f"The gain is {self.gain!r}. Give the counts in one mV, such as --gain 200."
-                )
-            object.__setattr__(self, "gain", float(self.gain))
+        if (gain := self.gain) is not None:
+            if not (isinstance(gain, Real) and 0 < gain < np.inf):
+                raise FewbeatError(f"The gain is {gain!r}. Give the counts in one mV, such as --gain 200.")
+            object.__setattr__(self, "gain", float(gain))
         for field in ("leads", "use_leads"):
             if (names := getattr(self, field)) is not None:
                 object.__setattr__(self, field, split_leads(names) or None)

@@ -12,14 +12,13 @@ from fewbeat.core.errors import FewbeatError
 from fewbeat.core.leads import LIMB_LEADS, canonical_lead, complete_limb_leads, unique_leads, unnamed_leads
 from fewbeat.core.recording import MAX_AMPLITUDE_MV, MIN_AMPLITUDE_MV, checked_rate
 from fewbeat.io.channels import ecg_rows, is_lead, is_other_unit, millivolts_per
-from fewbeat.io.source import MAX_DAYS, Source
+from fewbeat.io.source import MAX_DAYS, MOST_LEADS, Source
 from fewbeat.io.text import printable
 
 if TYPE_CHECKING:
     from fewbeat.io.reading import ReadOptions
 
 _UNIT_CHECK_S = 60
-_MOST_UNNAMED = 20  # leads; an array or table with more is likelier to hold many records
 _ADVICE_ON_COUNTS = "Pass --gain with the counts in one mV, such as --gain 200"
 _LEAST_MICROVOLTS = 250  # peak to peak in the largest lead; an ECG in counts is often smaller
 
@@ -126,7 +125,7 @@ def _channel_names(source: Source, given: Sequence[str] | None) -> tuple[str, ..
         raise FewbeatError(
             f"has {unnamed} unnamed channel(s), but --leads names {len(given)}. Give one name for each."
         )
-    if unnamed > _MOST_UNNAMED and not given and source.format in ("CSV", "Parquet"):
+    if unnamed > MOST_LEADS and not given and source.format in ("CSV", "Parquet"):
         raise FewbeatError(
             f"has {unnamed} columns or rows with no title, which may be leads or samples of many records. "
             "If they are leads, name them in the file or with --leads."

@@ -16,6 +16,8 @@ MAX_STREAMED_BYTES = 500 * 10**9  # formats that stay on disk
 MAX_LOADED_BYTES = 2 * 10**9  # arrays that are read whole
 MAX_TEXT_BYTES = 10**9
 MAX_DOCUMENT_BYTES = 100 * 10**6  # the formats of resting ECGs, and tables of labels
+MOST_LEADS = 20  # without names; an array or table with more is likelier to hold many records
+NO_SAMPLE = -32768  # how 16-bit formats mark a gap, which their exports keep
 
 # (channels, start, stop) to (channels, samples), each in its own unit. The channels share one rate.
 Load = Callable[[Sequence[int], int, int], Floats]
@@ -47,6 +49,7 @@ def from_arrays(
     units: Sequence[str | None],
     fs: float | None,
     patient_id: str | None = None,
+    notes: tuple[str, ...] = (),
 ) -> Source:
     """A source of channels that are in memory and start together. Shorter ones end in a gap."""
     check_channel_count(len(arrays))
@@ -60,7 +63,7 @@ def from_arrays(
         return stretch
 
     channels = [Channel(name, unit, fs, length) for name, unit in zip(names, units, strict=True)]
-    return Source(format, channels, load, patient_id)
+    return Source(format, channels, load, patient_id, notes=notes)
 
 
 def check_channel_count(count: int) -> None:

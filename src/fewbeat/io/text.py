@@ -1,12 +1,8 @@
-"""Text files and the rows of tables, as people and spreadsheets save them."""
+"""Text as people and spreadsheets save them."""
 
-import csv
-import io
 import re
 
 from fewbeat.core.errors import FewbeatError
-
-DELIMITERS = ("\t", ";", ",", "|")
 
 
 def encoding_of(data: bytes) -> str:
@@ -22,16 +18,6 @@ def encoding_of(data: bytes) -> str:
     )
 
 
-def decode(data: bytes) -> str:
-    """The text, without the invisible marks that exports and copying leave in it."""
-    return re.sub("[\0\x1a\u200b\u200e\u200f\ufeff]|\x1b\\[[\\d;]*m", "", data.decode(encoding_of(data)))
-
-
-def split_rows(text: str, delimiter: str) -> list[list[str]]:
-    rows = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
-    return [[cell.strip() for cell in row] for row in rows]
-
-
 def plain(title: str) -> str:
     """A column's title without case, spaces or punctuation: "Record ID" gives "recordid"."""
     return re.sub(r"[\W_]+", "", title.casefold())
@@ -40,3 +26,12 @@ def plain(title: str) -> str:
 def printable(text: str) -> str:
     """Text from a file or its name, without the control characters that would steer a terminal."""
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def as_text(value: object) -> str:
+    """A cell or a variable. Whole numbers lose the point that a spreadsheet or MATLAB gave them."""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    if value is None or value != value:
+        return ""
+    return (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip()

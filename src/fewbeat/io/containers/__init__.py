@@ -17,11 +17,11 @@ from fewbeat.core.arrays import Floats
 from fewbeat.core.errors import FewbeatError
 from fewbeat.io.containers import memory, rows
 from fewbeat.io.containers.archives import Gzip, Zip, is_archive
-from fewbeat.io.containers.axes import MOST_LEADS, Hints, find_axes
+from fewbeat.io.containers.axes import FEWEST_SAMPLES, Hints, find_axes
 from fewbeat.io.containers.stores import open_variables
 from fewbeat.io.containers.variables import Records, find_records
-from fewbeat.io.formats import READERS, open_source, recognise, record_file
-from fewbeat.io.source import Channel
+from fewbeat.io.formats import READERS, open_source, parquet, recognise, record_file
+from fewbeat.io.source import MOST_LEADS, Channel
 from fewbeat.signal.heartbeats import BLOCK_S
 
 MOST_NESTED = 2  # archives: a .gz in a .zip
@@ -96,9 +96,8 @@ def _unpacked(path: Path) -> tuple[Path, str, list[object]]:
 def _records_in(path: Path, hints: Hints) -> Records | None:
     """None for a file that the readers of single records take."""
     reader = READERS.get(path.suffix.lower())
-    if reader not in _MAY_HOLD_MANY or record_file(path) != path:
-        return None
-    if not path.is_file() or not path.stat().st_size:
+    is_plain = reader in _MAY_HOLD_MANY and record_file(path) == path and path.is_file()
+    if not is_plain or not path.stat().st_size:
         return None
     match recognise(path) or reader:
         case "array":
@@ -106,16 +105,13 @@ def _records_in(path: Path, hints: Hints) -> Records | None:
         case "delimited" if "records" in (hints.layout or "records"):
             format, variables = "CSV", rows.text_variables(path, hints)
         case "parquet":
-            format, variables = "Parquet", rows.parquet_variables(path)
+            frame = parquet.read_frame(path, FEWEST_SAMPLES)
+            format, variables = "Parquet", None if frame is None else rows.frame_variables(frame)
         case _:
             return None
     if variables is None:
         return None
-    if (
-        "id" not in variables
-        and "leads" not in variables
-        and find_axes(variables["signal"], hints).records is None
-    ):
+    if not {"id", "leads"} & variables.keys() and find_axes(variables["signal"], hints).records is None:
         return None
     records = find_records(format, variables, hints)
     if len(records.rows) > MOST_LEADS and not hints.layout:

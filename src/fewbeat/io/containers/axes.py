@@ -8,8 +8,8 @@ import numpy as np
 from fewbeat.core.arrays import Floats
 from fewbeat.core.errors import FewbeatError
 from fewbeat.core.recording import MAX_CHANNELS
+from fewbeat.io.source import MOST_LEADS
 
-MOST_LEADS = 20  # of an ECG whose leads have no names
 FEWEST_SAMPLES = 64
 _ROLES = {"records": "records", "leads": "leads", "channels": "leads", "time": "time", "samples": "time"}
 _LOOK_AT = 4000  # samples
@@ -50,13 +50,10 @@ def find_axes(array: Any, hints: Hints) -> Axes:
     time = _time_axis(array, long, hints)
     match [axis for axis in long if axis != time]:
         case [axis]:
-            return (
-                Axes(axis, None, time) if _are_records(array, axis, time, hints) else Axes(None, axis, time)
-            )
+            is_many = _are_records(array, axis, time, hints)
+            return Axes(axis, None, time) if is_many else Axes(None, axis, time)
         case [first, second]:
-            records, leads = (
-                (second, first) if time < first else (first, second)
-            )  # as MATLAB users stack them
+            records, leads = (second, first) if time < first else (first, second)  # as in MATLAB
             if _lead_rank(array, records, time, hints) > _lead_rank(array, leads, time, hints):
                 records, leads = leads, records
             return Axes(records, leads, time)

@@ -72,9 +72,8 @@ def from_memory(signal: Any, hints: Hints) -> Source:
 
 def _as_variables(signal: Any) -> Variables:
     try:
-        return {
-            "signal": signal.astype(float).filled(np.nan) if np.ma.is_masked(signal) else np.asarray(signal)
-        }
+        signal = signal.astype(float).filled(np.nan) if np.ma.is_masked(signal) else signal
+        return {"signal": np.asarray(signal)}
     except ValueError:
         raise FewbeatError("has leads of different lengths. Give it as (leads, samples).") from None
 

@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from fewbeat.core.errors import FewbeatError, require
+from fewbeat.core.errors import FewbeatError
 from fewbeat.core.leads import STANDARD_LEADS, canonical_lead
 from fewbeat.io.channels import is_lead, is_other_signal
-from fewbeat.io.containers.axes import FEWEST_SAMPLES, MOST_LEADS, Hints
+from fewbeat.io.containers.axes import FEWEST_SAMPLES, Hints
 from fewbeat.io.containers.stores import Variables
 from fewbeat.io.containers.variables import IDS, LABELS, PATIENTS, RATE
-from fewbeat.io.formats.parquet import stated_rate
-from fewbeat.io.source import MAX_LOADED_BYTES, MAX_TEXT_BYTES, check_size, read_bytes
+from fewbeat.io.source import MAX_TEXT_BYTES, MOST_LEADS, check_size, read_bytes
 from fewbeat.io.text import encoding_of, plain
 
 _HEAD_BYTES = 2**13
@@ -89,31 +88,16 @@ def _is_id(title: str, column: int) -> bool:
     return bool(IDS.fullmatch(word) or PATIENTS.fullmatch(word) or (not word and not column))
 
 
-def parquet_variables(path: Path) -> Variables | None:
-    require("pyarrow", extra="parquet")
-    import pyarrow.parquet
-
-    with path.open("rb") as file:  # given a name, pyarrow would take it for a URL if it could
-        table = pyarrow.parquet.ParquetFile(file)
-        schema, groups = table.schema_arrow, map(table.metadata.row_group, range(table.num_row_groups))
-        if len(schema) < FEWEST_SAMPLES and not any(hasattr(column.type, "value_type") for column in schema):
-            return None
-        values = sum(group.column(n).num_values for group in groups for n in range(group.num_columns))
-        check_size(8 * values, MAX_LOADED_BYTES, "Save it as .npy or HDF5.")
-        notes = {"fs": np.array(fs)} if (fs := stated_rate(schema)) else {}
-        found = frame_variables(table.read(use_threads=False).to_pandas())
-    return found and notes | found
-
-
 def frame_variables(frame: Any) -> Variables | None:
     """The samples as `signal`, with the ids, patients and rates. None if the rows are not records."""
+    rate = {"fs": np.array(fs)} if (fs := frame.attrs.get("fs")) else {}
     if frame.index.name or frame.index.dtype.kind == "O":
         frame = frame.reset_index(names=frame.index.name or "id", allow_duplicates=True)
     if not len(frame):
         return None
     columns = [(str(title), series) for title, series in frame.items()]
     lists = {title: series for title, series in columns if np.ndim(series.iloc[0]) > 0}
-    variables, leads = _from_lists(lists), {} if lists else _columns_of_leads(columns)
+    variables, leads = rate | _from_lists(lists), {} if lists else _columns_of_leads(columns)
     samples = [column for own in leads.values() for column in own]
     if not lists:
         if len(samples) < FEWEST_SAMPLES:

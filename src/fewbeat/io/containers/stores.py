@@ -15,6 +15,7 @@ import numpy as np
 from fewbeat.core.errors import FewbeatError
 from fewbeat.io.containers.archives import check_unpacked, temporary_folder
 from fewbeat.io.source import MAX_LOADED_BYTES, MAX_STREAMED_BYTES, check_complete, check_size, read_bytes
+from fewbeat.io.text import as_text
 
 Variables = dict[str, Any]  # arrays and Stored
 
@@ -67,9 +68,7 @@ def flatten(name: str, value: Any) -> Iterator[tuple[str, Any]]:
     if isinstance(value, list | tuple) or getattr(value, "dtype", None) == object:  # noqa: E721
         items = list(whole(value).ravel() if hasattr(value, "shape") else value)
         if all(map(np.isscalar, items)):
-            value = np.array(
-                [item.decode(errors="replace") if isinstance(item, bytes) else item for item in items]
-            )
+            value = np.array([as_text(item) if isinstance(item, bytes) else item for item in items])
         elif all(isinstance(item, Mapping) and all(map(np.isscalar, item.values())) for item in items):
             value = {key: [item.get(key, "") for item in items] for key in items[0]}  # one for each lead
         else:
@@ -114,34 +113,25 @@ class _Npz:
     def __init__(self, path: Path) -> None:
         self._path, self._lock = path, threading.Lock()
         self._unpacked: dict[str, Stored] = {}
-        self._folder: Path | None = None
 
     def variables(self) -> Variables:
         arrays: Variables = {}
         with zipfile.ZipFile(self._path) as archive:
-            check_unpacked(
-                size := sum(each.file_size for each in archive.infolist()), self._path.stat().st_size
-            )
+            size = sum(member.file_size for member in archive.infolist())
+            check_unpacked(size, self._path.stat().st_size)
             for member in archive.infolist():
                 with archive.open(member) as file:
                     shape, _, dtype, _ = _npy_header(file, member.file_size)
                     file.seek(0)
-                    array = (
-                        np.load(file) if size <= _SMALL_BYTES else Stored(shape, dtype, self._reader(member))
-                    )
-                arrays[member.filename.removesuffix(".npy")] = array
+                    name, stored = member.filename, Stored(shape, dtype, partial(self._read, member.filename))
+                    arrays[name.removesuffix(".npy")] = np.load(file) if size <= _SMALL_BYTES else stored
         return dict(flatten("", arrays))
-
-    def _reader(self, member: zipfile.ZipInfo) -> Callable[[Any], np.ndarray]:
-        return partial(self._read, member.filename)
 
     def _read(self, name: str, index: Any) -> np.ndarray:
         with self._lock:
-            if self._folder is None:
-                folder = temporary_folder(self)
+            if name not in self._unpacked:
                 with zipfile.ZipFile(self._path) as archive:
-                    files = {own: Path(archive.extract(own, folder)) for own in archive.namelist()}
-                self._unpacked, self._folder = {own: _open_npy(file) for own, file in files.items()}, folder
+                    self._unpacked[name] = _open_npy(Path(archive.extract(name, temporary_folder(self))))
         return self._unpacked[name][index]
 
 
@@ -158,9 +148,9 @@ def _open_hdf5(path: Path) -> Variables:
     """An attribute counts as a variable below its owner. Nothing that lies in another file is read."""
     import h5py
 
-    def read(name: str, is_matlab: bool, index: Any) -> np.ndarray:
+    def read(name: str, order: int, index: Any) -> np.ndarray:
         with h5py.File(path) as file:  # not kept open, since its owner may want to write to it
-            return np.asarray(file[name][index[::-1]]).T if is_matlab else np.asarray(file[name][index])
+            return np.asarray(file[name][index[::-1]]).T if order < 0 else np.asarray(file[name][index])
 
     def content(item: Any, depth: int = 0) -> Any:
         if item.id in seen or depth > _MOST_DEPTH:
@@ -185,9 +175,7 @@ def _open_hdf5(path: Path) -> Variables:
             return rows[0] if len(rows) == 1 else rows
         order = -1 if kind else 1  # MATLAB stores its axes last to first
         chunks = item.chunks or (1, *item.shape[1:])
-        stored = Stored(
-            item.shape[::order], item.dtype, partial(read, item.name, bool(kind)), chunks[::order]
-        )
+        stored = Stored(item.shape[::order], item.dtype, partial(read, item.name, order), chunks[::order])
         value = item[()].item() if item.size == 1 and item.shape and item.dtype.kind in "iuf" else stored
         return {"": value} | own if (own := attributes(item)) else value
 

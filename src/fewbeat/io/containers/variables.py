@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import chain
+from posixpath import basename, dirname
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,12 +19,12 @@ from fewbeat.core.leads import STANDARD_LEADS, canonical_lead
 from fewbeat.core.recording import MAX_CHANNELS
 from fewbeat.io.channels import is_lead, is_other_sensor
 from fewbeat.io.containers.archives import safe_name
-from fewbeat.io.containers.axes import MOST_LEADS, Hints, find_axes
+from fewbeat.io.containers.axes import Hints, find_axes
 from fewbeat.io.containers.stores import Variables, whole
-from fewbeat.io.source import Channel, Source, check_channel_count, from_arrays
+from fewbeat.io.source import MOST_LEADS, Channel, Source, check_channel_count, from_arrays
 from fewbeat.io.tables.columns import from_columns
 from fewbeat.io.tables.titles import Title, parse_title
-from fewbeat.io.text import plain
+from fewbeat.io.text import as_text, plain
 
 MAX_RECORDS = 5_000_000
 IDS = re.compile(r"(exam|ecg|record(ing)?|study|sample)?ids?|records?|(record|file)names?|names|keys")
@@ -58,7 +59,7 @@ def find_records(format: str, variables: Variables, hints: Hints) -> Records:
     stacks = [_Stack(format, name, array, described[name], hints) for name, array in signals.items()]
     if len(stacks) == 1 and stacks[0].axes.records is None:
         return Records({"": 0}, stacks[0].open)
-    is_pair = len(stacks) == 2 and len(set(map(_parent, signals))) == 1 and _leaf(min(signals)) != "0"
+    is_pair = len(stacks) == 2 and len(set(map(dirname, signals))) == 1 and basename(min(signals)) != "0"
     if is_pair and any(stack.count == 1 for stack in stacks):  # such as one signal, raw and filtered
         raise FewbeatError("holds 2 arrays. Call the one with the ECG 'signal'.")
     starts = np.cumsum([0, *(stack.count for stack in stacks)])
@@ -104,16 +105,16 @@ def _channel_names(signals: Variables, scopes: dict[str, Variables], hints: Hint
         return []
     names = []
     for path in signals:
-        place = _parent(path) if _is_called(_SIGNAL, path) and _leaf(_parent(path)) else path
+        place = dirname(path) if _is_called(_SIGNAL, path) and basename(dirname(path)) else path
         own = _Settings({key: scopes[key] for key in (path, place) if key in scopes}, path)
-        names += own.get(_NAMES, "US", [1]) or own.get(_MAYBE_NAMES, "US", [1]) or [_leaf(place)]
+        names += own.get(_NAMES, "US", [1]) or own.get(_MAYBE_NAMES, "US", [1]) or [basename(place)]
     if len(set(names)) < len(names):
         return []
     if any(canonical_lead(name) in STANDARD_LEADS or is_other_sensor(name) for name in names):
         return names
     is_list = any(map(str.isdecimal, names)) or any(_is_called(_SIGNAL, path) for path in signals)
     lengths = {array.size for array in signals.values()}
-    if is_list or len(signals) > MOST_LEADS or len(set(map(_parent, signals))) > 1 or len(lengths) > 1:
+    if is_list or len(signals) > MOST_LEADS or len(set(map(dirname, signals))) > 1 or len(lengths) > 1:
         return []
     leads = np.array([whole(array).ravel() for array in signals.values()])
     return names if find_axes(leads, hints).records is None else []
@@ -159,15 +160,10 @@ class _Settings:
 
     def get(self, pattern: re.Pattern[str], kinds: str = "iufUS", sizes: Sequence[int] = ()) -> list[Any]:
         for name, array in self.items():
-            if (
-                array.dtype.kind in kinds
-                and _is_called(pattern, name)
-                and array.size in (sizes or [array.size])
-            ):
-                values = whole(array).ravel()
-                return (
-                    list(values.tolist()) if values.dtype.kind in "iuf" else list(map(_text, values.tolist()))
-                )
+            is_fitting = array.dtype.kind in kinds and (not sizes or array.size in sizes)
+            if is_fitting and _is_called(pattern, name):
+                values = whole(array).ravel().tolist()
+                return list(values if array.dtype.kind in "iuf" else map(as_text, values))
         return []
 
     def each(self, pattern: re.Pattern[str], count: int, kinds: str = "iufUS") -> list[Any]:
@@ -195,11 +191,9 @@ class _Stack:
         self.count, self.n_leads, self.length = (1 if a is None else array.shape[a] for a in self.axes)
         check_channel_count(self.n_leads)
         if self.leads and len(self.leads) != self.n_leads:
-            raise FewbeatError(
-                f"has {self.n_leads} leads but names {len(self.leads)}. Give one name for each."
-            )
-        if not self.leads and self.n_leads == 1 and canonical_lead(_leaf(name)) in STANDARD_LEADS:
-            self.leads = [_leaf(name)]
+            raise FewbeatError(f"has {self.n_leads} leads but names {len(self.leads)}. Name each once.")
+        if not self.leads and self.n_leads == 1 and canonical_lead(basename(name)) in STANDARD_LEADS:
+            self.leads = [basename(name)]
         self.ids = [] if ids and ids == self.leads else settings.each(IDS, self.count)
         self._patients = settings.each(PATIENTS, self.count)
         self._rates = settings.each(RATE, self.count, "iuf") or settings.get(RATE, "iuf")
@@ -207,7 +201,7 @@ class _Stack:
 
     def open(self, row: int) -> Source:
         fs = self._rates[row if len(self._rates) == self.count else 0] if self._rates else None
-        patient = _text(self._patients[row]) if self._patients else None
+        patient = as_text(self._patients[row]) if self._patients else None
         names = self.leads or [""] * self.n_leads
         if self.n_leads * self.length <= _LOAD_AT_ONCE or any(_is_time(n) for n, _ in self.settings.items()):
             source = _with_clock(self.format, self.settings, names, self._record(row), fs)
@@ -226,10 +220,8 @@ class _Stack:
         """Records on disk are read in blocks: of whole chunks, and enough to outweigh opening the file."""
         if self.axes.records is None or not (together := getattr(self.array, "together", None)):
             return np.asarray(_read(self.array, self.axes, row, row + 1)[0])
-        record_bytes, count = (
-            self.n_leads * self.length * self.array.dtype.itemsize,
-            together[self.axes.records],
-        )
+        record_bytes = self.n_leads * self.length * self.array.dtype.itemsize
+        count = together[self.axes.records]
         count *= math.ceil(_LEAST_BLOCK_BYTES / (count * record_bytes))
         count = math.ceil(count / math.ceil(count * record_bytes / _MOST_BLOCK_BYTES))
         with self._lock:
@@ -255,7 +247,7 @@ def _with_clock(
     if zeros.any() or (gains != 1).any():
         leads = [(lead - zero) / gain for lead, zero, gain in zip(leads, zeros, gains, strict=True)]
     clocks = [
-        (parse_title(_leaf(name)), whole(array).ravel().astype(float))
+        (parse_title(basename(name)), whole(array).ravel().astype(float))
         for name, array in settings.items()
         if array.size == len(leads[0]) and array.dtype.kind in "iuf" and _is_time(name)
     ]
@@ -278,11 +270,8 @@ def _calibration(settings: _Settings, leads: Any) -> tuple[list[str], Floats, Fl
         gains, zeros = [1], [0]
     else:
         units = [unit or "mV" for unit in units]
-    return (
-        units * (count // len(units)),
-        np.resize(zeros, (count, 1)) * 1.0,
-        np.resize(gains, (count, 1)) * 1.0,
-    )
+    zero, gain = (np.resize(values, (count, 1)) * 1.0 for values in (zeros, gains))
+    return units * (count // len(units)), zero, gain
 
 
 def _is_in_millivolts(lead: np.ndarray) -> bool:
@@ -292,8 +281,8 @@ def _is_in_millivolts(lead: np.ndarray) -> bool:
 
 def _names(stacks: list[_Stack]) -> tuple[list[str], bool]:
     """Each record's id in the file, or its position. Several arrays go by what differs in their paths."""
-    if all(stack.ids for stack in stacks) and len({_text(stack.ids[0]) for stack in stacks}) == len(stacks):
-        return [safe_name(_text(each)) for stack in stacks for each in stack.ids], True
+    if all(stack.ids for stack in stacks) and len({as_text(stack.ids[0]) for stack in stacks}) == len(stacks):
+        return [safe_name(as_text(each)) for stack in stacks for each in stack.ids], True
     paths = [stack.name.split("/") for stack in stacks]
     shared = set.intersection(*map(set, paths))
     names = []
@@ -315,34 +304,20 @@ def _unique(names: list[str]) -> Iterator[str]:
         yield name
 
 
-def _text(value: Any) -> str:
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    return (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip()
-
-
 def _rank(array: Any) -> int:
     return sum(size != 1 for size in array.shape)
 
 
 def _is_called(pattern: re.Pattern[str], name: str) -> bool:
-    return bool(pattern.fullmatch(plain(_leaf(name))))
+    return bool(pattern.fullmatch(plain(basename(name))))
 
 
 def _is_time(name: str) -> bool:
-    return parse_title(_leaf(name)).kind == "time"
-
-
-def _leaf(name: str) -> str:
-    return name.rpartition("/")[2]
-
-
-def _parent(name: str) -> str:
-    return name.rpartition("/")[0]
+    return parse_title(basename(name)).kind == "time"
 
 
 def _lineage(name: str) -> Iterator[str]:
     while name:
         yield name
-        name = _parent(name)
+        name = name.rpartition("/")[0]
     yield ""

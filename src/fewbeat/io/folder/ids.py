@@ -37,14 +37,12 @@ class _Paths(Mapping[str, Path]):
 def name_records(found: list[Found], inside: Callable[[Path], Records | None]) -> Mapping[str, Path]:
     """Files in the order of their ids, and the records inside a file in its order."""
     files = sorted(zip(_file_ids(found), (item.path for item in found), strict=True))
-    contents = [
-        ((records.has_ids, list(records.rows)) if (records := inside(path)) else (False, []))
-        for _, path in files
-    ]
-    counts = Counter(record for (record, _), (_, names) in zip(files, contents, strict=True) if not names)
-    counts.update(name for has_ids, names in contents if has_ids for name in names)
+    inner = {file: (own.has_ids, list(own.rows)) for file, path in files if (own := inside(path))}
+    counts = Counter(file for file, _ in files if file not in inner)
+    counts.update(name for has_ids, names in inner.values() if has_ids for name in names)
     named = {}
-    for (file, path), (has_ids, names) in zip(files, contents, strict=True):
+    for file, path in files:
+        has_ids, names = inner.get(file, (False, []))
         if not names:
             named[file] = str(path)
         for name in names:
@@ -52,13 +50,14 @@ def name_records(found: list[Found], inside: Callable[[Path], Records | None]) -
             if record != name and counts[record]:
                 record = f"{file}{path.suffix}/{name}"
             named[record] = f"{path}/{name}"
-    return _Paths(named) if any(names for _, names in contents) else dict(files)
+    return _Paths(named) if inner else dict(files)
 
 
 def split_extension(name: str) -> tuple[str, str]:
     """A name and its extension, if that is one of an ECG file. DICOM files often have dots but none."""
     stem, dot, suffix = name.removesuffix(".gz").rpartition(".")
-    return (stem, dot + suffix) if stem and dot + suffix.lower() in (*READERS, ".dat", ".zip") else (name, "")
+    suffix = dot + suffix.lower()
+    return (stem, suffix) if stem and suffix in (*READERS, ".dat", ".zip") else (name, "")
 
 
 def _file_ids(records: list[Found]) -> list[str]:

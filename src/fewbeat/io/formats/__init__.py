@@ -7,8 +7,9 @@ from importlib import import_module
 from pathlib import Path
 
 from fewbeat.core.errors import FewbeatError
+from fewbeat.io import source as limits
 from fewbeat.io.formats.wfdb_header import GAP, read_header
-from fewbeat.io.source import Source, read_bytes
+from fewbeat.io.source import Source, check_size, read_bytes
 
 # Suffix: the module that reads a file whose content does not say what it is. io.containers reads arrays.
 READERS = {
@@ -45,6 +46,12 @@ _SIGNATURES = (
     (0, b"\x89HDF", "array"),
     (0, b"PAR1", "parquet"),
 )
+_MOST_BYTES = {
+    "delimited": limits.MAX_TEXT_BYTES,
+    "dicom": limits.MAX_LOADED_BYTES,
+    "vendor": limits.MAX_DOCUMENT_BYTES,
+    "xml": limits.MAX_DOCUMENT_BYTES,
+}
 _XML_ROOTS = (b"<RestingECG", b"restingecgdata", b"AnnotatedECG")
 UNKNOWN_FORMAT = (
     "is not in a format that fewbeat reads. Export it as WFDB, EDF, DICOM, aECG, SCP-ECG, CSV or NumPy."
@@ -69,6 +76,9 @@ def open_source(path: Path) -> Source:
         )
     if reader is None:
         raise FewbeatError(UNKNOWN_FORMAT)
+    if reader in _MOST_BYTES:
+        check_size(status.st_size, _MOST_BYTES[reader])
+    check_size(status.st_size, limits.MAX_STREAMED_BYTES, "Split it.")
     source: Source = import_module(f"{__name__}.{reader}").open_file(path)
     return source
 

@@ -11,13 +11,12 @@ from fewbeat.core.errors import FewbeatError
 from fewbeat.core.leads import canonical_lead
 from fewbeat.io.channels import is_other_signal, millivolts_per
 from fewbeat.io.formats.parts import Part, from_parts
-from fewbeat.io.source import Source
+from fewbeat.io.source import NO_SAMPLE, Source
 from fewbeat.io.tables.timestamps import SECONDS_PER
 from fewbeat.io.tables.titles import time_unit
 
 # Some writers leave out the point before the fraction of a second.
 _TIMESTAMP = re.compile(r"(\d{12}(?:\d\d)?)\.?(\d*)(?:([-+]\d\d)(\d\d))?Z?")
-_MISSING = -32768
 _A_YEAR_S = 365 * 86_400
 
 
@@ -56,7 +55,7 @@ def _read_set(element: Element, series_start_s: float | None) -> Iterator[Part]:
             is_relative = re.fullmatch(r"[-+]?\d{0,9}(\.\d*)?([eE][-+]?\d)?", head.get("value") or "?")
             start_s = (series_start_s or 0.0) + (_seconds(head) if is_relative else 0.0)
         scale, origin, counts = _child(value, "scale"), value.find("{*}origin"), np.array(digits, np.float64)
-        values = np.where(counts == _MISSING, np.nan, counts) * float(scale.attrib["value"])
+        values = np.where(counts == NO_SAMPLE, np.nan, counts) * float(scale.attrib["value"])
         if origin is not None:
             sizes = [millivolts_per(quantity.get("unit", "")) for quantity in (origin, scale)]
             values += float(origin.get("value", 0)) * (sizes[0] / sizes[1] if sizes[0] and sizes[1] else 1)

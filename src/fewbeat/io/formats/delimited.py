@@ -1,4 +1,4 @@
-"""CSV, TSV and other tables in text, among them the exports of exports."""
+"""CSV, TSV and other tables in text, among them the exports of devices."""
 
 import io
 import re
@@ -8,7 +8,7 @@ from typing import TextIO
 from fewbeat.core.errors import FewbeatError
 from fewbeat.core.recording import MAX_CHANNELS
 from fewbeat.io.formats import UNKNOWN_FORMAT, exports
-from fewbeat.io.source import MAX_DOCUMENT_BYTES, MAX_TEXT_BYTES, Source, check_size, read_bytes
+from fewbeat.io.source import MAX_DOCUMENT_BYTES, MOST_LEADS, Source, check_size, read_bytes
 from fewbeat.io.tables.cells import cell_kind, split_line
 from fewbeat.io.tables.columns import from_frame
 from fewbeat.io.tables.layout import find_layout
@@ -17,13 +17,11 @@ from fewbeat.io.tables.values import read_values
 from fewbeat.io.text import encoding_of
 
 _HEAD = 2**16
-_MOST_LEADS_IN_ROWS = 20
 # A spreadsheet that did not know the separator saves each row as one cell.
 _QUOTED_ROW = re.compile(r'"[^";,]*(?:;|\.\d+,|,-?\d+[.,])[^"]*"')
 
 
 def open_file(path: Path) -> Source:
-    check_size(path.stat().st_size, MAX_TEXT_BYTES)
     start = read_bytes(path, 0, _HEAD)
     if not start.startswith((b"\xff\xfe", b"\xfe\xff")):
         if b"\0" in start.rstrip(b"\0"):
@@ -56,7 +54,7 @@ def _turned(text: str, delimiter: str) -> str:
     """A table with a row for each lead, as one with a column for each."""
     check_size(len(text), MAX_DOCUMENT_BYTES, "Give each lead a column, not a row.")
     lines = [line.strip("[] ") for line in text.split("\n") if line.count(delimiter) > MAX_CHANNELS // 8]
-    if len(lines) > _MOST_LEADS_IN_ROWS:
+    if len(lines) > MOST_LEADS:
         raise FewbeatError(
             f"has {len(lines):,} rows of more than {MAX_CHANNELS} columns, past the limit on channels. "
             "Save one recording in each file, with a column for each lead."

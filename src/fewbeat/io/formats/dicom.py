@@ -15,14 +15,7 @@ from fewbeat.core.leads import INDEPENDENT_LEADS, STANDARD_LEADS, canonical_lead
 from fewbeat.io.channels import ecg_rows
 from fewbeat.io.formats.parts import Part, from_parts
 from fewbeat.io.formats.quiet import caught_warnings
-from fewbeat.io.source import (
-    MAX_LOADED_BYTES,
-    Source,
-    check_channel_count,
-    check_complete,
-    check_size,
-    length_notes,
-)
+from fewbeat.io.source import Source, check_channel_count, check_complete, length_notes
 
 # The numbers that SCP-ECG and ISO/IEEE 11073 both give the standard leads.
 _LEAD_CODES = dict(enumerate(INDEPENDENT_LEADS, start=1)) | {61: "III", 62: "aVR", 63: "aVL", 64: "aVF"}
@@ -33,7 +26,6 @@ _NO_SIGNAL = {"DISCONNECTED", "INVALID", "TEST DATA"}  # among a channel's statu
 
 
 def open_file(path: Path) -> Source:
-    check_size(path.stat().st_size, MAX_LOADED_BYTES)
     with caught_warnings():
         # From memory, so that a wrong length in the file cannot reserve more than the file holds.
         dataset = pydicom.dcmread(io.BytesIO(path.read_bytes()), force=True)

@@ -15,16 +15,7 @@ import numpy as np
 
 from fewbeat.core.arrays import Floats
 from fewbeat.core.errors import FewbeatError
-from fewbeat.io.source import (
-    MAX_STREAMED_BYTES,
-    Channel,
-    Source,
-    check_channel_count,
-    check_complete,
-    check_size,
-    length_notes,
-    read_bytes,
-)
+from fewbeat.io.source import Channel, Source, check_channel_count, check_complete, length_notes, read_bytes
 
 _CLOCK = "(timekeeping)"  # edfio hides a signal that is labelled as annotations
 _ONSET = re.compile(rb"[+-]\d+(?:\.\d*)?(?=[\x14\x15])")
@@ -93,8 +84,7 @@ class _Records:
 
 
 def open_file(path: Path) -> Source:
-    check_size(size := path.stat().st_size, MAX_STREAMED_BYTES, "Split it.")
-    records = _Records(path, size)
+    records = _Records(path, path.stat().st_size)
     edf, rows, channels, span = records.edf, [], [], float(records.starts[-1] + 1)
     for row, signal in enumerate(edf.signals):
         if signal.label != _CLOCK and (width := signal.samples_per_data_record):

@@ -1,7 +1,6 @@
 """SCP-ECG, GE MUSE and Philips Sierra, through ecgdatakit."""
 
 import re
-from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -19,7 +18,6 @@ _LEFT_UNREAD = re.compile(r"Additional rhythm waveform ignored|long-term rhythm 
 
 
 def open_file(path: Path) -> Source:
-    check_size(path.stat().st_size, MAX_DOCUMENT_BYTES)
     record = _parse(path, "scp_ecg", "SCPECGParser")
     fs = 1e6 / record.raw_metadata["rhythm_sample_interval_us"]
     # The interval is in whole microseconds, so 300 Hz is stored as 300.03.
@@ -75,6 +73,4 @@ def _physical(lead: Any) -> Floats:
 
 def _source(format: str, record: Any, leads: list[Floats], fs: float) -> Source:
     names, units = [lead.label for lead in record.leads], [lead.resolution_unit for lead in record.leads]
-    return replace(
-        from_arrays(format, leads, names, units, fs, record.patient.patient_id), notes=record.notes
-    )
+    return from_arrays(format, leads, names, units, fs, record.patient.patient_id, record.notes)

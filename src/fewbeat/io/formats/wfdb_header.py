@@ -4,7 +4,7 @@ import math
 import re
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fewbeat.core.errors import FewbeatError
 from fewbeat.io.formats.quiet import caught_warnings
@@ -97,27 +97,18 @@ def _parse_signal(line: str) -> Signal:
         raise ValueError("not a signal line")
     is_default = re.fullmatch(r"|record .*, signal \d+", fields[9])  # what the C library writes for no name
     name = None if is_default else fields[9]
-    return Signal(_local(fields[1]), *_storage(*fields.group(2, 3, 5)), name)
+    return Signal._make((_local(fields[1]), *_storage(*fields.group(2, 3, 5)), name))
 
 
 @lru_cache(maxsize=256)
-def _storage(
-    stored_as: str, scaled_as: str | None, zero: str | None
-) -> tuple[int, int, int, int, float, int, str]:
+def _storage(stored_as: str, scaled_as: str | None, zero: str | None) -> tuple[Any, ...]:
     """A signal's fields from its format to its unit, which most records of a set share."""
     layout, scale = _FORMAT.fullmatch(stored_as), _GAIN.fullmatch(scaled_as or "0")
     if not layout or not scale or not math.isfinite(gain := float(scale[1])):
         raise ValueError("not a signal line")
     format, per_frame, skew, offset = map(int, layout.groups("0"))
-    return (
-        format,
-        per_frame or 1,
-        skew,
-        offset,
-        gain or _DEFAULT_GAIN,
-        int(scale[2] or zero or 0),
-        scale[3] or "mV",
-    )
+    baseline = int(scale[2] or zero or 0)
+    return format, per_frame or 1, skew, offset, gain or _DEFAULT_GAIN, baseline, scale[3] or "mV"
 
 
 @lru_cache(maxsize=16)

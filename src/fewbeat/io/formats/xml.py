@@ -9,11 +9,10 @@ from defusedxml.ElementTree import fromstring
 
 from fewbeat.core.errors import FewbeatError
 from fewbeat.io.formats import aecg, vendor
-from fewbeat.io.source import MAX_DOCUMENT_BYTES, Source, check_channel_count, check_size
+from fewbeat.io.source import Source, check_channel_count
 
 
 def open_file(path: Path) -> Source:
-    check_size(path.stat().st_size, MAX_DOCUMENT_BYTES)
     try:
         root: Element = fromstring(_text(path.read_bytes()))
     except DefusedXmlException:

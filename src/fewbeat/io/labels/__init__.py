@@ -14,10 +14,10 @@ from fewbeat.io.authorship import note_given
 from fewbeat.io.folder.ids import printable_name
 from fewbeat.io.folder.scan import scan
 from fewbeat.io.labels.record_names import RecordNames
-from fewbeat.io.labels.sheet import cell_text, read_sheet
-from fewbeat.io.output import state_file, stream_csv
+from fewbeat.io.labels.sheet import read_sheet
 from fewbeat.io.reading import naming
 from fewbeat.io.tables.cells import is_decimal_mark, numbers
+from fewbeat.io.text import as_text
 
 NONE = "none"  # none of the classes, however it is capitalised
 COLUMNS = ("record", "label", "patient", "start_s", "end_s")
@@ -69,13 +69,8 @@ def read_labels(source: Any, files: Mapping[str, Path], classes: Sequence[str] =
         labels = [_label(record, *row, names, times) for record, row in zip(records, rows, strict=True)]
         if not classes:
             _check_spelling(labels)
-        _check_patients((label.record, label.patient) for label in labels)
+        _check_patients(labels)
     return list(dict.fromkeys(labels))
-
-
-def write_labels(path: Path, labels: Iterable[Label]) -> None:
-    with state_file(path) as draft:
-        stream_csv(draft, COLUMNS, (astuple(label)[: len(COLUMNS)] for label in labels))
 
 
 def read_metadata(source: Any, files: Mapping[str, Path]) -> dict[str, dict[str, str]]:
@@ -119,7 +114,7 @@ def _label_rows(source: Any, files: Mapping[str, Path]) -> list[_Row]:
         entries = [astuple(item) if isinstance(item, Label) else item for item in source]
     else:
         raise FewbeatError("must be a file, a folder, a DataFrame or a mapping from records to labels.")
-    return [("", dict(zip(COLUMNS, map(cell_text, entry), strict=False))) for entry in entries]
+    return [("", dict(zip(COLUMNS, map(as_text, entry), strict=False))) for entry in entries]
 
 
 def _folder_rows(folder: Path, files: Mapping[str, Path]) -> list[_Row]:
@@ -192,8 +187,8 @@ def _check_spelling(labels: list[Label]) -> None:
             )
 
 
-def _check_patients(pairs: Iterable[tuple[str, str | None]]) -> None:
+def _check_patients(labels: list[Label]) -> None:
     patients: dict[str, str] = {}
-    for record, patient in pairs:
-        if patient and patients.setdefault(record, patient) != patient:
-            raise FewbeatError(f"gives the record {record} two patients. Correct one of its rows.")
+    for label in labels:
+        if label.patient and patients.setdefault(label.record, label.patient) != label.patient:
+            raise FewbeatError(f"gives the record {label.record} two patients. Correct one of its rows.")

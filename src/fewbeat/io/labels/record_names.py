@@ -9,9 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from fewbeat.core.errors import FewbeatError
-from fewbeat.io.formats import READERS
-
-_EXTENSIONS = (*READERS, ".dat")
+from fewbeat.io.folder.ids import split_extension
 
 
 class RecordNames:
@@ -43,10 +41,10 @@ class RecordNames:
 
     def _by_path(self, typed: str, fold: Callable[[str], str]) -> list[str]:
         """Records whose path ends as typed, or failing that, whose id is the end of a longer path."""
-        stem, extension = _split(typed)
+        stem, extension = split_extension(typed)
         named = self._by_stem.get(stem.rpartition("/")[2].casefold(), [])
         candidates = [
-            (record, _split(fold(_normal(record)))[0], _split(fold(path))[0])
+            (record, split_extension(fold(_normal(record)))[0], split_extension(fold(path))[0])
             for record, path in named
             if _has_extension(path, extension)
         ]
@@ -61,7 +59,7 @@ class RecordNames:
         index = defaultdict(list)
         for record, path in self.files.items():
             whole = _normal(os.path.abspath(path))  # noqa: PTH100
-            index[_split(whole)[0].rpartition("/")[2].casefold()].append((record, whole))
+            index[split_extension(whole)[0].rpartition("/")[2].casefold()].append((record, whole))
         return index
 
     @cached_property
@@ -77,12 +75,7 @@ def _normal(name: str) -> str:
     return unicodedata.normalize("NFC", name.strip()).replace("\\", "/").removeprefix("./")
 
 
-def _split(name: str) -> tuple[str, str]:
-    stem, dot, suffix = name.removesuffix(".gz").rpartition(".")
-    return (stem, dot + suffix.lower()) if dot + suffix.lower() in _EXTENSIONS else (name, "")
-
-
 def _has_extension(path: str, extension: str) -> bool:
     """A WFDB record also goes by the name of its signal file."""
-    own = _split(path)[1]
+    own = split_extension(path)[1]
     return extension in ("", own) or (own == ".hea" and extension in (".dat", ".mat"))

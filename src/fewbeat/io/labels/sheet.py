@@ -1,6 +1,7 @@
 """Tables about records (labels and metadata), from CSV, TSV, xlsx or a DataFrame. Every cell is text."""
 
 import csv
+import io
 import re
 import warnings
 import zipfile
@@ -12,7 +13,7 @@ from typing import Any
 from fewbeat.core.errors import FewbeatError
 from fewbeat.io.output import unguard
 from fewbeat.io.source import MAX_DOCUMENT_BYTES, check_size, read_bytes
-from fewbeat.io.text import DELIMITERS, decode, plain, split_rows
+from fewbeat.io.text import as_text, encoding_of, plain
 
 # What each column may be called, best first, without case, spaces or punctuation.
 _TITLES = {
@@ -22,6 +23,7 @@ _TITLES = {
     "start_s": ("starts", "start", "startsec", "startseconds"),
     "end_s": ("ends", "end", "endsec", "endseconds"),
 }
+_INVISIBLE = re.compile("[\0\x1a\u200b\u200e\u200f\ufeff]|\x1b\\[[\\d;]*m")  # left by exports and copying
 _HEADER_WITHIN = 50  # rows
 
 
@@ -58,11 +60,12 @@ def _grids(source: Any) -> Iterator[list[list[str]]]:
     elif head == b"\xd0\xcf\x11\xe0":
         raise FewbeatError("is an old or password-protected Excel file. Save it as plain .xlsx or as CSV.")
     else:
-        text = decode(source.read_bytes())
+        text = _INVISIBLE.sub("", (data := source.read_bytes()).decode(encoding_of(data)))
         # A spreadsheet that did not know the separator saves each row as one quoted cell.
-        for own, delimiter in product((text, re.sub(r'(?m)^"([^"]*)"(?=\r?$)', r"\1", text)), DELIMITERS):
+        for own, delimiter in product((text, re.sub(r'(?m)^"([^"]*)"(?=\r?$)', r"\1", text)), "\t;,|"):
+            rows = csv.reader(io.StringIO(own, newline=None), delimiter=delimiter, skipinitialspace=True)
             try:
-                yield [[unguard(cell) for cell in row] for row in split_rows(own, delimiter)]
+                yield [[unguard(cell.strip()) for cell in row] for row in rows]
             except csv.Error:
                 raise FewbeatError("has a quotation mark that is never closed. Remove or close it.") from None
 
@@ -82,13 +85,7 @@ def _worksheets(path: Path) -> list[list[list[str]]]:
 
 
 def _as_text(rows: Iterable[Iterable[object]]) -> list[list[str]]:
-    return [[cell_text(value) for value in row] for row in rows]
-
-
-def cell_text(value: object) -> str:
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    return "" if value is None or value != value else str(value).strip()
+    return [list(map(as_text, row)) for row in rows]
 
 
 def _column_names(row: list[str]) -> list[str]:

@@ -12,14 +12,12 @@ from fewbeat.core.arrays import Floats, Ints
 from fewbeat.core.errors import FewbeatError
 from fewbeat.core.recording import MAX_RATE_HZ, MIN_RATE_HZ
 from fewbeat.io.channels import is_lead, is_other_signal
-from fewbeat.io.source import Source, check_channel_count, from_arrays
+from fewbeat.io.source import MOST_LEADS, NO_SAMPLE, Source, check_channel_count, from_arrays
 from fewbeat.io.tables.cells import cell_kind, clean, clock_seconds
 from fewbeat.io.tables.timestamps import Clock, read_clock, rows_in_order
 from fewbeat.io.tables.titles import Title, parse_title
 
-_MOST_LEADS = 20
 _MOST_MARKERS = 5
-_NO_SAMPLE = -32768  # how 16-bit formats mark one, which their exports keep
 _RATES_AGREE = 0.02
 _COUNTER_SIZES = (2**7, 2**8, 2**16)  # a counter or timer of so many bits starts again by itself
 _Column = tuple[Title, Floats]
@@ -42,7 +40,7 @@ def from_columns(format: str, columns: Sequence[_Column], fs: float | None = Non
         raise FewbeatError("has no column of ECG values. Give each lead a column of numbers.")
     clocks = [column for column in columns if column[0].kind in ("time", "numbering")]
     clocks.sort(key=lambda column: (column[0].kind != "time", column[0].unit is None, not column[0].name))
-    leads = [(t, np.where(own == _NO_SAMPLE, np.nan, own) if _NO_SAMPLE in own else own) for t, own in leads]
+    leads = [(t, np.where(own == NO_SAMPLE, np.nan, own) if NO_SAMPLE in own else own) for t, own in leads]
     leads, per_row = _unpacked(leads)
     if per_row > 1:  # a clock that counts the rows would seem to tick in fractions
         clocks = [(t, times) for t, times in clocks if t.unit or np.mean(np.diff(times) == 1) < 0.5]
@@ -90,7 +88,7 @@ def _role(title: Title, values: Floats, names: list[str | None], place: int) -> 
             return title if is_named else Title("time", None, None)
         case "numbering" if n_columns <= 2 and np.count_nonzero(np.diff(values) < 0) > len(values) / 10:
             return Title("signal", None, None)
-        case "grouping" if name in ("lead", "channel") and len(np.unique(values)) > _MOST_LEADS:
+        case "grouping" if name in ("lead", "channel") and len(np.unique(values)) > MOST_LEADS:
             return Title("signal", None, None)
     return title
 
@@ -115,7 +113,7 @@ def _unpacked(leads: list[_Column]) -> tuple[list[_Column], int]:
     """Join columns that are consecutive samples of a lead, as in a log of packets, and count them."""
     width = len(leads)
     head = np.nan_to_num(np.column_stack([values[:2000] for _, values in leads]))
-    sizes = [size for size in range(width, 1, -1) if width % size == 0 and len(head) > _MOST_LEADS]
+    sizes = [size for size in range(width, 1, -1) if width % size == 0 and len(head) > MOST_LEADS]
     for size, order in product(sizes, ("C", "F")):  # lead after lead, or the leads in turn
         groups = np.arange(width).reshape(-1, size, order=order)  # type: ignore[call-overload]
         if all(_are_consecutive(head[:, group]) for group in groups):
