@@ -1,9 +1,12 @@
 """A folder of files, read and embedded: what every later step works from."""
 
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import accumulate, pairwise
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +20,8 @@ from fewbeat.io import ReadOptions, cache
 from fewbeat.io.folder import map_batches
 from fewbeat.io.folder.scan import Scan, Skipped
 from fewbeat.signal.copies import find_copies, landmarks
+
+_SPOOL_BYTES = 2**26
 
 
 class RecordInfo(NamedTuple):
@@ -101,32 +106,46 @@ def embed_folder(
 
     With `copies`, each record's `copy_of` is filled in.
     """
-    records, skipped, counts, marks = [], list(found.skipped), [0], {}
-    spans, embeddings, leads = bytearray(), bytearray(), bytearray()  # a list of arrays would double in size
+    records, skipped, counts, mark_counts = [], list(found.skipped), [0], [0]
+    spans, leads, marks = bytearray(), bytearray(), bytearray()  # a list of arrays would double in size
     clip_windows, clip_of = bytearray(), []
-    for file in map_batches(
-        FileEmbedder(encoder, options), found.files, skipped, "Embedding", CHUNK, cluster
-    ):
-        records.append(RecordInfo(file.record, str(found.files[file.record].absolute()), *file.about))
-        counts.append(len(file.spans))
-        spans += file.spans.data
-        embeddings += file.embeddings.data
-        leads += file.leads.data
-        clip_windows += file.clip_windows.tobytes()
-        clip_of += [len(records) - 1] * len(file.clip_windows)
-        if copies and len(file.landmarks):
-            marks[len(records) - 1] = file.landmarks
+    files = map_batches(FileEmbedder(encoder, options), found.files, skipped, "Embedding", CHUNK, cluster)
+    # Many embeddings wait on disk while the search for copies needs the memory.
+    with SpooledTemporaryFile(_SPOOL_BYTES) as spool:
+        for file in files:
+            about = (sys.intern(each) if isinstance(each, str) else each for each in file.about)
+            records.append(RecordInfo(file.record, str(found.files[file.record].absolute()), *about))
+            counts.append(len(file.spans))
+            spans += file.spans.data
+            spool.write(file.embeddings.tobytes())
+            leads += file.leads.data
+            clip_windows += file.clip_windows.tobytes()
+            clip_of += [len(records) - 1] * len(file.clip_windows)
+            if copies:
+                marks += file.landmarks.tobytes()
+                mark_counts.append(len(file.landmarks))
+        if copies and len(records) > 1:
+            records = mark_copies(records, options, _by_row(marks, mark_counts))
+        del marks
+        embeddings = np.empty(spool.tell() // 4, np.float32)
+        spool.seek(0)
+        spool.readinto(embeddings.data)
     return EmbeddedFolder(
-        mark_copies(records, options, marks) if copies and len(records) > 1 else records,
+        records,
         sorted(skipped, key=lambda item: item.record),
         np.cumsum(counts),
         np.frombuffer(spans, np.float64).reshape(-1, 2),
-        np.frombuffer(embeddings, np.float32).reshape(sum(counts), -1),
+        embeddings.reshape(sum(counts), -1),
         np.frombuffer(leads, bool).reshape(sum(counts), -1),
         held=found.held,
         clip_windows=np.frombuffer(clip_windows, np.float32).reshape(-1, encoder.width),
         clip_of=np.cumsum(counts)[clip_of],
     )
+
+
+def _by_row(marks: bytearray, counts: list[int]) -> dict[int, Ints]:
+    every, edges = np.frombuffer(marks, np.int32).reshape(-1, 2), pairwise(accumulate(counts))
+    return {row: every[start:stop] for row, (start, stop) in enumerate(edges) if stop > start}
 
 
 def mark_copies(

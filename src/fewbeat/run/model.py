@@ -33,6 +33,7 @@ FORMAT_VERSION = 3
 Task = Literal["classes", "number"]
 _MODEL_FILE, _HEAD_FILE, _ENCODER_FOLDER = "model.json", "head.safetensors", "encoder"
 _BEATS_FOLDER = "beats"
+_ROWS_AT_ONCE = 4096  # scoring copies its rows
 _MOST_UNLABELLED = 5000
 _FEWEST_NUMBERS = 5
 _SMALLEST_CODE = 10_000  # whole numbers this large are codes, such as SNOMED's
@@ -92,7 +93,8 @@ class Model:
             return np.where(usable, 0, np.nan)[:, None]
         score = self.head.values if isinstance(self.head, Regressor) else self.head.log_odds
         scores = np.full((len(embeddings), max(1, len(self.classes))), np.nan)
-        scores[usable] = score(embeddings if usable.all() else embeddings[usable])
+        for rows in np.array_split(np.flatnonzero(usable), 1 + len(usable) // _ROWS_AT_ONCE):
+            scores[rows] = score(embeddings[rows])
         return scores
 
     def save(self, folder: Path) -> None:
