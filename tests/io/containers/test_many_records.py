@@ -204,6 +204,20 @@ def test_titles_give_each_samples_lead_and_place(tmp_path, stack, leads):
     assert assert_holds(tmp_path, signals, [*"abcde"])[0].leads == leads
 
 
+@pytest.mark.parametrize(("count", "title"), [(5, "record"), (30, None)])
+def test_ids_that_say_ecg_name_no_leads(tmp_path, stack, count, title):
+    ids = [f"ecg_{row}" for row in range(count)]
+    pd.DataFrame(stack[:count, 1], pd.Index(ids, name=title)).to_csv(tmp_path / "x.csv", header=bool(title))
+    assert_holds(tmp_path, stack[:count, 1], ids)
+
+
+def test_twelve_rows_are_leads_only_if_they_beat_together(tmp_path, stack, refused):
+    np.savetxt(tmp_path / "x.csv", stack[0], "%.3f", ",")
+    assert_holds(tmp_path, stack[:1], ["x"])
+    np.savetxt(tmp_path / "x.csv", stack[:12, 1], "%.3f", ",")
+    refused(tmp_path / "x.csv", "--layout records,time", fs=100)
+
+
 def test_a_mapping_of_ids_to_files(tmp_path, stack):
     np.save(tmp_path / "x.npy", stack[0])
     assert_holds({"a": tmp_path / "x.npy"}, stack[:1], ["a"])

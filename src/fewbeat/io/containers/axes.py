@@ -85,7 +85,7 @@ def _are_records(array: Any, axis: int, time: int, hints: Hints) -> bool:
         return True
     if count <= 3 and not (is_stack or hints.expects_many):
         return False
-    together = _beat_together(_plane(array, axis, time))
+    together = beat_together(_plane(array, axis, time))
     if count > MOST_LEADS or is_stack:
         if not together or count <= MOST_LEADS:
             return not together
@@ -101,7 +101,7 @@ def _are_records(array: Any, axis: int, time: int, hints: Hints) -> bool:
 def _lead_rank(array: Any, axis: int, time: int, hints: Hints) -> tuple[bool, ...]:
     size = array.shape[axis]
     is_few = size <= MOST_LEADS
-    together = _beat_together(_plane(array, axis, time)) if is_few else None
+    together = beat_together(_plane(array, axis, time)) if is_few else None
     return size == hints.n_leads, size != hints.n_records, is_few, bool(together)
 
 
@@ -113,7 +113,7 @@ def _plane(array: Any, rows: int, columns: int, length: int = _LOOK_AT) -> Float
     return np.asarray(values if rows < columns else values.T)
 
 
-def _beat_together(signals: Floats) -> bool | None:
+def beat_together(signals: Floats) -> bool | None:
     """Whether the signals are steep at the same moments, as one heart's leads are. None if it is unclear."""
     slopes = np.abs(np.diff(signals))
     slopes = slopes[np.square(slopes).mean(axis=1) > 3 * np.square(slopes.mean(axis=1))]  # noise has 1.6

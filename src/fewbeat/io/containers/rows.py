@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from fewbeat.core.errors import FewbeatError
 from fewbeat.core.leads import STANDARD_LEADS, canonical_lead
 from fewbeat.io.channels import is_lead, is_other_signal
-from fewbeat.io.containers.axes import FEWEST_SAMPLES, Hints
+from fewbeat.io.containers.axes import FEWEST_SAMPLES, Hints, beat_together
 from fewbeat.io.containers.stores import Variables
 from fewbeat.io.containers.variables import IDS, LABELS, PATIENTS, RATE
 from fewbeat.io.source import MAX_TEXT_BYTES, MOST_LEADS, check_size, read_bytes
@@ -46,13 +47,9 @@ def text_variables(path: Path, hints: Hints) -> Variables | None:
         return None
     first = [cell.strip('" ') for cell in rows[start]]
     has_header = _is_header(first)
-    starts = [
-        row[0].strip('" ') for row in rows[start + has_header :] if sum(map(bool, row)) >= FEWEST_SAMPLES
-    ]
-    is_unnamed = not has_header and all(re.fullmatch(r"[-+\d.,eE]*", cell) for cell in starts)
-    is_usual = is_unnamed and len(starts) in (*_USUAL_LEADS, hints.n_leads) and len(lines) < 2 * MOST_LEADS
-    if not hints.layout and (is_usual or (sum(map(is_lead, starts)) and len(set(starts)) == len(starts))):
-        return None  # a row for each lead
+    body = [row for row in rows[start + has_header :] if sum(map(bool, row)) >= FEWEST_SAMPLES]
+    if not hints.layout and _are_leads(body, first[0] if has_header else None, hints):
+        return None
     titles = first if has_header else []
     untitled = [""] * (max(map(len, rows)) - len(titles))  # R's names of rows, or a separator at the end
     titles = untitled + titles if max(rows, key=len)[-1] else titles + untitled
@@ -71,6 +68,29 @@ def text_variables(path: Path, hints: Hints) -> Variables | None:
     is_total = frame[0].astype(str).str.fullmatch(r"(?i)total|sum|mean|average")
     has_samples = frame.iloc[:, 4:-4].notna().any(axis=1)  # so not a note, nor a blank row
     return frame_variables(frame[has_samples & ~is_total].set_axis(titles, axis=1))
+
+
+def _are_leads(rows: list[list[str]], title: str | None, hints: Hints) -> bool:
+    """Settles the usual cases without pandas, which is slow on thousands of columns."""
+    starts = [row[0].strip('" ') for row in rows]
+    if title is not None or not all(re.fullmatch(r"[-+\d.,eE]*", cell) for cell in starts):
+        return len(set(starts)) == len(starts) and _may_name_leads(starts, title or "")
+    if len(rows) not in (*_USUAL_LEADS, hints.n_leads):
+        return False
+    try:
+        signals = np.array([[cell.replace(",", ".") or "0" for cell in row[:4000]] for row in rows], float)
+    except ValueError:
+        return True
+    return len(rows) in (2, 3, hints.n_leads) or beat_together(np.nan_to_num(signals)) is not False
+
+
+def _may_name_leads(names: Collection[str], title: str) -> bool:
+    """An id such as `ecg_17` would pass for a lead's name too."""
+    if len(names) > MOST_LEADS:
+        return False
+    if IDS.fullmatch(plain(title)):
+        return all(canonical_lead(name) in STANDARD_LEADS for name in names)
+    return any(map(is_lead, names))
 
 
 def _is_header(cells: list[str]) -> bool:
@@ -113,7 +133,7 @@ def frame_variables(frame: Any) -> Variables | None:
             not column or _is_id(title, column) or plain(title) in ("lead", "channel")
         ):
             texts = np.array(series.fillna("").astype(str).tolist())
-            if all(map(is_lead, set(texts[:100].tolist()))):
+            if all(map(is_lead, some := set(texts[:100].tolist()))) and _may_name_leads(some, title):
                 if len(set(texts.tolist())) == len(texts):
                     return None  # a row for each lead
                 raise FewbeatError("has a row for each lead of several records. Save them as one 3-D array.")
