@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import accumulate, pairwise
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -113,7 +113,7 @@ def embed_folder(
     # Many embeddings wait on disk while the search for copies needs the memory.
     with SpooledTemporaryFile(_SPOOL_BYTES) as spool:
         for file in files:
-            about = (sys.intern(each) if isinstance(each, str) else each for each in file.about)
+            about: list[Any] = [sys.intern(each) if isinstance(each, str) else each for each in file.about]
             records.append(RecordInfo(file.record, str(found.files[file.record].absolute()), *about))
             counts.append(len(file.spans))
             spans += file.spans.data

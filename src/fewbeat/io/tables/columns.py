@@ -47,10 +47,11 @@ def from_columns(format: str, columns: Sequence[_Column], fs: float | None = Non
         clocks = [(title, np.repeat(times, per_row)) for title, times in clocks]
     arrays, fs, clock = _on_clock([values for _, values in leads], clocks, fs)
     source = from_arrays(format, arrays, [t.name for t, _ in leads], [t.unit for t, _ in leads], fs)
-    why, notes = "has no time column and states no sampling rate", ()
+    why, is_set_back = "has no time column and states no sampling rate", False
     if clocks and clocks[0][0].kind == "time":
         why = "has a time column that does not give away the sampling rate"
-        notes = ("clock jumps back",) if clock and clock.set_back else ()
+        is_set_back = bool(clock and clock.set_back)
+    notes = ("clock jumps back",) * is_set_back
     return replace(_with_gaps(source, clock.places) if clock else source, why_no_rate=why, notes=notes)
 
 
