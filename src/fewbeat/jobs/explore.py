@@ -16,10 +16,11 @@ from fewbeat.io import ReadKeywords, ReadOptions
 from fewbeat.io.folder.scan import PathLike, Paths, Scan, scan
 from fewbeat.io.labels import read_metadata
 from fewbeat.io.output import check_folder, whole_folder
-from fewbeat.jobs.measure import HOUR_TABLE_COLUMNS, TABLE_COLUMNS, hour_rows, measure_folder, table_row
+from fewbeat.jobs.measure import HOUR_TABLE_COLUMNS, TABLE_COLUMNS, hour_rows, table_row
 from fewbeat.run.findings import Exploration, read_out
 from fewbeat.run.run import Run
 from fewbeat.run.tables import Table
+from fewbeat.waves.measurements.files import measure_folder
 
 
 def explore(

@@ -36,8 +36,9 @@ def delineate(
     from fewbeat.io.folder import describe_skipped, map_records
     from fewbeat.io.folder.scan import scan
     from fewbeat.io.output import check_output, write_table
-    from fewbeat.jobs.measure import INTERVAL_TABLE_COLUMNS, interval_row, measure_folder
+    from fewbeat.jobs.measure import INTERVAL_TABLE_COLUMNS, interval_row
     from fewbeat.jobs.waves import WAVE_COLUMNS, Job, wave_rows
+    from fewbeat.waves.measurements.files import measure_folder
 
     if intervals and intervals.resolve() == output.resolve():
         raise FewbeatError(f"-o and --intervals both name {output}. Give each table a file of its own.")

@@ -18,7 +18,8 @@ def measure(paths: Paths, output: TableOutput, cluster: Cluster = None, *, optio
     from fewbeat.io.folder import describe_skipped
     from fewbeat.io.folder.scan import scan
     from fewbeat.io.output import check_output, write_tables
-    from fewbeat.jobs.measure import HOUR_TABLE_COLUMNS, TABLE_COLUMNS, hour_rows, measure_folder, table_row
+    from fewbeat.jobs.measure import HOUR_TABLE_COLUMNS, TABLE_COLUMNS, hour_rows, table_row
+    from fewbeat.waves.measurements.files import measure_folder
 
     found = scan(paths, options=options)
     check_output(output, found.inputs)

@@ -163,7 +163,7 @@ def explain_classes(run: "Run") -> dict[str, Explanation]:
         if own and len(others) >= _FEWEST_OTHERS:
             groups = (list(own.values()), others)
             beats = (MedianBeat.typical([unit[0].beat for unit in group if unit[0].beat]) for group in groups)
-            explanations[name] = Explanation(find_differences(*map(_table, groups)), *beats)
+            explanations[name] = Explanation(find_differences(_table(groups[0]), _table(others)), *beats)
     return explanations
 
 

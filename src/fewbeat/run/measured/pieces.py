@@ -17,7 +17,7 @@ Stretch = tuple[int, float, float]  # a row of the folder's records, and its sta
 
 
 def stretches_of(folder: EmbeddedFolder, pieces: Iterable[int]) -> list[Stretch]:
-    return [(int(folder.owner[piece]), *folder.spans[piece].tolist()) for piece in pieces]
+    return [(int(folder.owner[at]), float(folder.spans[at, 0]), float(folder.spans[at, 1])) for at in pieces]
 
 
 def measure_stretches(

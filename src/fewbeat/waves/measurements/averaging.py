@@ -49,7 +49,8 @@ class Trace:
     def is_cut(self, time_s: Floats) -> Bools:
         """Which beats lie too near an end to be compared."""
         reach, places = _COMPLEX_REACH + _MOST_SHIFT + 1, time_s * BEAT_RATE_HZ
-        return (places < reach) | (places > self.signal.shape[1] - 2 * LENGTH - 1 - reach)
+        is_cut: Bools = (places < reach) | (places > self.signal.shape[1] - 2 * LENGTH - 1 - reach)
+        return is_cut
 
     def match(self, peaks: Ints, eligible: Bools) -> tuple[Ints, Bools]:
         """The peaks, shifted to fit the most typical eligible complex, and which of them are like it."""
@@ -111,7 +112,7 @@ class Average:
         beats = np.where(present, beats, 0)
         others = present * (beats.sum(axis=0) - beats) / np.maximum(present.sum(axis=0) - 1, 1)
         along, full = (np.vecdot(each, others).sum(axis=1) for each in (beats, others))
-        return np.count_nonzero(along > full / 2) / max(np.count_nonzero(full), 1)
+        return int((along > full / 2).sum()) / max(int((full > 0).sum()), 1)
 
 
 def median_of_known(values: Floats) -> Floats:

@@ -30,7 +30,8 @@ VOLTAGE_COLUMNS = (
 
 _ST_AFTER_J = round(0.06 * BEAT_RATE_HZ)
 _SMALLEST_WAVE_MV = 0.02  # a smaller deflection is not named
-_SMALLEST_AXIS_MV = 0.004  # a wave whose mean is less than this in the frontal plane points nowhere
+# For P, QRS and T: with a smaller mean in the frontal plane, the baseline's error would decide the axis.
+_SMALLEST_FOR_AXIS_MV = (0.004, 0.04, 0.008)
 _ROW = {name: row for row, name in enumerate(BEAT_LEADS)}
 
 
@@ -59,7 +60,8 @@ class MedianBeat:
 def in_leads(signal: Floats, own: Sequence[str], leads: Sequence[str] = BEAT_LEADS) -> Floats:
     rows = {name if name in STANDARD_LEADS else OTHER: row for row, name in reversed(list(enumerate(own)))}
     padded = np.concatenate([signal, np.full((1, signal.shape[1]), np.nan, signal.dtype)])
-    return padded[[rows.get(name, -1) for name in leads]]
+    chosen: Floats = padded[[rows.get(name, -1) for name in leads]]
+    return chosen
 
 
 def read_beat(beat: Floats, p: slice | None, qrs: slice, t: slice | None) -> dict[str, float]:
@@ -71,7 +73,7 @@ def read_beat(beat: Floats, p: slice | None, qrs: slice, t: slice | None) -> dic
     late = None if t is None else beat[:, t.start + min(_ST_AFTER_J, (t.stop - t.start) // 2) : t.stop]
     heights = [absent if wave is None else _extreme(wave) for wave in (atrial, late)]
     amplitudes = np.array([heights[0], q, r, s, j, st, heights[1]]).T
-    axes = [_axis(wave) for wave in (atrial, beat[:, qrs], None if t is None else beat[:, t])]
+    axes = list(map(_axis, (atrial, beat[:, qrs], None if t is None else beat[:, t]), _SMALLEST_FOR_AXIS_MV))
     axes.append(abs((axes[1] - axes[2] + 180) % 360 - 180))
     values = [*axes, *_voltages(r, -np.minimum(q, s)), *amplitudes.ravel().tolist()]
     return dict(zip((*AXIS_COLUMNS, *VOLTAGE_COLUMNS, *AMPLITUDE_COLUMNS), values, strict=True))
@@ -96,13 +98,13 @@ def _deflections(qrs: Floats) -> tuple[Floats, Floats, Floats]:
     return q, r, s
 
 
-def _axis(wave: Floats | None) -> float:
+def _axis(wave: Floats | None, smallest_mv: float) -> float:
     """The direction of the wave's area in the frontal plane: 0 along lead I and 90 along aVF."""
     if wave is None:
         return math.nan
     one, two = wave[:2].mean(axis=1).tolist()
     down = (2 * two - one) / math.sqrt(3)
-    return math.degrees(math.atan2(down, one)) if math.hypot(down, one) > _SMALLEST_AXIS_MV else math.nan
+    return math.degrees(math.atan2(down, one)) if math.hypot(down, one) > smallest_mv else math.nan
 
 
 def _voltages(height: Floats, depth: Floats) -> list[float]:

@@ -69,8 +69,8 @@ def _part(found: Measurements, part: str) -> Floats:
         "ST": (qrs, qrs + 0.35 * (qt - qrs)),
         "T": (qrs + 0.3 * (qt - qrs), qt),
     }[part]
-    edges = ONSET + np.linspace(start_ms, end_ms, steps + 1) * MedianBeat.fs / 1000
-    edges = edges.round().astype(int).clip(0, len(TIME_S) - 1)
+    places = ONSET + np.linspace(start_ms, end_ms, steps + 1) * MedianBeat.fs / 1000
+    edges = places.round().astype(int).clip(0, len(TIME_S) - 1)
     means: Floats = np.diff(found.beat.in_leads().cumsum(axis=1)[:, edges]) / np.diff(edges).clip(1)
     if part == "P":  # it often rides on the end of the T wave
         means -= np.linspace(means[:, 0], means[:, -1], steps, axis=1)
