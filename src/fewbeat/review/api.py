@@ -128,7 +128,7 @@ class Api:
 
     def _tile(self, candidate: Candidate, is_median: bool) -> Json:
         target, label, is_likely = candidate
-        tile = {"target": target._asdict(), "label": label, "is_narrow": is_median or target.is_brief}
+        tile = {"target": target._asdict(), "label": label}
         focus = self.session.ranking.run.model.focus
         try:
             svg = self._draw(target, tuple(focus.leads(label)) if focus and label else (), is_median)

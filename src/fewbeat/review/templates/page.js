@@ -78,6 +78,7 @@ async function show({ item = null, tiles = [] }) {
   await viewer.show(item);
   sheet.show(tiles);
   drawControls();
+  sheet.arrange();
 }
 
 const visit = async (target, more) => show(await call("show", { ...target, ...more }));

@@ -1,4 +1,6 @@
 // Many candidates at once. Each starts with the model's answer, so that only its mistakes take a key.
+const CAPTION_PX = 25;
+
 const sheet = {
   tiles: [], // each with its target, svg, and answer so far: a kind and a label
   at: 0,
@@ -15,8 +17,16 @@ const sheet = {
       const caption = make("p", "", make("kbd", "", String.fromCharCode(65 + index)), make("b", ""), make("span", "end soft", where(tile.target)));
       return Object.assign(make("div", "tile", caption, paper), { role: "checkbox", onclick: () => this.toggle(index) });
     }));
-    $("tiles").classList.toggle("narrow", tiles.some((tile) => tile.is_narrow));
     this.draw();
+  },
+
+  // As many columns as make the drawings largest.
+  arrange() {
+    const { width = 1, height = 1 } = $("tiles").querySelector("svg")?.viewBox.baseVal ?? {};
+    const { clientWidth, clientHeight } = $("tiles");
+    const scale = (columns) => Math.min(clientWidth / columns / width, (clientHeight / Math.ceil(this.settings.count / columns) - CAPTION_PX) / height);
+    this.columns = [2, 3, 4, 5, 6, 8].reduce((best, columns) => (scale(columns) > scale(best) ? columns : best));
+    $("tiles").style.setProperty("--columns", this.columns);
   },
 
   draw() {
@@ -48,8 +58,7 @@ const sheet = {
   },
 
   move(right, down) {
-    const columns = getComputedStyle($("tiles")).gridTemplateColumns.split(" ").length;
-    this.at = clamp(this.at + right + down * columns, 0, this.tiles.length - 1);
+    this.at = clamp(this.at + right + down * this.columns, 0, this.tiles.length - 1);
     this.draw();
     $("tiles").children[this.at].scrollIntoView({ block: "nearest" });
   },
@@ -76,6 +85,7 @@ const sheet = {
   },
 };
 
+addEventListener("resize", () => sheet.arrange());
 for (const id of ["tile-view", "tile-count"]) {
   $(id).value = localStorage[id] ?? $(id).value;
   $(id).onchange = () => {

@@ -40,7 +40,11 @@ const viewer = {
     const turn = ++this.turn;
     const { item, layout, speed, gain, waves } = this;
     this.label();
-    if (!item) return drawCaption(null);
+    if (!item) {
+      // The first drawing on the page lends its grid to all, and has none to lend while it is hidden.
+      for (const id of ["paper", "nearest"]) $(id).replaceChildren();
+      return drawCaption(null);
+    }
     const paper = (asked) => call("paper", { ...asked, layout, speed, gain, waves }).catch((error) => ({ error }));
     const { nearest } = item;
     const [own, beside] = await Promise.all([
