@@ -15,13 +15,13 @@ KINDS = {
 
 @pytest.fixture(scope="session")
 def ward(tmp_path_factory, write_ecg):
-    """Records af0, wide0, plain0 and so on, a long one, one from a watch, and three labels of each class."""
+    """Records af0, wide0, plain0 and so on, a long one, one of 30 s, and three labels of each class."""
     folder = tmp_path_factory.mktemp("ward")
     for name, (rhythm, shape, count) in KINDS.items():
         for number in range(count):
             write_ecg(folder / f"{name}{number}.edf", rhythm, shape, seed=[len(name), number])
-    write_ecg(folder / "holter.edf", duration_s=120, leads=["II"], seed=1)
-    write_ecg(folder / "watch.edf", duration_s=30, leads=["I"], seed=2)
+    write_ecg(folder / "holter.edf", duration_s=120, seed=1)
+    write_ecg(folder / "clip.edf", duration_s=30, seed=2)
     rows = [f"{name}{number},{name}" for name in ("af", "wide") for number in range(3)]
     (folder / "labels.csv").write_text("\n".join(["record,label", *rows]))
     return folder

@@ -1,6 +1,8 @@
 import pytest
 from starlette.testclient import TestClient
 
+from fewbeat.datasets.simulator import simulate
+from fewbeat.review.drawing import View, draw
 from fewbeat.review.server import make_app
 
 PAPER = {"record": "af0", "speed": 25, "gain": 10}
@@ -64,7 +66,7 @@ def test_bad_requests_get_a_message(client, session):
 
 
 def test_a_watch_strip_runs_on_and_a_long_recording_is_paged(client):
-    watch = call(client, "paper", **PAPER | {"record": "watch"}).json()
+    watch = draw(simulate(duration_s=30, leads=["I"]).recording, View(), is_long=False)
     assert [strip["start_s"] for strip in watch["strips"]] == [0, 10, 20]
     end = call(client, "paper", **PAPER | {"record": "holter", "from_s": 1e6, "speed": 50}).json()
     assert (end["start_s"], end["end_s"]) == (115, 120)
