@@ -13,7 +13,7 @@ from fewbeat.heads.ranking import count_patients, fit_ranking
 ALONE = 0.5  # a new member's score, as a share of that of a class's only example
 _IMPORTANCE = 1.5
 _DOUBT = 1.0  # examples' worth of belief that a feature varies as much within classes as over all
-_MOST_EMPHASIS = 3.0
+_MOST_EMPHASIS = 4.0
 _ROUNDS = 3
 _GUESSED = 12.0  # what a class's records in the folder weigh together, in examples
 _SHARPNESS = 8.0
@@ -34,7 +34,7 @@ def _emphasis(examples: Floats, members: Bools) -> Floats:
     between = np.var([own.mean(axis=0) for own in classes], axis=0) * len(classes) / max(1, len(classes) - 1)
     scatter = sum(len(own) * own.var(axis=0) for own in classes) + _DOUBT * examples.var(axis=0)
     within = scatter / (members.sum() - len(classes) + _DOUBT)
-    emphasis: Floats = np.sqrt(1 + between / (within + 1e-12)).clip(max=_MOST_EMPHASIS)
+    emphasis: Floats = (1 + between / (within + 1e-12)).clip(max=_MOST_EMPHASIS)
     return emphasis
 
 
