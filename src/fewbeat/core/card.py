@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from fewbeat.core.errors import FewbeatError
 
-FORMAT_VERSION = 2  # version 1 has no `keeps_gaps`
+FORMAT_VERSION = 2  # version 1 has neither `keeps_gaps` nor `noise_threshold`
 CARD_FILE = "card.json"
 SHIPPED = Path(__file__).parents[1] / "weights"
 
@@ -36,6 +36,7 @@ class Card:
     network: str = ""  # "module.Class", which training/export.py builds with `network_options`
     network_options: dict[str, Any] = field(default_factory=dict)
     parameters: int = 0
+    noise_threshold: float = 0.0  # the log-odds of noise above which an encoder refuses a window
     targets: list[str] = field(default_factory=list)  # every label or pseudo-label it was trained on
     data: dict[str, str] = field(default_factory=dict)  # source: licence and credit
     weak_spots: list[str] = field(default_factory=list)

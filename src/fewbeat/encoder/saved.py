@@ -79,7 +79,7 @@ class SavedEncoder:
         batches = (views[start : start + _BATCH] for start in range(0, len(views), _BATCH))
         results = (self._session.run(self._outputs, {"signal": batch}) for batch in batches)
         embeddings, *noise = map(np.concatenate, zip(*results, strict=True))
-        return embeddings, noise[0] > 0 if noise else np.zeros(len(views), bool)
+        return embeddings, noise[0] > self.card.noise_threshold if noise else np.zeros(len(views), bool)
 
 
 @lru_cache(maxsize=4)

@@ -54,6 +54,7 @@ def ship(network: TwoTower, corpus: TrainingStrips, name: str, labels: list[str]
             "findings": network.read_findings.out_features if network.read_findings else 0,
             "by_lead": True,
         },
+        noise_threshold=-3.0,  # noise is a twenty-fifth of the training strips, and ECGs lie far below
         targets=SIGNAL_TARGETS + labels,
         data={
             "PTB-XL": ptbxl.CREDIT,
