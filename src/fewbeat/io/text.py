@@ -13,9 +13,8 @@ def encoding_of(data: bytes) -> str:
     if not matches:
         raise FewbeatError("is not text in a known encoding. Save it as CSV in UTF-8.")
     # Valid UTF-8 is no accident, though a table may look tidier in the code page.
-    return (
-        "utf_8" if any("utf_8" in match.could_be_from_charset for match in matches) else matches[0].encoding
-    )
+    is_utf_8 = any("utf_8" in match.could_be_from_charset for match in matches)
+    return "utf_8" if is_utf_8 else matches[0].encoding
 
 
 def plain(title: str) -> str:

@@ -20,6 +20,7 @@ from fewbeat.io.text import encoding_of, plain
 _HEAD_BYTES = 2**13
 _MOST_CLASSES = 100
 _NUMBERED = re.compile(r"([^\W\d].*?)(?<!\d\.)[ _]?(?<![\d-])(\d+)")  # not by a fraction, or from below 0
+_LEAD = re.compile("lead|channel")
 _USUAL_LEADS = (1, 2, 3, 8, 12)
 
 
@@ -129,9 +130,7 @@ def frame_variables(frame: Any) -> Variables | None:
         title, series = columns[column]
         if RATE.fullmatch(plain(title)):
             variables["fs"] = series.to_numpy(float)
-        elif title not in lists and (
-            not column or _is_id(title, column) or plain(title) in ("lead", "channel")
-        ):
+        elif title not in lists and (not column or _is_id(title, column) or _LEAD.fullmatch(plain(title))):
             texts = np.array(series.fillna("").astype(str).tolist())
             if all(map(is_lead, some := set(texts[:100].tolist()))) and _may_name_leads(some, title):
                 if len(set(texts.tolist())) == len(texts):
@@ -168,9 +167,7 @@ def _columns_of_leads(columns: list[tuple[str, Any]]) -> dict[str, list[int]]:
         parts = _NUMBERED.fullmatch(title)
         if parts and not (LABELS.fullmatch(parts[1]) or is_other_signal(parts[1])):
             numbered[parts[1]].append((int(parts[2]), column))
-    leads = {
-        name: [n for _, n in sorted(own)] for name, own in numbered.items() if len(own) >= FEWEST_SAMPLES
-    }
+    leads = {key: [n for _, n in sorted(own)] for key, own in numbered.items() if len(own) >= FEWEST_SAMPLES}
     if len(leads) < 2:
         kept = _sample_columns(columns)
         name, own = next(iter(leads.items()), ("", []))
@@ -187,17 +184,14 @@ def _sample_columns(columns: list[tuple[str, Any]]) -> list[int]:
     import pandas as pd
 
     kinds = [re.sub(r"[\d.,]+", "0", title) for title, _ in columns]
-    kept = [
-        n for n, kind in enumerate(kinds) if kind == kinds[len(kinds) // 2] and not LABELS.fullmatch(kind)
-    ]
+    usual = kinds[len(kinds) // 2]
+    kept = [n for n, kind in enumerate(kinds) if kind == usual and not LABELS.fullmatch(kind)]
     if len(kept) < FEWEST_SAMPLES:
         return []
     middle = columns[kept[len(kept) // 2]][1]
     values = {n: pd.to_numeric(columns[n][1], errors="coerce") for n in (*kept[:4], *kept[-4:])}
     for end, inward in ((0, 1), (-1, -2)):
-        while kept[end] in values and _is_no_sample(
-            values[kept[end]], values.get(kept[inward], middle), middle
-        ):
+        while (n := kept[end]) in values and _is_other(values[n], values.get(kept[inward], middle), middle):
             kept.pop(end)
     _check_numbers(columns, kept)
     return kept
@@ -215,7 +209,7 @@ def _check_numbers(columns: list[tuple[str, Any]], samples: list[int]) -> None:
             )
 
 
-def _is_no_sample(column: Any, neighbour: Any, middle: Any) -> bool:
+def _is_other(column: Any, neighbour: Any, middle: Any) -> bool:
     """Text, or whole numbers among fractions, or ids or a few classes that do not follow their neighbour."""
     if column.isna().all():
         return True

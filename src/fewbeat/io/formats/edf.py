@@ -89,9 +89,8 @@ def open_file(path: Path) -> Source:
     for row, signal in enumerate(edf.signals):
         if signal.label != _CLOCK and (width := signal.samples_per_data_record):
             unit = signal.physical_dimension.strip() if _has_scale(signal) else "counts"
-            channels.append(
-                Channel(signal.label.strip(), unit, signal.sampling_frequency, round(span * width))
-            )
+            length = round(span * width)
+            channels.append(Channel(signal.label.strip(), unit, signal.sampling_frequency, length))
             rows.append(row)
 
     def load(own: Sequence[int], start: int, stop: int) -> Floats:

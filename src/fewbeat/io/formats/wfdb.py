@@ -78,12 +78,8 @@ def _decode(path: Path, signals: list[Signal], rows: Sequence[int], start: int, 
         counts = _read_counts(path.parent / file, first, len(stored), start, stop).T
         if counts.min() == _MISSING[first.format]:
             counts = np.where(counts == _MISSING[first.format], np.nan, counts)
-        if stored == rows:
-            values[:] = counts
-        else:
-            values[[row in stored for row in rows]] = counts[
-                [stored.index(row) for row in rows if row in stored]
-            ]
+        own = slice(None) if stored == rows else [stored.index(row) for row in rows if row in stored]
+        values[slice(None) if stored == rows else [row in stored for row in rows]] = counts[own]
     if any(signal.baseline for signal in wanted):
         values -= np.array([signal.baseline for signal in wanted], float)[:, None]
     values *= 1 / np.array([signal.gain for signal in wanted])[:, None]
@@ -157,12 +153,11 @@ def _join_segments(path: Path, header: Header) -> Source:
         values = np.full((len(rows), stop - start), np.nan)
         for index in range(bisect_right(bounds, start) - 1, bisect_right(bounds, stop - 1)):
             low, high = max(start, bounds[index]), min(stop, bounds[index + 1])
-            if source := sources[index]:
-                found = _find_signals(source, channels, rows, by_name=not lengths[0])
-                if found:
-                    places, own_rows, factors = map(list, zip(*found, strict=True))
-                    part = source.load(own_rows, low - bounds[index], high - bounds[index])
-                    values[places, low - start : high - start] = part * np.array(factors)[:, None]
+            source = sources[index]
+            if source and (found := _find_signals(source, channels, rows, by_name=not lengths[0])):
+                places, own_rows, factors = map(list, zip(*found, strict=True))
+                part = source.load(own_rows, low - bounds[index], high - bounds[index])
+                values[places, low - start : high - start] = part * np.array(factors)[:, None]
         return values
 
     return Source("WFDB", channels, load)
