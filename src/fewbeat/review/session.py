@@ -55,8 +55,8 @@ class Session:
         self._lock, self._worker = RLock(), ThreadPoolExecutor(1)
         self._take_edits()
         saved = replace(self.progress.saved, taught=self.progress.taught_hash())
-        self._save(Progress(self.taught, saved), is_whole=True)
-        self.ranking, self._learned = Ranking(self.taught), Progress(self.taught, Saved()).lesson
+        self._save(self.progress.after(saved), is_whole=True)
+        self.ranking, self._learned = Ranking(self.taught), self.progress.after(Saved()).lesson
         self._refit()
         self._worker.submit(self._report_audits)
 
@@ -162,7 +162,7 @@ class Session:
         return self.progress.saved.changes[-len(step) :]
 
     def _commit(self, saved: Saved) -> None:
-        self._save(Progress(self.taught, saved))
+        self._save(self.progress.after(saved))
         self._worker.submit(self._refit_soon)
         self._worker.submit(self._report_audits)
 

@@ -109,7 +109,7 @@ def gather_examples(
         if not len(usable):
             lack = "beat" if folder.of_beats else f"usable signal ({info.quality})"
             unused += [(label, f"It holds no {lack}.") for label in own]
-        for piece in usable[evenly(len(usable), _MOST_PIECES)]:
+        for piece in usable[evenly(len(usable), _MOST_PIECES)] if len(usable) > 1 else usable:
             items.append(Example(row, float(spans[piece, 0]), float(spans[piece, 1]), names))
             embeddings.append(vectors[piece])
             asked.append(all(label.asked for label in own))

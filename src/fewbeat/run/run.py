@@ -69,9 +69,11 @@ class Run:
         other_folder: EmbeddedFolder | None = None,
         rejections: Sequence[Label] = (),
         focus: Focus | None = None,
+        patients: Ints | None = None,
     ) -> Self:
         """`folder` has windows or beats. The other kind is made if the labels need it and it is not given."""
-        patients = patient_groups(folder.records, named_patients(labels, metadata))
+        if patients is None:
+            patients = patient_groups(folder.records, named_patients(labels, metadata))
 
         @cache
         def folder_of(beats: bool) -> EmbeddedFolder:
@@ -125,6 +127,7 @@ class Run:
         closed = self.model.closed if closed is None else closed
         task: Task = "number" if self.model.task == "number" else "classes"
         beats = self.beats and self.beats.folder
+        names, names_before = (named_patients(own, self.metadata) for own in (labels, self.labels))
         run = self.learn(
             self.folder,
             self.options,
@@ -136,6 +139,7 @@ class Run:
             beats,
             rejections,
             self.model.focus,
+            self.patients if names == names_before else None,
         )
         model = replace(run.model, lead_sets=self.model.lead_sets or run.model.lead_sets)
         return replace(run, model=model, notice=self.notice, origin=self.origin.revised())

@@ -22,9 +22,9 @@ _LONGEST_NAME = 100
 class Progress:
     """It follows from the run and what is saved, and does not change."""
 
-    def __init__(self, taught: Run, saved: Saved) -> None:
+    def __init__(self, taught: Run, saved: Saved, as_taught: Ledger | None = None) -> None:
         self.taught, self.saved = taught, saved
-        self._taught = Ledger(taught.folder, taught.labels, taught.rejections)
+        self._taught = as_taught or Ledger(taught.folder, taught.labels, taught.rejections)
         self.changes = list(filter(self._stands, saved.changes))
         self.answers = [change for change in self.changes if isinstance(change, Answer)]
         self.ledger, audited = self._taught.copy(), Ledger(taught.folder)
@@ -40,12 +40,19 @@ class Progress:
         self._brief = brief_classes(positive.labels)
         self.table, self.audit_table = self._table(self.ledger), self._table(audited)
 
+    def after(self, saved: Saved) -> "Progress":
+        return Progress(self.taught, saved, self._taught)
+
     @cached_property
     def lesson(self) -> LabelTable:
         """What the model learns from. A class waits until it has an example with a usable signal."""
-        if list(map(set, self.table)) == list(map(set, self._as_taught)):
-            return LabelTable(self.taught.labels, self.taught.rejections)
-        usable = {label.label for label in self.table.labels if self._is_usable(label)} | {NONE}
+        taught = LabelTable(self.taught.labels, self.taught.rejections)
+        if list(map(_meaning, self.table)) == list(map(_meaning, taught)):
+            return taught
+        usable = {NONE}
+        for label in self.table.labels:
+            if label.label not in usable and self._is_usable(label):
+                usable.add(label.label)
         return LabelTable(*([own for own in side if own.label in usable] for side in self.table))
 
     def learn(self) -> Run:
@@ -155,11 +162,10 @@ class Progress:
         patient = self._patients.get(record)
         return (Label(record, name, patient, start_s, end_s, asked=entry.number > 0) for name in names)
 
-    @property
-    def _as_taught(self) -> list[list[Label]]:
-        sides = self.taught.labels, self.taught.rejections
-        return [[replace(own, patient=self._patients.get(own.record)) for own in side] for side in sides]
-
     @cached_property
     def _patients(self) -> dict[str, str]:
         return named_patients(self.taught.labels, self.taught.metadata)
+
+
+def _meaning(labels: list[Label]) -> set[tuple[object, ...]]:
+    return {(own.record, own.label, own.start_s, own.end_s) for own in labels}

@@ -55,7 +55,7 @@ def with_edits(progress: Progress, folder: Path) -> tuple[Progress, str]:
         return progress, f"{LABELS_FILE} was edited, but holds no new label."
     count = len({change.target for change in step if isinstance(change, Answer)})
     note = f"The edits to {LABELS_FILE} are taken as answers (changed: {count:,})."
-    return Progress(progress.taught, progress.saved.plus(step)), note
+    return progress.after(progress.saved.plus(step)), note
 
 
 def _edits(progress: Progress, path: Path) -> list[Change]:
