@@ -24,6 +24,7 @@ BENCHMARKS = {
     "ludb": ("waves.ludb", "ludb"),
     "active": ("teaching.active", "active"),
     "edge": ("teaching.edge", "edge"),
+    "confidence": ("teaching.confidence", "confidence"),
     "teach": ("teaching.teach", "teach"),
     "robustness": ("few_shot.robustness", "robustness"),
     "reading": ("reading", "reading"),

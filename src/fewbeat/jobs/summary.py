@@ -10,6 +10,7 @@ from fewbeat.encoder.folder import EmbeddedFolder
 from fewbeat.heads.statements import STATEMENTS
 from fewbeat.io.folder import describe_skipped
 from fewbeat.io.text import printable
+from fewbeat.jobs.outlook import describe_outlook
 from fewbeat.run.counts import count_classes
 from fewbeat.run.evaluation import Evaluation
 from fewbeat.run.findings import Exploration
@@ -52,9 +53,8 @@ def describe_run(run: Run, output: Path) -> str:
         for label, reason in part.examples.unused
     ]
     closing = f"Open {output / 'report.html'}. The table is {output / 'predictions.csv'}."
-    return "\n".join(
-        [*unused, *filter(None, [run.notice]), describe_findings(run.findings, _MOST_LISTED), closing]
-    )
+    found, outlook = describe_findings(run.findings, _MOST_LISTED), map(printable, describe_outlook(run))
+    return "\n".join([*unused, *filter(None, [run.notice]), found, *outlook, closing])
 
 
 def describe_exploration(exploration: Exploration, output: Path) -> str:

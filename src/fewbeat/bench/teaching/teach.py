@@ -1,31 +1,26 @@
-"""The main job on whole folders: accuracy, the rule for `none`, calibration, and more labels."""
+"""The main job on whole folders: accuracy and calibration when every class is taught, and more labels."""
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from fewbeat.bench import Request, Result, glue
-from fewbeat.bench.protocols import ptbxl_rare
 from fewbeat.bench.statistics import t_interval
 from fewbeat.core.arrays import Floats, Ints
-from fewbeat.core.metrics import (
-    f1,
-)
+from fewbeat.core.metrics import f1
 from fewbeat.datasets import chapman, ptbxl
 from fewbeat.encoder.embed import embed_sources
 from fewbeat.heads.classifier import NO_CLASS, fit_classifier
 from fewbeat.heads.prototypes import nearest_mean_scores
 
-_SHOTS, _DRAWS = 5, 10
-_RARE_CLASSES, _MOST_HIDDEN = 4, 40
-_PART_CLASSES = (1, 2, 4)
+SHOTS, _DRAWS = 5, 10
 _CURVE = (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000)
 _CURVE_CLASSES = ("NORM", "MI", "STTC", "CD")  # the superclasses with 1,000 records that have no other
-_CONFIDENCE_BINS = (0.0, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
+_CONFIDENCE_BINS = (0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 
 
 @dataclass(frozen=True)
@@ -51,18 +46,15 @@ class Outcome:
 
 
 def teach(request: Request) -> Iterator[Result]:
-    draws, rare = request.runs or _DRAWS, ptbxl_rare()
+    draws = request.runs or _DRAWS
     for method in request.methods or ("base", "glue"):
-        rhythms = _folder(method, chapman.partial_records())
+        rhythms = folder_of(method, chapman.partial_records())
         yield from _whole_folder(method, rhythms, draws)
-        if method != "glue":
-            yield from part_of_folder(method, rhythms, 2 * draws)
-            yield from rare_classes(
-                method, _folder(method, pd.concat([rare.test, rare.background])), 4 * draws
-            )
         yield from _curve(method, "chapman-partial", rhythms, None, draws)
         table = _one_superclass()
-        yield from _curve(method, "ptbxl superclasses", _folder(method, table), table["tested"].to_numpy(), 3)
+        yield from _curve(
+            method, "ptbxl superclasses", folder_of(method, table), table["tested"].to_numpy(), 3
+        )
 
 
 def teach_once(method: str, examples: Folder, folder: Folder, closed: bool) -> Outcome:
@@ -98,44 +90,10 @@ def split(
     )
 
 
-def rare_classes(method: str, everything: Folder, draws: int) -> Iterator[Result]:
-    """Four of the rare classes, five examples and up to 40 more of each, among the records of none."""
-    outcomes = []
-    for rng in map(np.random.default_rng, range(draws)):
-        chosen = rng.choice(everything.classes.max() + 1, _RARE_CLASSES, replace=False)
-        parts = [
-            rng.permutation(np.flatnonzero(everything.classes == label))[: _SHOTS + _MOST_HIDDEN]
-            for label in chosen
-        ]
-        parts.append(np.flatnonzero(everything.classes == NO_CLASS))
-        classes = np.repeat([*range(_RARE_CLASSES), NO_CLASS], [len(part) for part in parts])
-        folder = Folder(everything.features[np.concatenate(parts)], classes)
-        outcomes.append(teach_once(method, *split(folder, _SHOTS, rng), closed=False))
-    yield from _found_and_rejected(method, "four rare classes", outcomes)
-
-
-def part_of_folder(method: str, everything: Folder, draws: int) -> Iterator[Result]:
-    """Some of a folder's common classes are taught, and its other records should be called none."""
-    for count in _PART_CLASSES:
-        outcomes = []
-        for rng in map(np.random.default_rng, range(draws)):
-            places = rng.permutation(everything.classes.max() + 1)[everything.classes]
-            folder = Folder(everything.features, np.where(places < count, places, NO_CLASS))
-            outcomes.append(teach_once(method, *split(folder, _SHOTS, rng), closed=False))
-        yield from _found_and_rejected(method, f"chapman-partial, {count} taught", outcomes)
-
-
-def _found_and_rejected(method: str, setting: str, outcomes: list[Outcome]) -> Iterator[Result]:
-    rejected = [(own.choice[own.truth == NO_CLASS] == NO_CLASS).mean() for own in outcomes]
-    yield Result(method, setting, "background_called_none", *t_interval(rejected))
-    yield Result(method, setting, "macro_f1", *t_interval([own.macro_f1() for own in outcomes]))
-    yield from _reliability(method, f"{setting}, finds", outcomes)
-
-
 def _whole_folder(method: str, folder: Folder, draws: int) -> Iterator[Result]:
     for closed in (True,) if method == "glue" else (True, False):
         setting = f"chapman-partial, {'closed' if closed else 'open'}"
-        splits = (split(folder, _SHOTS, np.random.default_rng(draw)) for draw in range(draws))
+        splits = (split(folder, SHOTS, np.random.default_rng(draw)) for draw in range(draws))
         outcomes = [teach_once(method, *parts, closed) for parts in splits]
         yield Result(
             method, setting, "balanced_accuracy", *t_interval([np.mean(own.recalls()) for own in outcomes])
@@ -148,23 +106,19 @@ def _whole_folder(method: str, folder: Folder, draws: int) -> Iterator[Result]:
                 *t_interval([(own.choice == NO_CLASS).mean() for own in outcomes]),
             )
         if method != "glue":
-            yield from _reliability(method, setting, outcomes)
+            yield Result(method, setting, "calibration_error", calibration_error(outcomes))
 
 
-def _reliability(method: str, setting: str, outcomes: list[Outcome]) -> Iterator[Result]:
-    """Of the records given a class: how often that was right, for each range of confidence."""
-    confidence = np.concatenate([own.confidence[own.choice != NO_CLASS] for own in outcomes])
-    right = np.concatenate([(own.choice == own.truth)[own.choice != NO_CLASS] for own in outcomes])
-    bins, error = np.digitize(confidence, _CONFIDENCE_BINS[1:-1]), 0.0
-    for place in np.unique(bins):
-        own, span = (
-            bins == place,
-            f"{setting}, confidence {_CONFIDENCE_BINS[place]} to {_CONFIDENCE_BINS[place + 1]}",
-        )
-        error += own.mean() * abs(confidence[own].mean() - right[own].mean())
-        for metric, values in {"mean_confidence": confidence[own], "right": right[own], "share": own}.items():
-            yield Result(method, span, metric, float(values.mean()))
-    yield Result(method, setting, "calibration_error", float(error))
+def calibration_error(outcomes: list[Outcome], finds: bool | None = None) -> float:
+    """The mean gap between confidence and being right, over ranges of confidence.
+
+    Of the records given a class if `finds`, of those called none if not, and by default of all.
+    """
+    truth, choice, confidence = (np.concatenate(own) for own in zip(*map(astuple, outcomes), strict=True))
+    counted = np.isfinite(confidence) & (finds is None or (choice != NO_CLASS) == finds)
+    bins = np.digitize(confidence, _CONFIDENCE_BINS) + (len(_CONFIDENCE_BINS) + 1) * (choice == NO_CLASS)
+    gaps = np.bincount(bins[counted], (confidence - (choice == truth))[counted], minlength=1)
+    return float(np.abs(gaps).sum() / max(1, counted.sum()))
 
 
 def _curve(method: str, name: str, folder: Folder, tested: np.ndarray | None, draws: int) -> Iterator[Result]:
@@ -196,7 +150,7 @@ def _logistic(examples: Folder, folder: Folder) -> Outcome:
     return Outcome(folder.classes, choice, np.full(len(choice), np.nan))
 
 
-def _folder(method: str, table: pd.DataFrame) -> Folder:
+def folder_of(method: str, table: pd.DataFrame) -> Folder:
     paths: list[Path] = list(table["path"])
     features = (
         glue.cached_features(glue.cached_strips(paths)) if method == "glue" else embed_sources(paths, method)
