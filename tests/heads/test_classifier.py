@@ -97,7 +97,9 @@ def test_a_focus_tells_classes_apart_that_the_embedding_cannot(closed):
     rng, classes = np.random.default_rng(0), np.arange(312) % 2
     rows = np.c_[rng.normal(size=(312, WIDTH)), 400 + 60 * classes + 10 * rng.normal(size=312)]
     focus = np.ones((2, 1), bool)
-    head = fit_classifier(rows[:12], classes[:12, None] == (0, 1), np.arange(12), rows[12:], closed, focus=focus)
+    head = fit_classifier(
+        rows[:12], classes[:12, None] == (0, 1), np.arange(12), rows[12:], closed, focus=focus
+    )
     assert (head.log_odds(rows[12:]).argmax(axis=1) == classes[12:]).mean() > 0.95
 
 
@@ -105,7 +107,9 @@ def test_an_example_that_says_nothing_of_a_class_is_no_answer_about_it():
     examples, folder, truth = cloud(0, apart=6)
     rows, members = np.r_[examples, folder[truth][:20]], np.arange(25)[:, None] < 5
     told, untold = (
-        fit_classifier(rows, members, np.arange(25), folder, False, asked=~members[:, 0], known=members | known)
+        fit_classifier(
+            rows, members, np.arange(25), folder, False, asked=~members[:, 0], known=members | known
+        )
         for known in (True, False)
     )
     assert told.prevalence[0, 1] < 0.7 * untold.prevalence[0, 1]

@@ -13,7 +13,9 @@ from fewbeat.jobs.summary import describe_run
 
 
 def made(name, count, rhythm="sinus", shape="normal", seed=0, **more):
-    return {f"{name}{n}": simulate(rhythm, shape, fs=100, seed=seed + n, **more).recording for n in range(count)}
+    return {
+        f"{name}{n}": simulate(rhythm, shape, fs=100, seed=seed + n, **more).recording for n in range(count)
+    }
 
 
 def cut(ecg, leads, names=None):

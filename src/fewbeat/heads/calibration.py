@@ -27,8 +27,8 @@ def match_confidence(scores: Floats, logits: Floats) -> float:
 
 def softmax(logits: Floats) -> Floats:
     odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    chances: Floats = odds / odds.sum(axis=-1, keepdims=True)
-    return chances
+    probabilities: Floats = odds / odds.sum(axis=-1, keepdims=True)
+    return probabilities
 
 
 def log_sum_exp(logits: Floats) -> Floats:
@@ -37,13 +37,13 @@ def log_sum_exp(logits: Floats) -> Floats:
     return total
 
 
-def against_rivals(logits: Floats, rivals: Bools) -> Floats:
-    """The log of each class's chance among itself and its `rivals`, a (classes, classes) table."""
-    relative = (logits - logits.max(axis=-1, keepdims=True)).clip(min=-50)
-    log_chances: Floats = relative - np.log(np.exp(relative) @ rivals)
-    return log_chances
+def among_rivals(logits: Floats, rivals: Bools) -> Floats:
+    """The probability of each column of `rivals` among itself and the classes that it marks."""
+    odds = np.exp((logits - logits.max(axis=-1, keepdims=True)).clip(min=-50))
+    probabilities: Floats = odds[:, : rivals.shape[1]] / (odds @ rivals)
+    return probabilities
 
 
 def sigmoid(log_odds: Floats) -> Floats:
-    chances: Floats = 0.5 + 0.5 * np.tanh(log_odds / 2)
-    return chances
+    probabilities: Floats = 0.5 + 0.5 * np.tanh(log_odds / 2)
+    return probabilities

@@ -17,7 +17,9 @@ from fewbeat.heads.search import Labelled, Search, fit_search
 NO_CLASS = -1
 FEWEST_IN_FOLDER = 30  # fewer unlabelled records say too little about what else there is
 _TRUSTING = 3.0  # the coverage where nothing shows that there are other records
-_LOWEST_THRESHOLD = 0.25  # below this probability, finds would mostly be false
+_LOWEST_THRESHOLD, _HIGHEST_THRESHOLD = 0.23, 0.55  # below the first, finds would mostly be false
+_CAUTION = 1.3  # averaged probabilities promise a lower F1 than they reach
+_OWN_WEIGHT = 0.3  # of a small folder's records together, against the background
 _BLOCK = 4096
 
 
@@ -106,11 +108,14 @@ def fit_classifier(
     has_class, is_open = members.any(axis=1), members.shape[1] == 1 or not closed
     is_none = ~has_class & known.all(axis=1)
     if is_open and len(folder) >= FEWEST_IN_FOLDER:
-        head, found = _against_folder(labelled, folder, focus, folder_size or len(folder))
+        records = np.repeat([1, (folder_size or len(folder)) / len(folder)], [len(examples), len(folder)])
+        head, found = _against_folder(labelled, folder, focus, records)
     elif is_open and background is not None and is_none.sum() < FEWEST_IN_FOLDER:
         ordinary = np.pad(background(), ((0, 0), (0, focus.shape[1])), constant_values=np.nan)
+        own = len(examples) + len(folder)
+        records = np.repeat([max(1, _OWN_WEIGHT * len(ordinary) / own), 1], [own, len(ordinary)])
         folder = np.concatenate([folder, _filled(ordinary, usual)])
-        head, found = _against_folder(labelled, folder, np.zeros_like(focus), len(folder))
+        head, found = _against_folder(labelled, folder, np.zeros_like(focus), records)
         head = replace(head, prevalence=None, settled=None)
     elif members.shape[1] > 1 and not is_none.any():
         head = _among_classes(labelled.only(has_class), folder if closed else folder[:0], focus.shape[1])
@@ -144,9 +149,11 @@ def _against_none(labelled: Labelled, extra: int) -> Classifier:
     return Classifier(among=replace(logits, weights=logits.weights[:, :-1] - logits.weights[:, -1:]))
 
 
-def _against_folder(labelled: Labelled, folder: Floats, focus: Bools, size: int) -> tuple[Classifier, Floats]:
+def _against_folder(
+    labelled: Labelled, folder: Floats, focus: Bools, records: Floats
+) -> tuple[Classifier, Floats]:
     """The head, and some records of the folder that more likely have a class than not."""
-    fit = fit_search(labelled, folder, focus, size)
+    fit = fit_search(labelled, folder, focus, records)
     head = Classifier(
         search=fit.search,
         threshold=np.array([_best_threshold(own) for own in fit.probabilities.T]),
@@ -164,4 +171,5 @@ def _best_threshold(probabilities: Floats) -> float:
     A fixed half would never name a class that is both rare and subtle.
     """
     expected = np.sort(probabilities)[::-1].cumsum()
-    return max(_LOWEST_THRESHOLD, float((expected / (np.arange(1, len(expected) + 1) + expected[-1])).max()))
+    half_f1 = (expected / (np.arange(1, len(expected) + 1) + expected[-1])).max()
+    return float(np.clip(_CAUTION * half_f1, _LOWEST_THRESHOLD, _HIGHEST_THRESHOLD))

@@ -14,7 +14,6 @@ _MOST_IN_REFERENCE = 2000
 _SHRINKAGE, _SHRINKAGE_WHEN_FEW = 1.5, 2.0  # the second for each feature per record
 _POOLED = 4  # examples' worth of belief that a feature varies in a class as it does in the folder
 _HALF_WEIGHT_T = 27.0  # divided by the root of the count of examples
-_LOOK_ALIKES = 3.0  # with so many, half of what sets them apart from a class counts against it
 _FOLDS = 5
 
 
@@ -36,12 +35,9 @@ class Discriminant:
 
 
 def fit_ranking(
-    examples: Floats, members: Bools, groups: Ints, folder: Floats, known: Bools | bool = True
+    examples: Floats, members: Bools, groups: Ints, folder: Floats
 ) -> tuple[Discriminant, Floats]:
-    """The score, and what it would be for each example if the example's patient were left out.
-
-    `members` is (examples, classes). An example counts against each class that it is `known` not to have.
-    """
+    """The score, and what it would be for each example if the example's patient were left out."""
     from scipy.linalg import cho_factor, cho_solve
 
     chosen = evenly(len(examples) + len(folder), _MOST_IN_REFERENCE) - len(examples)
@@ -56,21 +52,14 @@ def fit_ranking(
     shrinkage = _SHRINKAGE + _SHRINKAGE_WHEN_FEW * len(mean) / len(reference)
     covariance[np.diag_indices_from(covariance)] += shrinkage
     factor = cho_factor(covariance.T, overwrite_a=True, check_finite=False)
-
-    def solve(contrasts: Floats) -> Floats:
-        """Weights whose scores have a spread of 1 in the folder."""
-        weights: Floats = cho_solve(factor, contrasts.T, check_finite=False)
-        variances = (weights * (contrasts.T - shrinkage * weights)).sum(axis=0)
-        return weights / np.sqrt(variances.clip(min=1e-12))
-
-    features, fold = (_above_and_below(examples - centre) - mean) * scale, deal_folds(members, groups)
-    # One fit for each fold left out, and a last one on all examples.
-    kept = (fold != np.arange(_FOLDS + 1)[:, None])[:, None]
-    own, others = ((kept * side.T).reshape(-1, len(fold)) for side in (members, ~members & known))
-    means, contrasts = _contrasts(features, own.astype(features.dtype))
-    weights = solve(contrasts)
-    if others.any():
-        weights = solve(contrasts - _look_alikes(features, others, means, weights))
+    features = (_above_and_below(examples - centre) - mean) * scale
+    fold, kept = leave_folds_out(members, groups)
+    contrasts = _contrasts(
+        features, (kept[:, None] * members.T).reshape(-1, len(fold)).astype(features.dtype)
+    ).T
+    weights = cho_solve(factor, contrasts, check_finite=False)
+    variances = (weights * (contrasts - shrinkage * weights)).sum(axis=0)  # of the scores in the folder
+    weights /= np.sqrt(variances.clip(min=1e-12))
     scores = (features @ weights).reshape(len(fold), _FOLDS + 1, -1)
     final = weights[:, -members.shape[1] :] * scale[:, None]
     above, below = np.split(final, 2)
@@ -78,12 +67,15 @@ def fit_ranking(
     return ranking, scores[np.arange(len(fold)), fold]
 
 
-def deal_folds(members: Bools, groups: Ints) -> Ints:
-    """Patients are dealt out class by class, so that every fold leaves each class something to learn from."""
+def leave_folds_out(members: Bools, groups: Ints) -> tuple[Ints, Bools]:
+    """Each example's fold, and the (fits, examples) that are kept: all but one fold, and last of all, all.
+
+    Patients are dealt out class by class, so that every fit has something of each class to learn from.
+    """
     _, first, patient = np.unique(groups, return_index=True, return_inverse=True)
     classes = np.where(members.any(axis=1), members.argmax(axis=1), -1)
-    folds: Ints = np.argsort(np.argsort(classes[first], kind="stable"))[patient] % _FOLDS
-    return folds
+    fold = np.argsort(np.argsort(classes[first], kind="stable"))[patient] % _FOLDS
+    return fold, fold != np.arange(_FOLDS + 1)[:, None]
 
 
 def count_patients(members: Bools, groups: Ints) -> Ints:
@@ -96,22 +88,11 @@ def _above_and_below(centred: Floats) -> Floats:
     return np.maximum(both, 0, out=both)
 
 
-def _contrasts(features: Floats, own: Floats) -> tuple[Floats, Floats]:
-    """Each class's mean; and the same weighted by t statistics, so that what all its examples share leads."""
+def _contrasts(features: Floats, own: Floats) -> Floats:
+    """Each class's mean, weighted by t statistics, so that what all its examples share leads."""
     counts = own.sum(axis=1, keepdims=True).clip(min=1)
     means = own @ features / counts
     scatter = (own @ np.square(features) - counts * np.square(means)).clip(min=0)
     t = np.abs(means) * np.sqrt(counts * (counts + _POOLED) / (scatter + _POOLED))
-    return means, means * t / (t + _HALF_WEIGHT_T / np.sqrt(counts.clip(min=5)))
-
-
-def _look_alikes(features: Floats, others: Bools, means: Floats, weights: Floats) -> Floats:
-    """What the records that score high without having a class have, and the class has not."""
-    typical = np.einsum("cf,fc->c", means, weights).clip(min=1)
-    likeness = (others * (features @ weights / typical).T).clip(0, 1)
-    total = np.square(likeness).sum(axis=1, keepdims=True)
-    apart: Floats = (likeness @ features - total * means) / (total + _LOOK_ALIKES)
-    return _PUSH * apart
-
-
-_PUSH = 0.1
+    contrasts: Floats = means * t / (t + _HALF_WEIGHT_T / np.sqrt(counts.clip(min=5)))
+    return contrasts

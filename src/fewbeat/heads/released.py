@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewbeat.core.arrays import Bools, Floats
-from fewbeat.heads.calibration import against_rivals
+from fewbeat.heads.calibration import among_rivals
 from fewbeat.heads.kernel import KernelMap, squared_distances
 
 _SUREST = 40.0
@@ -35,7 +35,11 @@ class ReleasedOdds:
         """Log-odds, by a weighted mean of logistic curves in several scores."""
         embeddings = embeddings.astype(np.float64)
         against = self.against(embeddings)
-        among = against_rivals(self.among(embeddings), self.rivals) if self.among else np.zeros_like(against)
+        among = (
+            np.log(among_rivals(self.among(embeddings), self.rivals))
+            if self.among
+            else np.zeros_like(against)
+        )
         near = self.scale * (self.centre - np.log(squared_distances(embeddings, self.means) + 1e-9)).clip(
             max=3
         )

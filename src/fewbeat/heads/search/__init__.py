@@ -6,15 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from fewbeat.core.arrays import Bools, Floats, Ints
-from fewbeat.heads.calibration import against_rivals
+from fewbeat.heads.calibration import among_rivals
 from fewbeat.heads.closed import fit_logits
-from fewbeat.heads.edges import Edges, Observed, fit_edges, share_range
 from fewbeat.heads.kernel import KernelMap
 from fewbeat.heads.ranking import count_patients
-from fewbeat.heads.scores import WITHOUT_FOCUS, Scorer, fit_scorer
+from fewbeat.heads.search.edges import Edges, Observed, fit_edges, share_range
+from fewbeat.heads.search.scores import WITHOUT_FOCUS, Scorer, fit_scorer
 
 _TIE_BREAK = 0.05  # log-odds for each unit of the ranking score, which orders records where curves are flat
 _SEEDS, _HIGH, _YES_PER_NO = 5, 0.05, 4
+_FEWEST_NONES = 3  # from so many, examples of none are a rival of every class
 _NARROW, _LITTLE = 1.4, 0.01  # high over low; and the share of the variance that the best answer would remove
 
 
@@ -35,19 +36,24 @@ class Labelled(NamedTuple):
 class Search:
     scorer: Scorer
     edges: Edges
-    rivals: Bools  # (classes, classes): False for two classes that an example has together
-    among: KernelMap | None = None  # None for a lone class
+    rivals: Bools  # (classes and perhaps none, classes): False for two classes that an example has together
+    among: KernelMap | None = None  # None for a class without rivals
 
     def __call__(self, embeddings: Floats) -> Floats:
         """(records, classes) log-odds."""
         scores = self.scorer(embeddings)
-        own = self.edges.probabilities(scores, _leaning(self.among, self.rivals, embeddings))
+        own = self.edges.probabilities(scores, self._leaning(embeddings))
         own = own.clip(1e-12, 1 - 1e-6)
         log_odds: Floats = np.log(own / (1 - own)) + _TIE_BREAK * (scores[..., 0] - 2)
         return log_odds
 
     def information(self, embeddings: Floats) -> Floats:
-        return self.edges.information(self.scorer(embeddings), _leaning(self.among, self.rivals, embeddings))
+        return self.edges.information(self.scorer(embeddings), self._leaning(embeddings))
+
+    def _leaning(self, embeddings: Floats) -> Floats:
+        return (
+            among_rivals(self.among(embeddings), self.rivals) if self.among else np.ones((len(embeddings), 1))
+        )
 
 
 class SearchFit(NamedTuple):
@@ -58,22 +64,15 @@ class SearchFit(NamedTuple):
     focus_weight: Floats
 
 
-def fit_search(labelled: Labelled, folder: Floats, focus: Bools, size: int) -> SearchFit:
-    """`folder` is a sample of `size` unlabelled records."""
+def fit_search(labelled: Labelled, folder: Floats, focus: Bools, records: Floats) -> SearchFit:
+    """`records` says how many records each example, and then each row of the folder, stands for."""
     examples, members, groups, asked, known = labelled
-    scorer, held_out, of_folder = fit_scorer(examples, members, groups, folder, known, focus)
+    scorer, held_out, of_folder = fit_scorer(examples, members, groups, folder, focus)
     scores, count = scorer.mixed(np.concatenate([held_out, of_folder])), len(examples)
-    rivals = ~(members.T @ members.astype(float) > 0) | np.eye(members.shape[1], dtype=bool)
-    among, leaning, has_class = None, np.ones(scores.shape[:2]), members.any(axis=1)
-    if members.shape[1] > 1:
-        among, logits = fit_logits(*labelled.only(has_class)[:3], folder[:0], focus.shape[1])
-        leaning[count:] = _leaning(among, rivals, folder)
-        leaning[:count][~has_class] = _leaning(among, rivals, examples[~has_class])
-        leaning[:count][has_class] = np.exp(against_rivals(logits, rivals))
+    among, rivals, leaning = _fit_rivalry(labelled, folder, focus.shape[1])
     # One patient's records are one observation, and a class's only patient cannot be held out.
     is_yes = members & (count_patients(members, groups) > 1)
-    is_no = ~members & known & (asked | ~has_class)[:, None]
-    records = np.r_[np.ones(count), np.full(len(folder), size / len(folder))]
+    is_no = ~members & known & (asked | ~members.any(axis=1))[:, None]
     observed = []
     for column, (yes, no) in enumerate(zip(is_yes.T, is_no.T, strict=True)):
         sought = _sought(scores[:, column, 0], yes, no, asked)
@@ -81,7 +80,7 @@ def fit_search(labelled: Labelled, folder: Floats, focus: Bools, size: int) -> S
         padded = (np.pad(values, (0, len(folder))) for values in labels)
         observed.append(Observed(scores[:, column], leaning[:, column], records, *padded))
     edges, mean, variance = fit_edges(observed, focus.any(axis=1))
-    unlabelled = scores[count:], leaning[count:]
+    unlabelled, size = (scores[count:], leaning[count:]), records[count:].sum()
     prevalence = (size * share_range(mean, variance, size) + members.sum(axis=0)[:, None]) / (size + count)
     settled = prevalence[:, 2] < _NARROW * prevalence[:, 0]
     settled |= edges.information(*unlabelled).max(axis=0) < _LITTLE * variance
@@ -90,9 +89,22 @@ def fit_search(labelled: Labelled, folder: Floats, focus: Bools, size: int) -> S
     return SearchFit(search, edges.probabilities(*unlabelled), prevalence, settled, focus_weight)
 
 
-def _leaning(among: KernelMap | None, rivals: Bools, embeddings: Floats) -> Floats:
-    """Each class's probability, if the record has this class or one of its rivals."""
-    return np.exp(against_rivals(among(embeddings), rivals)) if among else np.ones((len(embeddings), 1))
+def _fit_rivalry(labelled: Labelled, folder: Floats, extra: int) -> tuple[KernelMap | None, Bools, Floats]:
+    """`among` and `rivals` of a search, and how the examples, held out, and then the folder lean."""
+    examples, members, groups, _, known = labelled
+    count, is_none = members.shape[1], ~members.any(axis=1) & known.all(axis=1)
+    if is_none.sum() >= _FEWEST_NONES:
+        members = np.c_[members, is_none]
+    rivals = (~(members.T @ members.astype(float) > 0) | np.eye(members.shape[1], dtype=bool))[:, :count]
+    leaning, used = np.ones((len(examples) + len(folder), count)), np.flatnonzero(members.any(axis=1))
+    if members.shape[1] == 1:
+        return None, rivals, leaning
+    among, held_out = fit_logits(examples[used], members[used], groups[used], folder[:0], extra)
+    unused = np.flatnonzero(~members.any(axis=1))
+    leaning[used] = among_rivals(held_out, rivals)
+    leaning[unused] = among_rivals(among(examples[unused]), rivals)
+    leaning[len(examples) :] = among_rivals(among(folder), rivals)
+    return among, rivals, leaning
 
 
 def _per_patient(is_label: Bools, groups: Ints) -> Floats:

@@ -14,7 +14,7 @@ import numpy as np
 
 from fewbeat.core.arrays import Bools, Floats
 from fewbeat.heads.calibration import log_sum_exp, sigmoid, softmax
-from fewbeat.heads.scores import WITHOUT_FOCUS
+from fewbeat.heads.search.scores import WITHOUT_FOCUS
 
 
 class FolderKind(NamedTuple):
@@ -25,17 +25,17 @@ class FolderKind(NamedTuple):
 
 
 FOLDER_KINDS = (
-    FolderKind(1.0, (-4.5, 0.6), (1, 0, 0, 1.0, 0.7)),  # the classes are rare
-    FolderKind(0.4, (-2.9, 1.7), (0.3, 0.3, 0.4, 0.8, 0.5)),  # they are some of its common classes
-    FolderKind(0.1, (3.0, 1.0), (0.3, 0.3, 0.4, 0.8, 0.5), is_filled=True),  # they fill it
+    FolderKind(1.0, (-4.6, 0.95), (1, 0, 0, 3.0, 1.0)),  # the classes are rare
+    FolderKind(2.0, (-3.4, 1.5), (0.1, 0.3, 0.6, 2.0, 0.7)),  # they are some of its common classes
+    FolderKind(0.9, (2.2, 3.2), (0.1, 0.3, 0.6, 2.0, 0.7), is_filled=True),  # they fill it
 )
-_RIVALRY = (0.3, 1.0)  # the power of a class's probability among the classes: unfilled, filled
-_CLARITY = 5.0  # a prior for edges that split the folder cleanly: this power of d'
-_SLOPE = (0.2, 1.2)  # the log of the likeliest slope, as a line in log d'
-_CEILING = (2.0, -2.2, 0.5)  # the log-odds of a high ceiling, as a plane in crowding and the examples' lift
-_TRUST, _JOINT_TRUST = 0.5, 0.65  # powers of the examples' likelihood, and of a class's word on the kind
-_STRAY = 0.003  # the share of labels that say nothing
-_RANGE = 1.9  # spreads either side of the estimate
+_RIVALRY = (0.25, 1.0)  # the power of a class's probability among the classes: unfilled, filled
+_CLARITY = 7.5  # a prior for edges that split the folder cleanly: this power of d'
+_SLOPE = (-0.1, 1.45)  # the log of the likeliest slope, as a line in log d'
+_CEILING = (1.2, -2.9)  # the log-odds of a high ceiling, as a line in the log of crowding
+_TRUST, _JOINT_TRUST = 0.45, 0.5  # powers of the examples' likelihood, and of a class's word on the kind
+_STRAY = 0.03  # the share of labels that say nothing
+_RANGE, _TAIL, _SKEW = 1.9, 0.6, 0.2  # see share_range
 
 _BINS, _EDGE_EVERY = 96, 3
 _SLOPES, _SLOPE_SPREAD = np.array([-0.6, 0.0, 0.6, 1.2]), 0.35  # in logs
@@ -105,7 +105,7 @@ def fit_edges(classes: list[Observed], has_focus: Bools) -> tuple[Edges, Floats,
     fits = _Posterior(*map(np.array, zip(*each, strict=True)))
     is_filled = np.array([kind.is_filled for kind in FOLDER_KINDS])
     # The more classes are taught, the likelier that they are all there is.
-    priors = np.array([kind.prior for kind in FOLDER_KINDS]) * np.where(is_filled, len(classes) - 1, 1)
+    priors = np.array([kind.prior for kind in FOLDER_KINDS]) * np.where(is_filled, len(classes) - 0.6, 1)
     kinds = softmax(np.log(priors + 1e-300) + _JOINT_TRUST * fits.log_evidence.sum(axis=0))
     mean, square = (kinds @ fits.moments).T
     by_filling = np.array([~is_filled, is_filled]) * kinds
@@ -116,10 +116,14 @@ def fit_edges(classes: list[Observed], has_focus: Bools) -> tuple[Edges, Floats,
 
 
 def share_range(mean: Floats, variance: Floats, records: float) -> Floats:
-    """(classes, 3): low, estimate and high, for so many records. Their count varies by chance too."""
+    """(classes, 3): low, estimate and high, for so many records. Their count varies by chance too.
+
+    A wide posterior owes its spread to a long tail of tiny shares, so its range is drawn in and moved up.
+    """
     share = sigmoid(mean)
     spread = np.sqrt(variance + 1 / (1 + records * share * (1 - share)))
-    return sigmoid(mean[:, None] + _RANGE * spread[:, None] * (-1, 0, 1))
+    half = (_RANGE * spread / (1 + _TAIL * spread))[:, None]
+    return sigmoid(mean[:, None] + _SKEW * half**2 + half * (-1, 0, 1))
 
 
 def _posterior(seen: Observed, has_focus: bool) -> _Posterior:
@@ -153,9 +157,8 @@ def _posterior(seen: Observed, has_focus: bool) -> _Posterior:
             + total(log_misses, count(no * gate))
             - sought_no * np.log1p(-share)
         )
-        lift = (of_yes + rivalry - yes.sum() * np.log(reach)) / (yes.sum() + 1e-9)
         whole = seen.records @ gate / records if kind.is_filled else 1.0
-        log_prior = _log_prior(kind, reach / (whole + 1e-9), crowding, lift, has_focus)
+        log_prior = _log_prior(kind, reach / (whole + 1e-9), crowding, has_focus)
         log_weights = log_prior + _CLARITY * clarity[..., None, None] + log_likelihood
         weights = softmax(log_weights.ravel()).reshape(share.shape)
         left = total(curves, count(unlabelled * gate))[..., None] * _CEILINGS
@@ -192,14 +195,14 @@ def _curves(counts: Floats) -> tuple[Floats, Floats, Floats]:
     return sigmoid((slopes[..., None] * distances[:, :, None]).astype(np.float32)), clarity, crowding
 
 
-def _log_prior(kind: FolderKind, share: Floats, crowding: Floats, lift: Floats, has_focus: bool) -> Floats:
+def _log_prior(kind: FolderKind, share: Floats, crowding: Floats, has_focus: bool) -> Floats:
     scores = np.array(kind.scores[: len(share)]) * (has_focus | (np.arange(len(share)) < WITHOUT_FOCUS))
     log_prior = (
         np.log(scores + 1e-300)[:, None, None, None]
         - 0.5 * ((_logit(share) - kind.share[0]) / kind.share[1]) ** 2
         - 0.5 * (_SLOPES[:, None] / _SLOPE_SPREAD) ** 2
     )
-    high = sigmoid(_CEILING[0] + _CEILING[1] * crowding[..., None, None] + _CEILING[2] * lift)
+    high = sigmoid(_CEILING[0] + _CEILING[1] * crowding[..., None, None])
     high = np.maximum(high, kind.is_filled).clip(0.02, 0.995)
     ceilings = np.concatenate([(1 - high) ** 2, 2 * high * (1 - high), high**2], axis=3)
     normalised: Floats = log_prior - log_sum_exp(log_prior.ravel()) + np.log(ceilings)
