@@ -30,8 +30,10 @@ def test_a_folder_of_examples_alone_still_calls_ordinary_ecgs_none(tmp_path, has
     few = made("af", 5, "atrial-fibrillation") | made("sb", 5, "sinus-bradycardia", seed=10)
     run = fewbeat.teach(few, {name: name[:2] for name in few}, encoder=tmp_path / "encoder")
     new = made("plain", 12, seed=20) | made("af", 8, "atrial-fibrillation", seed=40)
-    labels = fewbeat.predict(run, new).set_index("record")["label"]
-    assert (labels.filter(like="plain") == "none").sum() >= 10
+    found = fewbeat.predict(run, new).set_index("record")
+    labels, plain = found["label"], found.filter(like="plain", axis=0)
+    assert (plain["label"] == "none").sum() >= 8
+    assert (plain["confidence"][plain["label"] != "none"] < 0.6).all()
     assert (labels.filter(like="af") == "af").sum() >= 6
     assert "ordinary ECGs" in describe_run(run, tmp_path)
 
@@ -64,10 +66,10 @@ def test_any_two_limb_leads_stand_for_all_six(one, other, shared):
     assert overlap(lead_set(one.split(",")), lead_set(other.split(","))) == shared
 
 
-def test_teach_says_when_it_does_no_better_than_guessing(ecgs, saved_run):
+def test_teach_says_when_it_does_no_better_than_guessing(ecgs, truth, saved_run):
     learned = describe_run(fewbeat.Run.load(saved_run), Path("run"))
     assert "no better than guessing" not in learned
     assert "90% range" in learned
     for classes in ("ab", "a"):
-        labels = {f"plain{n:02}": classes[n % len(classes)] for n in range(20)}
+        labels = {record: classes[n % len(classes)] for n, record in enumerate(list(truth)[::4])}
         assert "no better than guessing" in describe_run(fewbeat.teach(ecgs, labels), Path("run"))

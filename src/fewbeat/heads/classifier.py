@@ -17,9 +17,10 @@ from fewbeat.heads.search import Labelled, Search, fit_search
 NO_CLASS = -1
 FEWEST_IN_FOLDER = 30  # fewer unlabelled records say too little about what else there is
 _TRUSTING = 3.0  # the coverage where nothing shows that there are other records
-_LOWEST_THRESHOLD, _HIGHEST_THRESHOLD = 0.23, 0.55  # below the first, finds would mostly be false
+_LOWEST_THRESHOLD, _HIGHEST_THRESHOLD = 0.23, 0.5  # below the first, finds would mostly be false
 _CAUTION = 1.3  # averaged probabilities promise a lower F1 than they reach
-_OWN_WEIGHT = 0.3  # of a small folder's records together, against the background
+_OWN_WEIGHT = 0.2  # of a small folder's records together, against the background
+_NEGLIGIBLE = -2.0  # log-odds so low that it is not worth asking whether the record is far from all examples
 _BLOCK = 4096
 
 
@@ -45,8 +46,10 @@ class Classifier:
         assert odds is not None
         log_odds = by_blocks(odds, embeddings, _BLOCK)
         if self.novelty is not None:
-            excess = log_sum_exp(log_odds) + self.coverage - self.novelty.log_odds(embeddings)
-            log_odds -= excess.clip(min=0)[:, None]
+            any_class = log_sum_exp(log_odds) + self.coverage
+            rows = np.flatnonzero(any_class > (_NEGLIGIBLE if self.search else -np.inf))
+            excess = any_class[rows] - self.novelty.log_odds(embeddings[rows])
+            log_odds[rows] -= excess.clip(min=0)[:, None]
         return log_odds
 
     def probabilities(self, log_odds: Floats) -> Floats:
@@ -87,6 +90,7 @@ def fit_classifier(
     known: Bools | None = None,
     focus: Bools | None = None,
     folder_size: int | None = None,
+    population: Floats | None = None,
     background: Callable[[], Floats] | None = None,
 ) -> Classifier:
     """`members` is (examples, classes), `groups` names their patients, and `folder` is unlabelled.
@@ -95,6 +99,7 @@ def fit_classifier(
     known: (examples, classes), False where an example says nothing of a class.
     focus: (classes, extra), which of the last columns, beyond the embedding, each class attends to.
     folder_size: how many unlabelled records there are, if `folder` is a sample of them.
+    population: a sample of the embeddings, labelled or not, that stays the same from fit to fit, for speed.
     background: gives embeddings of ordinary ECGs, which stand in for a folder that is too small.
     """
     known = np.ones_like(members) if known is None else known
@@ -109,7 +114,7 @@ def fit_classifier(
     is_none = ~has_class & known.all(axis=1)
     if is_open and len(folder) >= FEWEST_IN_FOLDER:
         records = np.repeat([1, (folder_size or len(folder)) / len(folder)], [len(examples), len(folder)])
-        head, found = _against_folder(labelled, folder, focus, records)
+        head, found = _against_folder(labelled, folder, focus, records, population)
     elif is_open and background is not None and is_none.sum() < FEWEST_IN_FOLDER:
         ordinary = np.pad(background(), ((0, 0), (0, focus.shape[1])), constant_values=np.nan)
         own = len(examples) + len(folder)
@@ -150,10 +155,10 @@ def _against_none(labelled: Labelled, extra: int) -> Classifier:
 
 
 def _against_folder(
-    labelled: Labelled, folder: Floats, focus: Bools, records: Floats
+    labelled: Labelled, folder: Floats, focus: Bools, records: Floats, population: Floats | None = None
 ) -> tuple[Classifier, Floats]:
     """The head, and some records of the folder that more likely have a class than not."""
-    fit = fit_search(labelled, folder, focus, records)
+    fit = fit_search(labelled, folder, focus, records, population)
     head = Classifier(
         search=fit.search,
         threshold=np.array([_best_threshold(own) for own in fit.probabilities.T]),

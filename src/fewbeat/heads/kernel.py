@@ -33,8 +33,8 @@ class Basis:
 
     def parts(self, points: Floats) -> tuple[Floats, Floats]:
         """The Cauchy kernel, whose long tail still ranks far records, and the linear part."""
-        placed = self._placed(points)
-        likeness = 1 / (1 + squared_distances(placed, self._placed_landmarks))
+        placed = self.placed(points)
+        likeness = 1 / (1 + squared_distances(placed, self.placed_landmarks))
         placed *= _LINEAR**0.5
         return likeness, placed
 
@@ -42,15 +42,15 @@ class Basis:
         likeness, linear = self.parts(points)
         return np.hstack([likeness, linear, np.ones((len(points), 1), linear.dtype)])
 
-    def _placed(self, points: Floats) -> Floats:
+    def placed(self, points: Floats) -> Floats:
         precision = np.result_type(points, np.float32)
         placed: Floats = np.subtract(points, self.centre.astype(precision))
         placed *= self.scale.astype(precision)
         return placed
 
     @cached_property
-    def _placed_landmarks(self) -> Floats:
-        return self._placed(self.landmarks)
+    def placed_landmarks(self) -> Floats:
+        return self.placed(self.landmarks)
 
 
 @dataclass(frozen=True)
@@ -68,10 +68,18 @@ class KernelMap:
         return KernelMap(self.basis, np.vstack([self.weights[:-1], self.weights[-1] + amount]))
 
     def _of_block(self, block: Floats) -> Floats:
-        likeness, linear = self.basis.parts(block)
-        own, rest = np.split(self.weights[:-1], [likeness.shape[1]])
-        values: Floats = likeness @ own + linear @ rest.astype(linear.dtype) + self.weights[-1]
+        """The same as `basis(block) @ weights`, in a single product with the embeddings."""
+        placed, landmarks = self.basis.placed(block), self.basis.placed_landmarks
+        products, count = placed @ self._directions.astype(placed.dtype), len(landmarks)
+        own, theirs = (np.einsum("ij,ij->i", each, each) for each in (placed, landmarks))
+        likeness = 1 / (1 + np.maximum(own[:, None] + theirs - 2 * products[:, :count], 0))
+        values: Floats = likeness @ self.weights[:count] + products[:, count:] + self.weights[-1]
         return values
+
+    @cached_property
+    def _directions(self) -> Floats:
+        landmarks = self.basis.placed_landmarks
+        return np.c_[landmarks.T, _LINEAR**0.5 * self.weights[len(landmarks) : -1]]
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,15 @@ After Ahdesmäki and Strimmer (2010). The folder's covariance discounts whatever
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from fewbeat.core.arrays import Bools, Floats, Ints
 from fewbeat.heads.kernel import by_blocks, evenly
 
-_MOST_IN_REFERENCE = 2000
+MOST_IN_POPULATION = 2000
 _SHRINKAGE, _SHRINKAGE_WHEN_FEW = 1.5, 2.0  # the second for each feature per record
 _POOLED = 4  # examples' worth of belief that a feature varies in a class as it does in the folder
 _HALF_WEIGHT_T = 27.0  # divided by the root of the count of examples
@@ -35,23 +37,20 @@ class Discriminant:
 
 
 def fit_ranking(
-    examples: Floats, members: Bools, groups: Ints, folder: Floats
+    examples: Floats, members: Bools, groups: Ints, folder: Floats, population: Floats | None = None
 ) -> tuple[Discriminant, Floats]:
-    """The score, and what it would be for each example if the example's patient were left out."""
-    from scipy.linalg import cho_factor, cho_solve
+    """The score, and what it would be for each example if the example's patient were left out.
 
-    chosen = evenly(len(examples) + len(folder), _MOST_IN_REFERENCE) - len(examples)
-    reference = np.concatenate([examples[chosen[chosen < 0]], folder[chosen[chosen >= 0]]])
-    centre = reference.mean(axis=0)
-    reference = _above_and_below(reference - centre)
-    reference -= (mean := reference.mean(axis=0))
-    covariance = reference.T @ reference / len(reference)
-    spread = np.sqrt(covariance.diagonal())
-    scale = 1 / (spread + 0.02 * spread.mean() + 1e-9)
-    covariance *= np.outer(scale, scale)
-    shrinkage = _SHRINKAGE + _SHRINKAGE_WHEN_FEW * len(mean) / len(reference)
-    covariance[np.diag_indices_from(covariance)] += shrinkage
-    factor = cho_factor(covariance.T, overwrite_a=True, check_finite=False)
+    `population` is a sample of the examples and the folder together. Giving the same one again saves most of the work.
+    """
+    from scipy.linalg import cho_solve
+
+    if population is None:
+        chosen = evenly(len(examples) + len(folder), MOST_IN_POPULATION) - len(examples)
+        population = np.concatenate([examples[chosen[chosen < 0]], folder[chosen[chosen >= 0]]])
+    centre, mean, scale, shrinkage, factor = _spread_of(
+        population.tobytes(), population.dtype, population.shape
+    )
     features = (_above_and_below(examples - centre) - mean) * scale
     fold, kept = leave_folds_out(members, groups)
     contrasts = _contrasts(
@@ -81,6 +80,26 @@ def leave_folds_out(members: Bools, groups: Ints) -> tuple[Ints, Bools]:
 def count_patients(members: Bools, groups: Ints) -> Ints:
     """For each class. With one, leaving a patient out leaves it no example."""
     return np.array([len(np.unique(groups[own])) for own in members.T])
+
+
+@lru_cache(maxsize=3)
+def _spread_of(
+    rows: bytes, dtype: np.dtype, shape: tuple[int, ...]
+) -> tuple[Floats, Floats, Floats, float, Any]:
+    """A population's centre; its features' means and scales; and their shrunken correlations, factored."""
+    from scipy.linalg import cho_factor
+
+    population = np.frombuffer(rows, dtype).reshape(shape)
+    centre = population.mean(axis=0)
+    features = _above_and_below(population - centre)
+    features -= (mean := features.mean(axis=0))
+    covariance = features.T @ features / len(features)
+    spread = np.sqrt(covariance.diagonal())
+    scale = 1 / (spread + 0.02 * spread.mean() + 1e-9)
+    covariance *= np.outer(scale, scale)
+    shrinkage = _SHRINKAGE + _SHRINKAGE_WHEN_FEW * len(mean) / len(features)
+    covariance[np.diag_indices_from(covariance)] += shrinkage
+    return centre, mean, scale, shrinkage, cho_factor(covariance.T, overwrite_a=True, check_finite=False)
 
 
 def _above_and_below(centred: Floats) -> Floats:

@@ -11,7 +11,7 @@ from fewbeat.report.examples import Judged, judge_examples
 from fewbeat.run.run import Run
 
 _MOST_LISTED = 8
-_BEYOND_CHANCE = 1.64  # standard errors
+_BEYOND_CHANCE = 2.0  # standard errors
 _WIDE = 2.0  # the high end of a range over its low end
 _REMEDY = (
     "Do not rely on these predictions. Check the labels, add examples, or say where to look with --focus."
@@ -50,7 +50,7 @@ def _cross_validation(judged: Judged) -> Iterator[str]:
         return
     yield f"Cross-validation: with its patient left out, {result}."
     if not is_better:
-        yield f"Warning: that is no better than guessing. {_REMEDY}"
+        yield f"Warning: that is no better than guessing, within luck. {_REMEDY}"
     elif found:
         right, tested = np.diagonal(found.confusion), found.confusion.sum(axis=1)
         lost = [

@@ -22,6 +22,7 @@ from fewbeat.encoder.saved import SavedEncoder
 from fewbeat.heads.beat_head import BeatHead
 from fewbeat.heads.classifier import NO_CLASS, Classifier, fit_classifier
 from fewbeat.heads.kernel import evenly
+from fewbeat.heads.ranking import MOST_IN_POPULATION
 from fewbeat.heads.regressor import Regressor, fit_regressor
 from fewbeat.heads.released import from_version_2
 from fewbeat.heads.storage import from_tensors, to_tensors
@@ -34,7 +35,7 @@ Task = Literal["classes", "number"]
 _MODEL_FILE, _HEAD_FILE, _ENCODER_FOLDER = "model.json", "head.safetensors", "encoder"
 _BEATS_FOLDER = "beats"
 _ROWS_AT_ONCE = 4096  # scoring copies its rows
-_MOST_UNLABELLED = 5000
+_MOST_UNLABELLED = 4000
 _FEWEST_NUMBERS = 5
 _SMALLEST_CODE = 10_000  # whole numbers this large are codes, such as SNOMED's
 
@@ -173,7 +174,7 @@ def fit_model(
             "Some records are labelled none, but --closed says that every record has a class. "
             "Leave out --closed, or give those records a class."
         )
-    pieces = _unlabelled(folder, examples)
+    pieces, usable = _unlabelled(folder, examples), np.flatnonzero(folder.usable)
     head = fit_classifier(
         examples.embeddings,
         examples.members,
@@ -184,6 +185,7 @@ def fit_model(
         known=examples.known,
         focus=focus and focus.mask(examples.classes),
         folder_size=len(pieces),
+        population=folder.embeddings[usable[evenly(len(usable), MOST_IN_POPULATION)]],
         background=lambda: background(encoder, max(leads, key=len, default=INDEPENDENT_LEADS)),
     )
     return Model(encoder, head, examples.classes, lead_sets=leads, focus=focus)

@@ -8,13 +8,14 @@ import numpy as np
 from fewbeat.core.arrays import Bools, Floats, Ints
 from fewbeat.heads.calibration import among_rivals
 from fewbeat.heads.closed import fit_logits
-from fewbeat.heads.kernel import KernelMap
+from fewbeat.heads.kernel import KernelMap, evenly
 from fewbeat.heads.ranking import count_patients
 from fewbeat.heads.search.edges import Edges, Observed, fit_edges, share_range
 from fewbeat.heads.search.scores import WITHOUT_FOCUS, Scorer, fit_scorer
 
 _TIE_BREAK = 0.05  # log-odds for each unit of the ranking score, which orders records where curves are flat
 _SEEDS, _HIGH, _YES_PER_NO = 5, 0.05, 4
+_MOST_EACH = 400  # examples of a class from which the rivalry is learned
 _FEWEST_NONES = 3  # from so many, examples of none are a rival of every class
 _NARROW, _LITTLE = 1.4, 0.01  # high over low; and the share of the variance that the best answer would remove
 
@@ -64,10 +65,12 @@ class SearchFit(NamedTuple):
     focus_weight: Floats
 
 
-def fit_search(labelled: Labelled, folder: Floats, focus: Bools, records: Floats) -> SearchFit:
+def fit_search(
+    labelled: Labelled, folder: Floats, focus: Bools, records: Floats, population: Floats | None
+) -> SearchFit:
     """`records` says how many records each example, and then each row of the folder, stands for."""
     examples, members, groups, asked, known = labelled
-    scorer, held_out, of_folder = fit_scorer(examples, members, groups, folder, focus)
+    scorer, held_out, of_folder = fit_scorer(examples, members, groups, folder, focus, population)
     scores, count = scorer.mixed(np.concatenate([held_out, of_folder])), len(examples)
     among, rivals, leaning = _fit_rivalry(labelled, folder, focus.shape[1])
     # One patient's records are one observation, and a class's only patient cannot be held out.
@@ -96,11 +99,14 @@ def _fit_rivalry(labelled: Labelled, folder: Floats, extra: int) -> tuple[Kernel
     if is_none.sum() >= _FEWEST_NONES:
         members = np.c_[members, is_none]
     rivals = (~(members.T @ members.astype(float) > 0) | np.eye(members.shape[1], dtype=bool))[:, :count]
-    leaning, used = np.ones((len(examples) + len(folder), count)), np.flatnonzero(members.any(axis=1))
+    leaning = np.ones((len(examples) + len(folder), count))
     if members.shape[1] == 1:
         return None, rivals, leaning
+    used = np.unique(
+        np.concatenate([np.flatnonzero(own)[evenly(own.sum(), _MOST_EACH)] for own in members.T])
+    )
     among, held_out = fit_logits(examples[used], members[used], groups[used], folder[:0], extra)
-    unused = np.flatnonzero(~members.any(axis=1))
+    unused = np.setdiff1d(np.arange(len(examples)), used)
     leaning[used] = among_rivals(held_out, rivals)
     leaning[unused] = among_rivals(among(examples[unused]), rivals)
     leaning[len(examples) :] = among_rivals(among(folder), rivals)

@@ -34,8 +34,9 @@ _CLARITY = 7.5  # a prior for edges that split the folder cleanly: this power of
 _SLOPE = (-0.1, 1.45)  # the log of the likeliest slope, as a line in log d'
 _CEILING = (1.2, -2.9)  # the log-odds of a high ceiling, as a line in the log of crowding
 _TRUST, _JOINT_TRUST = 0.45, 0.5  # powers of the examples' likelihood, and of a class's word on the kind
+_DISSENT = 0.1  # the prior that a class is not of the kind that the others vote for
 _STRAY = 0.03  # the share of labels that say nothing
-_RANGE, _TAIL, _SKEW = 1.9, 0.6, 0.2  # see share_range
+_RANGE, _TAIL, _SKEW = 1.9, 0.55, 0.25  # see share_range
 
 _BINS, _EDGE_EVERY = 96, 3
 _SLOPES, _SLOPE_SPREAD = np.array([-0.6, 0.0, 0.6, 1.2]), 0.35  # in logs
@@ -104,14 +105,16 @@ def fit_edges(classes: list[Observed], has_focus: Bools) -> tuple[Edges, Floats,
     each = (_posterior(own, focused) for own, focused in zip(classes, has_focus, strict=True))
     fits = _Posterior(*map(np.array, zip(*each, strict=True)))
     is_filled = np.array([kind.is_filled for kind in FOLDER_KINDS])
-    # The more classes are taught, the likelier that they are all there is.
-    priors = np.array([kind.prior for kind in FOLDER_KINDS]) * np.where(is_filled, len(classes) - 0.6, 1)
-    kinds = softmax(np.log(priors + 1e-300) + _JOINT_TRUST * fits.log_evidence.sum(axis=0))
-    mean, square = (kinds @ fits.moments).T
-    by_filling = np.array([~is_filled, is_filled]) * kinds
-    heights, products = (np.einsum("fk,cksb->cfsb", by_filling, own) for own in (fits.heights, fits.products))
+    kinds = _vote(fits.log_evidence, is_filled)
+    mean, square = np.einsum("ck,ckm->mc", kinds, fits.moments)
+    by_filling = kinds[:, None] * np.array([~is_filled, is_filled])
+    heights, products = (
+        np.einsum("cfk,cksb->cfsb", by_filling, own) for own in (fits.heights, fits.products)
+    )
     covariances = products - mean[:, None, None, None] * heights
-    edges = Edges(fits.lowest, fits.step, heights, covariances, kinds @ fits.score_weights)
+    edges = Edges(
+        fits.lowest, fits.step, heights, covariances, np.einsum("ck,cks->cs", kinds, fits.score_weights)
+    )
     return edges, mean, (square - mean**2).clip(min=0)
 
 
@@ -124,6 +127,14 @@ def share_range(mean: Floats, variance: Floats, records: float) -> Floats:
     spread = np.sqrt(variance + 1 / (1 + records * share * (1 - share)))
     half = (_RANGE * spread / (1 + _TAIL * spread))[:, None]
     return sigmoid(mean[:, None] + _SKEW * half**2 + half * (-1, 0, 1))
+
+
+def _vote(log_evidence: Floats, is_filled: Bools) -> Floats:
+    """(classes, kinds) probabilities. The more classes are taught, the likelier that they fill the folder."""
+    priors = np.array([kind.prior for kind in FOLDER_KINDS]) * np.where(is_filled, len(log_evidence) - 0.6, 1)
+    votes = _JOINT_TRUST * log_evidence
+    others = softmax(np.log(priors) + votes.sum(axis=0) - votes)
+    return softmax(np.log((1 - _DISSENT) * others + _DISSENT * priors / priors.sum()) + votes)
 
 
 def _posterior(seen: Observed, has_focus: bool) -> _Posterior:

@@ -74,7 +74,7 @@ class Scorer:
 
 
 def fit_scorer(
-    examples: Floats, members: Bools, groups: Ints, folder: Floats, focus: Bools
+    examples: Floats, members: Bools, groups: Ints, folder: Floats, focus: Bools, population: Floats | None
 ) -> tuple[Scorer, Floats, Floats]:
     """The scorer, the parts of the examples' scores with each patient left out, and the folder's parts.
 
@@ -82,7 +82,7 @@ def fit_scorer(
     """
     width = examples.shape[1] - focus.shape[1]
     own, some = examples[:, :width], folder[evenly(len(folder), _MOST_CLUSTERED)]
-    ranking, held_ranking = fit_ranking(own, members, groups, folder[:, :width])
+    ranking, held_ranking = fit_ranking(own, members, groups, folder[:, :width], population)
     centred, rest = own - ranking.centre, some[:, :width] - ranking.centre
     shares = (members / members.sum(axis=0)).T.astype(centred.dtype)
     like = unit(shares @ unit(centred))
