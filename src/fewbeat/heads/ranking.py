@@ -41,7 +41,7 @@ def fit_ranking(
 ) -> tuple[Discriminant, Floats]:
     """The score, and what it would be for each example if the example's patient were left out.
 
-    `population` is a sample of the examples and the folder together. Giving the same one again saves most of the work.
+    `population` samples the examples and the folder together. Giving the same one again saves time.
     """
     from scipy.linalg import cho_solve
 
