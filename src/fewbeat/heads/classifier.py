@@ -19,6 +19,7 @@ FEWEST_IN_FOLDER = 30  # fewer unlabelled records say too little about what else
 _TRUSTING = 3.0  # the coverage where nothing shows that there are other records
 _LOWEST_THRESHOLD, _HIGHEST_THRESHOLD = 0.23, 0.5  # below the first, finds would mostly be false
 _CAUTION = 1.3  # averaged probabilities promise a lower F1 than they reach
+_MOST = (0.65, 0.4, 0.04)  # of a folder: this share, plus this over the count of classes, give or take this
 _OWN_WEIGHT = 0.2  # of a small folder's records together, against the background
 _NEGLIGIBLE = -2.0  # log-odds so low that it is not worth asking whether the record is far from all examples
 _BLOCK = 4096
@@ -31,7 +32,7 @@ class Classifier:
     among: KernelMap | None = None
     search: Search | None = None
     released: ReleasedOdds | None = None
-    coverage: float = 0.0  # without `search`: added to the log-odds of any class at all
+    coverage: float = 0.0  # added to the log-odds of any class at all
     threshold: Floats | float = 0.5  # for each class: its probability against none from which it is given
     novelty: Novelty | None = None
     closed: bool = False
@@ -59,7 +60,7 @@ class Classifier:
                 np.c_[log_odds, np.full(len(log_odds), -np.inf if self.closed else -self.coverage)]
             )
         own = sigmoid(log_odds)
-        whole = np.c_[own, (1 - own.sum(axis=1)).clip(min=1e-12)]
+        whole = np.c_[own, (1 - own.sum(axis=1)).clip(min=1e-12) * np.exp(-self.coverage)]
         shares: Floats = whole / whole.sum(axis=1, keepdims=True)
         return shares
 
@@ -69,7 +70,7 @@ class Classifier:
         own, none = shares[rows, best], shares[:, -1]
         is_none = own <= (own + none) * np.broadcast_to(self.threshold, log_odds.shape[1])[best]
         if self.search and not self.closed:  # a record that has two classes is rightly given either
-            own = sigmoid(log_odds[rows, best])
+            own = np.maximum(own, sigmoid(log_odds[rows, best]))
         return np.where(is_none, NO_CLASS, best), np.where(is_none, none, own)
 
     def edge_information(self, embeddings: Floats) -> Floats:
@@ -161,6 +162,7 @@ def _against_folder(
     fit = fit_search(labelled, folder, focus, records, population)
     head = Classifier(
         search=fit.search,
+        coverage=_coverage(fit.probabilities),
         threshold=np.array([_best_threshold(own) for own in fit.probabilities.T]),
         focus_weight=fit.focus_weight,
         prevalence=fit.prevalence,
@@ -168,6 +170,13 @@ def _against_folder(
     )
     found = np.flatnonzero(fit.probabilities.sum(axis=1) > 0.5)
     return head, folder[found[evenly(len(found), 500)]]
+
+
+def _coverage(probabilities: Floats) -> float:
+    """If several classes account for most of the folder, the rest is more likely their fringe than none."""
+    needed = _MOST[0] + _MOST[1] / probabilities.shape[1]
+    beyond = (probabilities.sum(axis=1).clip(max=1).mean() - needed) / _MOST[2]
+    return float(min(_TRUSTING, np.logaddexp(0, beyond)))
 
 
 def _best_threshold(probabilities: Floats) -> float:
