@@ -17,7 +17,7 @@ from fewbeat.run.examples import Examples, beats_in
 from fewbeat.run.model import Model
 
 BRIEF_S = 5.0  # a shorter stretch would be mostly diluted in a window
-_SHORTEST_RUN = 3  # beats, unless an example has two
+_SHORTEST_RUN = 3  # beats, unless most examples have two
 _MOST_BACKGROUND = 300_000
 
 
@@ -40,9 +40,7 @@ def fewest_beats(labels: Sequence[Label], folder: EmbeddedFolder) -> dict[str, i
         if label.label in counts and (row := folder.row_of.get(label.record)) is not None:
             counts[label.label].append(len(beats_in(folder, row, label.start_s, label.end_s)))
     return {
-        name: 1 if median_low(own) == 1 else min(_SHORTEST_RUN, *(count for count in own if count > 1))
-        for name, own in counts.items()
-        if own and median_low(own)
+        name: min(_SHORTEST_RUN, median_low(own)) for name, own in counts.items() if own and median_low(own)
     }
 
 
@@ -63,13 +61,17 @@ def fit_beat_model(
     encoder: SavedEncoder, examples: Examples, folder: EmbeddedFolder, min_beats: dict[str, int], closed: bool
 ) -> Model:
     """A beat may be of a kind and in a run, so an example of one says nothing of the other."""
-    from fewbeat.waves.features import emphasis
+    from fewbeat.waves.features import emphasis, strays
 
     members, is_run = examples.members, np.array([min_beats[name] > 1 for name in examples.classes])
     known = (members @ (is_run[:, None] == is_run)) | ~members.any(axis=1, keepdims=True)
     known &= examples.known
+    for column in np.flatnonzero(is_run):
+        rows = np.flatnonzero(members[:, column])
+        rows = rows[strays(examples.embeddings[rows])]
+        members[rows, column] = known[rows, column] = False
     is_shared = np.array([len(set(examples.groups[own])) > 1 for own in members.T])
-    groups = np.where(is_shared, examples.groups[:, None], _stretches(examples)[:, None])
+    groups = np.where(is_shared & ~is_run, examples.groups[:, None], _stretches(examples)[:, None])
     weights = np.array(list(map(emphasis, is_run.tolist(), is_shared.tolist())))
     unlabelled = _unlabelled(folder, examples)
     head = fit_beat_head(examples.embeddings, members, known, groups, unlabelled, weights, closed)

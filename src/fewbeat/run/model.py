@@ -52,6 +52,7 @@ class Model:
     lead_sets: Sequence[LeadSet] = ()  # of its examples
     event_costs: Sequence[float] = ()  # see clips.py. Without them, a clip is judged by its mean alone
     focus: Focus | None = None  # its columns follow the embedding in whatever is scored
+    episode_margins: Sequence[float] = ()  # taken off each window's evidence for an episode
 
     @property
     def task(self) -> Task | Literal["none"]:
@@ -114,6 +115,7 @@ class Model:
             "classes": self.classes,
             "use_leads": self.use_leads,
             "lead_sets": self.lead_sets,
+            "episode_margins": self.episode_margins,
             "event_costs": self.event_costs,
             "focus": self.focus and asdict(self.focus),
             "min_beats": self.min_beats,
@@ -145,10 +147,19 @@ class Model:
             )
             beats = cls.load(folder / _BEATS_FOLDER, encoder) if card.get("has_beats") else None
             leads = [tuple(own) for own in card.get("lead_sets", [])]
-            costs = card.get("event_costs", ())
+            costs, margins = card.get("event_costs", ()), card.get("episode_margins", ())
             focus = Focus(**card["focus"]) if card.get("focus") else None
             return cls(
-                encoder, head, card["classes"], card["use_leads"], min_beats, beats, leads, costs, focus
+                encoder,
+                head,
+                card["classes"],
+                card["use_leads"],
+                min_beats,
+                beats,
+                leads,
+                costs,
+                focus,
+                margins,
             )
         except (SafetensorError, OSError, KeyError, TypeError) as error:
             raise FewbeatError(

@@ -110,7 +110,10 @@ def _tracks(
     """For each class of a long recording: where it is, and the log-odds that it is anywhere."""
     tracks, strongest = [], []
     is_run = np.array([model.min_beats.get(name, 1) > 1 for name in model.classes])
-    evidence = _beat_evidence(scores, is_run, model.closed) if folder.of_beats else model.evidence(scores)
+    if folder.of_beats:
+        evidence = _beat_evidence(scores, is_run, model.closed)
+    else:
+        evidence = model.evidence(scores) - (model.episode_margins or 0)
     for name, own, scale in zip(model.classes, evidence.T, is_run, strict=True):
         rivals = {NONE, *np.array(model.classes)[is_run == scale].tolist()} - {name}
         # A class given to a whole recording says that it is there, but not where.

@@ -32,6 +32,7 @@ from fewbeat.run.model import Model, Task, fit_model
 from fewbeat.run.origin import Origin
 from fewbeat.run.patients import Metadata, named_patients, patient_groups
 from fewbeat.run.predictions import Predictions, predict_folder
+from fewbeat.run.segments import with_episode_margins
 from fewbeat.run.tables import Findings
 
 if TYPE_CHECKING:
@@ -95,9 +96,8 @@ class Run:
             else:
                 scaled, pieces = focus.fit(pieces, options) if focus else (None, pieces)
                 lesson = scaled.joined(lesson, pieces, options) if scaled else lesson
-                model = with_event_costs(
-                    fit_model(encoder, lesson, pieces, closed, task, scaled), pieces, examples
-                )
+                model = fit_model(encoder, lesson, pieces, closed, task, scaled)
+                model = with_episode_margins(with_event_costs(model, pieces, examples), lesson)
             model = replace(model, use_leads=options.use_leads)
             run = cls(pieces, options, list(labels), metadata, patients, examples, model)
             return replace(run, rejections=list(rejections))

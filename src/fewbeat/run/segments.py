@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +11,13 @@ from fewbeat.core.arrays import Bools, Floats
 from fewbeat.encoder.folder import EmbeddedFolder
 from fewbeat.heads.calibration import sigmoid
 from fewbeat.io.labels import Label
-from fewbeat.run.examples import beats_in
+from fewbeat.run.examples import Examples, beats_in
+from fewbeat.run.model import Model
 from fewbeat.signal.peaks import around, runs
 
 _MOST_EVIDENCE = 4.0  # of one window: neighbours share their errors, and an artefact can score anything
 _COST_PER_LOG_WINDOW = 1.0
+_MARGIN = 0.25
 _LONGEST_CYCLE_S = 3.0  # a run does not go on across a longer one
 _RUN_MARGIN_S = 0.4
 
@@ -122,6 +125,15 @@ def beat_track(
 def episode_cost(windows: int) -> float:
     """The evidence, in log-odds, that an episode must gather: the more windows, the more chances to err."""
     return _COST_PER_LOG_WINDOW * math.log(windows)
+
+
+def with_episode_margins(model: Model, examples: Examples) -> Model:
+    """Neighbours share their errors, so windows that fall far short of the examples must not add up."""
+    if not model.classes:
+        return model
+    evidence = model.evidence(model.scores(examples.embeddings)).clip(0, _MOST_EVIDENCE)
+    typical = (np.median(column[own]) for column, own in zip(evidence.T, examples.members.T, strict=True))
+    return replace(model, episode_margins=[_MARGIN * float(each) for each in typical])
 
 
 def find_stretches(log_odds: Floats) -> list[tuple[int, int]]:

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from fewbeat.core.arrays import Floats
+from fewbeat.core.arrays import Bools, Floats
 from fewbeat.core.recording import Recording
 from fewbeat.signal.peaks import around
 from fewbeat.waves.beats import CLASSIFIER, class_probabilities, in_context
@@ -22,14 +22,15 @@ _HEIGHTS = len(_EDGES) - 1
 # For each group of columns: how many it has, and how much they count in a kind of beat of one patient,
 # in a kind that several patients share, and in a run.
 _GROUPS = {
-    "shape": (2 * _HEIGHTS, 1.0, 0.2, 0.3),
-    "unlikeness": (2, 1.5, 0.7, 0.5),
-    "timing": (7, 1.0, 0.6, 0.5),
-    "class": (4, 0.4, 1.2, 0.5),
+    "shape": (2 * _HEIGHTS, 1.0, 0.2, 0.2),
+    "unlikeness": (2, 1.5, 0.7, 0.3),
+    "timing": (7, 1.0, 0.6, 0.6),
+    "class": (4, 0.4, 1.2, 1.0),
     "ectopic neighbours": (4, 0.0, 0.0, 1.0),
 }
 WIDTH = sum(count for count, *_ in _GROUPS.values())
 _CLASS = slice(WIDTH - 8, WIDTH - 4)  # S, V, F and Q
+_MOST_STRAYS = 0.3  # more than this share belong to the pattern, as in bigeminy
 _P_GAIN = 3.0
 _WIDEST_REACH_S = 0.5
 _MOST_COMPARED, _BLOCK = 2000, 4096
@@ -39,6 +40,14 @@ def emphasis(is_run: bool, is_shared: bool) -> Floats:
     """For each column. Shapes differ between patients and along a run, where classes and timing agree."""
     counts, *weights = zip(*_GROUPS.values(), strict=True)
     return np.repeat(weights[2 if is_run else is_shared], counts)
+
+
+def strays(features: Floats) -> Bools:
+    """The beats of some runs whose AAMI class is not that of most, as at the edge of a stretch."""
+    ectopic = features[:, _CLASS]
+    classes = np.c_[1 - ectopic.sum(axis=1), ectopic].argmax(axis=1)
+    is_stray: Bools = classes != np.bincount(classes).argmax()
+    return is_stray & (is_stray.mean() <= _MOST_STRAYS)
 
 
 def beat_features(recording: Recording) -> tuple[Floats, Floats]:

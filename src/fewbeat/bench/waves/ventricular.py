@@ -72,21 +72,16 @@ def alarms(malignant: Sequence[str], holters: Sequence[str]) -> Iterator[Result]
     A true one comes up to 6 s into a tachycardia of 2 s or more, and each minute that this lasts.
     A false one comes in a Holter without such runs, during 10 s of electrode motion at 0 dB in both leads.
     """
-    true = [
-        _Alarms(
-            record.recording,
-            [
-                time_s
-                for start_s, end_s in record.stretches("VT")
-                for time_s in np.arange(min(start_s + 6, end_s), end_s + 0.1, 60)
-                if end_s - start_s >= 2
-            ],
-        )
-        for record in map(vfdb.load, malignant)
-    ]
+    records = list(map(vfdb.load, malignant))
+    episodes = [[span for span in record.stretches("VT") if span[1] - span[0] >= 2] for record in records]
+    onsets, lasting = [], []
+    for record, own in zip(records, episodes, strict=True):
+        times_s = [np.arange(min(start_s + 6, end_s), end_s + 0.1, 60).tolist() for start_s, end_s in own]
+        onsets.append(_Alarms(record.recording, [each[0] for each in times_s]))
+        lasting.append(_Alarms(record.recording, [time_s for each in times_s for time_s in each[1:]]))
     noise = nstdb.noise(360, "test")[2:4]
     false = [_noisy(record, noise) for record in map(mitdb.load, holters) if not record.stretches("VT")]
-    for setting, cases in (("true alarms", true), ("false alarms", false)):
+    for setting, cases in (("alarms at onset", onsets), ("later alarms", lasting), ("false alarms", false)):
         counts = np.array([each.confirmed() for each in cases])
         for metric, own in zip(("four V in a row", "four V or VF"), counts.transpose(1, 0, 2), strict=True):
             yield Result(OURS, setting, metric, *_share(own.tolist()))
