@@ -21,6 +21,7 @@ _LOWEST_THRESHOLD, _HIGHEST_THRESHOLD = 0.23, 0.5  # below the first, finds woul
 _CAUTION = 1.3  # averaged probabilities promise a lower F1 than they reach
 _MOST = (0.65, 0.4, 0.04)  # of a folder: this share, plus this over the count of classes, give or take this
 _OWN_WEIGHT = 0.2  # of a small folder's records together, against the background
+_BLIND = 0.4  # the lowest threshold against a background, whose F1 says little of the records to come
 _NEGLIGIBLE = -2.0  # log-odds so low that it is not worth asking whether the record is far from all examples
 _BLOCK = 4096
 
@@ -122,7 +123,7 @@ def fit_classifier(
         records = np.repeat([max(1, _OWN_WEIGHT * len(ordinary) / own), 1], [own, len(ordinary)])
         folder = np.concatenate([folder, _filled(ordinary, usual)])
         head, found = _against_folder(labelled, folder, np.zeros_like(focus), records)
-        head = replace(head, prevalence=None, settled=None)
+        head = replace(head, threshold=np.maximum(head.threshold, _BLIND), prevalence=None, settled=None)
     elif members.shape[1] > 1 and not is_none.any():
         head = _among_classes(labelled.only(has_class), folder if closed else folder[:0], focus.shape[1])
     else:
