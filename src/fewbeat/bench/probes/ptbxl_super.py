@@ -102,7 +102,7 @@ def evaluate(name: str, task: Task, seeds: Sequence[int]) -> Iterator[Result]:
 
 def _macro(scores: Floats, truth: Bools, weights: Floats | None = None) -> Floats:
     """Macro AUROC and F1, from scores whose threshold is 0."""
-    return np.array([auroc(scores, truth, weights), f1(scores >= 0, truth, weights)]).mean(axis=-1)
+    return np.asarray(np.mean([auroc(scores, truth, weights), f1(scores >= 0, truth, weights)], axis=-1))
 
 
 def _fit_and_choose(task: Task, training: Ints) -> tuple[Floats, float]:

@@ -14,6 +14,7 @@ import numpy as np
 
 from fewbeat.core.errors import FewbeatError
 from fewbeat.io.containers.archives import check_unpacked, temporary_folder
+from fewbeat.io.containers.matlab import check_tags
 from fewbeat.io.source import MAX_LOADED_BYTES, MAX_STREAMED_BYTES, check_complete, check_size, read_bytes
 from fewbeat.io.text import as_text
 
@@ -140,6 +141,7 @@ def _load_mat(path: Path) -> Variables:
 
     check_size(path.stat().st_size, MAX_LOADED_BYTES, "Save it with save(..., '-v7.3').")
     check_size(sum(8 * math.prod(shape) for _, shape, _ in whosmat(path)), MAX_LOADED_BYTES)
+    check_tags(path, MAX_LOADED_BYTES)
     loaded = loadmat(path, simplify_cells=True)
     return dict(flatten("", {name: value for name, value in loaded.items() if not name.startswith("__")}))
 
