@@ -1,6 +1,5 @@
 """What `teach` says of how far its result can be trusted."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,7 +10,6 @@ from fewbeat.report.examples import Judged, judge_examples
 from fewbeat.run.run import Run
 
 _MOST_LISTED = 8
-_BEYOND_CHANCE = 2.0  # standard errors
 _WIDE = 2.0  # the high end of a range over its low end
 _REMEDY = (
     "Do not rely on these predictions. Check the labels, add examples, or say where to look with --focus."
@@ -38,18 +36,15 @@ def _cross_validation(judged: Judged) -> Iterator[str]:
     if found := judged.separation:
         value, guess = found.accuracy.value, found.baseline
         result = f"{value:.0%} of the examples get their own class, and guessing gives {guess:.0%}"
-        is_better = value - guess > _BEYOND_CHANCE * math.sqrt(guess * (1 - guess) / found.patients)
     elif standing := judged.standing:
         value = standing.mean.value
         result = f"an example outranks {value:.0%} of the folder, and guessing gives 50%"
-        is_better = value - 0.5 > _BEYOND_CHANCE / math.sqrt(12 * standing.patients)
     elif numbers := judged.numbers:
         result = f"the mean error is {numbers.mae.value:.3g}, and guessing gives {numbers.baseline_mae:.3g}"
-        is_better = numbers.mae.value < 0.95 * numbers.baseline_mae
     else:
         return
     yield f"Cross-validation: with its patient left out, {result}."
-    if not is_better:
+    if judged.is_like_guessing:
         yield f"Warning: that is no better than guessing, within luck. {_REMEDY}"
     elif found:
         right, tested = np.diagonal(found.confusion), found.confusion.sum(axis=1)

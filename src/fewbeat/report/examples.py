@@ -21,6 +21,7 @@ from fewbeat.run.crossvalidation import (
 from fewbeat.run.model import numbers
 from fewbeat.run.run import Run
 
+_BEYOND_CHANCE = 2.0  # standard errors
 _NEIGHBOURS = 3
 _FEWEST_PEERS = 3  # other patients, without which one cannot be called the odd one out
 _OUTSTANDING_SHARE, _FAR_BELOW = 0.75, 0.3  # of the folder, outranked
@@ -41,6 +42,16 @@ class Judged:
     standing: Standing | None = None
     numbers: NumberFit | None = None
     doubts: list[Doubt] = field(default_factory=list)  # gravest first
+
+    @property
+    def is_like_guessing(self) -> bool:
+        """The estimate does not beat its baseline by more than luck would."""
+        if found := self.separation:
+            variance = found.baseline * (1 - found.baseline) / found.patients
+            return bool(found.accuracy.value - found.baseline <= _BEYOND_CHANCE * np.sqrt(variance))
+        if standing := self.standing:
+            return bool(standing.mean.value - 0.5 <= _BEYOND_CHANCE / np.sqrt(12 * standing.patients))
+        return self.numbers is not None and self.numbers.mae.value >= 0.95 * self.numbers.baseline_mae
 
 
 def judge_examples(run: Run) -> Judged:
