@@ -17,7 +17,7 @@ from fewbeat.heads.search import Labelled, Search, fit_search
 NO_CLASS = -1
 FEWEST_IN_FOLDER = 30  # fewer unlabelled records say too little about what else there is
 _TRUSTING = 3.0  # the coverage where nothing shows that there are other records
-_LOWEST_THRESHOLD, _HIGHEST_THRESHOLD = 0.23, 0.5  # below the first, finds would mostly be false
+_LOWEST_THRESHOLD, _HIGHEST_THRESHOLD = 0.25, 0.5  # below the first, finds would mostly be false
 _CAUTION = 1.3  # averaged probabilities promise a lower F1 than they reach
 _MOST = (0.65, 0.4, 0.04)  # of a folder: this share, plus this over the count of classes, give or take this
 _OWN_WEIGHT = 0.2  # of a small folder's records together, against the background
