@@ -26,7 +26,7 @@ def embedded_afresh(monkeypatch, tmp_path):
         fresh = []
 
         def counting(recordings, encoder):
-            fresh.extend(recordings)
+            fresh.extend(each for each in recordings if each.duration_s == 10)  # not the clips cut from them
             return embed_recordings(recordings, encoder)
 
         monkeypatch.setattr(files_module, "embed_recordings", counting)

@@ -50,9 +50,8 @@ class Card:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        fields = read_versioned(folder / CARD_FILE, FORMAT_VERSION, oldest=1) | {
-            "format_version": FORMAT_VERSION
-        }
+        fields = read_versioned(folder / CARD_FILE, FORMAT_VERSION, oldest=1)
+        fields["format_version"] = FORMAT_VERSION
         try:
             fields["conditioning"] = Conditioning(**fields["conditioning"])
             return cls(**fields)

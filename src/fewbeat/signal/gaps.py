@@ -40,7 +40,7 @@ def level_gaps(signal: Floats, fs: float) -> tuple[Floats, Bools]:
     levelled, in_gap, reach = signal.copy(), np.zeros(signal.shape, bool), round(_LEVEL_S * fs)
     for row, start, stop in _gaps(signal, fs):
         sides = signal[row, max(0, start - reach) : start], signal[row, stop : stop + reach]
-        levels = [np.nanmedian(side) for side in sides if len(side)] or [0.0]
+        levels = [float(np.nanmedian(side)) for side in sides if len(side)] or [0.0]
         levelled[row, start:stop], in_gap[row, start:stop] = (
             np.linspace(levels[0], levels[-1], stop - start),
             True,

@@ -8,6 +8,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import count, islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -59,7 +60,8 @@ class _Cluster:
 
         self.client, self.name, self.numbers = client, f"fewbeat-{secrets.token_hex(8)}", count()
         # The result of a task, unlike scattered data, is made again if its worker is lost.
-        self.work = client.submit(_unpacked, cloudpickle.dumps(work), code_digest(*_SHARED_CODE), pure=False)
+        self.send = partial(client.submit, _unpacked, cloudpickle.dumps(work), code_digest(*_SHARED_CODE))
+        self.work = self.send(pure=False)
         self.count_threads()
 
     def count_threads(self) -> None:
@@ -89,6 +91,8 @@ class _Cluster:
         """Dask blames every task of a worker that dies, so only a file that is run alone can be the cause."""
         from distributed import KilledWorker
 
+        if self.work.exception():  # it too was blamed for a worker's death, which would fail every file
+            self.work = self.send(pure=False)
         try:
             return self.result(self.submit([(record, path)]))
         except KilledWorker:
