@@ -55,7 +55,7 @@ def large_run(ecgs: Path, records: int) -> Run:
     shake = np.random.default_rng(0).standard_normal((records, small.embeddings.shape[1]), np.float32)
     embeddings = small.embeddings[source] + 0.3 * small.embeddings.std(axis=0) * shake
     folder = EmbeddedFolder(infos, [], np.arange(records + 1), small.spans[source], embeddings)
-    return replace(run, folder=folder).relearn(run.labels)
+    return replace(run, folder=folder, patients=run.patients[source]).relearn(run.labels)
 
 
 def _next_ecg(api: Api) -> list[Any]:
