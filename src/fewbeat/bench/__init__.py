@@ -25,6 +25,7 @@ BENCHMARKS = {
     "active": ("teaching.active", "active"),
     "edge": ("teaching.edge", "edge"),
     "confidence": ("teaching.confidence", "confidence"),
+    "edge-validation": ("teaching.edge", "edge_validation"),
     "teach": ("teaching.teach", "teach"),
     "robustness": ("few_shot.robustness", "robustness"),
     "reading": ("reading", "reading"),

@@ -42,7 +42,7 @@ class Finder:
             *({"title": own, "record": own} for own in named[:_MOST_LISTED] if own != exact),
             *(
                 {"title": name, "completion": f"{name} ", "detail": "add a sign and a number"}
-                for name in self.columns
+                for name in sorted(self.columns, key=len)
                 if words and not _code(name) and all(word in name.casefold() for word in words)
             ),
         ]

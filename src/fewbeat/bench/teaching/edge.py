@@ -13,6 +13,8 @@ from fewbeat.core.arrays import Bools, Floats, Ints
 from fewbeat.datasets import chapman, ptbxl
 from fewbeat.encoder.embed import embed_sources
 from fewbeat.heads.classifier import NO_CLASS, Classifier, fit_classifier
+from fewbeat.heads.kernel import evenly
+from fewbeat.heads.ranking import MOST_IN_POPULATION
 
 _TAUGHT, _SHOTS, _ANSWERS, _DRAWS = 4, 5, 20, 20
 _SHEETS, _TILES = 3, 18
@@ -37,6 +39,7 @@ class Review:
         places = self.rng.permutation(everything.classes.max() + 1)[everything.classes]
         taught = Folder(everything.features, np.where(places < _TAUGHT, places, NO_CLASS))
         self.examples, self.folder = split(taught, _SHOTS, self.rng)
+        self.population = everything.features[evenly(len(places), MOST_IN_POPULATION)]
         self.answered = np.zeros(len(self.folder.classes), bool)
         self.known = np.ones((len(self.answered), _TAUGHT), bool)
 
@@ -53,17 +56,26 @@ class Review:
         known: Bools = np.r_[np.ones((_TAUGHT * _SHOTS, _TAUGHT), bool), self.known[self.answered]]
         members, numbers = (classes[:, None] == np.arange(_TAUGHT)) & known, np.arange(len(classes))
         rest, asked = self.folder.features[self.open_rows], numbers >= _TAUGHT * _SHOTS
-        return fit_classifier(self.labelled, members, numbers, rest, False, asked=asked, known=known)
+        return fit_classifier(
+            self.labelled, members, numbers, rest, False, asked=asked, known=known, population=self.population
+        )
 
 
 def edge(request: Request) -> Iterator[Result]:
-    methods, draws = request.choose(("start", "random", "edge", "sheet")), request.runs or _DRAWS
-    for name, table in (("ptbxl", _validation()), ("chapman-partial", chapman.partial_records())):
-        features = embed_sources(list(table["path"]), "base")
-        usable = np.isfinite(features[:, 0])
-        folder = Folder(features[usable], np.unique(table["label"][usable], return_inverse=True)[1])
-        for method in methods:
-            yield from edge_results(method, name, folder, draws)
+    return _on_folder(request, "chapman-partial", chapman.partial_records())
+
+
+def edge_validation(request: Request) -> Iterator[Result]:
+    return _on_folder(request, "ptbxl", _validation())
+
+
+def _on_folder(request: Request, name: str, table: pd.DataFrame) -> Iterator[Result]:
+    methods = request.choose(("start", "random", "edge", "sheet"))
+    features = embed_sources(list(table["path"]), "base")
+    usable = np.isfinite(features[:, 0])
+    folder = Folder(features[usable], np.unique(table["label"][usable], return_inverse=True)[1])
+    for method in methods:
+        yield from edge_results(method, name, folder, request.runs or _DRAWS)
 
 
 def edge_results(method: str, setting: str, folder: Folder, draws: int) -> Iterator[Result]:

@@ -47,7 +47,8 @@ class Progress:
     def lesson(self) -> LabelTable:
         """What the model learns from. A class waits until it has an example with a usable signal."""
         taught = LabelTable(self.taught.labels, self.taught.rejections)
-        if list(map(_meaning, self.table)) == list(map(_meaning, taught)):
+        sides = zip(self.table, taught, strict=True)
+        if all(len(now) <= len(then) and _meaning(now) == _meaning(then) for now, then in sides):
             return taught
         usable = {NONE}
         for label in self.table.labels:

@@ -69,4 +69,5 @@ def in_turn(priority: Floats, patients: Ints, asked: Ints, is_later: Bools | Int
         sizes.cumsum() - sizes, sizes
     )
     turn = (1 + best.argsort().argsort()[patient]) * (1.0 + asked[patients[order]] + ahead) ** 2
-    return order[np.lexsort((turn, is_later[order]))]
+    taken: Ints = order[np.lexsort((turn, is_later[order]))]
+    return taken

@@ -49,7 +49,9 @@ def _compare(text: str, columns: Mapping[str, Floats]) -> Matches:
         )
     names, (typed, sign, number) = {name.casefold(): name for name in columns}, found.groups()
     if typed not in names:
-        close = [name for name in names if name.startswith(typed)] or get_close_matches(typed, names)
+        close = sorted((name for name in names if name.startswith(typed)), key=len) or get_close_matches(
+            typed, names
+        )
         advice = f"Did you mean {' or '.join(names[own] for own in close[:3])}?" if close else ""
         raise FewbeatError(f"findings.csv has no column {typed!r}. {advice}".strip())
     values, bound = columns[names[typed]], float(number.replace(",", "."))
