@@ -16,7 +16,7 @@ from fewbeat.io.labels import NONE, Label
 from fewbeat.run.beat_classes import labels_for
 from fewbeat.run.clips import with_events
 from fewbeat.run.model import Model
-from fewbeat.run.segments import Segment, Track, beat_track, record_log_odds, window_track
+from fewbeat.run.segments import Segment, Track, beat_track, episode_margins, record_log_odds, window_track
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ def _tracks(
     if folder.of_beats:
         evidence = _beat_evidence(scores, is_run, model.closed)
     else:
-        evidence = model.evidence(scores) - (model.episode_margins or 0)
+        evidence = model.evidence(scores) - episode_margins(model, len(scores))
     for name, own, scale in zip(model.classes, evidence.T, is_run, strict=True):
         rivals = {NONE, *np.array(model.classes)[is_run == scale].tolist()} - {name}
         # A class given to a whole recording says that it is there, but not where.

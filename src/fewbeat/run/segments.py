@@ -17,7 +17,8 @@ from fewbeat.signal.peaks import around, runs
 
 _MOST_EVIDENCE = 4.0  # of one window: neighbours share their errors, and an artefact can score anything
 _COST_PER_LOG_WINDOW = 1.0
-_MARGIN = 0.25
+_MARGIN = 0.5  # midway between the threshold and a typical example
+_FULL_MARGIN_FROM = 180  # windows
 _LONGEST_CYCLE_S = 3.0  # a run does not go on across a longer one
 _RUN_MARGIN_S = 0.4
 
@@ -134,6 +135,12 @@ def with_episode_margins(model: Model, examples: Examples) -> Model:
     evidence = model.evidence(model.scores(examples.embeddings)).clip(0, _MOST_EVIDENCE)
     typical = (np.median(column[own]) for column, own in zip(evidence.T, examples.members.T, strict=True))
     return replace(model, episode_margins=[_MARGIN * float(each) for each in typical])
+
+
+def episode_margins(model: Model, windows: int) -> Floats:
+    """A short recording has few chances to err, and one window of it can be an episode."""
+    margins: Floats = np.array(model.episode_margins or 0) * min(1, windows / _FULL_MARGIN_FROM)
+    return margins
 
 
 def find_stretches(log_odds: Floats) -> list[tuple[int, int]]:
