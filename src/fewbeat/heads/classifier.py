@@ -109,10 +109,11 @@ def fit_classifier(
     focus = members.T[:, :0] if focus is None else focus
     width, usual = examples.shape[1] - focus.shape[1], None
     if focus.size:
-        usual = np.ma.median(np.ma.masked_invalid(np.r_[examples[:, width:], folder[:, width:]]), 0).filled(0)
+        extra = np.r_[examples[:, width:], folder[:, width:]]
+        usual = np.nanmedian(np.where(np.isnan(extra).all(axis=0), 0, extra), axis=0)
         examples, folder = _filled(examples, usual), _filled(folder, usual)
     labelled, found = Labelled(examples, members, groups, asked, known), folder[:0]
-    has_class, is_open = members.any(axis=1), members.shape[1] == 1 or not closed
+    has_class, is_open = members.sum(axis=1) > 0, members.shape[1] == 1 or not closed
     is_none = ~has_class & known.all(axis=1)
     if is_open and len(folder) >= FEWEST_IN_FOLDER:
         records = np.repeat([1, (folder_size or len(folder)) / len(folder)], [len(examples), len(folder)])
@@ -137,7 +138,7 @@ def fit_classifier(
 def _filled(rows: Floats, usual: Floats | None) -> Floats:
     if usual is None or not np.isnan(extra := rows[:, -len(usual) :]).any():
         return rows
-    return np.c_[rows[:, : -len(usual)], np.where(np.isnan(extra), usual.astype(rows.dtype), extra)]
+    return np.hstack([rows[:, : -len(usual)], np.where(np.isnan(extra), usual.astype(rows.dtype), extra)])
 
 
 def _among_classes(labelled: Labelled, folder: Floats, extra: int) -> Classifier:

@@ -79,7 +79,7 @@ class KernelMap:
     @cached_property
     def _directions(self) -> Floats:
         landmarks = self.basis.placed_landmarks
-        return np.c_[landmarks.T, _LINEAR**0.5 * self.weights[len(landmarks) : -1]]
+        return np.hstack([landmarks.T, _LINEAR**0.5 * self.weights[len(landmarks) : -1]])
 
 
 @dataclass(frozen=True)

@@ -103,8 +103,9 @@ def _spread_of(
 
 
 def _above_and_below(centred: Floats) -> Floats:
-    both = np.concatenate([centred, -centred], axis=1)
-    return np.maximum(both, 0, out=both)
+    both: Floats = np.concatenate([centred, -centred], axis=1)
+    np.maximum(both, 0, out=both)
+    return both
 
 
 def _contrasts(features: Floats, own: Floats) -> Floats:

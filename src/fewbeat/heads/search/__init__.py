@@ -82,7 +82,7 @@ def fit_search(
         labels = (_per_patient(yes, groups), _per_patient(no, groups), sought)
         padded = (np.pad(values, (0, len(folder))) for values in labels)
         observed.append(Observed(scores[:, column], leaning[:, column], records, *padded))
-    edges, mean, variance = fit_edges(observed, focus.any(axis=1))
+    edges, mean, variance = fit_edges(observed, focus.sum(axis=1) > 0)
     unlabelled, size = (scores[count:], leaning[count:]), records[count:].sum()
     prevalence = (size * share_range(mean, variance, size) + members.sum(axis=0)[:, None]) / (size + count)
     settled = prevalence[:, 2] < _NARROW * prevalence[:, 0]

@@ -33,7 +33,7 @@ def fit_clusters(examples: Floats, members: Bools, groups: Ints, folder: Floats)
     own, records = unit(examples @ axes), unit(folder @ axes)
     fold, kept = leave_folds_out(members, groups)
     ties = unit((kept[:, None] * members.T).astype(own.dtype) @ own)
-    centres = unit(sum(_class_centres(ties, records, rivals) for rivals in _RIVALS))
+    centres = unit(np.sum([_class_centres(ties, records, rivals) for rivals in _RIVALS], axis=0))
     return Clusters(axes, centres[-1]), (own @ centres.swapaxes(1, 2))[fold, np.arange(len(own))]
 
 

@@ -146,7 +146,7 @@ def _posterior(seen: Observed, has_focus: bool) -> _Posterior:
         return np.array([np.bincount(own, weights, _BINS) for own in bins])
 
     def total(values: Floats, counts: Floats) -> Floats:
-        return np.einsum("se...b,sb->se...", values, counts)
+        return np.asarray(np.einsum("se...b,sb->se...", values, counts))
 
     curves, clarity, crowding = _curves(count(seen.records))
     records, trust = seen.records.sum(), 1 - (1 - _TRUST) * seen.sought

@@ -65,7 +65,8 @@ class Scorer:
         return np.dstack([ranking, like / np.sqrt(squares), near, self.clusters(centred), focus])
 
     def nearness(self, squared_distances: Floats) -> Floats:
-        return -np.log(squared_distances.clip(min=0) + self.least_distance)
+        nearness: Floats = -np.log(squared_distances.clip(min=0) + self.least_distance)
+        return nearness
 
     @cached_property
     def _mean_squares(self) -> Floats:
@@ -89,7 +90,7 @@ def fit_scorer(
     clusters, held_clusters = fit_clusters(centred, members, groups, rest)
     least_distance = 0.1 * float(np.vdot(rest, rest)) / len(rest) + 1e-9
     scorer = Scorer(ranking, clusters, np.stack([like, shares @ centred]), least_distance)
-    held_focus = np.zeros((*members.shape, 2))
+    held_focus: Floats = np.zeros((*members.shape, 2))
     if focus.any():
         attention, held_focus = fit_attention(examples[:, width:], members, groups, folder[:, width:], focus)
         scorer = replace(scorer, focus=attention)
