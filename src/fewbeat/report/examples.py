@@ -21,6 +21,7 @@ from fewbeat.run.crossvalidation import (
 from fewbeat.run.model import numbers
 from fewbeat.run.run import Run
 
+_SHARED = 0.003  # variance of a mean rank that comes from the folds sharing their examples
 _BEYOND_CHANCE = 2.0  # standard errors
 _NEIGHBOURS = 3
 _FEWEST_PEERS = 3  # other patients, without which one cannot be called the odd one out
@@ -50,7 +51,8 @@ class Judged:
             variance = found.baseline * (1 - found.baseline) / found.patients
             return bool(found.accuracy.value - found.baseline <= _BEYOND_CHANCE * np.sqrt(variance))
         if standing := self.standing:
-            return bool(standing.mean.value - 0.5 <= _BEYOND_CHANCE / np.sqrt(12 * standing.patients))
+            variance = 1 / (12 * standing.patients) + _SHARED
+            return bool(standing.mean.value - 0.5 <= _BEYOND_CHANCE * np.sqrt(variance))
         return self.numbers is not None and self.numbers.mae.value >= 0.95 * self.numbers.baseline_mae
 
 
