@@ -2,11 +2,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score
 
-from fewbeat.bench.protocols import ptbxl_rare
 from fewbeat.bench.search import search_classes, search_precision
 from fewbeat.core.errors import FewbeatError
-from fewbeat.encoder.embed import embed_sources
-from fewbeat.heads.closed import closed_scores
 from fewbeat.heads.prototypes import nearest_mean_scores
 
 RNG = np.random.default_rng(0)
@@ -46,14 +43,3 @@ def test_each_class_has_its_own_figure_and_the_mean_is_theirs():
     mean, each = search_classes(features, labels, None, BACKGROUND, nearest_mean_scores, draws=2)
     assert each["a"].value == pytest.approx(1) and each["b"].value < 0.3
     assert mean.value == pytest.approx((each["a"].value + each["b"].value) / 2)
-
-
-def test_base_finds_the_rare_findings_as_well_as_published(real_data):
-    protocol = ptbxl_rare()
-    own, background = (
-        embed_sources(list(part["path"]), "base") for part in (protocol.test, protocol.background)
-    )
-    assert (
-        search_precision(own, protocol.test["label"], None, background, closed_scores, resamples=0).value
-        > 0.44
-    )

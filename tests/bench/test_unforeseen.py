@@ -2,6 +2,9 @@ import pandas as pd
 import pytest
 
 from fewbeat.bench.few_shot.phrases import unforeseen_phrases
+from fewbeat.bench.few_shot.unforeseen import DRAWS, chapman_findings, searches
+from fewbeat.encoder.embed import embed_sources
+from fewbeat.heads.closed import closed_scores
 
 
 @pytest.fixture(scope="module")
@@ -28,3 +31,11 @@ def test_the_rule_picks_rare_signs_that_no_statement_covers(found):
 
 def test_the_background_comes_from_the_sites_that_write_the_phrase(found):
     assert [(~sites).sum() for _, _, sites in found] == [100, 100]
+
+
+def test_base_finds_another_hospitals_conditions_as_well_as_published(real_data):
+    records, findings = chapman_findings()
+    features = pd.DataFrame(embed_sources(list(records["path"]), "base"), records.index)
+    *each, mean = searches("base", features, findings, closed_scores, DRAWS)
+    assert len(each) == 21
+    assert mean.value > 0.33

@@ -188,7 +188,7 @@ def test_five_examples_of_eight_real_rhythms(real_data):
     truth = pd.read_csv(real_data / "chapman-partial" / "labels.csv")[["record", "label"]]
     draws = [truth.groupby("label").sample(5, random_state=seed) for seed in range(3)]
     runs = [fewbeat.teach(real_data / "chapman-partial" / "records", few, closed=True) for few in draws]
-    assert np.mean([fewbeat.evaluate(run, truth)["balanced_accuracy"] for run in runs]) >= 0.6
+    assert np.mean([fewbeat.evaluate(run, truth)["balanced_accuracy"] for run in runs]) >= 0.7
 
 
 def test_new_files_are_cut_to_the_leads_that_taught(ecgs, five_each, tmp_path):
