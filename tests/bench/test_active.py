@@ -30,5 +30,7 @@ def test_answers_at_the_edge_beat_random_ones_and_a_sheet_saves_keys():
     def metrics(method):
         return {result.metric: result.value for result in edge_results(method, "clusters", folder, draws=3)}
 
-    assert metrics("edge")["macro_f1"] > max(metrics("random")["macro_f1"], metrics("start")["macro_f1"])
+    assert metrics("find-the-edge")["macro_f1"] > max(
+        metrics("random")["macro_f1"], metrics("start")["macro_f1"]
+    )
     assert 1 / 18 <= metrics("sheet")["keys_per_answer"] < 0.5

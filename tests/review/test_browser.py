@@ -17,6 +17,7 @@ from fewbeat.datasets.simulator import simulate
 from fewbeat.jobs.demo import write_edf
 from fewbeat.review.server import make_server
 from fewbeat.review.session import Reply
+from fewbeat.run.review.targets import Target
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on PATH")
@@ -354,7 +355,9 @@ def test_the_edge_queue_shows_the_range_of_each_count(page):
     expect(page.locator("#estimates")).to_contain_text("More answers would")
 
 
-def test_the_page_says_what_sets_a_class_apart(page):
+def test_the_page_says_what_sets_a_class_apart(page, session):
+    session.answer(*(Reply(Target(f"wide{number}"), "label", ["wide"]) for number in range(3, 8)))
+    session.settle()
     press(page, "k")
     expect(page.locator("#analysis")).to_contain_text(re.compile(r"What sets wide apart.*QRS.*--focus"))
     expect(page.locator("#analysis svg")).to_be_visible()

@@ -32,7 +32,7 @@ class Strategy(NamedTuple):
 _LIKELIEST = Strategy(lambda head, folder, *_: queues.likeliest(head.log_odds(folder), 0, head.closed))
 STRATEGIES = {
     "likeliest": _LIKELIEST,
-    "edge": Strategy(
+    "find-the-edge": Strategy(
         lambda head, folder, examples, _: queues.edge(
             head.probabilities(head.log_odds(folder)), folder, examples
         )

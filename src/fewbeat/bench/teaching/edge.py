@@ -70,7 +70,7 @@ def edge_validation(request: Request) -> Iterator[Result]:
 
 
 def _on_folder(request: Request, name: str, table: pd.DataFrame) -> Iterator[Result]:
-    methods = request.choose(("start", "random", "edge", "sheet"))
+    methods = request.choose(("start", "random", "find-the-edge", "sheet"))
     features = embed_sources(list(table["path"]), "base")
     usable = np.isfinite(features[:, 0])
     folder = Folder(features[usable], np.unique(table["label"][usable], return_inverse=True)[1])
@@ -95,7 +95,7 @@ def _answer(review: Review, method: str) -> dict[str, float]:
         rows = review.open_rows
         priority = STRATEGIES[method].priority(head, folder.features[rows], review.labelled, review.rng)
         review.answered[rows[priority.argmax()]] = True
-        head = review.fit() if method == "edge" or step == _ANSWERS - 1 else head
+        head = review.fit() if method == "find-the-edge" or step == _ANSWERS - 1 else head
     truth = folder.classes[review.open_rows]
     outcome = Outcome(truth, *head.decide(head.log_odds(folder.features[review.open_rows])))
     assert head.prevalence is not None
