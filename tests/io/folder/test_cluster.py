@@ -106,7 +106,7 @@ def test_a_worker_with_other_code_or_without_the_files_stops_the_job(cluster, tm
         return list(map_records(max, {"a": tmp_path / "a.edf"}, [], cluster=cluster.scheduler_address))
 
     with monkeypatch.context() as patch, pytest.raises(fewbeat.FewbeatError, match=r"cannot see .*a.edf"):
-        patch.setattr(Path, "is_file", lambda path: True)
+        patch.setattr(Path, "is_file", lambda path: path.suffix == ".edf")
         run()
     monkeypatch.setattr(cluster_module, "code_digest", lambda *_: b"older")
     with pytest.raises(fewbeat.FewbeatError, match="another version of fewbeat"):

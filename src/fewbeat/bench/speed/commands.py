@@ -95,4 +95,5 @@ def _arguments(command: str, ecgs: Path, inputs: Inputs, labels: Path | None = N
             "--overwrite",
         ]
     output = inputs.scratch / ("result.npz" if command == "embed" else "result.csv")
-    return [command, *([inputs.run] if command == "predict" else []), ecgs, "-o", output]
+    taught = [inputs.taught("II" if "holter" in ecgs.name else None)] if command == "predict" else []
+    return [command, *taught, ecgs, "-o", output]

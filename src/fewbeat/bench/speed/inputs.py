@@ -76,12 +76,12 @@ class Inputs:
     def strips(self) -> list[Recording]:
         return [read(header) for header in sorted(self.resting(FEW_RECORDS).glob("*.hea"))]
 
-    @cached_property
-    def run(self) -> Path:
-        folder = self.resting(FEW_RECORDS)
-        with empty_cache():
-            teach(folder, labels_of(folder), self.scratch / "taught")
-        return self.scratch / "taught"
+    def taught(self, use_leads: str | None = None) -> Path:
+        folder, run = self.resting(FEW_RECORDS), self.scratch / f"taught-{use_leads}"
+        if not run.exists():
+            with empty_cache():
+                teach(folder, labels_of(folder), run, use_leads=use_leads)
+        return run
 
 
 def labels_of(folder: Path) -> Path:

@@ -79,7 +79,7 @@ def features(inputs: Inputs, runs: int) -> Iterator[Result]:
 
 def _one_prediction(inputs: Inputs) -> Iterator[Result]:
     """Each call gets another record, so that no result comes from the cache."""
-    transform, run = fewbeat.Encoder().transform, fewbeat.Run.load(inputs.run)
+    transform, run = fewbeat.Encoder().transform, fewbeat.Run.load(inputs.taught())
     head = fewbeat.FewShotClassifier().fit(run.examples.embeddings, run.examples.members.argmax(axis=1))
     costs = [call(partial(lambda ecg: head.predict(transform(ecg)), ecg)) for ecg in inputs.strips]
     yield from typical(costs).results("fewbeat", "Encoder and FewShotClassifier, 1 record")
