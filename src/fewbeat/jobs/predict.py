@@ -10,7 +10,7 @@ from fewbeat.io import ReadKeywords, ReadOptions
 from fewbeat.io.folder.scan import PathLike, Paths, scan
 from fewbeat.io.labels import read_metadata
 from fewbeat.io.output import check_output, write_tables
-from fewbeat.run.beat_folder import at_other_resolution, beat_folder
+from fewbeat.run.events.beat_folder import at_other_resolution, beat_folder
 from fewbeat.run.model import Model
 from fewbeat.run.patients import named_patients
 from fewbeat.run.predictions import predict_folder

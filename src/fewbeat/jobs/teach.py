@@ -13,9 +13,9 @@ from fewbeat.io import ReadKeywords, ReadOptions
 from fewbeat.io.folder.scan import PathLike, Paths, scan
 from fewbeat.io.labels import NONE, read_labels, read_metadata
 from fewbeat.io.output import check_folder, whole_folder
-from fewbeat.run.beat_classes import brief_classes
-from fewbeat.run.beat_folder import beat_folder
 from fewbeat.run.evaluation import Evaluation, evaluate
+from fewbeat.run.events.beat_classes import brief_classes
+from fewbeat.run.events.beat_folder import beat_folder
 from fewbeat.run.measured.focus import Focus
 from fewbeat.run.model import Task, guess_task
 from fewbeat.run.origin import Origin

@@ -13,10 +13,10 @@ from fewbeat.report.layout import REPORT_FILE, write_page
 from fewbeat.report.pages import colours
 from fewbeat.report.timelines import LongRecordings, long_recordings
 from fewbeat.report.why import say_why
-from fewbeat.run.beat_classes import labels_for
 from fewbeat.run.counts import count_classes
 from fewbeat.run.estimates import read_estimates
 from fewbeat.run.evaluation import Evaluation
+from fewbeat.run.events.beat_classes import labels_for
 from fewbeat.run.review.audit import AuditResult, model_mark
 from fewbeat.run.run import Run
 

@@ -11,7 +11,7 @@ from fewbeat.core.errors import FewbeatError
 from fewbeat.core.parallel import map_in_threads
 from fewbeat.encoder.folder import RecordInfo
 from fewbeat.paper import ecg_paper
-from fewbeat.run.beat_classes import BRIEF_S
+from fewbeat.run.events.beat_classes import BRIEF_S
 from fewbeat.run.review.targets import read_as_taught
 from fewbeat.run.run import Run
 from fewbeat.run.saliency import driving_stretch

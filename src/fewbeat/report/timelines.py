@@ -9,7 +9,7 @@ import numpy as np
 from fewbeat.core.arrays import Floats
 from fewbeat.encoder.folder import EmbeddedFolder, RecordInfo
 from fewbeat.io.labels import NONE, Label
-from fewbeat.run.segments import Segment
+from fewbeat.run.events.segments import Segment
 from fewbeat.signal.peaks import runs
 
 _MOST_DRAWN, _MOST_LANES = 40, 6

@@ -7,7 +7,7 @@ import numpy as np
 from fewbeat.core.arrays import Bools, Floats, Ints
 from fewbeat.review.ranking import Part
 from fewbeat.review.session import Session
-from fewbeat.run.beat_classes import BRIEF_S
+from fewbeat.run.events.beat_classes import BRIEF_S
 from fewbeat.run.review import queues
 from fewbeat.run.review.progress import Progress
 from fewbeat.run.review.search import Matches

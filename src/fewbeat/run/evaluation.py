@@ -20,7 +20,7 @@ from fewbeat.core.metrics import (
 from fewbeat.heads.classifier import NO_CLASS
 from fewbeat.io.folder.scan import PathLike
 from fewbeat.io.labels import NONE, Label, class_key, read_labels
-from fewbeat.run.beat_classes import labels_for
+from fewbeat.run.events.beat_classes import labels_for
 from fewbeat.run.examples import beats_in
 from fewbeat.run.model import as_number
 from fewbeat.run.patients import named_patients, patient_groups

@@ -16,8 +16,8 @@ from fewbeat.core.errors import FewbeatError
 from fewbeat.encoder.folder import EmbeddedFolder
 from fewbeat.heads.readout import IS_EPISODIC, LIKELY, Readout, over_time
 from fewbeat.heads.statements import STATEMENTS
+from fewbeat.run.events.segments import Segment, Track, window_track
 from fewbeat.run.run import Run
-from fewbeat.run.segments import Segment, Track, window_track
 from fewbeat.run.tables import Table
 
 if TYPE_CHECKING:

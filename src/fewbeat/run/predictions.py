@@ -13,10 +13,17 @@ from fewbeat.encoder.folder import EmbeddedFolder
 from fewbeat.heads.calibration import sigmoid
 from fewbeat.heads.classifier import NO_CLASS
 from fewbeat.io.labels import NONE, Label
-from fewbeat.run.beat_classes import labels_for
-from fewbeat.run.clips import with_events
+from fewbeat.run.events.beat_classes import labels_for
+from fewbeat.run.events.clips import with_events
+from fewbeat.run.events.segments import (
+    Segment,
+    Track,
+    beat_track,
+    episode_margins,
+    record_log_odds,
+    window_track,
+)
 from fewbeat.run.model import Model
-from fewbeat.run.segments import Segment, Track, beat_track, episode_margins, record_log_odds, window_track
 
 
 @dataclass(frozen=True)

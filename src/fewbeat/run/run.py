@@ -23,16 +23,16 @@ from fewbeat.io import ReadOptions
 from fewbeat.io.containers.memory import store_signals
 from fewbeat.io.folder.scan import Skipped
 from fewbeat.io.labels import NONE, Label
-from fewbeat.run.beat_classes import brief_classes, fewest_beats, fit_beat_model, labels_for
-from fewbeat.run.beat_folder import at_other_resolution
-from fewbeat.run.clips import with_event_costs
+from fewbeat.run.events.beat_classes import brief_classes, fewest_beats, fit_beat_model, labels_for
+from fewbeat.run.events.beat_folder import at_other_resolution
+from fewbeat.run.events.clips import with_event_costs
+from fewbeat.run.events.segments import with_episode_margins
 from fewbeat.run.examples import Example, Examples, gather_examples
 from fewbeat.run.measured.focus import Focus
 from fewbeat.run.model import Model, Task, fit_model
 from fewbeat.run.origin import Origin
 from fewbeat.run.patients import Metadata, named_patients, patient_groups
 from fewbeat.run.predictions import Predictions, predict_folder
-from fewbeat.run.segments import with_episode_margins
 from fewbeat.run.tables import Findings
 
 if TYPE_CHECKING:

@@ -18,8 +18,8 @@ from fewbeat.encoder.saved import SavedEncoder
 from fewbeat.io import ReadOptions
 from fewbeat.io.folder.scan import scan
 from fewbeat.io.labels import Label
-from fewbeat.run.beat_classes import BRIEF_S
-from fewbeat.run.beat_folder import beat_folder
+from fewbeat.run.events.beat_classes import BRIEF_S
+from fewbeat.run.events.beat_folder import beat_folder
 from fewbeat.run.predictions import predict_folder
 from fewbeat.run.run import Run
 

@@ -7,7 +7,7 @@ from hashlib import sha256
 
 from fewbeat.core.errors import FewbeatError
 from fewbeat.io.labels import NONE, Label, match_class
-from fewbeat.run.beat_classes import brief_classes
+from fewbeat.run.events.beat_classes import brief_classes
 from fewbeat.run.patients import named_patients
 from fewbeat.run.review.answers import Answer, Change, Entry, Kind, Ledger, Rename, verdicts
 from fewbeat.run.review.audit import AuditResult

@@ -12,7 +12,7 @@ from fewbeat.core.errors import FewbeatError
 from fewbeat.core.recording import Recording
 from fewbeat.encoder.folder import EmbeddedFolder
 from fewbeat.io.labels import Label
-from fewbeat.run.beat_classes import BRIEF_S
+from fewbeat.run.events.beat_classes import BRIEF_S
 from fewbeat.run.run import Run
 from fewbeat.signal.fingerprint import fingerprint
 
