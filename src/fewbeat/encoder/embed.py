@@ -135,7 +135,8 @@ def _embed_stream(
             flags = window.flags
             if len(window.views) and math.isnan(embedding[0]):
                 flags += ("non-ECG" if is_noise else "no embedding",)
-            yield (window.start_s, window.end_s), embedding, flags, window.views[:, :-1].any(axis=(0, 2))
+            leads = np.asarray(window.views[:, :-1].any(axis=(0, 2)))
+            yield (window.start_s, window.end_s), embedding, flags, leads
 
 
 def _embed_windows(windows: Sequence[Window], encoder: SavedEncoder) -> tuple[Floats, Bools]:

@@ -154,7 +154,7 @@ def _entry(recording: Recording, embedded: Embedded, *clip_parts: Floats) -> Ent
     spans, embeddings, duration_s = embedded.spans, embedded.embeddings, recording.duration_s
     leads, clip_windows = embedded.leads, np.vstack([embeddings[:0], *clip_parts])
     if duration_s <= LONG_S and len(spans) > 1:
-        leads = leads.any(axis=0, keepdims=True)
+        leads = np.asarray(leads.any(axis=0, keepdims=True))
         spans, embeddings = np.array([[0.0, duration_s]]), mean_embedding(embeddings)[None]
     marks = landmarks(recording) if len(embedded.spans) <= PART else np.empty((0, 2), np.int32)
     about = [recording.format, recording.fs, ",".join(recording.leads), duration_s, embedded.quality]

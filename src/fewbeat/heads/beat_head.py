@@ -137,7 +137,7 @@ def _threshold(scores: Floats, counts: Ints, held_out: Floats, is_own: Bools) ->
 
 
 def _basis(points: Floats, landmarks: Floats) -> Floats:
-    return np.c_[1 / (1 + squared_distances(points, landmarks)), np.ones(len(points))]
+    return np.column_stack([1 / (1 + squared_distances(points, landmarks)), np.ones(len(points))])
 
 
 def _some(among: Bools, most: int) -> Ints:

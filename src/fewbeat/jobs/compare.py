@@ -9,6 +9,7 @@ from fewbeat.encoder.saved import SavedEncoder
 from fewbeat.heads.kernel import evenly
 from fewbeat.io.folder.scan import Scan
 from fewbeat.report.examples import judge_examples
+from fewbeat.run.model import Task
 from fewbeat.run.run import Run
 
 _MOST_UNLABELLED = 1000
@@ -27,10 +28,11 @@ def _verdict(run: Run, found: Scan) -> str:
     wanted |= {label.record for label in run.labels}
     some = replace(found, files={record: path for record, path in found.files.items() if record in wanted})
     base, model = SavedEncoder.open("base"), run.model
+    task: Task = "number" if model.task == "number" else "classes"
     try:
         folder = embed_folder(some, base, run.options)
         theirs = _cross_validated(
-            Run.learn(folder, run.options, run.labels, run.metadata, base, model.closed, model.task)
+            Run.learn(folder, run.options, run.labels, run.metadata, base, model.closed, task)
         )
     except FewbeatError:
         theirs = None

@@ -7,7 +7,7 @@ from heapq import merge
 from itertools import repeat
 from operator import itemgetter
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -82,7 +82,8 @@ class Job:
             return Entry(None, [getattr(marks, item.name) for item in fields(marks) if item.compare])
 
         settings = code_digest("waves", "weights") + repr((kind, self.options, lead)).encode()
-        return kind(*recall_or_make(content_key(path, settings), make).arrays)
+        columns: Any = recall_or_make(content_key(path, settings), make).arrays
+        return kind(*columns)
 
     def _plot(
         self,

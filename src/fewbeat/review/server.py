@@ -18,7 +18,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from fewbeat.core.errors import FewbeatError
 from fewbeat.paper import LEFT_MM, WAVE_COLOURS
-from fewbeat.report import REPORT_FILE
+from fewbeat.report.layout import REPORT_FILE
 from fewbeat.report.pages import render
 from fewbeat.review.api import Api
 from fewbeat.review.drawing import GAINS, SPEEDS

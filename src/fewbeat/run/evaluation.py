@@ -182,7 +182,8 @@ def _prediction(run: Run, row: int, start_s: float | None, end_s: float | None) 
 def _of_beats(run: Run, row: int, start_s: float, end_s: float) -> tuple[Floats, int, Bools]:
     """A stretch has a class if one of its beats has, and the score of its best."""
     found, beats = run.predictions, beats_in(run.folder, row, start_s, end_s)
-    scores, present = found.piece_scores[beats].max(axis=0, initial=-np.inf), found.called[beats].any(axis=0)
+    scores = found.piece_scores[beats].max(axis=0, initial=-np.inf)
+    present = np.asarray(found.called[beats].any(axis=0))
     return scores, int(np.where(present, scores, -np.inf).argmax()) if present.any() else NO_CLASS, present
 
 

@@ -194,7 +194,7 @@ def fit_model(
         closed,
         asked=examples.asked,
         known=examples.known,
-        focus=focus and focus.mask(examples.classes),
+        focus=focus.mask(examples.classes) if focus else None,
         folder_size=len(pieces),
         population=folder.embeddings[usable[evenly(len(usable), MOST_IN_POPULATION)]],
         background=lambda: background(encoder, max(leads, key=len, default=INDEPENDENT_LEADS)),

@@ -71,7 +71,7 @@ class Run:
         rejections: Sequence[Label] = (),
         focus: Focus | None = None,
         patients: Ints | None = None,
-    ) -> Self:
+    ) -> "Run":
         """`folder` has windows or beats. The other kind is made if the labels need it and it is not given."""
         if patients is None:
             patients = patient_groups(folder.records, named_patients(labels, metadata))
@@ -84,7 +84,7 @@ class Run:
                 else other_folder or at_other_resolution(folder, encoder, options)
             )
 
-        def part(of_beats: bool, closed: bool) -> Self:
+        def part(of_beats: bool, closed: bool) -> "Run":
             own, pieces = labels_for(labels, min_beats, of_beats), folder_of(of_beats)
             examples = gather_examples(own, pieces, patients, encoder, options)
             _check_classes(own, examples, task)
@@ -122,11 +122,11 @@ class Run:
 
     def relearn(
         self, labels: Sequence[Label], closed: bool | None = None, rejections: Sequence[Label] = ()
-    ) -> Self:
+    ) -> "Run":
         """The same folder with other labels. Nothing is embedded again but new stretches."""
         closed = self.model.closed if closed is None else closed
         task: Task = "number" if self.model.task == "number" else "classes"
-        beats = self.beats and self.beats.folder
+        beats = self.beats.folder if self.beats else None
         names, names_before = (named_patients(own, self.metadata) for own in (labels, self.labels))
         run = self.learn(
             self.folder,
@@ -228,7 +228,7 @@ class Run:
         }
 
     @classmethod
-    def load(cls, path: Path | str) -> Self:
+    def load(cls, path: Path | str) -> "Run":
         """Open a saved run. It needs none of the ECG files until one is to be drawn."""
         path = Path(path)
         model, state = Model.load(path), read_versioned(path / RUN_FILE, FORMAT_VERSION, oldest=1)
@@ -240,10 +240,13 @@ class Run:
             labels, options = [Label(**label) for label in state["labels"]], ReadOptions(**state["options"])
             patients, origin = arrays["patients"], Origin(**state.get("origin", {}))
 
-            def part(model: Model, own: dict[str, Any], prefix: str) -> Self:
+            def part(model: Model, own: dict[str, Any], prefix: str) -> "Run":
                 pieces = {name: arrays[prefix + name] for name in _FOLDER_ARRAYS if prefix + name in arrays}
                 folder = EmbeddedFolder(records, skipped, **pieces, of_beats=bool(model.min_beats))
-                items = [Example(*place, tuple(names)) for *place, names in own["examples"]]
+                items = [
+                    Example(row, start_s, end_s, tuple(names))
+                    for row, start_s, end_s, names in own["examples"]
+                ]
                 unused = [(Label(**label), reason) for label, reason in own["unused"]]
                 examples = Examples(
                     items, arrays[f"{prefix}examples"], patients[[item.row for item in items]], unused
@@ -259,7 +262,7 @@ class Run:
                     state["notice"],
                     origin,
                 )
-                beats = model.beats and part(model.beats, state["beats"], "beats.")
+                beats = part(model.beats, state["beats"], "beats.") if model.beats else None
                 return replace(
                     run, beats=beats, rejections=[Label(**own) for own in state.get("rejections", [])]
                 )

@@ -58,7 +58,7 @@ def adapt(run: Run, found: Scan, start: Path, minutes: float) -> Run:
         run.metadata,
         encoder,
         run.model.closed,
-        run.model.task,
+        "number" if run.model.task == "number" else "classes",
         focus=run.model.focus,
     )
     before, after = _held_out_errors(run, ~is_tuned), _held_out_errors(adapted, ~is_tuned)

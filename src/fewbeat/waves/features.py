@@ -47,7 +47,7 @@ def strays(features: Floats) -> Bools:
     ectopic = features[:, _CLASS]
     classes = np.c_[1 - ectopic.sum(axis=1), ectopic].argmax(axis=1)
     is_stray: Bools = classes != np.bincount(classes).argmax()
-    return is_stray & (is_stray.mean() <= _MOST_STRAYS)
+    return is_stray & bool(is_stray.mean() <= _MOST_STRAYS)
 
 
 def beat_features(recording: Recording) -> tuple[Floats, Floats]:

@@ -8,8 +8,9 @@ import numpy as np
 from fewbeat.bench import Request, Result
 from fewbeat.bench.statistics import t_interval
 from fewbeat.bench.waves.holter import covered
+from fewbeat.bench.waves.mitdb import OURS
 from fewbeat.bench.waves.scores import LOOSE_S, match
-from fewbeat.bench.waves.ventricular import OURS, alarms, fast_sinus, marked_rhythms
+from fewbeat.bench.waves.ventricular import alarms, fast_sinus, marked_rhythms
 from fewbeat.core.metrics import f1
 from fewbeat.datasets import mitdb
 from fewbeat.datasets.holdout import MITDB_DS1, MITDB_DS2, VFDB_TEST

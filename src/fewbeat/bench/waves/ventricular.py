@@ -62,7 +62,7 @@ class _Alarms:
                 cut_stretch(self.recording, times_s[row] - _ALARM_S - _LEAD_IN_S, times_s[row])
             )
             has_run = "VVVV" in "".join(beats.label[beats.time_s > _LEAD_IN_S])
-            hits += has_run, has_run or (beats.fibrillation_s > _LEAD_IN_S).any()
+            hits += np.array([has_run, has_run or (beats.fibrillation_s > _LEAD_IN_S).any()])
         return np.column_stack([hits, [len(chosen)] * 2])
 
 

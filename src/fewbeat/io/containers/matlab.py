@@ -21,7 +21,7 @@ def check_tags(path: Path, most_bytes: int) -> None:
     data = memoryview(path.read_bytes())
     if 0 in data[:4]:  # version 4, which has no tags
         return
-    order = "<" if data[126:_HEADER_BYTES] == b"IM" else ">"
+    order = "<" if bytes(data[126:_HEADER_BYTES]) == b"IM" else ">"
 
     def check(elements: memoryview) -> None:
         for kind, body in _elements(elements, order):

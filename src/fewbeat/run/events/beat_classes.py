@@ -39,9 +39,8 @@ def fewest_beats(labels: Sequence[Label], folder: EmbeddedFolder) -> dict[str, i
     for label in labels:
         if label.label in counts and (row := folder.row_of.get(label.record)) is not None:
             counts[label.label].append(len(beats_in(folder, row, label.start_s, label.end_s)))
-    return {
-        name: min(_SHORTEST_RUN, median_low(own)) for name, own in counts.items() if own and median_low(own)
-    }
+    usual = {name: median_low(own) for name, own in counts.items() if own}
+    return {name: min(_SHORTEST_RUN, count) for name, count in usual.items() if count}
 
 
 def labels_for(labels: Iterable[Label], beat_classes: Collection[str], of_beats: bool) -> list[Label]:

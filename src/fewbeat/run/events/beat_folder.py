@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from fewbeat.core.arrays import Floats
 from fewbeat.core.errors import FewbeatError
 from fewbeat.encoder.folder import EmbeddedFolder, RecordInfo, embed_folder, mark_copies
 from fewbeat.encoder.saved import SavedEncoder
@@ -31,7 +32,8 @@ class _FileBeats:
         """A record without beats gets one piece that is not usable."""
         from fewbeat.waves.features import WIDTH, beat_features
 
-        recording, spans = self.options.read(path), np.empty((0, 2))
+        recording = self.options.read(path)
+        spans: Floats = np.empty((0, 2))
         quality = summarise(recording).quality
         with suppress(FewbeatError):  # too slow a rate, which the quality reports
             spans, features = beat_features(recording)

@@ -127,7 +127,7 @@ class Ledger:
         entries, self._by_record = list(self), defaultdict(list)
         for entry in entries:
             labels = {new if name == old else name for name in entry.labels}
-            ruled_out: set[str | None] = set(entry.ruled_out) - {old, new}
+            ruled_out: set[str | None] = {name for name in entry.ruled_out if name not in (old, new)}
             is_open = any(
                 name not in entry.ruled_out and first <= entry.number for name, first in halves.items()
             )

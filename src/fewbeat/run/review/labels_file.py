@@ -19,7 +19,9 @@ class LabelTable(NamedTuple):
 
     def write(self, path: Path) -> None:
         """A rejection's `label` is empty, so that no reader takes it for an example."""
-        rows = [(own.record, own.label, own.patient, own.start_s, own.end_s, None) for own in self.labels]
+        rows: list[tuple[object, ...]] = [
+            (own.record, own.label, own.patient, own.start_s, own.end_s, None) for own in self.labels
+        ]
         rows += [
             (own.record, None, own.patient, own.start_s, own.end_s, own.label) for own in self.rejections
         ]

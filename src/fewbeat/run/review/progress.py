@@ -115,7 +115,7 @@ class Progress:
         kinds = kinds or ({True} if target.is_brief and self._brief else {True, False})
         return tuple(name for name in self.classes if name not in labels and (name in self._brief) in kinds)
 
-    def is_none(self, entry: Entry) -> bool:
+    def is_none(self, entry: Entry | Answer) -> bool:
         return (
             not entry.labels
             and not self.taught.model.closed

@@ -95,7 +95,7 @@ def _sum_of_beats(cut: Tensor, share: Tensor, fraction: Tensor) -> Tensor:
     """Each beat is moved by its `fraction` of a sample: (batch, channels, BEAT_LENGTH)."""
     halves = torch.stack([share * (1 - fraction), share * fraction], dim=1) @ cut.flatten(2)
     halves = halves.unflatten(2, cut.shape[2:])
-    return (halves[:, 0, :-1] + halves[:, 1, 1:]).transpose(1, 2)
+    return torch.transpose(halves[:, 0, :-1] + halves[:, 1, 1:], 1, 2)
 
 
 def _unbroken(recorded: Tensor, position: Tensor) -> Tensor:

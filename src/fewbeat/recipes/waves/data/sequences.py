@@ -81,7 +81,7 @@ def hurried_runs(marked: Marked, rng: Generator) -> list[Run]:
     speed = rng.uniform(125, 200) / 60 * float(np.median(np.diff(marked.beats_s)))
     if len(marked.spans["P"]) < 0.8 * len(marked.beats_s) or not 1 < speed < _FASTEST:
         return []
-    lead = marked.signal[max(0, rng.integers(-3, len(marked.signal)))]
+    lead = marked.signal[max(0, int(rng.integers(-3, len(marked.signal))))]
     return [run_of(lead, marked.beats_s, rule_labels(marked), speed)]
 
 

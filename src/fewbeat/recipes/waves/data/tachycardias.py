@@ -60,7 +60,7 @@ def donors(strips: Sequence[Marked], holter_records: Sequence[str], rng: Generat
 
 def replay(donor: Donor, duration_s: float, rng: Generator) -> Replayed:
     """One of the donor's beats as a run of four or more, amid the donor's own rhythm or alone."""
-    lead = donor.marked.signal[max(0, rng.integers(-1, len(donor.marked.signal)))].astype(np.float32)
+    lead = donor.marked.signal[max(0, int(rng.integers(-1, len(donor.marked.signal))))].astype(np.float32)
     own_s, time_s = np.arange(len(lead)) / STORED_HZ, np.arange(round(duration_s * STORED_HZ)) / STORED_HZ
     cycle_s = 60 / (rng.uniform(105, 240) if donor.run_class == "V" else rng.uniform(140, 240))
     sway = rng.uniform(0, 0.04) * np.sin(rng.uniform(0.1, 0.8) * np.arange(int(duration_s / cycle_s) + 8))
