@@ -82,7 +82,7 @@ def test_a_folder_with_no_usable_signal_still_gets_a_report(tmp_path):
 @pytest.mark.usefixtures("real_data")
 @pytest.mark.parametrize(("leads", "floor"), [(None, 0.95), ("II", 0.93)])
 def test_common_statements_are_read_from_held_out_ecgs(leads, floor):
-    test = ptbxl.records().query("strat_fold == 10").iloc[:200]
+    test = ptbxl.records().query("strat_fold == 10 and ecg_id < 1000")
     table = fewbeat.explore(ptbxl.paths(test), use_leads=leads).table().sort_values("record")
     codes = ["AFIB", "STACH", "PVC"] + ([] if leads else ["NORM", "ASMI", "LAFB", "LVH"])
     truth = np.array([[code in own for code in codes] for own in test["statements"]])
