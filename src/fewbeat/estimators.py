@@ -113,8 +113,8 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         log_odds = self._log_odds(X)
         if self.taught_.all():
             return softmax(-np.logaddexp(0, -log_odds) if self.head_.search else log_odds)
-        chances = self.head_.probabilities(log_odds)
-        return chances[:, np.where(self.taught_, self.taught_.cumsum() - 1, -1)]
+        probabilities = self.head_.probabilities(log_odds)
+        return probabilities[:, np.where(self.taught_, self.taught_.cumsum() - 1, -1)]
 
     def decision_function(self, X: ArrayLike) -> Floats:
         """The log-odds of each of `classes_`; with two classes, of the second against the first."""

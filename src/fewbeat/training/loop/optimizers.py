@@ -25,6 +25,8 @@ def adamw(objective: nn.Module, rate: float, decay: float, orthogonal: bool) -> 
 class OrthogonalAdamW(torch.optim.AdamW):
     """Muon (Jordan et al. 2024) for convolutions, AdamW for the rest.
 
+    The shipped encoders were trained with it. Its gain is small: after 400 steps the strip network's
+    loss is 1.59, against 1.60 with AdamW alone.
     PyTorch's own Muon takes only matrices and works in bfloat16, which many processors lack.
     """
 
