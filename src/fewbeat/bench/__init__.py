@@ -45,6 +45,7 @@ class Request:
     runs: int | None = None
     steps: int | None = None  # training budget of each method that trains
     figures: Path | None = None  # folder for plots
+    batch_size: int | None = None  # windows in a step of pretraining
 
     def choose(self, known: Collection[str], default: Iterable[str] | None = None) -> list[str]:
         """The methods to run, each once. A misspelt one is refused before any has run."""

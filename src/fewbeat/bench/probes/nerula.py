@@ -17,7 +17,6 @@ from fewbeat.bench.probes.classifiers import Split, probe
 from fewbeat.bench.probes.features import minirocket_components, outside_features
 from fewbeat.bench.probes.pretrained import (
     PRETRAINED_HERE,
-    RUNS,
     choose_methods,
     embed_cached,
     pretrain_and_score,
@@ -30,7 +29,6 @@ from fewbeat.io import ReadOptions
 from fewbeat.training.cache import WindowCache, cache_windows
 from fewbeat.training.methods import METHODS
 
-STEPS = 2000
 _DEFAULT_METHODS = ("nerula", "untrained", "minirocket")
 _LEAD_II = ReadOptions(use_leads=("II",))
 
@@ -92,8 +90,7 @@ def _pretrained_here(name: str, sets: Sequence[Ecgs], request: Request) -> Itera
             yield from _probe_all(name, embed_cached(network, cache, own), ecgs)
         yield from _activity(name, torch.no_grad()(lambda views: network(torch.from_numpy(views)).numpy()))
 
-    steps = STEPS if request.steps is None else request.steps
-    return pretrain_and_score(name, METHODS["nerula"], cache, unlabelled, steps, request.runs or RUNS, score)
+    return pretrain_and_score(name, METHODS["nerula"], cache, unlabelled, request, score)
 
 
 def _minirocket(sets: Sequence[Ecgs]) -> Iterator[Result]:

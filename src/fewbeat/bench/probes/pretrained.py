@@ -14,13 +14,13 @@ from fewbeat.core.arrays import Floats, Ints
 from fewbeat.datasets import ptbxl
 from fewbeat.encoder.saved import SHIPPED_ENCODERS
 from fewbeat.training.cache import WindowCache, cache_windows
-from fewbeat.training.methods import ABLATIONS, METHODS, Method, find_method, fit, make_corpus
+from fewbeat.training.methods import ABLATIONS, BATCH_SIZE, METHODS, Method, find_method, fit, make_corpus
 from fewbeat.training.pretrain import Pretrained
 
 UNTRAINED = "untrained"
 PRETRAINED_HERE = (*METHODS, UNTRAINED, *ABLATIONS)
 RUNS = 3
-_BEAT_SSL_STEPS = 1500
+_STEPS = 2000
 _BATCH = 32
 _RIVALS = {
     "beat-ssl": ("simclr", "byol", "clocs", "ts2vec", "domain-ssl", "mae"),
@@ -38,23 +38,24 @@ def choose_methods(request: Request, paper: str, default: Sequence[str]) -> list
 
 
 def pretrain_and_score(
-    name: str, like: Method, cache: WindowCache, windows: Ints, steps: int, runs: int, score: Score
+    name: str, like: Method, cache: WindowCache, windows: Ints, request: Request, score: Score
 ) -> Iterator[Result]:
     """The method `name` on the network of `like`, so that rivals differ in their objective alone."""
+    steps, size = _STEPS if request.steps is None else request.steps, request.batch_size or BATCH_SIZE
 
     def run(seed: int) -> list[Result]:
         network = like.untrained(cache.rate_hz, seed)
         if name == UNTRAINED or not steps:
             return trained_for(0, score(network, seed))
         method = replace(find_method(name), learning_rate=like.learning_rate, crop_s=like.crop_s)
-        kept = checkpoint(name, like, cache.folder.name, windows.tobytes(), steps, seed)
+        kept = checkpoint(name, like, cache.folder.name, windows.tobytes(), steps, size, seed)
         corpus, schedule = make_corpus(method, cache, windows), method.schedule(steps, seed=seed)
-        done = Pretrained(fit(method, network, corpus, schedule, checkpoint=kept))
+        done = Pretrained(fit(method, network, corpus, schedule, size, kept))
         metrics = {"rank": done.recent("rank"), "waiting_share": done.waiting_share}
         training = (Result(name, "pretraining", *metric) for metric in metrics.items())
         return trained_for(steps, [*training, *score(network, seed)])
 
-    return over_runs(map(run, range(runs)))
+    return over_runs(map(run, range(request.runs or RUNS)))
 
 
 def ptbxl_cache() -> WindowCache:
@@ -65,8 +66,7 @@ def pretrain_on_ptbxl(name: str, request: Request, score: Score) -> Iterator[Res
     """As Beat-SSL is: on folds 1 to 8, without their labels."""
     cache, like = ptbxl_cache(), METHODS["nerula" if name == "nerula" else "beat-ssl"]
     windows = np.flatnonzero(ptbxl.records()["strat_fold"].to_numpy()[cache.record] <= 8)
-    steps = _BEAT_SSL_STEPS if request.steps is None else request.steps
-    return pretrain_and_score(name, like, cache, windows, steps, request.runs or RUNS, score)
+    return pretrain_and_score(name, like, cache, windows, request, score)
 
 
 @torch.no_grad()

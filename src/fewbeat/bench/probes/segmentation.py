@@ -33,12 +33,14 @@ from fewbeat.signal.peaks import runs
 from fewbeat.training.export import load_network
 from fewbeat.training.loop import Batch, Schedule, train
 from fewbeat.training.networks.decoders import MirroredDecoder
+from fewbeat.training.networks.layers import LayeredEncoder
 from fewbeat.training.objectives.base import Backbone
 
 WAVES = ("P", "QRS", "T")  # classes 1 to 3; 0 is the background
 UNMARKED = -1
 _RATE_HZ, _SECONDS = 500, 10  # of the records, at which they are scored
-_DECODER_STEPS, _CROPS, _CROP_S = 500, 24, 2.0
+_DECODER_STEPS, _CROPS, _CROP_S = 300, 24, 2.0
+_DROPOUT = 0.4  # of whole features: 160 records are soon learned by heart
 
 
 @dataclass(frozen=True)
@@ -94,8 +96,14 @@ def sample_classes(marks: ludb.Marks) -> Ints:
 def _encode(encoder: Backbone, conditioning: Conditioning) -> Encoded:
     ecgs = map(ludb.recording, ludb.RECORDS)
     views = np.stack([make_window(ecg.signal, ecg.fs, ecg.leads, conditioning).views[0] for ecg in ecgs])
-    maps = torch.cat([encoder.feature_map(batch) for batch in torch.from_numpy(views).split(25)])
+    maps = torch.cat([_all_features(encoder, batch) for batch in torch.from_numpy(views).split(25)])
     return Encoded(maps, encoder.stride, conditioning.rate_hz)
+
+
+def _all_features(encoder: Backbone, views: Tensor) -> Tensor:
+    """As in the embedding, every layer counts. Finer layers are averaged to the steps of the last."""
+    maps = encoder.every_layer(views) if isinstance(encoder, LayeredEncoder) else [encoder.feature_map(views)]
+    return torch.cat([functional.adaptive_avg_pool1d(each, maps[-1].shape[2]) for each in maps], dim=1)
 
 
 class _Segmenter(nn.Module):
@@ -104,7 +112,7 @@ class _Segmenter(nn.Module):
         self.decoder = MirroredDecoder(width, stride, 1 + len(WAVES))
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
-        logits = self.decoder(batch["feature_map"])
+        logits = self.decoder(functional.dropout1d(batch["feature_map"], _DROPOUT))
         return {"loss": functional.cross_entropy(logits, batch["classes"], ignore_index=UNMARKED)}
 
 

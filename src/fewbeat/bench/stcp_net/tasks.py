@@ -23,8 +23,8 @@ from fewbeat.training.stcp_net.episodes import EpisodeShape, LabelledLeads, Vari
 from fewbeat.training.stcp_net.metatrain import VARIED_RATES, Recipe
 from fewbeat.training.stcp_net.network import OneLeadEncoder
 
-# The short recipes fit two cores. Every method of a benchmark trains by the same one.
-_SHORT_STRIPS = Recipe(Schedule(steps=500, validate_every=125), EpisodeShape(4, 3, 3), VARIED_RATES)
+# Every method of a benchmark trains by the same recipe. These are the paper's 4-way 1-shot episodes.
+_STRIPS = Recipe(Schedule(steps=5000, validate_every=250), EpisodeShape(4, 1, 2), VARIED_RATES)
 # Chosen by cross-validation within TRAIN, which is too small to spare a validation set as well.
 _VARIED_BEATS = Variation(warp=0.03, gain=0.25, noise=0.25)
 _UCR_RECIPES = {
@@ -85,7 +85,7 @@ def strip_task(protocol: Protocol, paper_recipe: bool = False) -> Task:
         everything.labels[is_test],
         everything.patients[is_test],
         FOUR_SETTINGS,
-        Recipe() if paper_recipe else _SHORT_STRIPS,
+        Recipe() if paper_recipe else _STRIPS,
         protocol.suffix(LEAD_II),
     )
 

@@ -20,6 +20,7 @@ def bench(
     runs: Annotated[int | None, Option(min=1, help="Independent runs of each method.")] = None,
     steps: Annotated[int | None, Option(min=0, help="Training steps for methods that train.")] = None,
     figures: Annotated[Path | None, Option(help="Folder for plots.")] = None,
+    batch_size: Annotated[int | None, Option(min=2, help="Windows in a step of pretraining.")] = None,
 ) -> None:
     """Measure fewbeat and its peers on public data."""
     from fewbeat.io.output import check_output, write_csv
@@ -27,7 +28,7 @@ def bench(
     if output:
         check_output(output)
     rows = []
-    for result in run_benchmark(name, Request(tuple(method or ()), runs, steps, figures)):
+    for result in run_benchmark(name, Request(tuple(method or ()), runs, steps, figures, batch_size)):
         interval = "" if result.low is None else f" ({result.low:.4g} to {result.high:.4g})"
         echo(f"{result.method:<20} {result.setting:<36} {result.metric:<20} {result.value:.4g}{interval}")
         rows.append((name, *astuple(replace(result, runs=result.runs or runs))))

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from fewbeat.core.leads import INDEPENDENT_LEADS
-from fewbeat.training.networks.layers import EightLeads, compress, pool_over_time
+from fewbeat.training.networks.layers import EightLeads, LayeredEncoder, compress
 
 _STEM_HZ = 50
 
@@ -21,7 +21,7 @@ def _convolution(inputs: int, outputs: int, kernel: int, stride: int = 1, dilati
     )
 
 
-class ResNet(nn.Module):
+class ResNet(LayeredEncoder):
     """Reads the eight independent leads. Where lead II is absent, the best lead present takes its place.
 
     The feature map has a step of 80 ms at any rate, and sees 2.6 s.
@@ -42,14 +42,12 @@ class ResNet(nn.Module):
         self.blocks = nn.ModuleList(_convolution(64, 64, 3, dilation=dilation) for dilation in dilations)
         self.widen = _convolution(64, width, 1)
 
-    def feature_map(self, signal: Tensor) -> Tensor:
-        """(batch, CHANNELS, samples) in mV to (batch, width, samples / stride)."""
-        leads = compress(self.eight_leads(signal))
-        features = self.stem(leads[:, :, None].contiguous(memory_format=torch.channels_last))
+    def every_layer(self, signal: Tensor) -> list[Tensor]:
+        maps = [compress(self.eight_leads(signal))[:, :, None].contiguous(memory_format=torch.channels_last)]
+        for layer in self.stem:
+            maps.append(layer(maps[-1]))
+        features = maps[-1]
         for block in self.blocks:
-            features = features + block(features)
-        widened: Tensor = self.widen(features)
-        return widened.squeeze(2)
-
-    def forward(self, signal: Tensor) -> Tensor:
-        return pool_over_time(self.feature_map(signal))
+            maps.append(block(features))
+            features = features + maps[-1]
+        return [each.squeeze(2) for each in (*maps[1:], self.widen(features))]

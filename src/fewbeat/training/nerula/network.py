@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from fewbeat.training.networks.layers import RhythmLead, compress, pool_over_time
+from fewbeat.training.networks.layers import LayeredEncoder, RhythmLead, compress
 
 _STEM_HZ = 50
 _KERNEL = 9
@@ -45,7 +45,7 @@ class LocalAttention(nn.Module):
         return tokens + self.feed_forward(tokens)  # type: ignore[no-any-return]
 
 
-class LocalLead(nn.Module):
+class LocalLead(LayeredEncoder):
     """Reads lead II, or the best lead present, and nothing else. It keeps the lead's offset and scale."""
 
     def __init__(self, rate_hz: float = 100.0, width: int = 128, blocks: int = 2) -> None:
@@ -64,12 +64,11 @@ class LocalLead(nn.Module):
         self.blocks = nn.ModuleList(LocalAttention(width) for _ in range(blocks))
         self.stem.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def feature_map(self, signal: Tensor) -> Tensor:
-        """(batch, CHANNELS, samples) in mV to (batch, width, samples / stride)."""
-        features: Tensor = self.stem(compress(self.rhythm_lead(signal))[:, :, None])
+    def every_layer(self, signal: Tensor) -> list[Tensor]:
+        maps = [compress(self.rhythm_lead(signal))[:, :, None]]
+        for layer in (self.stem[:3], *self.stem[3:]):
+            maps.append(layer(maps[-1]))
         for halving, block in zip(self.halvings, self.blocks, strict=True):
-            features = block(halving(features).squeeze(2).transpose(1, 2)).transpose(1, 2)[:, :, None]
-        return features.squeeze(2)
-
-    def forward(self, signal: Tensor) -> Tensor:
-        return pool_over_time(self.feature_map(signal))
+            maps.append(halving(maps[-1]))
+            maps.append(block(maps[-1].squeeze(2).transpose(1, 2)).transpose(1, 2)[:, :, None])
+        return [each.squeeze(2) for each in maps[1:]]

@@ -56,3 +56,20 @@ def pool_over_time(features: Tensor) -> Tensor:
     """Max-pool (batch, width, time) by 4, and join the mean and the maximum of that: (batch, 2 × width)."""
     peaks = nn.functional.max_pool2d(features[:, :, None], (1, 4), ceil_mode=True).squeeze(2)
     return torch.cat([peaks.mean(dim=2), peaks.amax(dim=2)], dim=1)
+
+
+class LayeredEncoder(nn.Module):
+    """An objective trains the last layer, and the embedding pools them all.
+
+    The last layer keeps only what the objective asks for, and the earlier ones keep the rest.
+    """
+
+    def every_layer(self, signal: Tensor) -> list[Tensor]:
+        """Each layer's (batch, channels, steps), from (batch, CHANNELS, samples) in mV."""
+        raise NotImplementedError
+
+    def feature_map(self, signal: Tensor) -> Tensor:
+        return self.every_layer(signal)[-1]
+
+    def forward(self, signal: Tensor) -> Tensor:
+        return torch.cat([pool_over_time(each) for each in self.every_layer(signal)], dim=1)

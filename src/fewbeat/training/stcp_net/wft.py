@@ -101,8 +101,8 @@ class FourierBranch(nn.Module):
         blocks = cells.view(-1, self.reach * cells.shape[1])
         matrices = torch.einsum("tfk,ock->fcto", self.bands, kernel).reshape(3, blocks.shape[1], -1)
         neighbours = functional.pad(blocks, (0, 0, 1, 1))
-        result = torch.addmm(blocks @ matrices[1], neighbours[:-2], matrices[0])
-        return torch.addmm(result, neighbours[2:], matrices[2]).view(-1, kernel.shape[0])
+        result = (blocks @ matrices[1]).addmm_(neighbours[:-2], matrices[0])
+        return result.addmm_(neighbours[2:], matrices[2]).view(-1, kernel.shape[0])
 
 
 class WaveletBranch(nn.Module):
