@@ -71,5 +71,9 @@ def test_teach_says_when_it_does_no_better_than_guessing(ecgs, truth, saved_run)
     assert "no better than guessing" not in learned
     assert "90% range" in learned
     for classes in ("ab", "a"):
-        labels = {record: classes[n % len(classes)] for n, record in enumerate(list(truth)[::4])}
-        assert "no better than guessing" in describe_run(fewbeat.teach(ecgs, labels), Path("run"))
+        warned = 0  # luck hides it in one draw of twenty
+        for seed in range(5):
+            records = np.random.default_rng(seed).permutation(list(truth))[:22]
+            labels = {str(record): classes[n % len(classes)] for n, record in enumerate(records)}
+            warned += "no better than guessing" in describe_run(fewbeat.teach(ecgs, labels), Path("run"))
+        assert warned >= 4

@@ -47,7 +47,8 @@ def overlap(one: LeadSet, other: LeadSet) -> float:
 
 def lead_sets_of(folder: EmbeddedFolder, rows: Iterable[int]) -> list[LeadSet]:
     """The different sets of usable leads among these records."""
-    return sorted({own for row in rows if (own := _usable(folder, row))})
+    usable = _usable(folder)
+    return sorted({usable[row] for row in rows} - {()})
 
 
 def on_taught_leads(
@@ -62,8 +63,8 @@ def on_taught_leads(
         return folder
     to_cut: dict[LeadSet, dict[str, Path]] = defaultdict(dict)
     skipped, known = [], tuple(taught)
-    for row, info in enumerate(folder.records):
-        if (own := _usable(folder, row)) and (use := _leads_to_use(own, known)) != own:
+    for info, own in zip(folder.records, _usable(folder), strict=True):
+        if own and (use := _leads_to_use(own, known)) != own:
             if use:
                 to_cut[use][info.record] = Path(info.path)
             else:
@@ -104,19 +105,17 @@ def _without(folder: EmbeddedFolder, skipped: list[Skipped]) -> EmbeddedFolder:
     )
 
 
-def _usable(folder: EmbeddedFolder, row: int) -> LeadSet:
-    """Empty for a record with no usable signal."""
-    pieces = folder.pieces(row)
-    if not folder.usable[pieces].any():
-        return ()
+def _usable(folder: EmbeddedFolder) -> list[LeadSet]:
+    """Of each record. Empty for one with no usable signal."""
+    starts = folder.first_piece[:-1]
     if folder.leads is None:
-        return lead_set(folder.records[row].leads.split(","))
-    return _of_mask(np.any(folder.leads[pieces], axis=0).tobytes())
-
-
-@lru_cache(maxsize=1024)
-def _of_mask(mask: bytes) -> LeadSet:
-    return lead_set(compress(STANDARD_LEADS, mask))
+        names = [info.leads for info in folder.records]
+        sets = {own: lead_set(own.split(",")) for own in set(names)}
+    else:
+        names = np.logical_or.reduceat(folder.leads, starts).view(f"V{len(STANDARD_LEADS)}")[:, 0].tolist()
+        sets = {own: lead_set(compress(STANDARD_LEADS, own)) for own in set(names)}
+    has_signal = np.logical_or.reduceat(folder.usable, starts).tolist()
+    return [sets[own] if is_usable else () for own, is_usable in zip(names, has_signal, strict=True)]
 
 
 @lru_cache(maxsize=1024)

@@ -17,11 +17,10 @@ from fewbeat.heads.search import Labelled, Search, fit_search
 NO_CLASS = -1
 FEWEST_IN_FOLDER = 30  # fewer unlabelled records say too little about what else there is
 _TRUSTING = 3.0  # the coverage where nothing shows that there are other records
-_LOWEST_THRESHOLD, _HIGHEST_THRESHOLD = 0.25, 0.5  # below the first, finds would mostly be false
-_CAUTION = 1.3  # averaged probabilities promise a lower F1 than they reach
+_LOWEST_THRESHOLD, _HIGHEST_THRESHOLD = 0.2, 0.5  # below the first, nearly all finds would be false
+_CAUTION = 1.2  # averaged probabilities promise a lower F1 than they reach
 _MOST = (0.65, 0.4, 0.04)  # of a folder: this share, plus this over the count of classes, give or take this
-_OWN_WEIGHT = 0.2  # of a small folder's records together, against the background
-_BLIND = 0.4  # the lowest threshold against a background, whose F1 says little of the records to come
+_BLIND = 0.3  # the lowest threshold against a background, whose F1 says little of the records to come
 _NEGLIGIBLE = -2.0  # log-odds so low that it is not worth asking whether the record is far from all examples
 _BLOCK = 4096
 
@@ -38,7 +37,6 @@ class Classifier:
     novelty: Novelty | None = None
     closed: bool = False
     usual_focus: Floats | None = None  # stands in for what is missing in the columns beyond the embedding
-    focus_weight: Floats | None = None  # for each class, 0 to 1: how much rests on its focus
     prevalence: Floats | None = None  # (classes, 3): low, estimate and high, as shares of the folder
     settled: Bools | None = None  # for each class: more answers would hardly narrow its prevalence
 
@@ -116,14 +114,11 @@ def fit_classifier(
     has_class, is_open = members.sum(axis=1) > 0, members.shape[1] == 1 or not closed
     is_none = ~has_class & known.all(axis=1)
     if is_open and len(folder) >= FEWEST_IN_FOLDER:
-        records = np.repeat([1, (folder_size or len(folder)) / len(folder)], [len(examples), len(folder)])
-        head, found = _against_folder(labelled, folder, focus, records, population)
+        head, found = _against_folder(labelled, folder, focus, folder_size or len(folder), population)
     elif is_open and background is not None and is_none.sum() < FEWEST_IN_FOLDER:
         ordinary = np.pad(background(), ((0, 0), (0, focus.shape[1])), constant_values=np.nan)
-        own = len(examples) + len(folder)
-        records = np.repeat([max(1, _OWN_WEIGHT * len(ordinary) / own), 1], [own, len(ordinary)])
         folder = np.concatenate([folder, _filled(ordinary, usual)])
-        head, found = _against_folder(labelled, folder, np.zeros_like(focus), records)
+        head, found = _against_folder(labelled, folder, np.zeros_like(focus), len(folder))
         head = replace(head, threshold=np.maximum(head.threshold, _BLIND), prevalence=None, settled=None)
     elif members.shape[1] > 1 and not is_none.any():
         head = _among_classes(labelled.only(has_class), folder if closed else folder[:0], focus.shape[1])
@@ -158,15 +153,14 @@ def _against_none(labelled: Labelled, extra: int) -> Classifier:
 
 
 def _against_folder(
-    labelled: Labelled, folder: Floats, focus: Bools, records: Floats, population: Floats | None = None
+    labelled: Labelled, folder: Floats, focus: Bools, size: int, population: Floats | None = None
 ) -> tuple[Classifier, Floats]:
     """The head, and some records of the folder that more likely have a class than not."""
-    fit = fit_search(labelled, folder, focus, records, population)
+    fit = fit_search(labelled, folder, focus, size, population)
     head = Classifier(
         search=fit.search,
         coverage=_coverage(fit.probabilities),
         threshold=np.array([_best_threshold(own) for own in fit.probabilities.T]),
-        focus_weight=fit.focus_weight,
         prevalence=fit.prevalence,
         settled=fit.settled,
     )

@@ -7,13 +7,15 @@ from numpy.typing import ArrayLike
 
 from fewbeat.core.arrays import Bools, Floats, Ints
 from fewbeat.heads.calibration import fit_temperature, match_confidence, softmax
-from fewbeat.heads.kernel import Basis, KernelFit, KernelMap, evenly, fit_kernel
+from fewbeat.heads.kernel import Basis, KernelFit, KernelMap, above_and_below, evenly, fit_kernel
 from fewbeat.heads.ranking import count_patients, fit_ranking
 
 ALONE = 0.5  # a new member's score, as a share of that of a class's only example
 _IMPORTANCE = 1.5
 _DOUBT = 1.0  # examples' worth of belief that a feature varies as much within classes as over all
 _MOST_EMPHASIS = 4.0
+_EVENING = 0.15  # a feature is divided by this power of its variance, so that small ones are heard
+_MOST_TWO_SIDED = 100  # examples; with more, the kernel finds what the two sides would show
 _ROUNDS = 3
 _GUESSED = 12.0  # what a class's records in the folder weigh together, in examples
 _SHARPNESS = 8.0
@@ -24,17 +26,20 @@ _FOCUS_PRIOR = {0.0: 0.2, 0.6: 0.6, 1.8: 0.2}  # the focus's spread, as a share 
 
 def fit_closed(examples: Floats, members: Bools, attention: Floats | float = 1.0) -> KernelFit:
     """`members` is (examples, classes). Each class weighs the same, however many examples it has."""
-    basis = Basis.around(examples, examples, attention * _emphasis(examples, members))
+    features = above_and_below(examples) if len(examples) <= _MOST_TWO_SIDED else examples
+    emphasis = np.resize(attention, features.shape[1]) * _emphasis(features, members)
+    basis = Basis.around(examples, features, emphasis)
     return fit_kernel(basis, examples, members * 1.0, _IMPORTANCE * balance(members))
 
 
 def _emphasis(examples: Floats, members: Bools) -> Floats:
     """A feature counts for more, the more it differs between the classes and the less within them."""
-    classes = [examples[own] for own in members.T if own.any()]
+    classes, variances = [examples[own] for own in members.T if own.any()], examples.var(axis=0)
     between = np.var([own.mean(axis=0) for own in classes], axis=0) * len(classes) / max(1, len(classes) - 1)
-    scatter = sum(len(own) * own.var(axis=0) for own in classes) + _DOUBT * examples.var(axis=0)
+    scatter = sum(len(own) * own.var(axis=0) for own in classes) + _DOUBT * variances
     within = scatter / (members.sum() - len(classes) + _DOUBT)
-    emphasis: Floats = (1 + between / (within + 1e-12)).clip(max=_MOST_EMPHASIS)
+    evening = (variances + 0.02 * variances.mean() + 1e-12) ** -_EVENING
+    emphasis: Floats = evening * (1 + between / (within + 1e-12)).clip(max=_MOST_EMPHASIS)
     return emphasis
 
 

@@ -22,10 +22,11 @@ class Basis:
 
     landmarks: Floats
     centre: Floats
-    scale: Floats  # of each feature: a typical distance becomes 1
+    scale: Floats  # of each feature: a typical distance becomes 1. Twice as many: see `above_and_below`
 
     @classmethod
     def around(cls, examples: Floats, population: Floats, emphasis: Floats | float = 1.0) -> "Basis":
+        """`population` may be two-sided."""
         population = population[evenly(len(population), 4 * _BLOCK)]
         variances = population.var(axis=0) * np.square(emphasis, dtype=np.float64)
         scale = np.full(len(variances), emphasis) / np.sqrt(2 * variances.sum() or 1.0)
@@ -44,6 +45,8 @@ class Basis:
 
     def placed(self, points: Floats) -> Floats:
         precision = np.result_type(points, np.float32)
+        if len(self.centre) > points.shape[1]:
+            points = above_and_below(points)
         placed: Floats = np.subtract(points, self.centre.astype(precision))
         placed *= self.scale.astype(precision)
         return placed
@@ -129,7 +132,7 @@ def fit_kernel(basis: Basis, rows: Floats, targets: Floats, importance: Floats) 
     likeness, linear = basis.parts(rows)
     strengths, directions = np.linalg.eigh(basis.parts(basis.landmarks.astype(np.float64))[0])
     curved, straight = directions[:, strengths > 1e-4] / np.sqrt(strengths[strengths > 1e-4]), None
-    if 2 * len(rows) < rows.shape[1]:  # few rows span few directions, and the others get no weight
+    if 2 * len(rows) < linear.shape[1]:  # few rows span few directions, and the others get no weight
         straight = np.linalg.qr(linear.T).Q
         linear = linear @ straight
     parts = [likeness @ curved.astype(linear.dtype), linear, np.ones((len(rows), 1), linear.dtype)]
@@ -138,6 +141,13 @@ def fit_kernel(basis: Basis, rows: Floats, targets: Floats, importance: Floats) 
     ridge = np.r_[np.ones(design.shape[1] - 1), 1e-6]  # the constant is free
     inverse = np.linalg.inv(rooted.T @ rooted + np.diag(ridge))
     return KernelFit(basis, (curved, straight), design, inverse, targets, importance)
+
+
+def above_and_below(centred: Floats) -> Floats:
+    """Each feature as two, since being high and being low are usually different findings."""
+    both: Floats = np.concatenate([centred, -centred], axis=1)
+    np.maximum(both, 0, out=both)
+    return both
 
 
 def by_blocks(work: Callable[[Floats], Floats], rows: Floats, size: int = _BLOCK) -> Floats:

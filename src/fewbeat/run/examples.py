@@ -1,5 +1,6 @@
 """From labels to the embeddings that a head learns from."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -105,12 +106,12 @@ def gather_examples(
         spans, vectors = folder.spans[pieces], folder.embeddings[pieces]
         if start_s is not None and end_s is not None and not folder.of_beats:
             spans, vectors = _stretch(info, spans, vectors, start_s, end_s, encoder, options)
-        usable = np.flatnonzero(np.isfinite(vectors[:, 0]))
-        if not len(usable):
+        usable = [piece for piece, first in enumerate(vectors[:, 0].tolist()) if math.isfinite(first)]
+        if not usable:
             lack = "beat" if folder.of_beats else f"usable signal ({info.quality})"
             unused += [(label, f"It holds no {lack}.") for label in own]
-        for piece in usable[evenly(len(usable), _MOST_PIECES)] if len(usable) > 1 else usable:
-            items.append(Example(row, float(spans[piece, 0]), float(spans[piece, 1]), names))
+        for piece in np.take(usable, evenly(len(usable), _MOST_PIECES)) if len(usable) > 1 else usable:
+            items.append(Example(row, spans.item(piece, 0), spans.item(piece, 1), names))
             embeddings.append(vectors[piece])
             asked.append(all(label.asked for label in own))
     groups = patients[[item.row for item in items]]

@@ -15,6 +15,7 @@ from fewbeat.core.arrays import Floats, Ints
 from fewbeat.core.card import read_versioned
 from fewbeat.core.errors import FewbeatError
 from fewbeat.core.leads import INDEPENDENT_LEADS
+from fewbeat.core.parallel import map_in_threads
 from fewbeat.encoder.background import background
 from fewbeat.encoder.folder import EmbeddedFolder
 from fewbeat.encoder.lead_sets import LeadSet, lead_sets_of
@@ -34,7 +35,7 @@ FORMAT_VERSION = 3
 Task = Literal["classes", "number"]
 _MODEL_FILE, _HEAD_FILE, _ENCODER_FOLDER = "model.json", "head.safetensors", "encoder"
 _BEATS_FOLDER = "beats"
-_ROWS_AT_ONCE = 4096  # scoring copies its rows
+_ROWS_AT_ONCE = 2048
 _MOST_UNLABELLED = 4000
 _FEWEST_NUMBERS = 5
 _SMALLEST_CODE = 10_000  # whole numbers this large are codes, such as SNOMED's
@@ -95,8 +96,8 @@ class Model:
             return np.where(usable, 0, np.nan)[:, None]
         score = self.head.values if isinstance(self.head, Regressor) else self.head.log_odds
         scores = np.full((len(embeddings), max(1, len(self.classes))), np.nan)
-        for rows in np.array_split(np.flatnonzero(usable), 1 + len(usable) // _ROWS_AT_ONCE):
-            scores[rows] = score(embeddings[rows])
+        blocks = np.array_split(np.flatnonzero(usable), 1 + len(usable) // _ROWS_AT_ONCE)
+        scores[usable] = np.concatenate(list(map_in_threads(lambda rows: score(embeddings[rows]), blocks)))
         return scores
 
     def save(self, folder: Path) -> None:
@@ -204,8 +205,9 @@ def fit_model(
 
 def _unlabelled(folder: EmbeddedFolder, examples: Examples) -> Ints:
     """The usable pieces that are not examples."""
-    unlabelled = folder.usable.copy()
-    for row, start_s, end_s, _ in examples.items:
+    unlabelled, is_long = folder.usable.copy(), set(folder.long_rows.tolist())
+    unlabelled[folder.first_piece[[item.row for item in examples.items if item.row not in is_long]]] = False
+    for row, start_s, end_s, _ in (item for item in examples.items if item.row in is_long):
         spans = folder.spans[folder.pieces(row)]
         unlabelled[folder.pieces(row)] &= (spans[:, 1] <= start_s) | (spans[:, 0] >= end_s)
     return np.flatnonzero(unlabelled)

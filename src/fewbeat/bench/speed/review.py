@@ -1,4 +1,4 @@
-"""The processor time that the review page's server takes, with 20,000 records."""
+"""The time that the review page's server takes, with 20,000 records."""
 
 import json
 import time
@@ -38,9 +38,12 @@ def review_speed(request: Request) -> Iterator[Result]:
             run.write(folder)
             with closing(Session(folder)) as session:
                 for name, show in shows.items():
-                    shown, ranked = np.median(list(_answer_in_turn(Api(session), show, steps)), axis=0)
+                    shown, waited, ranked = np.median(
+                        list(_answer_in_turn(Api(session), show, steps)), axis=0
+                    )
                     setting = f"{name}, {len(run.labels)} labels"
                     yield Result("fewbeat", setting, "next_cpu_s", shown, runs=steps)
+                    yield Result("fewbeat", setting, "ranking_s", waited, runs=steps)
                     yield Result("fewbeat", setting, "ranking_cpu_s", ranked, runs=steps)
 
 
@@ -68,15 +71,15 @@ def _next_sheet(api: Api) -> list[Any]:
     return [tile["target"] for tile in json.loads(json.dumps(api.sheet(_QUEUE | {"count": 24})))["tiles"]]
 
 
-def _answer_in_turn(api: Api, show: Callable[[Api], list[Any]], steps: int) -> Iterator[tuple[float, float]]:
+def _answer_in_turn(api: Api, show: Callable[[Api], list[Any]], steps: int) -> Iterator[list[float]]:
     targets = show(api)
     for step in range(steps):
         if len(targets) > 1:  # as the page does while a sheet is being read
             api.prepare(_QUEUE | {"count": len(targets)})
-        own, every = time.thread_time(), time.process_time()
+        own, wall, every = time.thread_time(), time.perf_counter(), time.process_time()
         kind = "label" if step % 2 else "none"
         api.answer({"answers": [target | {"kind": kind, "labels": [_RHYTHMS[0]]} for target in targets]})
         targets = show(api)
         shown = time.thread_time() - own
         api.state({"settled": True})
-        yield shown, time.process_time() - every
+        yield [shown, time.perf_counter() - wall, time.process_time() - every]

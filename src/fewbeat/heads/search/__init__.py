@@ -11,7 +11,7 @@ from fewbeat.heads.closed import fit_logits
 from fewbeat.heads.kernel import KernelMap, evenly
 from fewbeat.heads.ranking import count_patients
 from fewbeat.heads.search.edges import Edges, Observed, fit_edges, share_range
-from fewbeat.heads.search.scores import WITHOUT_FOCUS, Scorer, fit_scorer
+from fewbeat.heads.search.scores import Scorer, fit_scorer
 
 _TIE_BREAK = 0.05  # log-odds for each unit of the ranking score, which orders records where curves are flat
 _SEEDS, _HIGH, _YES_PER_NO = 5, 0.05, 4
@@ -45,7 +45,9 @@ class Search:
         scores = self.scorer(embeddings)
         own = self.edges.probabilities(scores, self._leaning(embeddings))
         own = own.clip(1e-12, 1 - 1e-6)
-        log_odds: Floats = np.log(own / (1 - own)) + _TIE_BREAK * (scores[..., 0] - 2)
+        log_odds: Floats = np.log(own / (1 - own)) + _TIE_BREAK * (
+            np.einsum("rcs,cs->rc", scores, self.edges.score_weights) - 2
+        )
         return log_odds
 
     def information(self, embeddings: Floats) -> Floats:
@@ -62,13 +64,12 @@ class SearchFit(NamedTuple):
     probabilities: Floats  # of the folder
     prevalence: Floats
     settled: Bools
-    focus_weight: Floats
 
 
 def fit_search(
-    labelled: Labelled, folder: Floats, focus: Bools, records: Floats, population: Floats | None
+    labelled: Labelled, folder: Floats, focus: Bools, size: int, population: Floats | None
 ) -> SearchFit:
-    """`records` says how many records each example, and then each row of the folder, stands for."""
+    """`folder` is a sample of `size` unlabelled records."""
     examples, members, groups, asked, known = labelled
     scorer, held_out, of_folder = fit_scorer(examples, members, groups, folder, focus, population)
     scores, count = scorer.mixed(np.concatenate([held_out, of_folder])), len(examples)
@@ -76,20 +77,19 @@ def fit_search(
     # One patient's records are one observation, and a class's only patient cannot be held out.
     is_yes = members & (count_patients(members, groups) > 1)
     is_no = ~members & known & (asked | ~members.any(axis=1))[:, None]
-    observed = []
+    observed, records = [], np.repeat([1, size / len(folder)], [count, len(folder)])
     for column, (yes, no) in enumerate(zip(is_yes.T, is_no.T, strict=True)):
         sought = _sought(scores[:, column, 0], yes, no, asked)
         labels = (_per_patient(yes, groups), _per_patient(no, groups), sought)
         padded = (np.pad(values, (0, len(folder))) for values in labels)
         observed.append(Observed(scores[:, column], leaning[:, column], records, *padded))
-    edges, mean, variance = fit_edges(observed, focus.sum(axis=1) > 0)
-    unlabelled, size = (scores[count:], leaning[count:]), records[count:].sum()
+    edges, mean, variance = fit_edges(observed)
+    unlabelled = scores[count:], leaning[count:]
     prevalence = (size * share_range(mean, variance, size) + members.sum(axis=0)[:, None]) / (size + count)
     settled = prevalence[:, 2] < _NARROW * prevalence[:, 0]
     settled |= edges.information(*unlabelled).max(axis=0) < _LITTLE * variance
-    focus_weight = edges.score_weights[:, WITHOUT_FOCUS:].sum(axis=1)
     search = Search(scorer, edges, rivals, among)
-    return SearchFit(search, edges.probabilities(*unlabelled), prevalence, settled, focus_weight)
+    return SearchFit(search, edges.probabilities(*unlabelled), prevalence, settled)
 
 
 def _fit_rivalry(labelled: Labelled, folder: Floats, extra: int) -> tuple[KernelMap | None, Bools, Floats]:

@@ -14,7 +14,6 @@ import numpy as np
 
 from fewbeat.core.arrays import Bools, Floats
 from fewbeat.heads.calibration import log_sum_exp, sigmoid, softmax
-from fewbeat.heads.search.scores import WITHOUT_FOCUS
 
 
 class FolderKind(NamedTuple):
@@ -25,23 +24,22 @@ class FolderKind(NamedTuple):
 
 
 FOLDER_KINDS = (
-    FolderKind(1.0, (-4.6, 0.95), (1, 0, 0, 3.0, 1.0)),  # the classes are rare
-    FolderKind(2.0, (-3.4, 1.5), (0.1, 0.3, 0.6, 2.0, 0.7)),  # they are some of its common classes
-    FolderKind(0.9, (2.2, 3.2), (0.1, 0.3, 0.6, 2.0, 0.7), is_filled=True),  # they fill it
+    FolderKind(2.2, (-6.0, 0.8), (1, 0, 0)),  # the classes are rare
+    FolderKind(1.5, (-3.3, 1.5), (0.05, 0.6, 0.35)),  # they are some of its common classes
+    FolderKind(0.5, (1.5, 1.5), (0.05, 0.6, 0.35), is_filled=True),  # they fill it
 )
 _RIVALRY = (0.25, 1.0)  # the power of a class's probability among the classes: unfilled, filled
-_CLARITY = 7.5  # a prior for edges that split the folder cleanly: this power of d'
-_SLOPE = (-0.1, 1.45)  # the log of the likeliest slope, as a line in log d'
-_CEILING = (1.2, -2.9)  # the log-odds of a high ceiling, as a line in the log of crowding
-_TRUST, _JOINT_TRUST = 0.45, 0.5  # powers of the examples' likelihood, and of a class's word on the kind
+_CLARITY = 11.5  # a prior for edges that split the folder cleanly: this power of d'
+_SLOPE = (-0.25, 1.45)  # the log of the likeliest slope, as a line in log d'
+_CEILING = (-4.65, 4.5)  # the log-odds of a high ceiling, likewise
+_TRUST, _JOINT_TRUST = 0.55, 0.33  # powers of the examples' likelihood, and of a class's word on the kind
 _DISSENT = 0.1  # the prior that a class is not of the kind that the others vote for
 _STRAY = 0.03  # the share of labels that say nothing
 _RANGE, _TAIL, _SKEW = 1.9, 0.55, 0.25  # see share_range
 
 _BINS, _EDGE_EVERY = 96, 3
-_SLOPES, _SLOPE_SPREAD = np.array([-0.6, 0.0, 0.6, 1.2]), 0.35  # in logs
-_CEILINGS = np.array([0.2, 0.6, 1.0])
-_NEAR_EDGE = 0.12  # of the distance between the two sides' means
+_SLOPES, _SLOPE_SPREAD = np.array([-0.5, 0.0, 0.5, 1.1]), 0.45  # in logs
+_CEILINGS = np.array([0.15, 0.4, 0.7, 0.98])
 
 
 class Observed(NamedTuple):
@@ -100,10 +98,9 @@ class _Posterior(NamedTuple):
     score_weights: Floats
 
 
-def fit_edges(classes: list[Observed], has_focus: Bools) -> tuple[Edges, Floats, Floats]:
+def fit_edges(classes: list[Observed]) -> tuple[Edges, Floats, Floats]:
     """The curves; and the mean and variance of the log-odds of each class's share of unlabelled records."""
-    each = (_posterior(own, focused) for own, focused in zip(classes, has_focus, strict=True))
-    fits = _Posterior(*map(np.array, zip(*each, strict=True)))
+    fits = _Posterior(*map(np.array, zip(*map(_posterior, classes), strict=True)))
     is_filled = np.array([kind.is_filled for kind in FOLDER_KINDS])
     kinds = _vote(fits.log_evidence, is_filled)
     mean, square = np.einsum("ck,ckm->mc", kinds, fits.moments)
@@ -137,7 +134,7 @@ def _vote(log_evidence: Floats, is_filled: Bools) -> Floats:
     return softmax(np.log((1 - _DISSENT) * others + _DISSENT * priors / priors.sum()) + votes)
 
 
-def _posterior(seen: Observed, has_focus: bool) -> _Posterior:
+def _posterior(seen: Observed) -> _Posterior:
     """The axes of a hypothesis are (scores, edges, slopes, ceilings)."""
     lowest, step = seen.scores.min(axis=0), np.ptp(seen.scores, axis=0) / (_BINS - 1) + 1e-9
     bins = np.rint((seen.scores - lowest) / step).astype(np.intp).T
@@ -148,7 +145,7 @@ def _posterior(seen: Observed, has_focus: bool) -> _Posterior:
     def total(values: Floats, counts: Floats) -> Floats:
         return np.asarray(np.einsum("se...b,sb->se...", values, counts))
 
-    curves, clarity, crowding = _curves(count(seen.records))
+    curves, clarity = _curves(count(seen.records))
     records, trust = seen.records.sum(), 1 - (1 - _TRUST) * seen.sought
     sought_yes, sought_no = (_TRUST * seen.sought @ side for side in (seen.yes, seen.no))
     yes, no, answered_yes = trust * seen.yes, trust * seen.no, (1 - seen.sought) @ seen.yes
@@ -169,7 +166,7 @@ def _posterior(seen: Observed, has_focus: bool) -> _Posterior:
             - sought_no * np.log1p(-share)
         )
         whole = seen.records @ gate / records if kind.is_filled else 1.0
-        log_prior = _log_prior(kind, reach / (whole + 1e-9), crowding, has_focus)
+        log_prior = _log_prior(kind, reach / (whole + 1e-9), clarity)
         log_weights = log_prior + _CLARITY * clarity[..., None, None] + log_likelihood
         weights = softmax(log_weights.ravel()).reshape(share.shape)
         left = total(curves, count(unlabelled * gate))[..., None] * _CEILINGS
@@ -184,14 +181,9 @@ def _posterior(seen: Observed, has_focus: bool) -> _Posterior:
     return _Posterior(lowest, step, *map(np.array, zip(*rows, strict=True)))
 
 
-def _curves(counts: Floats) -> tuple[Floats, Floats, Floats]:
-    """From the folder's (scores, bins) counts: curves, and the logs of each edge's clarity and crowding.
-
-    Clarity is d' between the two sides. Crowding is how many records lie near the edge, for each one on
-    its smaller side: it is low where the edge lies in a gap.
-    """
+def _curves(counts: Floats) -> tuple[Floats, Floats]:
+    """From the folder's (scores, bins) counts: curves, and the log of d' between each edge's two sides."""
     places, shares = np.arange(_BINS), counts / counts[0].sum()
-    one = 1 / counts[0].sum()
     offsets = places - (places[1::_EDGE_EVERY, None] - 0.5)
     centred = places - (shares @ places)[:, None]
     inside = (shares @ (offsets > 0).T).clip(1e-9, 1 - 1e-9)
@@ -200,22 +192,20 @@ def _curves(counts: Floats) -> tuple[Floats, Floats, Floats]:
     within = np.maximum(variance - inside * (1 - inside) * gap**2, 0.01 * variance + 0.1)
     clarity = np.log(gap / np.sqrt(within))
     distances = offsets / gap[..., None]
-    near = np.einsum("seb,sb->se", np.exp(-0.5 * (distances / _NEAR_EDGE) ** 2), shares)
-    crowding = np.log((near + one) / (np.minimum(inside, 1 - inside) + one) + 0.02)
     slopes = np.exp((_SLOPE[0] + _SLOPE[1] * clarity)[..., None] + _SLOPES)
-    return sigmoid((slopes[..., None] * distances[:, :, None]).astype(np.float32)), clarity, crowding
+    return sigmoid((slopes[..., None] * distances[:, :, None]).astype(np.float32)), clarity
 
 
-def _log_prior(kind: FolderKind, share: Floats, crowding: Floats, has_focus: bool) -> Floats:
-    scores = np.array(kind.scores[: len(share)]) * (has_focus | (np.arange(len(share)) < WITHOUT_FOCUS))
+def _log_prior(kind: FolderKind, share: Floats, clarity: Floats) -> Floats:
     log_prior = (
-        np.log(scores + 1e-300)[:, None, None, None]
+        np.log(np.add(kind.scores, 1e-300))[:, None, None, None]
         - 0.5 * ((_logit(share) - kind.share[0]) / kind.share[1]) ** 2
         - 0.5 * (_SLOPES[:, None] / _SLOPE_SPREAD) ** 2
     )
-    high = sigmoid(_CEILING[0] + _CEILING[1] * crowding[..., None, None])
+    high = sigmoid(_CEILING[0] + _CEILING[1] * clarity[..., None, None])
     high = np.maximum(high, kind.is_filled).clip(0.02, 0.995)
-    ceilings = np.concatenate([(1 - high) ** 2, 2 * high * (1 - high), high**2], axis=3)
+    steps = np.arange(len(_CEILINGS))
+    ceilings = (1, 3, 3, 1) * high**steps * (1 - high) ** steps[::-1]  # binomial
     normalised: Floats = log_prior - log_sum_exp(log_prior.ravel()) + np.log(ceilings)
     return normalised
 

@@ -12,20 +12,21 @@ import numpy as np
 from fewbeat.core.arrays import Bools, Floats, Ints
 from fewbeat.heads.kernel import by_blocks, evenly
 from fewbeat.heads.ranking import Discriminant, fit_ranking
-from fewbeat.heads.search.attention import Attention, fit_attention
 from fewbeat.heads.search.clusters import Clusters, fit_clusters, unit
 
 # Each score adds up these, in standard deviations of the folder:
-# ranking, cosine to the examples, nearness to their mean, cosine to their cluster; the focus's two parts.
+# ranking, cosine to the examples, nearness to their mean, cosine to their cluster; the ranking in the focus.
 SCORES = {
-    "ranking": (1.0, 0.0, 0.0, 0.0, 0.0, 0.0),
-    "cluster": (0.1, 0.0, 0.0, 0.9, 0.0, 0.0),
-    "likeness": (0.0, 0.7, 0.3, 0.0, 0.0, 0.0),
-    "ranking and focus": (0.55, 0.0, 0.0, 0.0, 0.45, 0.27),
-    "mostly focus": (0.2, 0.0, 0.0, 0.0, 0.7, 0.35),
+    "ranking": (1.0, 0.0, 0.0, 0.0, 1.0),
+    "cluster": (0.1, 0.0, 0.0, 0.9, 1.0),
+    "likeness": (0.0, 0.7, 0.3, 0.0, 1.0),
 }
-WITHOUT_FOCUS = 3  # the first so many
 _TAIL = 2.0  # standard deviations, beyond which a score grows only as its logarithm
+_BELIEF, _EXPECTED = (
+    1.0,
+    1.5,
+)  # in so many examples' worth: that they stand out by so many standard deviations
+_FOCUS_TRUST, _MOST_FOCUS = 1.25, 2.0
 _MOST_CLUSTERED = 1200
 
 
@@ -37,17 +38,17 @@ class Scorer:
         Floats  # (2, classes, features) from the centre: the examples' mean unit vector, and their mean
     )
     least_distance: float  # squared; keeps an example's nearness to itself finite
-    focus: Attention | None = None  # of the columns beyond the embedding
+    focus: Discriminant | None = None  # of the columns beyond the embedding
     usual: Floats | float = 0.0  # (classes, parts), of the folder
-    spread: Floats | float = 1.0
+    weights: Floats | float = 1.0
 
     def __call__(self, embeddings: Floats) -> Floats:
         """(records, classes, scores)."""
         return self.mixed(self.parts(embeddings))
 
     def mixed(self, parts: Floats) -> Floats:
-        mixes = np.array(list(SCORES.values())[: None if self.focus else WITHOUT_FOCUS])
-        scores: Floats = _TAIL * np.arcsinh((parts - self.usual) / self.spread @ mixes.T / _TAIL)
+        mixed = (parts - self.usual) * self.weights @ np.array([*SCORES.values()]).T
+        scores: Floats = _TAIL * np.arcsinh(mixed / _TAIL)
         return scores
 
     def parts(self, embeddings: Floats) -> Floats:
@@ -61,7 +62,7 @@ class Scorer:
         squares = np.einsum("ij,ij->i", centred, centred)[:, None] + 1e-12
         like, mean = np.split(centred @ self.directions.reshape(-1, width).T, 2, axis=1)
         near = self.nearness(squares - 2 * mean + self._mean_squares)
-        focus = self.focus(extra) if self.focus else np.zeros((*ranking.shape, 2))
+        focus = self.focus(extra) if self.focus else np.zeros_like(ranking)
         return np.dstack([ranking, like / np.sqrt(squares), near, self.clusters(centred), focus])
 
     def nearness(self, squared_distances: Floats) -> Floats:
@@ -90,18 +91,28 @@ def fit_scorer(
     clusters, held_clusters = fit_clusters(centred, members, groups, rest)
     least_distance = 0.1 * float(np.vdot(rest, rest)) / len(rest) + 1e-9
     scorer = Scorer(ranking, clusters, np.stack([like, shares @ centred]), least_distance)
-    held_focus: Floats = np.zeros((*members.shape, 2))
+    held_focus: Floats = np.zeros(members.shape)
     if focus.any():
-        attention, held_focus = fit_attention(examples[:, width:], members, groups, folder[:, width:], focus)
+        attention, held_focus = fit_ranking(
+            examples[:, width:], members, groups, folder[:, width:], attends=focus
+        )
         scorer = replace(scorer, focus=attention)
     held_out, of_folder = scorer.parts(examples), scorer.parts(folder)
-    held_out[..., 0], held_out[..., 3], held_out[..., 4:] = held_ranking, held_clusters, held_focus
+    held_out[..., 0], held_out[..., 3], held_out[..., 4] = held_ranking, held_clusters, held_focus
     for column, is_own in enumerate(members.T):
         if len(np.unique(groups[is_own])) > 1:
             cosines, distances = _without_own_patient(centred[is_own], groups[is_own])
             held_out[is_own, column, 1:3] = np.c_[cosines, scorer.nearness(distances)]
-    scorer = replace(scorer, usual=of_folder.mean(axis=0), spread=of_folder.std(axis=0) + 1e-6)
-    return scorer, held_out, of_folder
+    weights = 1 / (of_folder.std(axis=0) + 1e-6)
+    # The focus and the embedding each count by how far the examples, left out, stand out in them.
+    standings = [
+        ((members * held).sum(axis=0) + _BELIEF * _EXPECTED) / (members.sum(axis=0) + _BELIEF)
+        for held in (held_focus, held_ranking)
+    ]
+    share = (_FOCUS_TRUST * standings[0] / standings[1].clip(min=1)).clip(0, _MOST_FOCUS) * focus.any(axis=1)
+    weights[:, 4] *= share
+    weights /= np.sqrt(1 + share**2)[:, None]
+    return replace(scorer, usual=of_folder.mean(axis=0), weights=weights), held_out, of_folder
 
 
 def _without_own_patient(centred: Floats, groups: Ints) -> tuple[Floats, Floats]:
