@@ -1,6 +1,7 @@
 """The command line: parse, call the library, print."""
 
 import gc
+import os
 import pkgutil
 import sys
 from importlib import import_module
@@ -29,6 +30,7 @@ def _root() -> None:
 
 def main(arguments: list[str] | None = None) -> None:
     gc.set_threshold(10_000)  # imports and long lists of records would set off hundreds of vain collections
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # its idle threads would spin on our cores
     FewbeatError.shows_flags = True
     try:
         app(arguments, prog_name="fewbeat")

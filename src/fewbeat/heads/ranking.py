@@ -155,7 +155,7 @@ def _inverse(spread: Floats) -> Floats:
 
 
 def _t_statistics(features: Floats, own: Floats, counts: Floats) -> tuple[Floats, Floats]:
-    """The mean of each row of `own`, and the size of its t statistic: high for what all its examples share."""
+    """The mean of each row of `own`, and the size of its t statistic: high for what all examples share."""
     means = own @ features / counts
     scatter = (own @ np.square(features) - counts * np.square(means)).clip(min=0)
     return means, np.abs(means) * np.sqrt(counts * (counts + _POOLED) / (scatter + _POOLED))

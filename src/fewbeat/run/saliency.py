@@ -7,7 +7,7 @@ from fewbeat.run.examples import embed_stretches
 from fewbeat.run.run import Run
 
 _STRETCH_S = 4.0  # the least that still shows a rhythm
-_TRIES = 4
+_TRIES = 3
 
 
 def driving_stretch(

@@ -20,6 +20,7 @@ from fewbeat.signal.peaks import between_samples, local_maxima
 _RATE_HZ = 200  # times are in ticks of this rate
 _STRETCH_S = 300
 _BAND_PASS = np.diff(np.exp(-0.5 * (np.arange(-20, 21) / 4) ** 2), 2)  # about 5 to 20 Hz
+_BAND_PASS -= _BAND_PASS.mean()
 _SPACING = 12  # ticks: so close that peaks of noise count, which no other recording shares
 _INTERVAL_STEP, _LOG_HEIGHT_STEP = 2.5, 0.25
 _KEY = 1_000_003 ** np.arange(4)  # joins the steps between five peaks
@@ -110,6 +111,6 @@ def _filtered(lead: Floats, fs: float) -> Floats:
     edges = np.arange(0, len(lead) - 1, fs / _RATE_HZ)
     if len(edges) <= len(_BAND_PASS):
         return np.empty(0)
-    totals = bridge_gaps(lead[None])[0].cumsum(dtype=float)
-    resampled = np.diff(np.interp(edges, np.arange(len(lead)), totals)) * (_RATE_HZ / fs)
-    return np.convolve(resampled, _BAND_PASS - _BAND_PASS.mean(), "valid")
+    lead, whole = bridge_gaps(lead[None])[0], edges.astype(np.intp)
+    totals = lead.cumsum(dtype=float)[whole] + (edges - whole) * lead.take(whole + 1, mode="clip")
+    return np.convolve(totals[1:] - totals[:-1], _BAND_PASS * (_RATE_HZ / fs), "valid")

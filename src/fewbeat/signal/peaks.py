@@ -7,7 +7,9 @@ from fewbeat.core.arrays import Bools, Floats, Ints
 
 def runs(mask: Bools) -> tuple[Ints, Ints]:
     """Where each run of True starts, and the index after its end."""
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    padded = np.zeros(len(mask) + 2, bool)  # several times as fast as np.diff with its own padding
+    padded[1:-1] = mask
+    [edges] = (padded[1:] != padded[:-1]).nonzero()
     return edges[::2], edges[1::2]
 
 

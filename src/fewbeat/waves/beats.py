@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,10 @@ from fewbeat.io.reading import Readable
 from fewbeat.waves.blocks import RATE_HZ
 from fewbeat.waves.detection import DETECTOR, SHAPE_REACH, Detections, detect
 from fewbeat.waves.evidence import load_model
+from fewbeat.waves.r_peaks import r_peaks
 from fewbeat.waves.ventricular import RHYTHM
+
+Part = TypeVar("Part")
 
 CLASSES = np.array(["N", "S", "V", "F", "Q"])
 CLASSIFIER = SHIPPED / "beat-classifier"
@@ -49,11 +53,11 @@ def find_beats(recording: Readable, *, classify: bool = True) -> Beats:
     >>> "".join(find_beats(simulate("ventricular-bigeminy").recording).label[:4]) in ("NVNV", "VNVN")
     True
     """
-    edges_s: list[float] = []
-    detections = detect(ReadOptions().read(recording), load_model(DETECTOR), load_model(RHYTHM))
+    ecg, edges_s = ReadOptions().read(recording), list[float]()
+    networks = load_model(DETECTOR), load_model(RHYTHM)
 
-    def found() -> Iterator[Detections]:
-        for part, fibrillation_s in detections:
+    def noting_fibrillation(blocks: Iterable[tuple[Part, Floats]]) -> Iterator[Part]:
+        for part, fibrillation_s in blocks:
             for edge_s in fibrillation_s.ravel().tolist():
                 if edges_s and edges_s[-1] == edge_s:  # it goes on in this block
                     edges_s.pop()
@@ -62,9 +66,10 @@ def find_beats(recording: Readable, *, classify: bool = True) -> Beats:
             yield part
 
     if classify:
-        parts = list(name_beats(found(), load_model(CLASSIFIER)))
+        parts = list(name_beats(noting_fibrillation(detect(ecg, *networks)), load_model(CLASSIFIER)))
     else:
-        parts = [Beats(part.time_s, np.full(len(part), ""), np.full(len(part), np.nan)) for part in found()]
+        times = noting_fibrillation(r_peaks(ecg, *networks))
+        parts = [Beats(own, np.full(len(own), ""), np.full(len(own), np.nan)) for own in times]
     parts.append(Beats(np.empty(0), CLASSES[:0]))
     columns = ((part.time_s, part.label, part.confidence) for part in parts)
     time_s, label, confidence = map(np.concatenate, zip(*columns, strict=True))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -51,24 +52,26 @@ def detect(
     recording: Recording, network: Network, rhythm_network: Network | None = None
 ) -> Iterator[tuple[Detections, Floats]]:
     """The beats of each block in turn, and (stretches, 2) its seconds of flutter or fibrillation."""
-    rows = preferred_rows(recording.leads)
+    work = partial(detect_in_block, preferred_rows(recording.leads), network, rhythm_network)
+    return map_in_threads(work, blocks(recording))
 
-    def in_block(block: Block) -> tuple[Detections, Floats]:
-        evidence = _enough_evidence(block, rows, network)
-        rhythm = ventricular_rhythm(evidence, rhythm_network)
-        middles = countable_beats(evidence.signal, evidence.beats(), rhythm)
-        found = describe(evidence.signal, evidence.clearest(middles), middles, block.start_s)
-        found.cycle_s[1:] *= np.diff(np.cumsum(evidence.silent | rhythm.fibrillation)[middles]) == 0
-        peaks = (found.time_s - block.start_s) * RATE_HZ
-        found = replace(
-            found,
-            ventricular=rhythm.probability[middles],
-            views=np.stack([cut_shapes(lead, peaks) for lead in evidence.signal[:_LEADS_AT_FIRST]], axis=1),
-        )
-        fibrillation_s = block.seconds(np.column_stack(runs(rhythm.fibrillation))).clip(*block.own_s)
-        return found[block.owns(block.seconds(middles))], fibrillation_s[np.diff(fibrillation_s)[:, 0] > 0]
 
-    return map_in_threads(in_block, blocks(recording))
+def detect_in_block(
+    rows: list[int], network: Network, rhythm_network: Network | None, block: Block
+) -> tuple[Detections, Floats]:
+    evidence = _enough_evidence(block, rows, network)
+    rhythm = ventricular_rhythm(evidence, rhythm_network)
+    middles = countable_beats(evidence, rhythm)
+    found = describe(evidence.signal, evidence.clearest(middles), middles, block.start_s)
+    found.cycle_s[1:] *= np.diff(np.cumsum(evidence.silent | rhythm.fibrillation)[middles]) == 0
+    peaks = (found.time_s - block.start_s) * RATE_HZ
+    found = replace(
+        found,
+        ventricular=rhythm.probability[middles],
+        views=np.stack([cut_shapes(lead, peaks) for lead in evidence.signal[:_LEADS_AT_FIRST]], axis=1),
+    )
+    fibrillation_s = block.seconds(np.column_stack(runs(rhythm.fibrillation))).clip(*block.own_s)
+    return found[block.owns(block.seconds(middles))], fibrillation_s[np.diff(fibrillation_s)[:, 0] > 0]
 
 
 def _enough_evidence(block: Block, rows: list[int], network: Network) -> Evidence:
@@ -80,14 +83,27 @@ def _enough_evidence(block: Block, rows: list[int], network: Network) -> Evidenc
 
 def describe(signal: Floats, leads: Ints, middles: Ints, start_s: float = 0.0) -> Detections:
     """Find the peak of each complex in its lead of (leads, samples), and cut out the beat."""
-    padded = np.pad(signal, ((0, 0), (SHAPE_REACH + _PEAK_REACH + 2,) * 2), mode="edge")
-    origins = leads * padded.shape[1] + SHAPE_REACH + _PEAK_REACH + 2
-    peaks = _peaks(padded.ravel(), origins + middles, leads)
+    padded, origins = _end_to_end(signal, leads)
+    peaks = _peaks(padded, origins + middles, leads)
     time_s = start_s + (peaks - origins).clip(0, signal.shape[1] - 1) / RATE_HZ
     cycle_s = np.diff(time_s, prepend=time_s[:1])
     cycle_s[cycle_s > _LONGEST_CYCLE_S] = 0
-    shapes = cut_shapes(padded.ravel(), peaks)
+    shapes = cut_shapes(padded, peaks)
     return Detections(time_s, cycle_s, leads, shapes, np.zeros(len(middles)), shapes[:, None])
+
+
+def peak_places(lead: Floats, middles: Ints) -> Floats:
+    """The peak of each complex of one lead, in samples."""
+    padded, origins = _end_to_end(lead[None], 0 * middles)
+    places: Floats = (_peaks(padded, origins + middles, 0 * middles) - origins).clip(0, len(lead) - 1)
+    return places
+
+
+def _end_to_end(signal: Floats, leads: Ints) -> tuple[Floats, Ints]:
+    """The leads in one row, with room for a beat between them, and where each of `leads` starts."""
+    room = SHAPE_REACH + _PEAK_REACH + 2
+    padded = signal.take(np.arange(-room, signal.shape[1] + room), axis=1, mode="clip")
+    return padded.ravel(), leads * padded.shape[1] + room
 
 
 def cut_shapes(signal: Floats, peaks: Floats) -> Floats:

@@ -20,6 +20,7 @@ _SURER = 2.5  # beats that can be counted should be
 _SHORTEST, _LONGEST_GAP = 3 * RATE_HZ, RATE_HZ // 2
 _COUNTED_AT_ONCE = 5 * RATE_HZ
 _CYCLES = np.arange(round(0.2 * RATE_HZ), round(0.66 * RATE_HZ))
+_SURE = 0.8
 _PERIODIC = 0.4  # the autocorrelation at one cycle
 
 
@@ -46,19 +47,26 @@ def ventricular_rhythm(evidence: Evidence, network: Network | None) -> Ventricul
     return VentricularRhythm(ventricular.repeat(STEP)[:count], _lasting(is_fibrillation))
 
 
-def countable_beats(signal: Floats, beats: Ints, rhythm: VentricularRhythm) -> Ints:
+def countable_beats(evidence: Evidence, rhythm: VentricularRhythm) -> Ints:
     """None in fibrillation, and one for each cycle of a tachycardia too smooth for the detector."""
+    signal, beats = evidence.signal, evidence.beats()
     for start, stop in zip(*runs(_lasting((rhythm.probability > 0.5) & ~rhythm.fibrillation)), strict=True):
         edges = np.linspace(start, stop, 2 + (stop - start - 1) // _COUNTED_AT_ONCE).astype(int)
         for first, last in pairwise(edges):
             peaks, inside = first + _cycle_peaks(signal[:, first:last]), (beats >= first) & (beats < last)
-            if len(peaks) > inside.sum():
+            if len(peaks) > inside.sum() and not _is_counted(evidence, beats[inside], first, last):
                 others, closest = beats[~inside], 0.6 * np.median(np.diff(peaks, append=np.inf))
                 is_new = np.abs(peaks[:, None] - others).min(axis=1, initial=len(signal[0])) > closest
                 if is_new.sum() > inside.sum():
                     beats = np.union1d(others, peaks[is_new])
     countable: Ints = beats[~rhythm.fibrillation[beats]]
     return countable
+
+
+def _is_counted(evidence: Evidence, beats: Ints, first: int, last: int) -> bool:
+    """The detector is sure of a beat in every cycle. A slow tachycardia's T waves can pass for more."""
+    is_full = np.diff([first, *beats, last]).max() <= _CYCLES[-1]
+    return bool(is_full and np.median(evidence.fuse(evidence.beat)[beats]) > _SURE)
 
 
 def _cycle_peaks(signal: Floats) -> Ints:

@@ -48,7 +48,9 @@ def _against_cart() -> Iterator[Result]:
     ours = _measured(cart["path"].to_dict())
     for column, theirs in _CART_COLUMNS.items():
         errors = ours[column] - cart[theirs]
-        yield from _errors("chapman", column, (errors + 180) % 360 - 180 if "axis" in column else errors)
+        if "axis" in column:  # its definition was chosen on every fourth record, which is left out
+            errors = (errors[cart.index.str[2:].astype(int) % 4 > 0] + 180) % 360 - 180
+        yield from _errors("chapman", column, errors)
     errors = ours["qtc_bazett_ms"] - cart["QTCorrected"]
     yield from _errors("chapman", "qtc_bazett_ms in tachycardia", errors[cart["VentricularRate"] > _FAST_BPM])
     long = ours["qtc_bazett_ms"][cart["QTCorrected"] >= _LONG_QTC_MS]

@@ -13,6 +13,8 @@ from fewbeat.cli.commands.measure import ROWS_SHOWN, show_intervals
 from fewbeat.cli.options import Cluster, Paths, Reading, TableOutput, reads_ecgs
 from fewbeat.core.errors import FewbeatError
 
+_LONGEST_SHOWN_S = 3600  # measuring a longer recording unasked would double the wait
+
 
 @app.command()
 @reads_ecgs
@@ -37,7 +39,7 @@ def delineate(
     from fewbeat.io.folder.scan import scan
     from fewbeat.io.output import check_output, write_table
     from fewbeat.jobs.measure import INTERVAL_TABLE_COLUMNS, interval_row
-    from fewbeat.jobs.waves import WAVE_COLUMNS, Job, wave_rows
+    from fewbeat.jobs.waves import ALL_LEADS, WAVE_COLUMNS, Job, wave_rows
     from fewbeat.waves.measurements.files import measure_folder
 
     if intervals and intervals.resolve() == output.resolve():
@@ -47,23 +49,24 @@ def delineate(
     for table in filter(None, (output, intervals)):
         check_output(table, found.inputs)
     skipped = list(found.skipped)
-    marked = []
+    marked, brief = [], []
 
     def rows() -> Iterator[tuple[object, ...]]:
         work = partial(job.waves, per_lead=per_lead)
         for record, marks in map_records(work, found.files, skipped, "Marking waves", cluster):
             marked.append(record)
+            brief.extend([record] * bool(marks[ALL_LEADS].peak_s.max(initial=0) < _LONGEST_SHOWN_S))
             for lead, waves in marks.items():
                 yield from ((*row, lead) if per_lead else row for row in wave_rows(record, waves))
 
     write_table(output, (*WAVE_COLUMNS, "lead") if per_lead else WAVE_COLUMNS, rows())
-    files = {record: found.files[record] for record in (marked if intervals else marked[:ROWS_SHOWN])}
+    files = {record: found.files[record] for record in (marked if intervals else brief[:ROWS_SHOWN])}
     measured = [interval_row(*each) for each in measure_folder(files, options, skipped, cluster)]
     if intervals:
         write_table(intervals, INTERVAL_TABLE_COLUMNS, measured)
     show_intervals(measured[:ROWS_SHOWN])
     if len(marked) > len(measured) and not intervals:
-        echo(f"... and {len(marked) - ROWS_SHOWN:,} more: --intervals CSV writes them all.")
+        echo(f"--intervals CSV writes the intervals of every record ({len(marked):,}).")
     if skipped:
         echo(describe_skipped(skipped))
     echo(f"Wrote the waves of {len(marked):,} of {len(marked) + len(skipped):,} records to {output}.")

@@ -18,6 +18,7 @@ _GAIN = re.compile(r"([-+]?[\d.]+(?:[eE][-+]?\d+)?)(?:\((-?\d+)\))?(?:/?(\S+))?"
 # File, format, gain, resolution, zero, three more numbers and the name. The line may skip to the name early.
 _NUMBER = r"(?:\s+([-+]?\d+)(?!\S))?"
 _SIGNAL = re.compile(rf"(\S+)\s+(\S+)(?:\s+(\S+))?{_NUMBER * 5}\s*(.*)")
+_NO_NAME = re.compile(r"|record .*, signal \d+")  # the second is what the C library writes
 
 
 class Signal(NamedTuple):
@@ -42,9 +43,7 @@ class Header(NamedTuple):
 def read_header(path: Path) -> Header:
     size = path.stat().st_size
     check_size(size, _MAX_BYTES, "Check that it is a WFDB header.")
-    text = read_bytes(path, 0, size).decode("utf-8-sig", errors="replace").rstrip("\0\x1a")
-    lines = [line for line in map(str.strip, re.split("[\r\n]", text)) if line and not line.startswith("#")]
-    for parse in (partial(_parse, lines), partial(_ask_library, path)):
+    for parse in (partial(_parse, read_bytes(path, 0, size)), partial(_ask_library, path)):
         try:
             return parse()
         except FewbeatError:
@@ -54,7 +53,10 @@ def read_header(path: Path) -> Header:
     raise FewbeatError("has a damaged WFDB header. Repair it, or copy the record again.")
 
 
-def _parse(lines: list[str]) -> Header:
+@lru_cache(maxsize=128)  # a header is asked for its files' names, and soon after for its signals
+def _parse(content: bytes) -> Header:
+    text = content.decode("utf-8-sig", errors="replace").rstrip("\0\x1a")
+    lines = [line for line in map(str.strip, re.split("[\r\n]", text)) if line and not line.startswith("#")]
     record, lines = lines[0].split(), lines[1:]
     check_channel_count(n_signals := int(record[1]))
     fs = float(re.split("[/(]", record[2])[0]) if len(record) > 2 else None
@@ -95,8 +97,7 @@ def _ask_library(path: Path) -> Header:
 def _parse_signal(line: str) -> Signal:
     if not (fields := _SIGNAL.fullmatch(line)):
         raise ValueError("not a signal line")
-    is_default = re.fullmatch(r"|record .*, signal \d+", fields[9])  # what the C library writes for no name
-    name = None if is_default else fields[9]
+    name = None if _NO_NAME.fullmatch(fields[9]) else fields[9]
     return Signal._make((_local(fields[1]), *_storage(*fields.group(2, 3, 5)), name))
 
 

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from fewbeat.run.run import Run
 
 FAMILY_WISE_ERROR = 0.05
-_FOLDER_SAMPLE, _MOST_EXAMPLES, _FEWEST_OTHERS = 150, 40, 10
+_FOLDER_SAMPLE, _MOST_EXAMPLES, _FEWEST_OTHERS = 100, 40, 10
 _FEWEST_PATIENTS = 30  # in a folder with fewer, the comparison is between stretches
 _PERMUTATIONS = 2000
 _MOST_NAMED = 4

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from fewbeat.core.arrays import Bools, Floats, Ints
 from fewbeat.core.card import Conditioning
@@ -42,9 +41,9 @@ class Trace:
 
     def around(self, peaks: Ints, before: int, length: int) -> Floats:
         """(beats, leads, length)."""
-        windows = sliding_window_view(self.signal, length, axis=1).transpose(1, 0, 2)
-        cut: Floats = windows[peaks + LENGTH - before]
-        return cut
+        return np.array(
+            [self.signal[:, start : start + length] for start in (peaks + LENGTH - before).tolist()]
+        )
 
     def is_cut(self, time_s: Floats) -> Bools:
         """Which beats lie too near an end to be compared."""

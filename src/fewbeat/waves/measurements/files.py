@@ -10,12 +10,14 @@ from pathlib import Path
 import numpy as np
 
 from fewbeat.core.arrays import Floats
-from fewbeat.core.parallel import map_in_threads, single_threaded, thread_count
+from fewbeat.core.parallel import chunked, map_in_threads, single_threaded, thread_count
+from fewbeat.core.recording import Recording
 from fewbeat.io import ReadOptions
 from fewbeat.io.cache import Entry, code_digest, content_key, recall, remember
 from fewbeat.io.containers.memory import is_held
 from fewbeat.io.folder import attempt, map_batches
 from fewbeat.io.folder.scan import Batch, Skipped
+from fewbeat.signal.quality import Quality
 from fewbeat.waves.beats import CLASSIFIER
 from fewbeat.waves.delineation import DELINEATOR
 from fewbeat.waves.detection import DETECTOR
@@ -27,10 +29,11 @@ from fewbeat.waves.measurements import (
     measure_recording,
     measure_span,
 )
+from fewbeat.waves.measurements.record import judge_strips
 from fewbeat.waves.ventricular import RHYTHM
 
 _WEIGHTS = [f"weights/{folder.name}" for folder in (DETECTOR, RHYTHM, CLASSIFIER, DELINEATOR)]
-_BATCH = 32
+_BATCH, _READ_AT_ONCE = 32, 8
 _WORTH_PROCESSES = 300  # files; fewer are done before the processes have started
 
 Outcome = tuple[str, Entry] | Skipped
@@ -107,13 +110,24 @@ def _measure_alone(batch: Batch, spans: Mapping[str, Floats], options: ReadOptio
 
 
 def _measure(batch: Batch, spans: Mapping[str, Floats], options: ReadOptions) -> list[Outcome]:
-    def measure(own: Floats | None, path: Path) -> Entry:
-        recording = options.read(path)
-        if own is None:
-            return _packed([measure_recording(recording)])
-        return _packed(list(map_in_threads(lambda span: measure_span(recording, *span), own)))
+    def measure(own: Floats | None, recording: Recording, quality: Quality | None, _: Path) -> Entry:
+        if own is not None:
+            return _packed(list(map_in_threads(lambda span: measure_span(recording, *span), own)))
+        if quality:
+            return _packed([measure_span(recording, 0, recording.duration_s, quality)])
+        return _packed([measure_recording(recording)])
 
-    return [attempt(partial(measure, spans.get(record)), record, path) for record, path in batch]
+    outcomes: dict[str, Outcome] = {}
+    for some in chunked(batch, _READ_AT_ONCE):
+        read = [attempt(options.read, *each) for each in some]
+        recordings = dict(each for each in read if not isinstance(each, Skipped))
+        outcomes |= {each.record: each for each in read if isinstance(each, Skipped)}
+        for (record, ecg), quality in zip(
+            recordings.items(), judge_strips([*recordings.values()]), strict=True
+        ):
+            work = partial(measure, spans.get(record), ecg, quality)
+            outcomes[record] = attempt(work, record, dict(some)[record])
+    return [outcomes[record] for record, _ in batch]
 
 
 def _packed(pieces: Sequence[Measurements]) -> Entry:

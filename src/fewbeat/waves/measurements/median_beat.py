@@ -30,8 +30,8 @@ VOLTAGE_COLUMNS = (
 
 _ST_AFTER_J = round(0.06 * BEAT_RATE_HZ)
 _SMALLEST_WAVE_MV = 0.02  # a smaller deflection is not named
-# For P, QRS and T: with a smaller mean in the frontal plane, the baseline's error would decide the axis.
-_SMALLEST_FOR_AXIS_MV = (0.004, 0.04, 0.008)
+# For P, QRS and T: with a smaller amplitude in the frontal plane, the baseline's error would decide the axis.
+_SMALLEST_FOR_AXIS_MV = (0.01, 0.08, 0.02)
 _ROW = {name: row for row, name in enumerate(BEAT_LEADS)}
 
 
@@ -99,11 +99,11 @@ def _deflections(qrs: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 def _axis(wave: Floats | None, smallest_mv: float) -> float:
-    """The direction of the wave's area in the frontal plane: 0 along lead I and 90 along aVF."""
+    """From the wave's net amplitudes, height less depth, in I and aVF: 0 along the one, 90 the other."""
     if wave is None:
         return math.nan
-    one, two = wave[:2].mean(axis=1).tolist()
-    down = (2 * two - one) / math.sqrt(3)
+    limbs = wave[[_ROW["I"], _ROW["aVF"]]]
+    one, down = ((limbs.max(axis=1).clip(min=0) + limbs.min(axis=1).clip(max=0)) * (1, 2 / 3**0.5)).tolist()
     return math.degrees(math.atan2(down, one)) if math.hypot(down, one) > smallest_mv else math.nan
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from fewbeat.core.arrays import Bools, Floats, Ints
 from fewbeat.core.parallel import map_in_threads
 from fewbeat.core.recording import Recording
-from fewbeat.signal.quality import assess_all, quality_text
+from fewbeat.signal.quality import Quality, assess_all, quality_text
 from fewbeat.waves.beats import find_beats
 from fewbeat.waves.measurements.averaging import median_of_known
 from fewbeat.waves.measurements.median_beat import (
@@ -98,10 +98,26 @@ def measure_recording(recording: Recording) -> Measurements:
     return Measurements(values, quality_text((*recording.notes, *each) for each in flags), beat, hours)
 
 
-def measure_span(recording: Recording, start_s: float, end_s: float) -> Measurements:
+def judge_strips(recordings: Sequence[Recording]) -> list[Quality | None]:
+    """The quality of each that is one strip long. Alike neighbours are judged together, which is faster."""
+    qualities: list[Quality | None] = []
+    for (is_strip, _, fs, leads), alike in groupby(
+        recordings, lambda own: (own.count_stretches(STRIP_S) == 1, own.n_samples, own.fs, own.leads)
+    ):
+        qualities += (
+            assess_all(np.stack([own.signal for own in alike]), fs, leads)
+            if is_strip
+            else [None for _ in alike]
+        )
+    return qualities
+
+
+def measure_span(
+    recording: Recording, start_s: float, end_s: float, quality: Quality | None = None
+) -> Measurements:
     """A stretch about as long as a cart's strip."""
     signal = recording.samples(round(start_s * recording.fs), round(end_s * recording.fs))
-    strip = measure_strip(signal, recording.fs, recording.leads)
+    strip = measure_strip(signal, recording.fs, recording.leads, quality)
     return Measurements(
         _in_columns(strip.values, COLUMNS), quality_text([(*recording.notes, *strip.flags)]), strip.beat
     )

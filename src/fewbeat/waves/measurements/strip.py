@@ -12,7 +12,7 @@ from fewbeat.core.leads import INDEPENDENT_LEADS, STANDARD_LEADS, complete_limb_
 from fewbeat.core.recording import MAX_AMPLITUDE_MV, MIN_AMPLITUDE_MV, Recording
 from fewbeat.signal.gaps import mark_padding
 from fewbeat.signal.pacing import bridge_spikes, find_spikes
-from fewbeat.signal.quality import assess
+from fewbeat.signal.quality import Quality, assess
 from fewbeat.waves.beats import Beats, find_beats
 from fewbeat.waves.blocks import preferred_rows
 from fewbeat.waves.measurements.averaging import BEAT_RATE_HZ, LENGTH, PEAK, Average, Trace
@@ -53,9 +53,9 @@ class _Shape(NamedTuple):
     shows_p: bool
 
 
-def measure_strip(signal: Floats, fs: float, leads: Sequence[str]) -> Strip:
-    """From (leads, samples) in mV, with NaN in gaps."""
-    quality = assess(signal, fs, leads)
+def measure_strip(signal: Floats, fs: float, leads: Sequence[str], quality: Quality | None = None) -> Strip:
+    """From (leads, samples) in mV, with NaN in gaps, and its `quality` if that is known."""
+    quality = quality or assess(signal, fs, leads)
     readable = bool(quality.usable.any())
     rows = _rows(leads, quality.usable if readable else _possible(signal))
     if not rows or "too short" in quality.flags:
