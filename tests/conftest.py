@@ -1,4 +1,6 @@
 import os
+import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -25,6 +27,28 @@ def real_data():
     if not os.environ.get("FEWBEAT_DATA"):
         pytest.skip("FEWBEAT_DATA is not set")
     return Path(os.environ["FEWBEAT_DATA"])
+
+
+@pytest.fixture
+def in_excel(monkeypatch):
+    """Holds a file open. On Windows it, and any folder above it, can then not be replaced or moved."""
+
+    @contextmanager
+    def hold(path):
+        def refusing(move):
+            def moved(source, target):
+                if any(path.resolve().is_relative_to(Path(each).resolve()) for each in (source, target)):
+                    raise PermissionError(13, "Access is denied")
+                return move(source, target)
+
+            return moved
+
+        with path.open("rb"), monkeypatch.context() as patch:
+            for name in () if sys.platform == "win32" else ("rename", "replace"):
+                patch.setattr(os, name, refusing(getattr(os, name)))
+            yield
+
+    return hold
 
 
 @pytest.fixture

@@ -68,3 +68,8 @@ def test_a_tall_complex_is_drawn_whole_or_marked_as_cut(row, peak_mv, drawn_mv):
     assert max(y[0] - y, key=abs) == pytest.approx(10 * drawn_mv, abs=0.1)
     assert y.min() > 0 and y.max() < float(ElementTree.fromstring(svg).get("viewBox").split()[3])
     assert ("cut: reaches 25.0 mV" in texts(svg)) == (peak_mv != drawn_mv)
+
+
+def test_a_notebook_shows_it_as_a_picture():
+    paper = ecg_paper(simulate().recording)
+    assert paper._repr_svg_() == paper and paper.startswith("<svg")

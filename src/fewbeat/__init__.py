@@ -3,8 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+__version__ = "0.2.0"
+
 # Imported on first use, so that the command line starts at once.
 _HOMES = {
+    "ecg_paper": "fewbeat.paper",
+    "simulate": "fewbeat.datasets.simulator",
     "Encoder": "fewbeat.estimators",
     "FewShotClassifier": "fewbeat.estimators",
     "FewbeatError": "fewbeat.core.errors",
@@ -24,6 +28,7 @@ _HOMES = {
 if TYPE_CHECKING:
     from fewbeat.core.errors import FewbeatError as FewbeatError
     from fewbeat.core.recording import Recording as Recording
+    from fewbeat.datasets.simulator import simulate as simulate
     from fewbeat.estimators import Encoder as Encoder
     from fewbeat.estimators import FewShotClassifier as FewShotClassifier
     from fewbeat.io import read as read
@@ -31,6 +36,7 @@ if TYPE_CHECKING:
     from fewbeat.jobs.measure import measure as measure
     from fewbeat.jobs.predict import predict as predict
     from fewbeat.jobs.teach import teach as teach
+    from fewbeat.paper import ecg_paper as ecg_paper
     from fewbeat.run.evaluation import evaluate as evaluate
     from fewbeat.run.run import Run as Run
     from fewbeat.waves import delineate as delineate

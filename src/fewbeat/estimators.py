@@ -23,12 +23,17 @@ from fewbeat.io.labels import NONE
 
 
 class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """Recordings or files to embeddings, one row each. It is pretrained: `fit` learns nothing.
+    """Turns recordings or files into embeddings, one row each. It is pretrained: `fit` learns nothing.
 
-    `name` is "base", "ssl" or an encoder's folder. The other arguments are those of `fewbeat.read`.
-    A recording with no usable signal gets a row of NaN.
+    A recording with no usable signal gets a row of NaN. The keywords after `name` are those of `read`.
 
-    >>> X = Encoder("base").transform(["a.edf", "b.hea"])  # doctest: +SKIP
+    Args:
+        name: "base", "ssl", or the folder of an encoder that you trained.
+
+    Example:
+        >>> import fewbeat
+        >>> Encoder("base").transform([fewbeat.simulate().recording]).shape
+        (1, 675)
     """
 
     def __init__(
@@ -74,13 +79,16 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
 
 class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """The head of `fewbeat teach`, for any embeddings. It has nothing to tune.
+    """The head of `teach`, for any embeddings. It has nothing to tune.
 
-    Unless `closed`, a row like no class is predicted as "none" (as -1 for numeric classes), and so is
-    a row of NaN in either mode.
+    A row like no class is predicted as "none" (as -1 for numeric classes), and so is a row of NaN.
 
-    >>> FewShotClassifier().fit([[0, 0], [0, 1], [5, 5], [5, 6]], list("aabb")).predict([[1, 0], [90, 0]])
-    array(['a', 'none'], dtype='<U4')
+    Args:
+        closed: Every row that is not NaN belongs to one of the classes.
+
+    Example:
+        >>> FewShotClassifier().fit([[0, 0], [0, 1], [5, 5], [5, 6]], list("aabb")).predict([[1, 0], [90, 0]])
+        array(['a', 'none'], dtype='<U4')
     """
 
     def __init__(self, closed: bool = False) -> None:

@@ -34,6 +34,13 @@ _POINTS_PER_MM = 5
 _STRAIGHT = 0.6  # a point this few steps from the line through its neighbours is left out
 
 
+class Svg(str):
+    """One `<svg>` element, which a notebook shows as a picture."""
+
+    def _repr_svg_(self) -> str:
+        return str(self)
+
+
 @dataclass(frozen=True)
 class _Panel:
     """A stretch of one lead, in mV about its median, on one row of the paper."""
@@ -138,12 +145,28 @@ def ecg_paper(
     title: str = "",
     mm_per_s: float = 25,
     mm_per_mv: float = 10,
-) -> str:
-    """One `<svg>` element, for a file or a page. Only the stretch that is drawn is read.
+) -> Svg:
+    """Draw a recording on ECG paper. A notebook shows the result as a picture, and a file takes it as SVG.
 
-    "3x4" is a cart's layout with lead II beneath, which alone carries the highlight. It needs all 12 leads,
-    or 8 to derive them from; any other recording, and any choice of `leads`, gets a row for each lead.
-    Marks are in the recording's time.
+    Args:
+        recording: Only the stretch that is drawn is read.
+        start_s: Where the stretch starts, in seconds.
+        duration_s: Its length in seconds.
+        layout: "3x4" is a cart's, with lead II beneath, and needs 12 leads or the 8 that give them.
+            Any other recording gets a row for each lead, as with "rows".
+        leads: Draw only these, in a row each.
+        beats: From `find_beats`: their classes are written above the trace.
+        waves: From `delineate`: they are shaded.
+        highlight_s: The start and end of a stretch to shade, in seconds from the recording's start.
+        title: A caption.
+        mm_per_s: The paper's speed.
+        mm_per_mv: The gain.
+
+    Example:
+        >>> import fewbeat
+        >>> ecg = fewbeat.simulate("ventricular-bigeminy").recording
+        >>> ecg_paper(ecg, leads=["II"], beats=fewbeat.find_beats(ecg))[:4]
+        '<svg'
     """
     fs, start_s = recording.fs, max(start_s, 0)
     samples = recording.samples(round(start_s * fs), round((start_s + duration_s) * fs))
@@ -169,7 +192,7 @@ def ecg_paper(
     parts += sheet.traces(panels, fs)
     if beats:
         parts += sheet.labels(beats, start_s)
-    return "".join([*parts, sheet.closing(start_s, title)])
+    return Svg("".join([*parts, sheet.closing(start_s, title)]))
 
 
 def beat_paper(beats: Sequence[Recording], leads: Sequence[str], colour: str = "#111") -> str:

@@ -120,3 +120,26 @@ def test_teaching_again_keeps_all_that_the_user_put_in_the_run(cli, here, has_di
     assert {name: data for name, data in contents(run).items() if name not in fresh} == mine
     assert (run / "link").is_symlink()
     assert [path.name for path in here.glob("*run*")] == ["run"]
+
+
+@pytest.mark.parametrize(
+    ("command", "held"),
+    [
+        ("teach ecgs --labels labels.csv -o run --overwrite", "run/predictions.csv"),
+        ("predict run ecgs -o new.csv", "new.csv"),
+    ],
+)
+def test_a_result_that_excel_holds_open_stays_whole(cli, here, in_excel, command, held):
+    assert cli(*command.split())[0] == 0
+    before = contents(here)
+    with in_excel(here / held):
+        status, said = cli(*command.split())
+    assert status == 1 and "Excel" in said and contents(here) == before
+    assert cli(*command.split())[0] == 0
+
+
+def test_labels_that_excel_holds_open_are_read_and_its_lock_file_is_no_ecg(cli, here, in_excel):
+    (here / "ecgs/~$labels.xlsx").write_bytes(b"\x05owner")
+    with in_excel(here / "labels.csv"):
+        status, said = cli("teach", "ecgs", "--labels", "labels.csv", "-o", "again")
+    assert status == 0 and "skipped 0" in said

@@ -213,3 +213,24 @@ def test_beats_and_runs_are_offered_and_answered_beside_a_rhythm(open_session, t
     )
     session.answer(Reply(Target("af", 20.0, 20.6), "none"))
     assert Label("af", "AF", None, 0, 60) in session.settle().run.labels and not session.problem
+
+
+def test_no_answer_is_confirmed_while_excel_holds_the_labels_and_its_edits_count(session, in_excel, on_disk):
+    session.answer(Reply(Target("af5"), "label", ["af"]))
+    with in_excel(file := session.store.folder / "labels.csv"):
+        for _ in ("as it was opened", "once it is saved"):
+            with pytest.raises(FewbeatError, match="Excel"):
+                session.answer(Reply(Target("af6"), "label", ["af"]))
+            file.write_text(file.read_text().replace("af0,af", "af0,wide"))
+    session.answer(Reply(Target("af6"), "label", ["af"]))
+    assert {("af0", "wide"), ("af5", "af"), ("af6", "af")} <= on_disk()
+
+
+def test_saving_a_copy_from_before_the_latest_answers_takes_none_back(session, on_disk):
+    session.answer(Reply(Target("af4"), "label", ["af"]))
+    opened = (file := session.store.folder / "labels.csv").read_text()
+    for record in ("af5", "af6"):
+        session.answer(Reply(Target(record), "label", ["af"]))
+    file.write_text(opened.replace("af0,af", "af0,wide"))
+    session.settle()
+    assert {("af0", "wide"), ("af4", "af"), ("af5", "af"), ("af6", "af")} <= on_disk()

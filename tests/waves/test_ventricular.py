@@ -56,3 +56,21 @@ def test_a_real_tachycardia_like_a_sine_wave(real_data):
 
     beats = find_beats(cut_stretch(vfdb.load("420").recording, 1580, 1590))
     assert len(beats) == pytest.approx(28, abs=2) and set(beats.label) == {"V"}
+
+
+def test_r_peaks_alone_are_the_same_beats_in_a_long_recording():
+    """With ectopy, a gap, fibrillation and a change of gain, at a rate that is not whole."""
+    made = simulate("ventricular-ectopy", duration_s=300, fs=FS, leads=["II", "V1"], seed=3).recording
+    made.signal[:, 100 * FS : 160 * FS] = with_fibrillation(20, 40).signal
+    made.signal[:, 200 * FS : 204 * FS] = np.nan
+    made.signal[:, 250 * FS :] *= 0.4
+    recording = Recording(made.signal, FS + 0.3, made.leads)
+    whole, alone = find_beats(recording), find_beats(recording, classify=False)
+    apart_s = np.abs(whole.time_s[:, None] - alone.time_s)
+    assert (apart_s.min(axis=0) > 0.05).sum() + (apart_s.min(axis=1) > 0.05).sum() <= 3
+    np.testing.assert_allclose(alone.fibrillation_s, whole.fibrillation_s, atol=1)
+
+
+@pytest.mark.parametrize("level", [0, np.nan])
+def test_a_long_recording_with_no_signal_has_no_r_peaks(level):
+    assert not len(find_beats(Recording(np.full(300 * FS, level), FS), classify=False))

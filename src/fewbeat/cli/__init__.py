@@ -5,9 +5,12 @@ import os
 import pkgutil
 import sys
 from importlib import import_module
+from io import TextIOWrapper
+from typing import Annotated
 
 import typer
 
+from fewbeat import __version__
 from fewbeat.core.errors import FewbeatError
 
 app = typer.Typer(
@@ -23,14 +26,26 @@ for _name in ("teach", "review", *_modules):  # --help lists the main job first
     import_module(f"fewbeat.cli.commands.{_name}")
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"fewbeat {__version__}")
+        raise typer.Exit
+
+
 @app.callback()
-def _root() -> None:
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
     """Makes `fewbeat` a group of commands."""
 
 
 def main(arguments: list[str] | None = None) -> None:
     gc.set_threshold(10_000)  # imports and long lists of records would set off hundreds of vain collections
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # its idle threads would spin on our cores
+    if isinstance(sys.stdout, TextIOWrapper):  # on Windows, a pipe takes few characters
+        sys.stdout.reconfigure(errors="backslashreplace")
     FewbeatError.shows_flags = True
     try:
         app(arguments, prog_name="fewbeat")

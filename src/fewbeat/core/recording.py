@@ -19,14 +19,21 @@ _STRETCHES_PER_LOAD = 30
 
 
 class Recording:
-    """An ECG: `signal` is (leads, samples) in mV with NaN in gaps, sampled at `fs` Hz.
+    """An ECG of any leads, rate and length.
 
-    An array of (samples, leads) is turned round. `format` names the kind of file it came from.
-    `patient` is a salted hash of the id in that file's header, where there was one. `notes` name
-    what was wrong with the file, such as that it was cut short.
+    Args:
+        signal: (leads, samples) in mV, with NaN in gaps. An array of (samples, leads) is turned round.
+        fs: The sampling rate in Hz.
+        leads: The leads' names. Without them, the leads' positions are unknown.
 
-    >>> Recording(np.zeros(5000), fs=500, leads=["ii"]).leads
-    ['II']
+    Attributes:
+        format: The kind of file that it came from.
+        patient: A salted hash of the id in that file's header, if there was one.
+        notes: What was wrong with the file, such as that it was cut short.
+
+    Example:
+        >>> Recording(np.zeros(5000), fs=500, leads=["ii"]).leads
+        ['II']
     """
 
     def __init__(self, signal: ArrayLike, fs: float, leads: str | Sequence[str] | None = None) -> None:

@@ -17,10 +17,11 @@ from fewbeat.heads.search import Labelled, Search, fit_search
 NO_CLASS = -1
 FEWEST_IN_FOLDER = 30  # fewer unlabelled records say too little about what else there is
 _TRUSTING = 3.0  # the coverage where nothing shows that there are other records
-_LOWEST_THRESHOLD, _HIGHEST_THRESHOLD = 0.2, 0.5  # below the first, nearly all finds would be false
+_LOWEST_THRESHOLD, _HIGHEST_THRESHOLD = 0.23, 0.5  # below the first, nearly all finds would be false
 _CAUTION = 1.2  # averaged probabilities promise a lower F1 than they reach
 _MOST = (0.65, 0.4, 0.04)  # of a folder: this share, plus this over the count of classes, give or take this
 _BLIND = 0.3  # the lowest threshold against a background, whose F1 says little of the records to come
+_UNSEEN = 0.8  # a factor on its probabilities, for the look-alikes that the background lacks
 _NEGLIGIBLE = -2.0  # log-odds so low that it is not worth asking whether the record is far from all examples
 _BLOCK = 4096
 
@@ -119,7 +120,9 @@ def fit_classifier(
         ordinary = np.pad(background(), ((0, 0), (0, focus.shape[1])), constant_values=np.nan)
         folder = np.concatenate([folder, _filled(ordinary, usual)])
         head, found = _against_folder(labelled, folder, np.zeros_like(focus), len(folder))
-        head = replace(head, threshold=np.maximum(head.threshold, _BLIND), prevalence=None, settled=None)
+        assert head.search
+        search, threshold = head.search.discounted(_UNSEEN), _UNSEEN * np.maximum(head.threshold, _BLIND)
+        head = replace(head, search=search, threshold=threshold, prevalence=None, settled=None)
     elif members.shape[1] > 1 and not is_none.any():
         head = _among_classes(labelled.only(has_class), folder if closed else folder[:0], focus.shape[1])
     else:

@@ -28,12 +28,19 @@ def draft_of(path: Path, make: Callable[[Path], None]) -> Iterator[Path]:
                     held.enter_context(_lock(draft, wait=True))
             yield draft
     except OSError as error:
-        raise FewbeatError(
-            f"{path} could not be written ({error.strerror or error}). Any earlier one is intact. "
-            "Free some space or choose another place."
-        ) from error
+        raise not_written(path, error) from error
     finally:
         _remove(draft)
+
+
+def not_written(path: Path, error: OSError) -> FewbeatError:
+    remedy = "Free some space or choose another place."
+    if isinstance(error, PermissionError):  # on Windows, also while a program has the file open
+        held = "a file in it" if path.is_dir() else "it"
+        remedy = f"If Excel or another program has {held} open, close that and try again."
+    return FewbeatError(
+        f"{path} could not be written ({error.strerror or error}). Any earlier one is intact. {remedy}"
+    )
 
 
 def is_draft(path: Path) -> bool:

@@ -104,15 +104,23 @@ def read(
     gain: float | None = None,
     force_unit: str | None = None,
 ) -> Recording:
-    """Read the ECG leads of a file, or of an array or DataFrame, in mV and under canonical names.
+    """Read the ECG leads of a file, an array or a DataFrame, in mV and under their standard names.
 
-    `fs` (Hz), `unit` (V, mV or uV) and `leads` fill in what the file does not state. `use_leads`
-    keeps those leads only, deriving limb leads where it must. `gain` is the counts in one mV, for a file
-    of raw counts. `force_unit` overrules the unit that a file states. A file that was read despite a
-    fault gives a warning.
+    A file that is read despite a fault gives a warning.
 
-    >>> read(np.zeros(5000), fs=500, unit="uV", leads="Lead II")
-    <Recording: 10 s at 500 Hz, leads II>
+    Args:
+        path: A file, a record inside one (``exams.h5/590673``), an array or a DataFrame.
+        fs: The sampling rate in Hz, if the file states none.
+        unit: "V", "mV" or "uV", if the file states none.
+        leads: Names for the file's unnamed channels, in order.
+        use_leads: Keep only these leads. Two limb leads give the other four.
+        layout: The axes of an array, such as "records,leads,time", if they are ambiguous.
+        gain: The counts in one mV, for a file of raw counts.
+        force_unit: A unit that overrules the file's.
+
+    Example:
+        >>> read(np.zeros(5000), fs=500, unit="uV", leads="Lead II")
+        <Recording: 10 s at 500 Hz, leads II>
     """
     recording = ReadOptions(fs, unit, leads, use_leads, layout, gain, force_unit).read(path)
     if recording.notes and isinstance(path, str | os.PathLike):

@@ -33,10 +33,22 @@ def explore(
     cluster: str | None = None,
     **reading: Unpack[ReadKeywords],
 ) -> Exploration:
-    """Read PTB-XL's statements and the measurements from every record under `paths`.
+    """Read PTB-XL's statements and the measurements from every record, with no labels.
 
-    With `output`, a run with its report is written there, which `fewbeat review` opens.
-    `encoder` makes the map and the groups, and is the one to teach with. Statements always come from `base`.
+    Args:
+        paths: Files or folders; or a mapping from record ids to recordings, or an array of records.
+        output: A folder in which to write a run and its report, which ``fewbeat review`` opens.
+        encoder: Makes the map and the groups, and is the one to teach with. Statements come from "base".
+        metadata: A table with the columns record, patient and any others.
+        overwrite: Replace an earlier run in `output`.
+        cluster: The address of a Dask scheduler whose workers can see the files.
+        **reading: The keywords of `read`, such as ``fs`` in Hz.
+
+    Example:
+        >>> import fewbeat
+        >>> ecgs = {name: fewbeat.simulate(name).recording for name in ("sinus", "atrial-fibrillation")}
+        >>> fewbeat.explore(ecgs).table().set_index("record")["p_AFIB"].idxmax()
+        'atrial-fibrillation'
     """
     if output is not None:
         check_folder(Path(output), overwrite)

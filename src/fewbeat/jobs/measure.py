@@ -24,9 +24,22 @@ _DECIMALS = {"mv": 3, "s": 2, "percent": 2, "ms": 1, "bpm": 1, "deg": 1}  # by u
 def measure(
     paths: Recording | Paths, *, cluster: str | None = None, **reading: Unpack[ReadKeywords]
 ) -> "pd.DataFrame | pd.Series":
-    """The table of `fewbeat measure`, a row a record; or, for one Recording, its row as a Series.
+    """Measure rate, intervals, axes, amplitudes and ectopy. Each column's name ends in its unit.
 
-    The table's `attrs` hold `hours`, the rows by the hour of long recordings, and `skipped`.
+    Args:
+        paths: One recording; files or folders; a mapping from ids to recordings; or an array of records.
+        cluster: The address of a Dask scheduler whose workers can see the files.
+        **reading: The keywords of `read`, such as ``fs`` in Hz.
+
+    Returns:
+        A row for each record, with NaN for what cannot be trusted; for one recording, its row as a Series.
+        ``attrs["hours"]`` holds the rows by the hour of long recordings, and ``attrs["skipped"]`` the files
+        that could not be read.
+
+    Example:
+        >>> import fewbeat
+        >>> fewbeat.measure(fewbeat.simulate("sinus", "lbbb").recording)["qrs_ms"] > 120
+        True
     """
     import pandas as pd
 

@@ -31,10 +31,26 @@ def predict(
     as_taught: bool = False,
     **reading: Unpack[ReadKeywords],
 ) -> "pd.DataFrame":
-    """Apply a run's model to new files: the columns of predictions.csv.
+    """Apply a taught model to new records.
 
-    A saved run's model has what its review added, unless `as_taught`.
-    `cluster` is the address of a Dask scheduler whose workers can see the files.
+    Args:
+        run: What `teach` returned, or a run's folder.
+        paths: Files or folders; or a mapping from record ids to recordings, or an array of records.
+        metadata: A table with the columns record, patient and any others.
+        cluster: The address of a Dask scheduler whose workers can see the files.
+        as_taught: Leave out what a review has added to a saved run.
+        **reading: The keywords of `read`, such as ``fs`` in Hz.
+
+    Returns:
+        The columns of predictions.csv, with a row for each record that was read.
+
+    Example:
+        >>> import fewbeat
+        >>> rhythms = ["atrial-flutter"] * 8 + ["sinus"] * 32
+        >>> ecgs = {f"r{n}": fewbeat.simulate(name, seed=n).recording for n, name in enumerate(rhythms)}
+        >>> run = fewbeat.teach(ecgs, {f"r{n}": "flutter" for n in range(5)})
+        >>> fewbeat.predict(run, fewbeat.simulate("atrial-flutter", seed=7).recording)["label"].item()
+        'flutter'
     """
     model = run.model if isinstance(run, Run) else load_model(Path(run), as_taught)[0]
     options = ReadOptions(**reading)

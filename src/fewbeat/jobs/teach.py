@@ -42,9 +42,29 @@ def teach(
 ) -> Run:
     """Learn from a few labelled records, and rank all the records under `paths`.
 
-    `labels` is a table with the columns record and label (a file or a DataFrame), a folder with one
-    subfolder for each class, or a mapping. With `output`, the run and its report are written there.
-    The other arguments are those of `fewbeat teach`.
+    Args:
+        paths: Files or folders; or a mapping from record ids to recordings, or an array of records.
+        labels: A table with the columns record and label (a file or a DataFrame), a folder with a
+            subfolder for each class, or a mapping from record ids to one label or a list.
+        output: A folder in which to write the run and its report.
+        closed: Every record belongs to one of the classes, so none is called "none".
+        focus: Where a finding shows, such as "II aVF P" or "long QT: qtc_fridericia_ms".
+        encoder: "base", "ssl", or the folder of an encoder that you trained.
+        metadata: A table with the columns record, patient and any others.
+        task: "classes" or "number", where numeric labels could be either.
+        name: What numeric labels measure, for the report.
+        adapt: Train the encoder on these records, and keep it if that helps. Needs PyTorch.
+        minutes: How long `adapt` trains.
+        overwrite: Replace an earlier run in `output`.
+        **reading: The keywords of `read`, such as ``fs`` in Hz.
+
+    Example:
+        >>> import fewbeat
+        >>> rhythms = ["atrial-flutter"] * 8 + ["sinus"] * 32
+        >>> ecgs = {f"r{n}": fewbeat.simulate(name, seed=n).recording for n, name in enumerate(rhythms)}
+        >>> run = fewbeat.teach(ecgs, {f"r{n}": "flutter" for n in range(5)})
+        >>> run.table().set_index("record").loc[["r7", "r8"], "label"].tolist()
+        ['flutter', 'none']
     """
     if output is not None:
         check_folder(Path(output), overwrite)

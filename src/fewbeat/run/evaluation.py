@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,9 @@ from fewbeat.run.review.reviewed import load_reviewed
 from fewbeat.run.run import Run
 from fewbeat.run.tables import Table
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 _Z = 1.96
 _MOST_NAMED = 30
 
@@ -46,6 +49,8 @@ class Metric(NamedTuple):
 
 @dataclass(frozen=True)
 class Evaluation:
+    """Metrics with 95% intervals, which treat patients, not records, as independent."""
+
     figures: list[Metric]
     scored: int
     left_out: dict[str, int]  # reason: labels
@@ -56,6 +61,10 @@ class Evaluation:
         """One of the overall figures, such as evaluation["balanced_accuracy"]."""
         return {figure.metric: figure.value for figure in self.figures if figure.label == "all"}[metric]
 
+    def frame(self) -> "pd.DataFrame":
+        """A row for each metric, overall and of each class."""
+        return self.table().frame()
+
     def table(self) -> Table:
         return Table(list(Metric._fields), self.figures)
 
@@ -63,8 +72,19 @@ class Evaluation:
 def evaluate(run: Run | PathLike, labels: Any, *, as_taught: bool = False) -> Evaluation:
     """Score a run's predictions for its own folder. Records of an example's patient are left out.
 
-    Intervals treat patients, not records, as independent. A saved run is scored with what its
-    review added, unless `as_taught`.
+    Args:
+        run: What `teach` returned, or a run's folder.
+        labels: True labels, in any form that `teach` takes.
+        as_taught: Leave out what a review has added to a saved run.
+
+    Example:
+        >>> import fewbeat
+        >>> rhythms = ["atrial-flutter"] * 8 + ["sinus"] * 32
+        >>> ecgs = {f"r{n}": fewbeat.simulate(name, seed=n).recording for n, name in enumerate(rhythms)}
+        >>> run = fewbeat.teach(ecgs, {f"r{n}": "flutter" for n in range(5)})
+        >>> truth = {f"r{n}": "flutter" if n < 8 else "none" for n in range(40)}
+        >>> fewbeat.evaluate(run, truth)["accuracy"] > 0.9
+        True
     """
     run = run if isinstance(run, Run) else load_reviewed(Path(run), as_taught).run
     run.model.require_taught()

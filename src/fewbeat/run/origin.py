@@ -2,9 +2,10 @@
 
 import os
 from datetime import date
-from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple, Self
+
+from fewbeat import __version__
 
 
 class Origin(NamedTuple):
@@ -21,7 +22,7 @@ class Origin(NamedTuple):
         """A quantity with no name takes that of its file, as from age.csv."""
         path = Path(labels).resolve() if isinstance(labels, str | os.PathLike) else Path()
         named = "" if "label" in path.stem.casefold() else path.stem
-        return cls(date.today().isoformat(), version("fewbeat"), path.name, quantity or named)
+        return cls(date.today().isoformat(), __version__, path.name, quantity or named)
 
     def revised(self) -> Self:
         return self.now()._replace(labels_file=self.labels_file, quantity=self.quantity, is_revised=True)

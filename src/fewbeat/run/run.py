@@ -33,7 +33,7 @@ from fewbeat.run.model import Model, Task, fit_model
 from fewbeat.run.origin import Origin
 from fewbeat.run.patients import Metadata, named_patients, patient_groups
 from fewbeat.run.predictions import Predictions, predict_folder
-from fewbeat.run.tables import Findings
+from fewbeat.run.tables import Findings, Table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,6 +45,8 @@ _FOLDER_ARRAYS = ("first_piece", "spans", "embeddings", "clip_windows", "clip_of
 
 @dataclass(frozen=True)
 class Run:
+    """What `teach` returns: a folder, its labels, and the model that was learned from them."""
+
     folder: EmbeddedFolder
     options: ReadOptions
     labels: list[Label]
@@ -179,6 +181,10 @@ class Run:
     def table(self) -> "pd.DataFrame":
         """predictions.csv as a DataFrame."""
         return self.findings.records().frame()
+
+    def segments(self) -> "pd.DataFrame":
+        """segments.csv as a DataFrame: the beats, runs and episodes found."""
+        return self.findings.extras().get("segments", Table([], [])).frame()
 
     def read(self, row: int) -> Recording:
         """One of the folder's records, from its file."""

@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from hashlib import blake2b
-from importlib.metadata import version
 from pathlib import Path
 from typing import BinaryIO
 
@@ -17,6 +16,7 @@ import torch
 from filelock import FileLock
 from torch import Tensor
 
+from fewbeat import __version__
 from fewbeat.core.arrays import Floats, Ints
 from fewbeat.core.card import Conditioning, read_versioned
 from fewbeat.core.errors import FewbeatError
@@ -198,7 +198,7 @@ def _open(
 
 def sources_key(sources: Sequence[PathOrRecording], settings: object) -> str:
     """Differs whenever a source, a file beside it with the same stem (its samples), or a setting does."""
-    digest = blake2b(repr((FORMAT_VERSION, version("fewbeat"), settings)).encode(), digest_size=12)
+    digest = blake2b(repr((FORMAT_VERSION, __version__, settings)).encode(), digest_size=12)
     listings: dict[Path, dict[str, list[tuple[str, int, int]]]] = {}
     for source in sources:
         if isinstance(source, Recording):

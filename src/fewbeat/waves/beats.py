@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,9 @@ from fewbeat.waves.detection import DETECTOR, SHAPE_REACH, Detections, detect
 from fewbeat.waves.evidence import load_model
 from fewbeat.waves.r_peaks import r_peaks
 from fewbeat.waves.ventricular import RHYTHM
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Part = TypeVar("Part")
 
@@ -45,13 +48,27 @@ class Beats:
     def __len__(self) -> int:
         return len(self.time_s)
 
+    def table(self) -> "pd.DataFrame":
+        """A row for each beat: time_s, label and confidence."""
+        import pandas as pd
+
+        return pd.DataFrame({"time_s": self.time_s, "label": self.label}).assign(
+            confidence=pd.Series(self.confidence)
+        )
+
 
 def find_beats(recording: Readable, *, classify: bool = True) -> Beats:
-    """Find the beats of a recording or file of any length, from any leads. Without `classify`, labels are "".
+    """Find every heartbeat, in any leads and at any length.
 
-    >>> from fewbeat.datasets.simulator import simulate
-    >>> "".join(find_beats(simulate("ventricular-bigeminy").recording).label[:4]) in ("NVNV", "VNVN")
-    True
+    Args:
+        recording: A recording or a file.
+        classify: Name each beat's AAMI class. Without, labels are "", and long recordings go much faster.
+
+    Example:
+        >>> import fewbeat
+        >>> beats = find_beats(fewbeat.simulate("ventricular-bigeminy").recording)
+        >>> "".join(beats.table()["label"][:4]) in ("NVNV", "VNVN")
+        True
     """
     ecg, edges_s = ReadOptions().read(recording), list[float]()
     networks = load_model(DETECTOR), load_model(RHYTHM)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, fields, replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,9 @@ from fewbeat.waves.blocks import RATE_HZ, Block, blocks, preferred_rows
 from fewbeat.waves.evidence import Evidence, Network, load_model
 
 WAVES = ("P", "QRS", "T")
+if TYPE_CHECKING:
+    import pandas as pd
+
 DELINEATOR = SHIPPED / "delineator"
 
 _BASELINE, _P, _QRS, _T = range(4)
@@ -49,6 +52,12 @@ class Waves:
     def __len__(self) -> int:
         return len(self.wave)
 
+    def table(self) -> "pd.DataFrame":
+        """A row for each wave: wave, onset_s, peak_s and offset_s."""
+        import pandas as pd
+
+        return pd.DataFrame({name: getattr(self, name) for name in ("wave", "onset_s", "peak_s", "offset_s")})
+
     def spans(self, wave: str) -> Floats:
         """The (waves, 2) onsets and offsets of "P", "QRS" or "T"."""
         spans: Floats = np.column_stack([self.onset_s, self.offset_s])[self.wave == wave]
@@ -63,13 +72,18 @@ class Waves:
 
 
 def delineate(recording: Readable, lead: str | None = None, network: Network | None = None) -> Waves:
-    """Mark the waves of one `lead` or, by default, of all leads together.
+    """Mark the onset, peak and offset of every P, QRS and T wave that no gap or end cuts short.
 
-    A wave that a gap or an end of the recording cuts short is left out. `network` replaces the shipped one.
+    Args:
+        recording: A recording or a file.
+        lead: The one lead to mark. By default all leads are read together.
+        network: Replaces the shipped one, for benchmarks.
 
-    >>> from fewbeat.datasets.simulator import simulate
-    >>> "P" in delineate(simulate("atrial-fibrillation").recording).wave
-    False
+    Example:
+        >>> import fewbeat
+        >>> waves = delineate(fewbeat.simulate("atrial-fibrillation").recording)
+        >>> sorted(set(waves.table()["wave"]))
+        ['QRS', 'T']
     """
     recording = ReadOptions(use_leads=None if lead is None else [lead]).read(recording)
     return replace(

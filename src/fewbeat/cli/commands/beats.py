@@ -31,7 +31,10 @@ def beats(
     *,
     options: Reading,
 ) -> None:
-    """Find every heartbeat and name its AAMI class (N, S, V, F, Q), and mark ventricular fibrillation."""
+    """Find every heartbeat and name its AAMI class (N, S, V, F, Q), and mark ventricular fibrillation.
+
+    Example: fewbeat beats ecgs -o beats.csv
+    """
     from fewbeat.io.folder import describe_skipped, map_records
     from fewbeat.io.folder.scan import scan
     from fewbeat.io.output import check_output, write_table

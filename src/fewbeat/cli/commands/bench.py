@@ -22,7 +22,10 @@ def bench(
     figures: Annotated[Path | None, Option(help="Folder for plots.")] = None,
     batch_size: Annotated[int | None, Option(min=2, help="Windows in a step of pretraining.")] = None,
 ) -> None:
-    """Measure fewbeat and its peers on public data."""
+    """Measure fewbeat and its peers on public data.
+
+    Example: fewbeat bench ecg200 --method raw
+    """
     from fewbeat.io.output import check_output, write_csv
 
     if output:

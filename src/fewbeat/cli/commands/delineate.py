@@ -34,7 +34,10 @@ def delineate(
     *,
     options: Reading,
 ) -> None:
-    """Mark the onset, peak and offset of every P, QRS and T wave, and measure the intervals."""
+    """Mark the onset, peak and offset of every P, QRS and T wave, and measure the intervals.
+
+    Example: fewbeat delineate ecgs -o waves.csv --intervals intervals.csv
+    """
     from fewbeat.io.folder import describe_skipped, map_records
     from fewbeat.io.folder.scan import scan
     from fewbeat.io.output import check_output, write_table

@@ -19,7 +19,10 @@ def explore(
     *,
     options: Reading,
 ) -> None:
-    """Take a first look at ECGs, with no labels: findings, measurements, groups and the oddest."""
+    """Take a first look at ECGs, with no labels: findings, measurements, groups and the oddest.
+
+    Example: fewbeat explore ecgs -o look
+    """
     from fewbeat.jobs import explore as jobs
     from fewbeat.jobs.summary import describe_exploration
 

@@ -19,7 +19,10 @@ def inspect(
     *,
     options: Reading,
 ) -> None:
-    """Show what was read from each file, and its quality."""
+    """Show what was read from each file, and its quality.
+
+    Example: fewbeat inspect ecgs
+    """
     from fewbeat.io.folder import describe_skipped, map_files
     from fewbeat.io.folder.scan import scan
     from fewbeat.io.inspection import summarise, write_summaries

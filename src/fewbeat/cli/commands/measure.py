@@ -14,7 +14,10 @@ _HEADINGS = ("record", "bpm", "PR ms", "QRS ms", "QT ms", "QTcF ms", "QTcB ms")
 @app.command()
 @reads_ecgs
 def measure(paths: Paths, output: TableOutput, cluster: Cluster = None, *, options: Reading) -> None:
-    """Measure rate, intervals, axes, amplitudes and ectopy: one row a record."""
+    """Measure rate, intervals, axes, amplitudes and ectopy: one row a record.
+
+    Example: fewbeat measure ecgs -o measurements.csv
+    """
     from fewbeat.io.folder import describe_skipped
     from fewbeat.io.folder.scan import scan
     from fewbeat.io.output import check_output, write_tables

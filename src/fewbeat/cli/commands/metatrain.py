@@ -33,7 +33,10 @@ def metatrain(
     *,
     options: Reading,
 ) -> None:
-    """Train STCP-Net on your common classes, as an encoder for the rare ones."""
+    """Train STCP-Net on your common classes, as an encoder for the rare ones.
+
+    Example: fewbeat metatrain ecgs --labels truth.csv --minutes 5 -o my-encoder
+    """
     started = time.monotonic()
     from fewbeat.io.folder import describe_skipped
     from fewbeat.io.folder.scan import scan

@@ -38,7 +38,10 @@ def pretrain(
     *,
     options: Reading,
 ) -> None:
-    """Train an encoder on your own ECGs, without labels. Run it again to resume."""
+    """Train an encoder on your own ECGs, without labels. Run it again to resume.
+
+    Example: fewbeat pretrain ecgs --from base --minutes 5 -o my-encoder
+    """
     started = time.monotonic()
     from fewbeat.io.folder import describe_skipped
     from fewbeat.io.folder.scan import Skipped, scan

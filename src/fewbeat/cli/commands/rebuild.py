@@ -34,7 +34,10 @@ def rebuild(
     steps: Annotated[int | None, Option(min=1, help="Train for this many steps, not the recipe's.")] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Train one of the shipped models again from the public data."""
+    """Train one of the shipped models again from the public data.
+
+    Example: fewbeat rebuild readout -o readout
+    """
     from fewbeat.io.output import whole_folder
 
     recipe = import_module(f"fewbeat.recipes.{_FOLDERS.get(name, '')}{name}")

@@ -17,7 +17,10 @@ def review(
     port: Annotated[int, Option(min=0, max=65535, show_default=False, help="By default, any free one.")] = 0,
     no_browser: Annotated[bool, Option("--no-browser", help="Only print the page's address.")] = False,
 ) -> None:
-    """Look at what was found, label it, and see the ranking improve."""
+    """Look at what was found, label it, and see the ranking improve.
+
+    Example: fewbeat review run
+    """
     import threading
     import webbrowser
 

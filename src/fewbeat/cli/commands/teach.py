@@ -62,7 +62,10 @@ def teach(
     *,
     options: Reading,
 ) -> None:
-    """Learn from a few labelled ECGs, and find the rest."""
+    """Learn from a few labelled ECGs, and find the rest.
+
+    Example: fewbeat teach ecgs --labels labels.csv -o run
+    """
     from fewbeat.jobs import teach as jobs
     from fewbeat.jobs.summary import describe_run
 
@@ -86,7 +89,10 @@ def teach(
 
 @app.command()
 def demo(output: Output = Path("fewbeat-demo"), overwrite: Overwrite = False) -> None:
-    """Run the main job on simulated ECGs."""
+    """Run the main job on simulated ECGs.
+
+    Example: fewbeat demo -o demo
+    """
     from fewbeat.jobs.demo import run_demo
 
     echo(run_demo(output, overwrite))
@@ -104,7 +110,10 @@ def predict(
     *,
     options: Reading,
 ) -> None:
-    """Apply a taught model, with what review added to it, to new files."""
+    """Apply a taught model, with what review added to it, to new files.
+
+    Example: fewbeat predict run ecgs -o new.csv
+    """
     from fewbeat.jobs.predict import apply_model, load_model, write_findings
     from fewbeat.jobs.summary import describe_findings
 
@@ -124,7 +133,10 @@ def evaluate(
     ] = None,
     as_taught: AsTaught = False,
 ) -> None:
-    """Score a run against labels that it was not taught with."""
+    """Score a run against labels that it was not taught with.
+
+    Example: fewbeat evaluate run --labels truth.csv
+    """
     from fewbeat.io.output import check_output
     from fewbeat.jobs.summary import describe_evaluation
     from fewbeat.jobs.teach import evaluate_saved
@@ -150,7 +162,10 @@ def embed(
     *,
     options: Reading,
 ) -> None:
-    """Write each record's embedding to a file."""
+    """Write each record's embedding to a file.
+
+    Example: fewbeat embed ecgs -o embeddings.npz
+    """
     from fewbeat.jobs.embed import write_embeddings
     from fewbeat.jobs.summary import describe_folder
 

@@ -4,12 +4,12 @@ import hashlib
 import threading
 from dataclasses import dataclass
 from http import HTTPStatus
-from importlib.metadata import version
 from pathlib import Path
 
 import requests
 from urllib3.util import Retry
 
+from fewbeat import __version__
 from fewbeat.core.errors import FewbeatError
 
 _TIMEOUT_S = 60
@@ -114,9 +114,7 @@ def _session() -> requests.Session:
             4, connect=1, read=0, backoff_factor=_BACKOFF_S, status_forcelist=_LATER, raise_on_status=False
         )
         _per_thread.session = requests.Session()
-        _per_thread.session.headers["User-Agent"] = (
-            f"fewbeat/{version('fewbeat')}"  # Zenodo blocks the default
-        )
+        _per_thread.session.headers["User-Agent"] = f"fewbeat/{__version__}"  # Zenodo blocks the default
         for scheme in ("http://", "https://"):
             _per_thread.session.mount(scheme, requests.adapters.HTTPAdapter(max_retries=retry))
     session: requests.Session = _per_thread.session

@@ -42,10 +42,24 @@ def simulate(
     noise_mv: float = 0.01,
     seed: int | Generator = 0,
 ) -> Simulated:
-    """Simulate one patient with one of RHYTHMS and one of SHAPES. A seed gives the same patient at any rate.
+    """Simulate one patient's ECG, with the true times of its beats and waves.
 
-    >>> simulate("atrial-flutter", "rbbb", fs=250, seed=1).recording.signal.shape
-    (12, 2500)
+    Args:
+        rhythm: One of ``fewbeat.datasets.simulator.RHYTHMS``, such as "atrial-flutter".
+        shape: One of ``fewbeat.datasets.simulator.SHAPES``, such as "rbbb".
+        duration_s: The length in seconds.
+        fs: The sampling rate in Hz.
+        leads: Standard leads.
+        bpm: The heart rate. By default, a random one that suits the rhythm.
+        noise_mv: The size of the noise in mV.
+        seed: The same seed gives the same patient, at any rate.
+
+    Returns:
+        An object with ``recording``, ``beats_s`` and ``waves``.
+
+    Example:
+        >>> simulate("atrial-flutter", "rbbb", fs=250, seed=1).recording.signal.shape
+        (12, 2500)
     """
     rng = np.random.default_rng(seed)
     heart = draw_heart(shape, rng) if isinstance(shape, str) else shape

@@ -1,6 +1,6 @@
 """Searching a folder for some classes: scores, the classes' rivalry, and edges that make probabilities."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -52,6 +52,9 @@ class Search:
 
     def information(self, embeddings: Floats) -> Floats:
         return self.edges.information(self.scorer(embeddings), self._leaning(embeddings))
+
+    def discounted(self, factor: float) -> "Search":
+        return replace(self, edges=replace(self.edges, heights=factor * self.edges.heights))
 
     def _leaning(self, embeddings: Floats) -> Floats:
         return (

@@ -28,6 +28,7 @@ PathLike = str | os.PathLike[str]
 Paths = Any  # one path or several; or a mapping of ids to Recordings, a list of them, or an array of records
 Batch = list[tuple[str, Path]]  # record ids and their files
 
+_HIDDEN = (".", "~$")  # the second marks a file that Excel has open
 _NOT_A_RECORD = re.compile(
     r"(readme|licen[cs]e|records|annotators|\w+sums|dicomdir|provenance|changelog)(\.txt)?|thumbs\.db|~\$.*"
     r"|.*\.(atr|qrs|ann|ari|xws|hea-|html?|md|json|ya?ml|ini|log|py|ipynb|dtd|xsd|xsl)"
@@ -142,7 +143,9 @@ def _walk(root: Path, folder: Path, below: str, seen: set[str], in_zip: bool = F
         return
     try:
         with os.scandir(folder) as listing:
-            entries = {entry.name: _is_folder(entry) for entry in listing if not entry.name.startswith(".")}
+            entries = {
+                entry.name: _is_folder(entry) for entry in listing if not entry.name.startswith(_HIDDEN)
+            }
     except OSError as error:
         yield Found(root, below or str(folder), folder, f"{folder} cannot be opened ({error.strerror}).")
         return

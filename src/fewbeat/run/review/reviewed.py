@@ -1,5 +1,6 @@
 """A saved run with its review: the answers on disk, and any edits made by hand to its labels file."""
 
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -71,6 +72,10 @@ def _edits(progress: Progress, path: Path) -> list[Change]:
     changed = [
         own for own in before | after if before.get(own) != after.get(own) and own.record in folder.row_of
     ]
+    # A spreadsheet that stayed open saves a copy without the latest answers. That takes none of them back.
+    answers = (own.target for own in reversed(progress.answers) if own.kind == "label" and own.audit is None)
+    missed = set(takewhile(lambda target: target not in after, answers))
+    changed = [own for own in changed if own not in missed]
     if changed and progress.saved.taught not in (None, progress.taught_hash()):
         raise FewbeatError("The run has been taught with other labels since that file was written.")
     step: list[Change] = [progress.answer(target, "clear") for target in changed]

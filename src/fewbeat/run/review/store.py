@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 
 from fewbeat.core.card import read_versioned
 from fewbeat.core.errors import FewbeatError
+from fewbeat.io.drafts import not_written
 from fewbeat.io.labels import NONE
 from fewbeat.io.labels.sheet import read_sheet
 from fewbeat.io.output import state_file
@@ -74,7 +75,10 @@ class Store:
     def set_aside(self, name: str) -> Path:
         path = self.folder / name
         names = (path.with_stem(f"{path.stem}-edited-{number}") for number in count(1))
-        return path.rename(next(name for name in names if not name.exists()))
+        try:
+            return path.rename(next(name for name in names if not name.exists()))
+        except OSError as error:
+            raise not_written(path, error) from error
 
 
 def read_saved(folder: Path, classes: list[str]) -> Saved:

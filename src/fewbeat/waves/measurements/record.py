@@ -104,10 +104,9 @@ def judge_strips(recordings: Sequence[Recording]) -> list[Quality | None]:
     for (is_strip, _, fs, leads), alike in groupby(
         recordings, lambda own: (own.count_stretches(STRIP_S) == 1, own.n_samples, own.fs, own.leads)
     ):
+        ecgs = list(alike)
         qualities += (
-            assess_all(np.stack([own.signal for own in alike]), fs, leads)
-            if is_strip
-            else [None for _ in alike]
+            assess_all(np.stack([own.signal for own in ecgs]), fs, leads) if is_strip else [None] * len(ecgs)
         )
     return qualities
 
