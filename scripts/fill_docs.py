@@ -89,7 +89,7 @@ def filled(page: str) -> str:
 
 def main(check: bool) -> int:
     stale = 0
-    for path in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))):
+    for path in (ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))):
         page = path.read_text(encoding="utf-8")
         try:
             fresh = filled(page)
