@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.2.0"
+from fewbeat.core.version import __version__ as __version__
 
 # Imported on first use, so that the command line starts at once.
 _HOMES = {

@@ -49,5 +49,5 @@ def test_the_commands_take_the_inputs_that_are_made_for_them(real_data, tmp_path
     monkeypatch.setattr(speed_commands, "FEW_HOURS", 0.01)
     monkeypatch.setattr("fewbeat.bench.speed.inputs.FEW_RECORDS", 24)
     results = list(speed_commands.more_hours(inputs := Inputs(tmp_path), runs=1))
-    assert sum(result.metric == "times_as_long" for result in results) == 6
+    assert sum(result.metric == "times_as_long" for result in results) == 8
     assert read(inputs.holter(0.1) / "holter.hea").duration_s == 360

@@ -10,8 +10,8 @@ from typing import Annotated
 
 import typer
 
-from fewbeat import __version__
 from fewbeat.core.errors import FewbeatError
+from fewbeat.core.version import __version__
 
 app = typer.Typer(
     help="Teach a computer a new ECG finding from a handful of examples. Try: fewbeat demo",

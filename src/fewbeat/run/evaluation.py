@@ -222,10 +222,10 @@ def _of_windows(run: Run, row: int, start_s: float, end_s: float) -> tuple[Float
 def _overall_figures(truth: Bools, choice: Ints, weights: Floats) -> Iterator[Metric]:
     """Of the column `label`."""
     called = np.eye(truth.shape[1], dtype=bool)[choice]
-    right = (truth & called).any(axis=1)
+    right = np.asarray((truth & called).any(axis=1))
     seen = [column for column in range(truth.shape[1]) if truth[:, column].any()]
     recalls = [_share(weights, right, truth[:, column]) for column in seen]
-    everyone = np.ones(len(right), bool)
+    everyone = np.ones(len(right), np.bool_)
     yield _proportion("all", "accuracy", weights, right, everyone, truth.mean(axis=0).max())
     if len(seen) < 2:
         return

@@ -5,7 +5,7 @@ from datetime import date
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from fewbeat import __version__
+from fewbeat.core.version import __version__
 
 
 class Origin(NamedTuple):

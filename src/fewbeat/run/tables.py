@@ -136,7 +136,7 @@ class Findings:
                 yield folder.records[row].record, *cells
 
     def _patient_figures(self, rows: list[int]) -> list[float]:
-        scores = np.ma.masked_invalid(self.predictions.scores[rows])  # type: ignore[no-untyped-call]
+        scores = np.ma.masked_invalid(self.predictions.scores[rows])  # type: ignore[no-untyped-call, unused-ignore]
         summary = scores.max(axis=0) if self.model.classes else scores.mean(axis=0)
         return [
             *self.predictions.present[rows].sum(axis=0).tolist(),

@@ -16,13 +16,13 @@ import torch
 from filelock import FileLock
 from torch import Tensor
 
-from fewbeat import __version__
 from fewbeat.core.arrays import Floats, Ints
 from fewbeat.core.card import Conditioning, read_versioned
 from fewbeat.core.errors import FewbeatError
 from fewbeat.core.folders import cache_folder
 from fewbeat.core.progress import progress_bar
 from fewbeat.core.recording import Recording
+from fewbeat.core.version import __version__
 from fewbeat.encoder.windows import CHANNELS, Window, cut_windows
 from fewbeat.io import ReadOptions
 from fewbeat.io.containers import outer_file

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, fields, replace
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,7 +68,8 @@ class Waves:
         none = cls(np.empty(0, "U3"), np.empty(0), np.empty(0), np.empty(0), np.empty((0, 2)))
         every = [none, *parts]
         names = [item.name for item in fields(cls) if item.compare]
-        return cls(**{name: np.concatenate([getattr(part, name) for part in every]) for name in names})
+        joined: list[Any] = [np.concatenate([getattr(part, name) for part in every]) for name in names]
+        return cls(*joined)
 
 
 def delineate(recording: Readable, lead: str | None = None, network: Network | None = None) -> Waves:

@@ -34,7 +34,8 @@ def r_peaks(
             return found.time_s, fibrillation_s
         [lead], [dead] = block.view(rows[:1])
         bursts, doubts = _obvious(lead, dead)
-        time_s, fibrillation_s = peak_places(lead, bursts) / RATE_HZ, np.empty((0, 2))
+        time_s: Floats = peak_places(lead, bursts) / RATE_HZ
+        fibrillation_s = np.empty((0, 2))
         if doubts.any():
             asked = moving_sum(1.0 * doubts, _CONTEXT_S) > 0
             edges = np.rint(np.arange(len(asked)) * block.fs).astype(int)
@@ -68,7 +69,8 @@ def _obvious(lead: Floats, dead: Bools) -> tuple[Ints, Bools]:
 def _unspliced(time_s: Floats, places: Ints, fs: float) -> Floats:
     """Times among the samples at `places`, laid end to end, as times among all."""
     samples = (time_s * fs).astype(int).clip(0, len(places) - 1)
-    return time_s + (places[samples] - samples) / fs
+    unspliced: Floats = time_s + (places[samples] - samples) / fs
+    return unspliced
 
 
 def _joined(obvious_s: Floats, found_s: Floats, doubts: Bools) -> Floats:

@@ -17,12 +17,14 @@ PARTS: dict[str, Callable[[Inputs, int], Iterator[Result]]] = {
     "waves": python.waves,
     "python": python.features,
     "read": reading.formats,
+    "containers": reading.containers,
     "records": commands.more_records,
     "length": commands.more_hours,
     "train": training.training,
     "archive": commands.archive,
+    "hdf5": commands.one_large_file,
 }
-_ON_REQUEST = ("archive",)  # takes as long as all the others together
+_ON_REQUEST = ("archive", "hdf5")  # each takes as long as all the others together
 
 
 def speed(request: Request) -> Iterator[Result]:

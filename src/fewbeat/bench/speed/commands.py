@@ -37,11 +37,12 @@ def against_teach(inputs: Inputs, runs: int) -> Iterator[Result]:
         headers[0].parent,
         label_some(inputs.scratch / "chapman.csv", [each.stem for each in headers]),
     )
-    explore = uncached(
-        partial(_fewbeat, "explore", folder, "-o", inputs.scratch / "explored", "--overwrite"), runs
-    )
+    explore = _command("explore", folder, inputs, runs)
     teach = uncached(partial(_fewbeat, *_arguments("teach", folder, inputs, labels)), runs)
     yield from against("explore, chapman-partial", explore, {"teach": teach})
+    measure = _command("measure", folder, inputs, runs)
+    yield from measure.results("fewbeat", "measure, chapman-partial")
+    yield Result("fewbeat", "measure, chapman-partial", "ms_a_record", 1000 * measure.seconds / len(headers))
 
 
 def start_up(inputs: Inputs, runs: int) -> Iterator[Result]:
@@ -67,8 +68,13 @@ def archive(inputs: Inputs, runs: int) -> Iterator[Result]:
     yield Result("fewbeat", setting, "report_mb", (inputs.scratch / "run/report.html").stat().st_size / 1e6)
 
 
+def one_large_file(inputs: Inputs, runs: int) -> Iterator[Result]:
+    cost = _command("teach", inputs.hdf5(_ARCHIVE), inputs, runs)
+    yield from cost.results("fewbeat", f"teach, {_ARCHIVE} records of 3 s in one HDF5 file")
+
+
 def _tenfold(folders: dict[str, Path], inputs: Inputs, runs: int) -> Iterator[Result]:
-    for command in ("inspect", "embed", "teach", "predict", "beats", "delineate"):
+    for command in ("inspect", "embed", "teach", "predict", "beats", "delineate", "measure", "explore"):
         costs = {
             f"{command}, {size}": _command(command, each, inputs, runs) for size, each in folders.items()
         }
@@ -94,6 +100,8 @@ def _arguments(command: str, ecgs: Path, inputs: Inputs, labels: Path | None = N
             inputs.scratch / "run",
             "--overwrite",
         ]
+    if command == "explore":
+        return [command, ecgs, "-o", inputs.scratch / "explored", "--overwrite"]
     output = inputs.scratch / ("result.npz" if command == "embed" else "result.csv")
     taught = [inputs.taught("II" if "holter" in ecgs.name else None)] if command == "predict" else []
     return [command, *taught, ecgs, "-o", output]

@@ -6,7 +6,9 @@ from functools import cached_property
 from itertools import cycle
 from pathlib import Path
 
+import h5py
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from fewbeat.bench.speed.timing import empty_cache
 from fewbeat.core.arrays import Floats
@@ -18,7 +20,7 @@ from fewbeat.io.output import write_csv
 from fewbeat.jobs.teach import teach
 
 FEW_RECORDS, FEW_HOURS = 200, 2.4  # the large inputs are ten times these
-HOLTER_HZ = 360
+HOLTER_HZ, _STRIP_HZ = 360, 120
 _CLASSES, _EXAMPLES = ("a", "b", "c", "d"), 5
 
 
@@ -62,15 +64,26 @@ class Inputs:
         return np.concatenate(parts)
 
     def archive(self, count: int) -> Path:
-        """A folder of short strips of lead II, no two alike, a thousand to a subfolder."""
-        folder, lead = self.scratch / f"archive-{count}", self.holter_lead(86_400)[::3]
-        rate_hz = HOLTER_HZ // 3
+        """A folder of short strips, a thousand to a subfolder."""
+        folder = self.scratch / f"archive-{count}"
         names = [f"{number // 1000:03}/{number:06}" for number in range(count)]
-        for name, start in zip(names, np.linspace(0, len(lead) - 3 * rate_hz, count, dtype=int), strict=True):
+        for name, strip in zip(names, self._short_strips(count), strict=True):
             (header := folder / f"{name}.hea").parent.mkdir(parents=True, exist_ok=True)
-            write_wfdb(header, lead[None, start : start + 3 * rate_hz], rate_hz, ["II"])
+            write_wfdb(header, strip, _STRIP_HZ, ["II"])
         label_some(labels_of(folder), names[:: count // 20])
         return folder
+
+    def hdf5(self, count: int) -> Path:
+        """The same strips in one file."""
+        with h5py.File(path := self.scratch / f"strips-{count}.h5", "w") as file:
+            file.update(signal=self._short_strips(count), fs=_STRIP_HZ, unit="mV", leads=["II"])
+        label_some(labels_of(path), map(str, range(0, count, count // 20)))
+        return path
+
+    def _short_strips(self, count: int) -> Floats:
+        """(count, 1, samples): 3 s of lead II, no two alike."""
+        strips = sliding_window_view(self.holter_lead(86_400)[:: HOLTER_HZ // _STRIP_HZ], 3 * _STRIP_HZ)
+        return strips[np.linspace(0, len(strips) - 1, count, dtype=int), None]
 
     @cached_property
     def strips(self) -> list[Recording]:

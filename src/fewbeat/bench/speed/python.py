@@ -106,4 +106,6 @@ def _calls(folder: Path, inputs: Inputs) -> dict[str, Callable[[], object]]:
         "report": report,
         "beats": lambda: list(map(fewbeat.find_beats, files)),
         "delineate": lambda: list(map(fewbeat.delineate, files)),
+        "measure": partial(fewbeat.measure, folder),
+        "explore": partial(fewbeat.explore, folder),
     }

@@ -1,24 +1,29 @@
 """The speed of reading each format, beside the library that a user would otherwise call."""
 
+import shutil
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import edfio
+import h5py
 import numpy as np
 import pandas as pd
 import pydicom
 import wfdb
+from scipy.io import loadmat, savemat
 
 from fewbeat.bench import Result
-from fewbeat.bench.speed.inputs import HOLTER_HZ, Inputs, write_wfdb
+from fewbeat.bench.speed.inputs import FEW_RECORDS, HOLTER_HZ, Inputs, write_wfdb
 from fewbeat.bench.speed.timing import against, warm_call
 from fewbeat.core.errors import require
 from fewbeat.core.folders import data_root
 from fewbeat.core.recording import Recording
 from fewbeat.io import read
+from fewbeat.io.folder.scan import scan
 from fewbeat.jobs.demo import write_edf
 
 _LONG_S = 3600
@@ -52,6 +57,12 @@ _FOUND: dict[str, tuple[str, Peer | None]] = {
     "Polar": ("formats/polar_h10/*.csv", None),
     "OpenSignals": ("formats/opensignals/*.txt", None),
 }
+_CONTAINERS: dict[str, tuple[str, Peer | None]] = {
+    "NumPy": (".npz", ("numpy", lambda path: np.load(path)["signal"])),
+    "MATLAB": (".mat", ("scipy", loadmat)),
+    "HDF5": (".h5", ("h5py", lambda path: h5py.File(path)["signal"][()])),
+    "ZIP": (".zip", None),
+}
 
 
 def formats(inputs: Inputs, runs: int) -> Iterator[Result]:
@@ -67,6 +78,28 @@ def formats(inputs: Inputs, runs: int) -> Iterator[Result]:
         path = min(data_root().glob(pattern), default=None)
         if path and (other is None or find_spec(other[0])):
             yield from _compare(f"read {name}, {read(path).duration_s:.0f} s", path, other, 5 * runs)
+
+
+def containers(inputs: Inputs, runs: int) -> Iterator[Result]:
+    """Listing and reading every record of one file. The peers load its bare array."""
+    first, signals = inputs.strips[0], np.stack([ecg.signal for ecg in inputs.strips])
+    variables: dict[str, Any] = {"signal": signals, "fs": first.fs, "unit": "mV", "leads": list(first.leads)}
+    stem, folder = inputs.scratch / "many", inputs.resting(FEW_RECORDS)
+    np.savez(stem.with_suffix(".npz"), **variables)
+    savemat(stem.with_suffix(".mat"), variables)
+    with h5py.File(stem.with_suffix(".h5"), "w") as file:
+        file.update(variables)
+    shutil.make_archive(str(stem), "zip", folder)
+
+    def read_all(path: Path) -> object:
+        path.touch()  # or it would stay open from the last call
+        return [read(each).signal for each in scan(path).files.values()]
+
+    for name, (suffix, peer) in _CONTAINERS.items():
+        path = stem.with_suffix(suffix)
+        peers = {peer[0]: warm_call(partial(peer[1], path), 3 * runs)} if peer else {}
+        own = warm_call(partial(read_all, path), 3 * runs)
+        yield from against(f"read {name}, {len(signals)} records", own, peers)
 
 
 def _compare(

@@ -40,7 +40,8 @@ def boundary_counts(marks: Marks, found: Spans, tight: bool) -> tuple[Floats, li
 
     A find outside the marked stretch is no error, since the first and last beats are unmarked.
     """
-    counts, errors = [], []
+    counts = []
+    errors: list[Floats] = []
     for (wave, side), tolerance_s in TIGHT_S.items():
         true, ours = (
             np.sort(times[np.isfinite(times)]) for times in (marks.spans[wave][:, side], found[wave][:, side])

@@ -105,6 +105,6 @@ def fast_sinus() -> Iterator[Result]:
     table, counts = chapman.partial_records(), []
     for recording in map(read, table["path"][table["label"] == "ST"][:_STRIPS]):
         speed = _INFANT_BPM / 60 * np.median(np.diff(find_beats(recording, classify=False).time_s))
-        labels = find_beats(Recording(recording.signal, recording.fs * speed, recording.leads)).label
+        labels = find_beats(Recording(recording.signal, float(recording.fs * speed), recording.leads)).label
         counts.append(((labels == "S").sum(), len(labels)))
     yield Result(OURS, f"sinus tachycardia at {_INFANT_BPM} bpm", "beats named S", *_share(counts))

@@ -29,7 +29,9 @@ def download(name: str) -> Path:
         raise FewbeatError(f"There is no data set {name!r}. Choose from: {', '.join(PUBLISHED)}.")
     folder, files = data_root() / name, PUBLISHED[name].files()
     if not files:
-        raise FewbeatError(f"The publisher lists no files of {name}. See docs/data.md to get them by hand.")
+        raise FewbeatError(
+            f"The publisher lists no files of {name}. See docs/reference/data.md to get them by hand."
+        )
     stop, pool = threading.Event(), ThreadPoolExecutor(_CONNECTIONS)
     try:
         with progress_bar(f"Downloading {name}", len(files)) as advance:

@@ -9,8 +9,8 @@ from pathlib import Path
 import requests
 from urllib3.util import Retry
 
-from fewbeat import __version__
 from fewbeat.core.errors import FewbeatError
+from fewbeat.core.version import __version__
 
 _TIMEOUT_S = 60
 _ATTEMPTS = 3

@@ -41,7 +41,7 @@ def _cinc2017() -> list[Remote]:
     files = _physionet("challenge-2017/1.0.0", r"(training|sample)2017\.zip|REFERENCE-v3\.csv")
     if len(files) != len(_CINC_ARCHIVES) + 1:
         raise FewbeatError(
-            "PhysioNet no longer lists the files of cinc2017. See docs/data.md to get them by hand."
+            "PhysioNet no longer lists the files of cinc2017. See docs/reference/data.md to get them by hand."
         )
     return [Remote(file.url, file.name, file.checksum, _CINC_ARCHIVES.get(file.name)) for file in files]
 
@@ -66,7 +66,7 @@ def _ucr() -> list[Remote]:
                 )
         except (json.JSONDecodeError, KeyError, TypeError):
             raise FewbeatError(
-                f"Zenodo no longer lists the files of {name}. See docs/data.md to get them by hand."
+                f"Zenodo no longer lists the files of {name}. See docs/reference/data.md to get them by hand."
             ) from None
     return files
 

@@ -66,7 +66,7 @@ class LocalLead(LayeredEncoder):
 
     def every_layer(self, signal: Tensor) -> list[Tensor]:
         maps = [compress(self.rhythm_lead(signal))[:, :, None]]
-        for layer in (self.stem[:3], *self.stem[3:]):
+        for layer in (self.stem[:3], self.stem[3], self.stem[4]):
             maps.append(layer(maps[-1]))
         for halving, block in zip(self.halvings, self.blocks, strict=True):
             maps.append(halving(maps[-1]))

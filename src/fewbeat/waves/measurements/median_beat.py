@@ -87,7 +87,8 @@ def _above_chord(wave: Floats) -> Floats:
 
 def _extreme(wave: Floats) -> Floats:
     high, low = wave.max(axis=1), wave.min(axis=1)
-    return np.where(high >= -low, high, low)
+    extreme: Floats = np.where(high >= -low, high, low)
+    return extreme
 
 
 def _deflections(qrs: Floats) -> tuple[Floats, Floats, Floats]:

@@ -164,7 +164,7 @@ def _read(average: Average, leads: Sequence[str], cycle_s: float, spikes: Floats
     # P waves that are not conducted, or are fibrillation, leave a trace in the median of a few beats.
     if p.probability < _FOUND or average.recurrence(p.samples, marked) < _P_RECURRENCE:
         p = Span()
-    signal, names = complete_limb_leads(beat[shown], [leads[row] for row in shown])
+    signal, names = complete_limb_leads(beat[shown], [leads[row] for row in shown.tolist()])
     values = _intervals(p, qrs, t, cycle_s) | {
         "averaged_beats": count,
         "beat_spread_mv": math.sqrt(np.square(scatter[np.isfinite(scatter)]).mean()),

@@ -120,7 +120,7 @@ class RhythmBatches:
             elif kind == 2 and (allowed[row] == OTHER).all():  # beats that march on through a tremor
                 signal[row] += rng.uniform(0.03, 0.2) * oscillation(STRIP, RATE_HZ * rng.uniform(0.8, 2), rng)
         signal += self.noise.draw(signal.shape, rng) * np.where(allowed.min(axis=1) > OTHER, 0.4, 1)[:, None]
-        for row in np.flatnonzero(kinds == 3):
+        for row in np.flatnonzero(kinds == 3).tolist():
             edge = rng.integers(150, STRIP)
             signal[row, edge:], allowed[row, edge:], allowed[row, edge - 30 : edge + 30] = 0, OTHER, ANY
         signal = level(signal, signal == 0) * np.exp(rng.normal(0, 0.2, (len(signal), 1)))
