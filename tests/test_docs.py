@@ -29,8 +29,8 @@ def test_a_figure_that_drifts_or_has_no_result_is_caught(tmp_path):
         "\n--><!-- end -->"
     )
     assert fill_docs(tmp_path)[0] == fill_docs(tmp_path, "--check")[0] == 0
-    assert "-->0.50<!--" in page.read_text() and "| m | 50 ± 10 |" in page.read_text()
-    page.write_text(page.read_text().replace("0.50", "0.55"))
+    assert "-->0.50<!--" in page.read_text("utf-8") and "| m | 50 ± 10 |" in page.read_text("utf-8")
+    page.write_text(page.read_text("utf-8").replace("0.50", "0.55"))
     assert "disagrees" in fill_docs(tmp_path, "--check")[1]
     results.write_text(header)
     assert "0 rows" in fill_docs(tmp_path, "--check")[1]

@@ -27,7 +27,7 @@ def ecgs(tmp_path):
 def test_one_row_a_record_and_hours_beside_them(cli, ecgs, tmp_path):
     status, printed = cli("measure", ecgs, "-o", tmp_path / "m.csv", *FLAGS)
     assert status == 0 and "Skipped broken" in printed
-    assert (tmp_path / "m.csv").read_text().startswith(CONTRACT)
+    assert (tmp_path / "m.csv").read_text("utf-8").startswith(CONTRACT)
     table = pd.read_csv(tmp_path / "m.csv", index_col="record")
     assert table.loc["off"].drop("quality").isna().all() and "flat" in table.loc["off", "quality"]
     assert table.loc["holter", "v_burden_percent"] == pytest.approx(33, abs=3)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 
 import pytest
 
@@ -53,7 +54,7 @@ def test_no_command_writes_over_a_file_of_the_users(cli, here, command):
     before = contents(here)
     for name in ("ecgs/c.dat", "labels.csv", "mine.csv", "run/run.json"):
         status, printed = cli(*command.split(), name)
-        assert (status, name in printed) == (1, True)
+        assert (status, os.path.normpath(name) in printed) == (1, True)
     assert contents(here) == before
 
 
@@ -73,18 +74,18 @@ def test_plots_and_annotations_are_results_too(cli, here, monkeypatch):
     assert cli(*command)[0] == 0
     (here / "more/a0.beats").write_text("corrected")
     cli(*command)
-    assert (here / "more/a0.beats").read_text() == "corrected"
+    assert (here / "more/a0.beats").read_text("utf-8") == "corrected"
 
 
 def test_a_result_that_became_a_table_of_labels_is_kept(cli, here):
     cli("predict", "run", "ecgs", "-o", "edited.csv")
-    corrected = (here / "edited.csv").read_text().replace("b2,", "b2.edf,")
+    corrected = (here / "edited.csv").read_text("utf-8").replace("b2,", "b2.edf,")
     for name in ("edited.csv", "given.csv", "copy.csv"):
-        (here / name).write_text(corrected)
+        (here / name).write_text(corrected, newline="")
     cli("evaluate", "run", "--labels", "given.csv")
     statuses = [cli("predict", "run", "ecgs", "-o", f"{name}.csv")[0] for name in ("edited", "given", "copy")]
     assert statuses == [1, 1, 0]
-    assert {(here / f"{name}.csv").read_text() for name in ("edited", "given", "copy-earlier-1")} == {
+    assert {(here / f"{name}.csv").read_text("utf-8") for name in ("edited", "given", "copy-earlier-1")} == {
         corrected
     }
 
@@ -111,14 +112,15 @@ def test_teaching_again_keeps_all_that_the_user_put_in_the_run(cli, here, has_di
     for name in ("my.csv", "patients.csv", "model/notes.txt", "model/encoder/old/.hidden"):
         (run / name).parent.mkdir(exist_ok=True)
         (run / name).write_text(LABELS)
-    (run / "link").symlink_to(here / "labels.csv")
+    if has_links := sys.platform != "win32":
+        (run / "link").symlink_to(here / "labels.csv")
     mine = {name: data for name, data in contents(run).items() if name not in fresh}
     mine["predictions-earlier-1.csv"] = (run / "predictions.csv").read_bytes() + b"checked\n"
     (run / "predictions.csv").write_bytes(mine["predictions-earlier-1.csv"])
     os.utime(run / "predictions.csv", ((run / "run.json").stat().st_mtime + 60,) * 2)
     assert cli("teach", "run/ecgs", "--labels", "run/my.csv", "-o", "run", "--overwrite")[0] == 0
     assert {name: data for name, data in contents(run).items() if name not in fresh} == mine
-    assert (run / "link").is_symlink()
+    assert (run / "link").is_symlink() == has_links
     assert [path.name for path in here.glob("*run*")] == ["run"]
 
 

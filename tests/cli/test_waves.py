@@ -21,7 +21,7 @@ def folder(tmp_path):
 
 
 def table(path):
-    return list(csv.DictReader(path.read_text().splitlines()))
+    return list(csv.DictReader(path.read_text("utf-8").splitlines()))
 
 
 def test_beats(cli, folder):
@@ -68,7 +68,7 @@ def test_mistakes_get_a_message_and_lose_nothing(cli, folder, command):
     ]:
         status, printed = cli(command, *arguments)
         assert status == 1 and words in printed
-    assert output.read_text() == "earlier\n" and np.load(source).shape == (2, 2500)
+    assert output.read_text("utf-8") == "earlier\n" and np.load(source).shape == (2, 2500)
 
 
 @pytest.mark.parametrize(("command", "step"), [("beats", "find_beats"), ("delineate", "delineate")])

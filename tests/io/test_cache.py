@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -44,6 +45,7 @@ def test_a_change_to_a_signal_file_is_seen_even_with_its_size_and_date_kept(reco
     assert not recall([before])
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="It has no named pipes in folders")
 def test_what_cannot_be_read_has_no_key(record):
     os.mkfifo(pipe := record.with_name("pipe.csv"))
     record.with_name("samples.dat").unlink()

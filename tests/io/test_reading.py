@@ -50,7 +50,7 @@ def test_a_recording_passes_through(ecg):
 
 def test_an_implausible_amplitude_in_a_stated_unit_is_not_rescaled(tmp_path, ecg, write):
     path = write.wfdb(tmp_path / "a", ecg.counts)
-    path.write_text(path.read_text().replace("1000/mV", "1/mV"))
+    path.write_text(path.read_text("utf-8").replace("1000/mV", "1/mV"))
     np.testing.assert_array_equal(read(path, unit="uV").signal, ecg.counts)
     np.testing.assert_allclose(read(path, force_unit="uV").signal, ecg.mv, atol=1e-6)
     np.testing.assert_allclose(read(path, force_unit="mV", gain=1000).signal, ecg.mv, atol=1e-6)
@@ -114,7 +114,7 @@ def test_two_weeks_stay_on_disk(tmp_path, ecg, write, format):
         path = getattr(write, format)(path, ecg.counts)
         if format == "wfdb":
             data = path.with_suffix(".dat")
-            path.write_text(path.read_text().replace(" 1500\n", f" {length}\n"))
+            path.write_text(path.read_text("utf-8").replace(" 1500\n", f" {length}\n"))
         edf_size = 1280 + (path.stat().st_size - 1280) // 6 * 1_209_600
         with data.open("r+b") as file:  # a sparse file, which takes no room
             if format != "wfdb":

@@ -30,7 +30,7 @@ def test_the_adapted_encoder_is_kept_only_if_it_helped(
     monkeypatch.setattr(adapt, "has_helped", lambda *errors: helped)
     run = fewbeat.teach(ecgs, five_each, tmp_path / "run", adapt=True, minutes=0.05)
     assert how in run.notice
-    assert run.notice in (tmp_path / "run" / "report.html").read_text()
+    assert run.notice in (tmp_path / "run" / "report.html").read_text("utf-8")
     base, own = (
         fewbeat.Encoder(name).transform(ecgs / "af09.edf")
         for name in ("base", tmp_path / "run/model/encoder")

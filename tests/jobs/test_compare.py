@@ -13,7 +13,7 @@ def untrained(tmp_path_factory):
 def test_teach_says_when_base_beats_the_users_encoder(ecgs, five_each, untrained, tmp_path):
     run = fewbeat.teach(ecgs, five_each, tmp_path / "run", encoder=untrained)
     assert "balanced accuracy" in run.notice and "base does better" in run.notice
-    assert "base does better" in (tmp_path / "run/report.html").read_text()
+    assert "base does better" in (tmp_path / "run/report.html").read_text("utf-8")
     assert not fewbeat.teach(ecgs, five_each).notice
 
 

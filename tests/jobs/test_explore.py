@@ -35,7 +35,7 @@ def test_explore_writes_findings_a_report_and_a_run_that_can_be_taught(ecgs, tmp
     assert table["p_AFIB"].filter(like="sinus").max() < table["p_AFIB"].filter(regex="^af|watch").min()
     assert table.loc["flat", STATEMENT_COLUMNS].isna().all() and np.isnan(table.loc["watch", "p_LVH"])
 
-    page = (tmp_path / "run" / "report.html").read_text()
+    page = (tmp_path / "run" / "report.html").read_text("utf-8")
     for phrase in ("Atrial fibrillation", "Heart rate, bpm", "Group 2", "The oddest", "broken", "<!--ecg "):
         assert phrase in page
     assert "<script" not in page and str(ecgs) not in page
@@ -71,12 +71,12 @@ def test_a_long_recording_shows_an_episode_that_fills_a_tenth_of_it(tmp_path):
     assert (found.table()["p_AFIB"] > 0.5).tolist() == [True, False]
     episodes = pd.read_csv(tmp_path / "run" / "segments.csv").query("label == 'AFIB'")
     assert episodes[["start_s", "end_s"]].to_numpy().tolist() == [pytest.approx([400, 480], abs=10)]
-    assert "Burden" in (tmp_path / "run" / "report.html").read_text()
+    assert "Burden" in (tmp_path / "run" / "report.html").read_text("utf-8")
 
 
 def test_a_folder_with_no_usable_signal_still_gets_a_report(tmp_path):
     found = fewbeat.explore({"flat": fewbeat.Recording(np.zeros(2500), 250)}, tmp_path / "run")
-    assert not found.likely and "1 unusable" in (tmp_path / "run" / "report.html").read_text()
+    assert not found.likely and "1 unusable" in (tmp_path / "run" / "report.html").read_text("utf-8")
 
 
 @pytest.mark.usefixtures("real_data")

@@ -145,7 +145,7 @@ def test_a_run_keeps_its_encoder(ecgs, five_each, tmp_path):
 @pytest.mark.parametrize("name", ["run.json", "model/model.json", "model/encoder/card.json"])
 def test_a_newer_format_is_refused(saved_run, tmp_path, name):
     path = shutil.copytree(saved_run, tmp_path / "run") / name
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 99}))
+    path.write_text(json.dumps(json.loads(path.read_text("utf-8")) | {"format_version": 99}))
     with pytest.raises(fewbeat.FewbeatError, match="format version 99"):
         fewbeat.Run.load(tmp_path / "run")
 

@@ -51,7 +51,9 @@ def words():
     """What a reader sees in a folder's report."""
 
     def read(folder):
-        page = re.sub(r"<(style|svg).*?</\1>", " ", (folder / "report.html").read_text(), flags=re.DOTALL)
+        page = re.sub(
+            r"<(style|svg).*?</\1>", " ", (folder / "report.html").read_text("utf-8"), flags=re.DOTALL
+        )
         return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", page)).split())
 
     return read

@@ -27,11 +27,11 @@ MARKUP = "<img src=x onerror=alert(1)>"
 
 
 def test_the_report_is_one_offline_page_in_which_text_stays_text(ecgs, tmp_path, words):
-    (ecgs / "af5.edf").rename(ecgs / f"{MARKUP}.edf")
+    (ecgs / "af5.edf").rename(ecgs / ("&lt;.edf" if sys.platform == "win32" else f"{MARKUP}.edf"))
     (ecgs / "broken.edf").write_text("not an ECG")
     labels = {f"{kind}{n}": name for kind, name in (("af", MARKUP), ("sinus", "sinus")) for n in range(3)}
     fewbeat.teach(ecgs, labels, tmp_path / "run")
-    page, text = (tmp_path / "run" / "report.html").read_text(), words(tmp_path / "run")
+    page, text = (tmp_path / "run" / "report.html").read_text("utf-8"), words(tmp_path / "run")
     assert "<img" not in page and "<script" not in page and MARKUP in text
     assert all(link.startswith(("#", "data:")) for link in re.findall(r'(?:href|src)="([^"]*)"', page))
     assert text.count("not a medical device") == 1
@@ -53,7 +53,7 @@ def test_the_report_names_its_origin_and_no_folder(ecgs, tmp_path, words):
     fewbeat.teach(ecgs, tmp_path / "ward 3.csv", tmp_path / "run")
     text = words(tmp_path / "run")
     assert f"(ward 3.csv) on {date.today()} by fewbeat {Origin.now().version}" in text
-    assert "lost.dat" in text and tmp_path.name not in (tmp_path / "run" / "report.html").read_text()
+    assert "lost.dat" in text and tmp_path.name not in (tmp_path / "run" / "report.html").read_text("utf-8")
     assert "We analysed 12 ECGs" in text and "We left out 1 file" in text
 
 
@@ -86,10 +86,10 @@ def test_the_report_says_how_the_examples_differ(ecgs, tmp_path, write_ecg, word
 def test_evaluating_after_the_files_moved_keeps_the_drawings(ecgs, tmp_path, words):
     run = tmp_path / "run"
     fewbeat.teach(ecgs, {"af0": "af", "af1": "af"}, run)
-    drawn = (run / "report.html").read_text().count("<!--ecg ")
+    drawn = (run / "report.html").read_text("utf-8").count("<!--ecg ")
     shutil.rmtree(ecgs)
     evaluate_saved(run, {"af4": "af", "sinus0": "none"})
-    assert (run / "report.html").read_text().count("<!--ecg ") == drawn > 0
+    assert (run / "report.html").read_text("utf-8").count("<!--ecg ") == drawn > 0
     (run / "report.html").unlink()
     write_report(fewbeat.Run.load(run), run)
     assert "Against 2 labels" in words(run) and "Not drawn" in words(run)

@@ -55,7 +55,7 @@ def on_disk(run_folder):
     """The rows of a labels file in the review's folder, without their empty cells."""
 
     def read(name="labels.csv"):
-        lines = (run_folder / "review" / name).read_text().splitlines()[1:]
+        lines = (run_folder / "review" / name).read_text("utf-8").splitlines()[1:]
         return {tuple(filter(None, line.split(","))) for line in lines}
 
     return read

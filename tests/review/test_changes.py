@@ -76,7 +76,7 @@ def test_answers_of_format_1_keep_the_classes_of_their_own_review(run_folder, wa
     with closing(Session(run_folder)) as first:
         say(first, "plain5", "none")
     path = run_folder / "review" / "answers.json"
-    fields = json.loads(path.read_text())
+    fields = json.loads(path.read_text("utf-8"))
     answers = [[*fields["answers"][0][:3], "label", ["none"], None, []]]
     old = {
         "format_version": 1,
@@ -136,13 +136,15 @@ def test_a_deletion_spares_a_class_of_that_name_taught_later(run_folder, ward, o
 def test_edits_to_the_labels_file_become_answers(run_folder, ward, on_disk):
     Session(run_folder).close()
     path = run_folder / "review" / "labels.csv"
-    edited = path.read_text().replace("af0,af,,,\n", "").replace("af1,af", "af1,None") + "plain9,sinus,,,\n"
+    edited = (
+        path.read_text("utf-8").replace("af0,af,,,\n", "").replace("af1,af", "af1,None") + "plain9,sinus,,,\n"
+    )
     path.write_text(edited.replace(",", ";"), encoding="utf-8-sig", newline="\r\n")
     assert "score_sinus" in fewbeat.predict(run_folder, ward / "af7.edf")
     with closing(Session(run_folder)) as session:
         assert "taken as answers (changed: 3)" in session.notice
         assert {("plain9", "sinus"), ("af1", "none")} <= on_disk() and ("af0", "af") not in on_disk()
-        path.write_text(path.read_text() + "nobody,af\n")
+        path.write_text(path.read_text("utf-8") + "nobody,af\n")
         say(session, "af4", "label", "af")
         assert "'nobody'" in session.notice and "labels-edited-2.csv" in session.notice
         assert ("nobody", "af") in on_disk("labels-edited-2.csv")
@@ -162,7 +164,7 @@ def test_a_flat_ecg_with_a_class_of_its_own_stops_nothing(ward, tmp_path):
 
 def test_a_finished_audit_outlasts_the_next_and_teaching_again(run_folder, ward):
     def audited(run):
-        return [audit[0] for audit in json.loads((run / "estimates.json").read_text())["audits"]]
+        return [audit[0] for audit in json.loads((run / "estimates.json").read_text("utf-8"))["audits"]]
 
     with closing(Session(run_folder)) as session:
         session.start_audit("af")  # left unfinished
@@ -221,14 +223,14 @@ def test_no_answer_is_confirmed_while_excel_holds_the_labels_and_its_edits_count
         for _ in ("as it was opened", "once it is saved"):
             with pytest.raises(FewbeatError, match="Excel"):
                 session.answer(Reply(Target("af6"), "label", ["af"]))
-            file.write_text(file.read_text().replace("af0,af", "af0,wide"))
+            file.write_text(file.read_text("utf-8").replace("af0,af", "af0,wide"))
     session.answer(Reply(Target("af6"), "label", ["af"]))
     assert {("af0", "wide"), ("af5", "af"), ("af6", "af")} <= on_disk()
 
 
 def test_saving_a_copy_from_before_the_latest_answers_takes_none_back(session, on_disk):
     session.answer(Reply(Target("af4"), "label", ["af"]))
-    opened = (file := session.store.folder / "labels.csv").read_text()
+    opened = (file := session.store.folder / "labels.csv").read_text("utf-8")
     for record in ("af5", "af6"):
         session.answer(Reply(Target(record), "label", ["af"]))
     file.write_text(opened.replace("af0,af", "af0,wide"))

@@ -30,7 +30,7 @@ def test_an_answer_is_on_disk_for_teach_and_the_users_file_is_untouched(session,
     session.answer(Reply(Target("plain0"), "label", ["None"]))
     session.answer(Reply(Target("af5"), "label", ["AF ", "=new, class"]))
     assert {("af5", "af"), ("af0", "af")} <= on_disk()
-    assert "plain0,,,,,wide" in (session.store.folder / "labels.csv").read_text()
+    assert "plain0,,,,,wide" in (session.store.folder / "labels.csv").read_text("utf-8")
     again = fewbeat.teach(ward, session.store.folder / "labels.csv")
     assert again.model.classes == session.settle().run.model.classes == ["=new, class", "af", "wide"]
     reviewed = session.ranking.run
@@ -147,10 +147,10 @@ def test_a_complete_audit_is_exact_teaches_nothing_and_stays_in_the_report(sessi
     assert result.checked == result.population == 37
     assert result.figures["prevalence"] == pytest.approx([5 / 37] * 3)
     assert len(on_disk()) == 6 and ("wide5", "wide") in on_disk("audit-labels.csv")
-    exported = (session.export() / "report.html").read_text()
+    exported = (session.export() / "report.html").read_text("utf-8")
     assert "Audit of the folder" in exported and "another model" not in exported
     fewbeat.jobs.teach.evaluate_saved(run_folder, {"af5": "af", "plain0": "none"})
-    report = (run_folder / "report.html").read_text()
+    report = (run_folder / "report.html").read_text("utf-8")
     assert "Audit of the folder" in report and "were not taught" in report
 
 
@@ -160,7 +160,7 @@ def test_an_audit_is_blind_and_says_when_the_model_has_moved_on(session):
     assert not blind["episodes"] and not blind["overview"]
     answer_audit(session, "af")
     session.answer(Reply(Target("plain3"), "label", ["none"]))
-    assert "measured another model" in (session.export() / "report.html").read_text()
+    assert "measured another model" in (session.export() / "report.html").read_text("utf-8")
     assert not views.state(session)["audits"][0]["is_current"]
 
 

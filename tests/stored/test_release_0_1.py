@@ -8,12 +8,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 
 import fewbeat
 from fewbeat.review.session import Reply, Session
 from fewbeat.run.review.targets import Target
-from fewbeat.training.export import load_network
 
 RUNS = ["open", "closed", "number", "open/review/export"]
 
@@ -23,7 +21,7 @@ def stored(tmp_path):
     with tarfile.open(Path(__file__).with_name("0.1.tar.xz")) as archive:
         archive.extractall(tmp_path, filter="data")
     for state in tmp_path.rglob("run.json"):  # a run names its ECG files by their whole paths
-        state.write_text(state.read_text().replace("/tmp/stored", tmp_path.as_posix()))
+        state.write_text(state.read_text("utf-8").replace("/tmp/stored", tmp_path.as_posix()))
     return tmp_path
 
 
@@ -74,6 +72,10 @@ def test_an_encoder_embeds_the_same_teaches_and_trains_on(stored, cli):
     "name", ["two_tower.TwoTower", "stcp.StcpNet", "local_lead.LocalLead", "resnet.ResNet"]
 )
 def test_every_network_that_a_card_can_name_computes_the_same(stored, name):
+    import torch
+
+    from fewbeat.training.export import load_network
+
     expected = json.loads((stored / "expected.json").read_bytes())
     embedding = load_network(stored / "networks" / name)(torch.tensor(expected["signal"]))
     np.testing.assert_allclose(embedding.detach(), expected[name], atol=1e-2 * np.std(expected[name]))

@@ -64,7 +64,7 @@ def test_the_folder_tells_how_it_was_made_and_keeps_no_signal(trained, unlabelle
     card = Card.load(trained)
     assert card.fingerprints == sorted(map(fingerprint, unlabelled[:6]))
     assert f"--method {card.method} --steps 6 --seed 0" in card.command
-    rows = list(csv.DictReader((trained / "curves.csv").read_text().splitlines()))
+    rows = list(csv.DictReader((trained / "curves.csv").read_text("utf-8").splitlines()))
     assert [row["step"] for row in rows] == list("123456")
     assert {"loss", "rank", "spread"} < set(rows[0])
     assert len(ElementTree.parse(trained / "curves.svg").findall(".//{*}polyline")) == 3

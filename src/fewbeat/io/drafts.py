@@ -69,8 +69,14 @@ def _remove(draft: Path) -> None:
 @contextmanager
 def _lock(draft: Path, wait: bool) -> Iterator[None]:
     """filelock would empty the file, and cannot lock a folder."""
-    if sys.platform == "win32":
-        raise OSError("Windows has no flock")
+    if sys.platform == "win32":  # which has no flock, but refuses to delete a file that is open
+        (marker := draft.with_suffix(".lock")).unlink(missing_ok=True)
+        try:
+            with marker.open("xb"):
+                yield
+        finally:
+            _remove(marker)
+        return
     import fcntl
 
     descriptor = os.open(draft, os.O_RDONLY)

@@ -183,6 +183,8 @@ def _swap(draft: Path, target: Path) -> None:
     clear_dead_drafts(target)
     ours = authorship.our_files(target)
     replaced = [name for name in ours if not _DATA.fullmatch(name) or (draft / name).exists()]
+    for name in replaced:  # on Windows this fails for a file that is open, before anything has changed
+        (target / name).rename(target / name)
     # Not hidden, so that it is found after a kill.
     earlier = target.with_name(f"{target.name}.earlier-{secrets.token_hex(4)}")
     try:

@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 
@@ -8,7 +10,7 @@ from fewbeat.io.folder.scan import scan
 def make(folder, *names, text="1\n"):
     for name in names:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
+        (folder / name).write_text(text, "utf-8")
 
 
 def test_ids_are_paths_without_extensions_unless_two_would_be_equal(tmp_path):
@@ -46,7 +48,8 @@ def test_companions_and_segments_are_not_records(tmp_path):
 
 def test_a_record_given_twice_counts_once(tmp_path):
     make(tmp_path, "a.hea", "a.dat", "a.atr")
-    (tmp_path / "loop").symlink_to(tmp_path)
+    if sys.platform != "win32":
+        (tmp_path / "loop").symlink_to(tmp_path)
     assert scan([*sorted(tmp_path.iterdir()), tmp_path / "a", tmp_path]).files == {"a": tmp_path / "a.hea"}
 
 
@@ -78,6 +81,7 @@ def test_an_empty_folder_and_a_missing_path(tmp_path):
         scan([tmp_path, tmp_path / "gone"])
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Links need a privilege there")
 def test_a_link_to_itself_is_skipped_and_its_folder_is_not(tmp_path):
     (tmp_path / "a.edf").touch()
     (tmp_path / "loop").symlink_to("loop")

@@ -96,13 +96,13 @@ def test_samples_that_fail_their_checksum_are_refused(tmp_path, ecg, write, refu
     path.write_bytes(path.read_bytes()[:-2] + b"\x11\x11")
     refused(path, "checksum")
     path = write.muse(tmp_path / "a.xml", ecg.counts)
-    path.write_text(path.read_text().replace("<LeadDataCRC32>", "<LeadDataCRC32>1"))
+    path.write_text(path.read_text("utf-8").replace("<LeadDataCRC32>", "<LeadDataCRC32>1"))
     refused(path, "checksum")
 
 
 def test_a_second_muse_rhythm_is_reported(tmp_path, ecg, write):
     path = write.muse(tmp_path / "a.xml", ecg.counts)
-    path.write_text(path.read_text().replace("Median", "Rhythm"))
+    path.write_text(path.read_text("utf-8").replace("Median", "Rhythm"))
     with pytest.warns(UserWarning, match="further waveforms not read"):
         read(path)
 

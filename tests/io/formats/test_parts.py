@@ -112,7 +112,7 @@ def test_a_disconnected_channel_and_a_long_run_of_padding_are_gaps(tmp_path, ecg
 @pytest.mark.parametrize("in_series", [False, True])
 def test_aecg_sets_and_series_follow_their_clock(tmp_path, ecg, write, check, heads, in_series):
     path = write.aecg(tmp_path / "a.xml", ecg.counts, parts=[(0, 750), (750, None)])
-    text = path.read_text().replace('"0.0" unit="s"', heads[0]).replace('"3.0" unit="s"', heads[1])
+    text = path.read_text("utf-8").replace('"0.0" unit="s"', heads[0]).replace('"3.0" unit="s"', heads[1])
     between = "</series></component><component><series>" * in_series
     path.write_text(re.sub("(?=<component><sequenceSet>)(?<=</component>)", between, text))
     check(path)
@@ -125,6 +125,6 @@ def test_aecg_sets_and_series_follow_their_clock(tmp_path, ecg, write, check, he
 )  # fmt: skip
 def test_aecg_in_any_encoding(tmp_path, ecg, write, check, declared, written):
     path = write.aecg(tmp_path / "a.xml", ecg.counts)
-    text = path.read_text().replace("?>", f' encoding="{declared}"?>').replace(ecg.name, "山田")
+    text = path.read_text("utf-8").replace("?>", f' encoding="{declared}"?>').replace(ecg.name, "山田")
     path.write_text(text, encoding=written)
     check(path)

@@ -98,14 +98,14 @@ def test_an_ecg_beside_slower_channels_keeps_its_rate(tmp_path, ecg):
 
 def test_skew_is_undone_and_leaves_a_gap(tmp_path, ecg, write):
     path = write.wfdb(tmp_path / "a", ecg.counts)
-    path.write_text(path.read_text().replace(" 16 1000", " 16:3 1000", 1))
+    path.write_text(path.read_text("utf-8").replace(" 16 1000", " 16:3 1000", 1))
     np.testing.assert_allclose(read(path).signal[0], [*ecg.mv[0, 3:], *[np.nan] * 3], atol=1e-6)
 
 
 def test_segments_with_their_own_leads_and_units_are_joined_with_gaps(tmp_path, ecg, write):
     write.wfdb(tmp_path / "s1", ecg.counts[:2, :500], ["I", "II"])
     second = write.wfdb(tmp_path / "s2", ecg.counts[1:2, 600:], ["II"])
-    second.write_text(second.read_text().replace("1000/mV", "1/uV"))
+    second.write_text(second.read_text("utf-8").replace("1000/mV", "1/uV"))
     header(tmp_path / "layout.hea", "layout 2 250 0", *[f"~ 0 1/mV 16 0 0 0 0 {n}" for n in ("II", "I")])
     path = header(tmp_path / "a.hea", "a/4 2 250 1500", "layout 0", "s1 500", "~ 100", "s2 900")
     expected = ecg.mv[[1, 0]]
@@ -186,7 +186,7 @@ def test_default_names_further_lines_and_the_records_own_folder(tmp_path, ecg, l
 
 def test_samples_past_the_headers_length_are_reported(tmp_path, ecg, write):
     path = write.wfdb(tmp_path / "a", ecg.counts)
-    path.write_text(path.read_text().replace(" 1500", " 500"))
+    path.write_text(path.read_text("utf-8").replace(" 1500", " 500"))
     with pytest.warns(UserWarning, match="end of signal file"):
         assert read(path).n_samples == 500
 

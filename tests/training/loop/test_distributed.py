@@ -29,7 +29,7 @@ def test_two_processes_give_the_losses_of_one(tmp_path):
     alone = first_losses(tmp_path)
     launcher = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
     subprocess.run([*launcher, "--nproc-per-node=2", __file__, tmp_path], check=True, timeout=600)
-    together = json.loads((tmp_path / "losses.json").read_text())
+    together = json.loads((tmp_path / "losses.json").read_text("utf-8"))
     for name in METHODS:
         assert together[name][0] == pytest.approx(alone[name][0], rel=1e-4), name
         assert together[name] == pytest.approx(alone[name], rel=5e-3), name

@@ -11,9 +11,15 @@ import torch
 from scipy.stats import f_oneway
 
 from fewbeat.bench import Request, Result
-from fewbeat.bench.episodes import Episodes, Scorer, classify, draw_episodes, episode_results
+from fewbeat.bench.episodes import FOUR_SETTINGS, Episodes, Scorer, classify, draw_episodes, episode_results
 from fewbeat.bench.runs import checkpoint, trained_for
-from fewbeat.bench.stcp_net.studies import count_operations, draw_tsne, time_steps, unbalanced_queries
+from fewbeat.bench.stcp_net.studies import (
+    count_operations,
+    draw_tsne,
+    explained_by_rr,
+    time_steps,
+    unbalanced_queries,
+)
 from fewbeat.bench.stcp_net.supervised import NETWORKS, evaluate_supervised
 from fewbeat.bench.stcp_net.tasks import Task, embed
 from fewbeat.core.arrays import Floats, Ints
@@ -84,6 +90,8 @@ def compare(names: Sequence[str], task: Task, seeds: int, plots: Path | None) ->
             yield from episode_results(name, setting, drawn, predicted)
             accuracies[setting][name] = np.array([drawn.correct(each) for each in predicted])
         yield from count_operations(name, method.network())
+        if task.settings == FOUR_SETTINGS:  # strips, not single beats
+            yield explained_by_rr(name, runs, task)
         if name == "stcp-net":
             yield from unbalanced_queries(name, runs, task)
         if plots:

@@ -1,4 +1,4 @@
-"""Smaller studies of STCP-Net: BDcross on uneven queries, sizes, speed and t-SNE maps."""
+"""Smaller studies of STCP-Net: BDcross on uneven queries, what it learns, sizes, speed and t-SNE maps."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -8,10 +8,14 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from sklearn.metrics import r2_score
+from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.neighbors import KNeighborsRegressor
 from torch.utils.flop_counter import FlopCounterMode
 
 from fewbeat.bench import Result
 from fewbeat.bench.episodes import Episodes, Setting, draw_episodes
+from fewbeat.bench.glue import rhythm_features
 from fewbeat.bench.statistics import t_interval
 from fewbeat.bench.stcp_net.literal import LiteralStcpNet
 from fewbeat.bench.stcp_net.tasks import Task
@@ -27,6 +31,7 @@ _PAPER_SAMPLES = 5000
 _MOST_QUERIES = 5
 _TIMED_STEPS = 5
 _MOST_POINTS = 1500
+_FOLDS = KFold(5, shuffle=True, random_state=0)
 
 
 def unbalanced_queries(method: str, runs: Sequence[Floats], task: Task) -> Iterator[Result]:
@@ -54,6 +59,19 @@ def _mixed_accuracy(features: Floats, episodes: Episodes, mix: list[int], shift:
         correct.append(squared_distances(asked, support.mean(axis=1)).argmin(axis=1) == truth)
     accuracy: Floats = np.mean(correct, axis=1)
     return accuracy
+
+
+def explained_by_rr(method: str, runs: Sequence[Floats], task: Task) -> Result:
+    """The share of the test embeddings' variance that RR intervals alone predict, out of fold."""
+    readable = np.isfinite(task.test[:, 0])
+    intervals, regressor = rhythm_features(task.test[readable, None]), KNeighborsRegressor(10)
+    shares = [
+        r2_score(
+            own, cross_val_predict(regressor, intervals, own, cv=_FOLDS), multioutput="variance_weighted"
+        )
+        for own in (features[readable] for features in runs)
+    ]
+    return Result(method, "test records", "explained_by_rr", float(np.mean(shares)))
 
 
 def count_operations(method: str, network: OneLeadEncoder) -> Iterator[Result]:

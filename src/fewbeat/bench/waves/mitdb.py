@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,7 +12,7 @@ from fewbeat.bench import Request, Result
 from fewbeat.bench.waves.peers import DETECTORS, neurokit_process
 from fewbeat.bench.waves.scores import LOOSE_S, macro_f1, match
 from fewbeat.core.arrays import Floats
-from fewbeat.core.errors import FewbeatError, require
+from fewbeat.core.errors import require
 from fewbeat.core.metrics import (
     bootstrap_interval,
     patient_weights,
@@ -38,13 +39,10 @@ _WHOLE_ANALYSES: dict[str, Callable[[Floats, float], object]] = {
 
 def mitdb(request: Request) -> Iterator[Result]:
     """Intervals resample the 22 records. Record 202 is of the same person as the training record 201."""
-    detectors = {OURS: lambda lead, fs: find_beats(Recording(lead, fs), classify=False).time_s, **DETECTORS}
-    if unknown := set(request.methods) - set(detectors):
-        raise FewbeatError(
-            f"The mitdb benchmark has no method {min(unknown)!r}. Choose from: {', '.join(detectors)}."
-        )
+    detectors = {OURS: _our_peaks, "fewbeat-r-peaks": partial(_our_peaks, classify=False), **DETECTORS}
+    methods = request.choose(detectors)
     records, stress = [load(name) for name in holdout.MITDB_DS2], []
-    for method in request.methods or detectors:
+    for method in methods:
         yield from _detection(method, detectors[method], records)
         if method == OURS:
             yield from class_results(
@@ -56,6 +54,10 @@ def mitdb(request: Request) -> Iterator[Result]:
         yield from curve
     if request.figures:
         _plot_stress(stress, request.figures)
+
+
+def _our_peaks(lead: Floats, fs: float, classify: bool = True) -> Floats:
+    return find_beats(Recording(lead, fs), classify=classify).time_s
 
 
 def _first_channel(record: Annotated) -> tuple[Floats, float]:

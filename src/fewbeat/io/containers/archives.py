@@ -64,7 +64,7 @@ class Zip:
         self.problems: dict[str, str] = {}
         self._waiting: dict[str, dict[str, zipfile.ZipInfo]] = defaultdict(dict)  # by stem and name
         archive = zipfile.ZipFile(path)
-        weakref.finalize(self, archive.close)
+        self._close = weakref.finalize(self, archive.close)
         self._open, members = archive.open, [each for each in archive.infolist() if not each.is_dir()]
         if len(members) > MAX_MEMBERS:
             raise FewbeatError(f"holds {len(members):,} files, past the limit of {MAX_MEMBERS:,}. {_UNPACK}")
@@ -107,6 +107,8 @@ class Zip:
                 except Exception as error:  # each method of compression has errors of its own
                     cause = "it has a password" if member.flag_bits & 1 else getattr(error, "strerror", None)
                     self.problems[name] = f"could not be unpacked ({cause or 'it is damaged'}). {_UNPACK}"
+            if not self._waiting:  # on Windows, its owner could not move it while it is open
+                self._close()
 
 
 def safe_name(name: str) -> str:
