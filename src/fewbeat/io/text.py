@@ -34,3 +34,7 @@ def as_text(value: object) -> str:
     if value is None or value != value:
         return ""
     return (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip()
+
+
+def counted(count: int, one: str, many: str | None = None) -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"

@@ -9,7 +9,7 @@ import numpy as np
 from fewbeat.encoder.folder import EmbeddedFolder
 from fewbeat.heads.statements import STATEMENTS
 from fewbeat.io.folder import describe_skipped
-from fewbeat.io.text import printable
+from fewbeat.io.text import counted, printable
 from fewbeat.jobs.outlook import describe_outlook
 from fewbeat.run.counts import count_classes
 from fewbeat.run.evaluation import Evaluation
@@ -22,7 +22,7 @@ _MOST_LISTED = 20
 
 def describe_folder(folder: EmbeddedFolder, most_listed: int | None = None) -> str:
     lines = [describe_skipped(folder.skipped[:most_listed])] if folder.skipped else []
-    lines.append(f"Read {len(folder.records):,} records; skipped {len(folder.skipped):,}.")
+    lines.append(f"Read {counted(len(folder.records), 'record')}; skipped {len(folder.skipped):,}.")
     if unusable := int(np.isnan(folder.record_embeddings[:, 0]).sum()):
         lines.append(f"No usable signal in {unusable:,} of them: fewbeat inspect says why.")
     return "\n".join(lines)
@@ -72,7 +72,7 @@ def describe_exploration(exploration: Exploration, output: Path) -> str:
 
 
 def describe_evaluation(evaluation: Evaluation) -> str:
-    lines = [f"Scored {evaluation.scored:,} records."]
+    lines = [f"Scored {counted(evaluation.scored, 'record')}."]
     lines += [f"Left out {count:,} labels {reason}." for reason, count in evaluation.left_out.items()]
     lines += evaluation.notes
     width = max(len("label"), *(len(figure.label) for figure in evaluation.figures))

@@ -9,6 +9,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, PrefixLoader, StrictUndefined
 
 from fewbeat.io.labels import NONE
+from fewbeat.io.text import counted
 
 _COLOURS = "#0072b2 #d55e00 #009e73 #b5519c #e69f00 #56b4e9 #7a5230 #5b4bc4 #8a9a1b #c0223b".split()  # noqa: SIM905
 _WORD_START = r"(?<![^\s'\"(])"
@@ -72,10 +73,6 @@ def _without_folders(reason: str, path: Path | str = "") -> str:
     return re.sub(_WORD_START + r"(?:[A-Za-z]:)?[/\\](?:[^/\\\s]+[/\\])+", "", reason)
 
 
-def _counted(count: int, one: str, many: str | None = None) -> str:
-    return f"{count:,} {one if count == 1 else many or one + 's'}"
-
-
 _TEMPLATES = Environment(
     loader=PrefixLoader({name: PackageLoader(f"fewbeat.{name}") for name in ("report", "review")}),
     autoescape=True,
@@ -88,7 +85,7 @@ _TEMPLATES.filters |= {
     "duration": duration,
     "percent": percent,
     "number": number,
-    "counted": _counted,
+    "counted": counted,
     "without_folders": _without_folders,
     "thousands": "{:,}".format,
 }

@@ -10,6 +10,7 @@ import numpy as np
 from fewbeat.core.errors import FewbeatError
 from fewbeat.heads.statements import STATEMENTS
 from fewbeat.io.labels.record_names import RecordNames
+from fewbeat.io.text import counted
 from fewbeat.report.pages import percent
 from fewbeat.review.session import Session
 from fewbeat.review.views import Json
@@ -83,7 +84,7 @@ class Finder:
 
     def _count(self, holds: np.ndarray) -> str:
         count = len(np.unique(self._folder.owner[holds]))
-        return f"{count:,} record{'' if count == 1 else 's'}"
+        return counted(count, "record")
 
 
 def _code(column: str) -> str | None:
