@@ -78,4 +78,5 @@ def test_every_network_that_a_card_can_name_computes_the_same(stored, name):
 
     expected = json.loads((stored / "expected.json").read_bytes())
     embedding = load_network(stored / "networks" / name)(torch.tensor(expected["signal"]))
-    np.testing.assert_allclose(embedding.detach(), expected[name], atol=1e-2 * np.std(expected[name]))
+    last_layer = embedding.detach()[:, -len(expected[name][0]) :]  # further training adds the earlier layers
+    np.testing.assert_allclose(last_layer, expected[name], atol=1e-2 * np.std(expected[name]))

@@ -10,7 +10,7 @@ from fewbeat.io.folder.scan import scan
 def make(folder, *names, text="1\n"):
     for name in names:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text, "utf-8")
+        (folder / name).write_text(text, "utf-8", newline="")
 
 
 def test_ids_are_paths_without_extensions_unless_two_would_be_equal(tmp_path):
