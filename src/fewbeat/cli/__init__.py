@@ -1,5 +1,6 @@
 """The command line: parse, call the library, print."""
 
+import atexit
 import gc
 import os
 import pkgutil
@@ -43,6 +44,8 @@ def _root(
 
 def main(arguments: list[str] | None = None) -> None:
     gc.set_threshold(10_000)  # imports and long lists of records would set off hundreds of vain collections
+    atexit.register(gc.freeze)  # nor is one needed at the end
+    bytes(30 << 20)  # after freeing such a block, glibc reuses smaller ones and maps none anew
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # its idle threads would spin on our cores
     if isinstance(sys.stdout, TextIOWrapper):  # on Windows, a pipe takes few characters
         sys.stdout.reconfigure(errors="backslashreplace")

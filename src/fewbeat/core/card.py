@@ -1,7 +1,7 @@
 """The JSON card that carries a model's contract."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -45,7 +45,7 @@ class Card:
     format_version: int = FORMAT_VERSION
 
     def save(self, folder: Path) -> None:
-        lines = [f" {json.dumps(key)}: {json.dumps(value)}" for key, value in asdict(self).items()]
+        lines = [f' "{key}": {json.dumps(value, default=vars)}' for key, value in vars(self).items()]
         (folder / CARD_FILE).write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
 
     @classmethod

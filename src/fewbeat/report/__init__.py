@@ -1,9 +1,12 @@
 """report.html: one offline page about a run."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from operator import call
 from pathlib import Path
 
+from fewbeat.core.parallel import map_in_threads
 from fewbeat.report.drawings import draw_cards
 from fewbeat.report.examples import judge_examples
 from fewbeat.report.folder_map import map_folder
@@ -42,21 +45,25 @@ def write_report(
     judged, counts = judge_examples(run), count_classes(run.findings)
     gallery = choose_gallery(run, judged.doubts, counts)
     hues = colours(run.findings.predictions.classes)
+    earlier_page = page.read_text("utf-8", "replace") if page.exists() else ""
+    slow: dict[str, Callable[[], object]] = {
+        "whys": partial(say_why, run, {section.label for section in gallery.sections.values()}, hues),
+        "drawings": partial(draw_cards, run, gallery.cards, earlier_page),
+        "map": partial(map_folder, run, piece_labels(run)),
+    }
     write_page(
         "report/report.html",
         run,
         folder,
         colours=hues,
-        whys=say_why(run, {section.label for section in gallery.sections.values()}, hues),
         counts=counts,
         judged=judged,
         gallery=gallery,
-        drawings=draw_cards(run, gallery.cards, page.read_text("utf-8", "replace") if page.exists() else ""),
-        map=map_folder(run, piece_labels(run)),
         longs=list(filter(None, map(_long_recordings, run.parts))),
         values=predicted_values(run),
         estimates=estimates,
         model_mark=mark,
+        **dict(zip(slow, map_in_threads(call, slow.values()), strict=True)),
     )
 
 
