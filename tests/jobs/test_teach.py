@@ -194,3 +194,13 @@ def test_five_examples_of_eight_real_rhythms(real_data):
 def test_new_files_are_cut_to_the_leads_that_taught(ecgs, five_each, tmp_path):
     taught = fewbeat.teach(ecgs, five_each, tmp_path / "run", use_leads="II").table()
     assert np.allclose(fewbeat.predict(tmp_path / "run", ecgs)["score_af"], taught["score_af"], atol=1e-3)
+
+
+def test_a_very_large_run_keeps_half_precision_and_the_same_labels(ecgs, five_each, tmp_path, monkeypatch):
+    full = fewbeat.teach(ecgs, five_each)
+    monkeypatch.setattr("fewbeat.encoder.folder._MOST_IN_FULL", 0)
+    fewbeat.teach(ecgs, five_each, tmp_path / "run")
+    halved = fewbeat.Run.load(tmp_path / "run")
+    assert halved.folder.embeddings.nbytes == full.folder.embeddings.nbytes // 2
+    assert halved.table()["label"].equals(full.table()["label"])
+    np.testing.assert_allclose(halved.table()["confidence"], full.table()["confidence"], atol=0.01)

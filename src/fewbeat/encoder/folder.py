@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import accumulate, pairwise
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from fewbeat.io.folder.scan import Scan, Skipped
 from fewbeat.signal.copies import find_copies, landmarks
 
 _SPOOL_BYTES = 2**26
+_MOST_IN_FULL = 2**28  # bytes of embeddings; a run with more keeps them in half precision
 
 
 class RecordInfo(NamedTuple):
@@ -48,7 +49,7 @@ class EmbeddedFolder:
     skipped: list[Skipped]
     first_piece: Ints  # (records + 1,)
     spans: Floats  # (pieces, 2) in seconds
-    embeddings: Floats  # (pieces, features); NaN where no lead was usable
+    embeddings: Floats  # (pieces, features); NaN where no lead was usable; may be in half precision
     leads: Bools | None = None  # (pieces, 12): the usable standard leads. A saved run does not keep them
     held: object = None  # keeps records in memory readable
     # A clip of a few windows is one piece, their mean. These embed its parts, and name the piece of each.
@@ -57,8 +58,12 @@ class EmbeddedFolder:
     of_beats: bool = False
     focus: Floats = field(default_factory=lambda: np.empty((0, 0), np.float32))  # (pieces, columns) or empty
 
+    def embedded(self, pieces: Ints | Bools | slice = slice(None)) -> Floats:
+        """In single precision, to compute with."""
+        return self.embeddings[pieces].astype(np.float32, copy=False)
+
     def features(self, pieces: Ints | slice = slice(None)) -> Floats:
-        """What a head sees of those pieces: the embedding, then the columns of any focus."""
+        """What a head sees of those pieces: the embedding as it is kept, then the columns of any focus."""
         return (
             np.c_[self.embeddings[pieces], self.focus[pieces]] if self.focus.size else self.embeddings[pieces]
         )
@@ -104,7 +109,7 @@ def embed_folder(
 ) -> EmbeddedFolder:
     """Read and embed every file that can be read. What an earlier command embedded is not done again.
 
-    With `copies`, each record's `copy_of` is filled in.
+    `copies` is for a run: each record's `copy_of` is filled in, and very many embeddings are halved in size.
     """
     records, skipped, counts, mark_counts = [], list(found.skipped), [0], [0]
     spans, leads, marks = bytearray(), bytearray(), bytearray()  # a list of arrays would double in size
@@ -127,9 +132,7 @@ def embed_folder(
         if copies and len(records) > 1:
             records = mark_copies(records, options, _by_row(marks, mark_counts))
         del marks
-        embeddings = np.empty(spool.tell() // 4, np.float32)
-        spool.seek(0)
-        spool.readinto(embeddings.data)
+        embeddings = _read_back(spool, np.float16 if copies and spool.tell() > _MOST_IN_FULL else np.float32)
     return EmbeddedFolder(
         records,
         sorted(skipped, key=lambda item: item.record),
@@ -141,6 +144,14 @@ def embed_folder(
         clip_windows=np.frombuffer(clip_windows, np.float32).reshape(-1, encoder.width),
         clip_of=np.cumsum(counts)[clip_of],
     )
+
+
+def _read_back(spool: IO[bytes], dtype: type[np.floating[Any]]) -> Floats:
+    values, most = np.empty(spool.tell() // 4, dtype), np.finfo(dtype).max
+    spool.seek(0)
+    for part in np.array_split(values, 1 + len(values) // 2**20):
+        part[:] = np.frombuffer(spool.read(4 * len(part)), np.float32).clip(-most, most)
+    return values
 
 
 def _by_row(marks: bytearray, counts: list[int]) -> dict[int, Ints]:

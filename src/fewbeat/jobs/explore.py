@@ -61,7 +61,7 @@ def explore(
     probabilities = _on_pieces(read_out(source, readout), source, folder)
     groups, oddness = np.full((2, len(folder.usable)), np.nan)
     if (usable := folder.usable).any():
-        embeddings = folder.embeddings if usable.all() else folder.embeddings[usable]
+        embeddings = folder.embedded(slice(None) if usable.all() else usable)
         groups[usable] = 1 + find_groups(embeddings)
         oddness[usable] = measure_oddness(embeddings, run.patients[folder.owner[usable]])
     measured, hours = _measure(found, folder, options, cluster)

@@ -124,7 +124,7 @@ def _groups(exploration: Exploration) -> Iterator[Group]:
             probabilities[members].mean(axis=0),
             probabilities[folder.usable & (groups != group)].mean(axis=0),
         )
-        embeddings = folder.embeddings[members]
+        embeddings = folder.embedded(members)
         typical = members[np.square(embeddings - embeddings.mean(axis=0)).sum(axis=1).argmin()]
         rows = np.unique(folder.owner[members])
         parts = [_named(inside, inside - outside, _TELLING), _measured(exploration, rows)]

@@ -68,7 +68,7 @@ def _order(part: Part, queue: Queue) -> tuple[Floats, Bools, Bools]:
     if queue.matches:
         return queue.matches.priority, queue.matches.holds, every
     if queue.anchor:
-        return queues.like(part.folder.embeddings, part.embedding(queue.anchor)), every, every
+        return queues.like(part.folder.embedded(), part.embedding(queue.anchor)), every, every
     return part.edge if queue.name == "edge" else part.unlike, every, every
 
 

@@ -52,7 +52,7 @@ class Part:
         else:
             farness, usable = np.zeros(len(folder.usable)), folder.usable
             patients = self.run.patients[folder.owner[usable]]
-            farness[usable] = np.nan_to_num(measure_oddness(folder.embeddings[usable], patients))
+            farness[usable] = np.nan_to_num(measure_oddness(folder.embedded(usable), patients))
         # Noise is unlike everything, and would fill that queue.
         is_flagged = np.array([info.quality != "ok" for info in folder.records])[folder.owner]
         priority: Floats = farness - is_flagged * np.nanmax(farness)
@@ -71,7 +71,7 @@ class Part:
         return pieces_of(self.folder, self.folder.row_of[target.record], target.start_s, target.end_s)
 
     def embedding(self, target: Target) -> Floats:
-        return mean_embedding(self.folder.embeddings[self.pieces(target)])
+        return mean_embedding(self.folder.embedded(self.pieces(target)))
 
     def nearest_example(self, target: Target, label: str | None) -> Example | None:
         """Of the class if one is named, and from another record where there is one."""

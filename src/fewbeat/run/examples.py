@@ -103,7 +103,7 @@ def gather_examples(
                 "Give start_s and end_s in seconds from its start."
             )
         pieces = beats_in(folder, row, start_s, end_s) if folder.of_beats else folder.pieces(row)
-        spans, vectors = folder.spans[pieces], folder.embeddings[pieces]
+        spans, vectors = folder.spans[pieces], folder.embedded(pieces)
         if start_s is not None and end_s is not None and not folder.of_beats:
             spans, vectors = _stretch(info, spans, vectors, start_s, end_s, encoder, options)
         usable = [piece for piece, first in enumerate(vectors[:, 0].tolist()) if math.isfinite(first)]

@@ -97,7 +97,9 @@ class Model:
         score = self.head.values if isinstance(self.head, Regressor) else self.head.log_odds
         scores = np.full((len(embeddings), max(1, len(self.classes))), np.nan)
         blocks = np.array_split(np.flatnonzero(usable), 1 + len(usable) // _ROWS_AT_ONCE)
-        scores[usable] = np.concatenate(list(map_in_threads(lambda rows: score(embeddings[rows]), blocks)))
+        dtype = np.promote_types(embeddings.dtype, np.float32)
+        scored = map_in_threads(lambda rows: score(embeddings[rows].astype(dtype, copy=False)), blocks)
+        scores[usable] = np.concatenate(list(scored))
         return scores
 
     def save(self, folder: Path) -> None:
@@ -191,13 +193,15 @@ def fit_model(
         examples.embeddings,
         examples.members,
         examples.groups,
-        folder.features(pieces[evenly(len(pieces), _MOST_UNLABELLED)]),
+        folder.features(pieces[evenly(len(pieces), _MOST_UNLABELLED)]).astype(
+            examples.embeddings.dtype, copy=False
+        ),
         closed,
         asked=examples.asked,
         known=examples.known,
         focus=focus.mask(examples.classes) if focus else None,
         folder_size=len(pieces),
-        population=folder.embeddings[usable[evenly(len(usable), MOST_IN_POPULATION)]],
+        population=folder.embedded(usable[evenly(len(usable), MOST_IN_POPULATION)]),
         background=lambda: background(encoder, max(leads, key=len, default=INDEPENDENT_LEADS)),
     )
     return Model(encoder, head, examples.classes, lead_sets=leads, focus=focus)

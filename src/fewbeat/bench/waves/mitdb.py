@@ -39,7 +39,8 @@ _WHOLE_ANALYSES: dict[str, Callable[[Floats, float], object]] = {
 
 def mitdb(request: Request) -> Iterator[Result]:
     """Intervals resample the 22 records. Record 202 is of the same person as the training record 201."""
-    detectors = {OURS: _our_peaks, "fewbeat-r-peaks": partial(_our_peaks, classify=False), **DETECTORS}
+    ours: dict[str, Detector] = {OURS: _our_peaks, "fewbeat-r-peaks": partial(_our_peaks, classify=False)}
+    detectors = ours | DETECTORS
     methods = request.choose(detectors)
     records, stress = [load(name) for name in holdout.MITDB_DS2], []
     for method in methods:
