@@ -14,7 +14,7 @@ from fewbeat.waves.detection import detect_in_block, peak_places
 from fewbeat.waves.evidence import Network
 
 # A burst of slope, against the tall ones nearby: below the first it is no beat, and between the others it is.
-_NO_BEAT, _BEAT = 0.3, (0.45, 2.5)
+_NO_BEAT, _BEAT = 0.22, (0.45, 2.5)
 _CYCLE_S, _LONG_CYCLE = (0.3, 2.0), 1.5  # the second in usual cycles
 _BURST_REACH, _CLOSEST = round(0.04 * RATE_HZ), round(0.16 * RATE_HZ)
 _DOUBT_REACH_S, _CONTEXT_S = 1, 2
