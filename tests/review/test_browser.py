@@ -9,11 +9,13 @@ from contextlib import ExitStack
 from threading import Thread
 
 import numpy as np
+import pandas as pd
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import fewbeat
 from fewbeat.datasets.simulator import simulate
+from fewbeat.io.labels import Label
 from fewbeat.jobs.demo import write_edf
 from fewbeat.review.server import make_server
 from fewbeat.review.session import Reply
@@ -268,6 +270,21 @@ def test_a_sheet_is_confirmed_with_its_exceptions_and_undone_whole(page, on_disk
     press(page, "Control+z")
     assert len(on_disk()) == 6 and tiles.locator(".soft").all_inner_texts() == names
     assert press(page, "Escape")
+
+
+def test_a_sheet_of_beats_is_answered_beat_by_beat(open_session, serve, tmp_path):
+    made = simulate("ventricular-ectopy", duration_s=300, fs=200, leads=["II", "V1"], seed=2)
+    ectopic_s = made.beats_s[made.labels == "V"]
+    labels = [Label("holter", "PVC", None, time_s - 0.05, time_s + 0.05) for time_s in ectopic_s[1:6]]
+    fewbeat.teach({"holter": made.recording}, labels, tmp_path / "run")
+    page = serve(open_session(tmp_path / "run"))
+    press(page, "x")
+    expect(page.locator(".tile")).to_have_count(18)
+    press(page, "a", "Enter")
+    expect(page.locator("#fit")).to_contain_text("18 answers")
+    saved = pd.read_csv(tmp_path / "run/review/labels.csv").query("label == 'PVC'")
+    firsts, stops = np.searchsorted(made.beats_s, saved[["start_s", "end_s"]].T)
+    assert len(saved) == 5 + 17 and (stops - firsts == 1).all() and set(made.labels[firsts]) == {"V"}
 
 
 def test_the_history_mends_an_old_answer_an_example_and_a_mistyped_class(page, on_disk):
