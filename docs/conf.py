@@ -1,5 +1,6 @@
 """The manual as a site: sphinx-build docs build/site"""
 
+from pygments.lexers import TextLexer
 from typer.main import get_command
 from typer.testing import CliRunner
 
@@ -22,4 +23,5 @@ def _with_commands(_: object, page: str, source: list[str]) -> None:
 
 
 def setup(sphinx) -> None:
+    sphinx.add_lexer("csv", TextLexer)
     sphinx.connect("source-read", _with_commands)

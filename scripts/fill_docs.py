@@ -24,7 +24,15 @@ Labels = Mapping[str, str | tuple[str, str]] | Iterable[str]
 def _rows() -> list[tuple[set[str], dict[str, str]]]:
     """Each row, with the names by which it can be selected."""
     return [
-        ({*(row[key] for key in _KEYS), f"method={row['method']}", f"{row['steps']} steps", path.name}, row)
+        (
+            {
+                *(row[key] for key in _KEYS),
+                *(f"{key}={row[key]}" for key in _KEYS),
+                f"{row['steps']} steps",
+                path.name,
+            },
+            row,
+        )
         for path in sorted((ROOT / "results").glob("*.csv"))
         for row in csv.DictReader(path.read_text(encoding="utf-8").splitlines())
     ]

@@ -7,6 +7,8 @@ from functools import partial
 from itertools import islice
 from typing import Any, TextIO
 
+import numpy as np
+
 from fewbeat.core.errors import FewbeatError
 from fewbeat.io.channels import is_lead, is_other_signal
 from fewbeat.io.tables.cells import MISSING, cell_kind, clean, is_decimal_mark, numbers, split_line
@@ -37,7 +39,7 @@ def read_values(file: TextIO, layout: Layout) -> Any:
             block = re.sub(r"\n\n\n\n+", lambda run: "\nNaN" * (len(run[0]) - 1) + "\n", block)
         with suppress(pd.errors.EmptyDataError):
             frames.append(_read_block(block, line, layout, types))
-        line += block.count("\n") - 1
+        line += int(np.count_nonzero(np.frombuffer(block.encode(), "u1") == 10)) - 1  # newlines, quickly
     if not frames:
         raise FewbeatError(NO_NUMBERS)
     return pd.concat(frames, ignore_index=True)
@@ -49,7 +51,9 @@ def _read_block(block: str, line: int, layout: Layout, types: dict[int, type]) -
     delimiter, numeric = layout.delimiter, [column for column in types if types[column] is float]
     mark = "," if delimiter != "," and "," in block else "."
     sep = r"\s+" if delimiter == " " else delimiter
-    parse = partial(pd.read_csv, sep=sep, header=None, skipinitialspace=True, na_values=MISSING, decimal=mark)
+    parse = partial(
+        pd.read_csv, sep=sep, header=None, skipinitialspace=" " in block, na_values=MISSING, decimal=mark
+    )
 
     def as_it_is(block: str, columns: list[int] | None) -> Any:
         with suppress(ValueError, KeyError):  # then some cell or row is unusual
