@@ -1,7 +1,6 @@
 """`fewbeat measure` against a cart's values and cardiologists' marks, and on paced and noisy records."""
 
-import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +10,8 @@ from fewbeat.bench import Request, Result
 from fewbeat.core.arrays import Floats
 from fewbeat.core.leads import STANDARD_LEADS
 from fewbeat.core.metrics import bootstrap_interval, patient_weights, weighted_mean
-from fewbeat.core.parallel import chunked
-from fewbeat.core.recording import Recording
 from fewbeat.datasets import chapman, cinc2017, ludb, ptbxl
-from fewbeat.io import ReadOptions, read
-from fewbeat.waves import delineate
-from fewbeat.waves.measurements import measure_recording
+from fewbeat.io import ReadOptions
 from fewbeat.waves.measurements.files import measure_folder
 
 _CART_COLUMNS = {
@@ -28,7 +23,7 @@ _CART_COLUMNS = {
     "t_axis_deg": "TAxis",
 }
 _FAST_BPM, _LONG_QTC_MS, _NARROW_MS = 100, 500, 110
-_CLEAN_EVERY, _TIMED = 40, 300
+_CLEAN_EVERY = 40
 
 
 def measurements(request: Request) -> Iterator[Result]:
@@ -37,7 +32,6 @@ def measurements(request: Request) -> Iterator[Result]:
         "ludb": _against_marks,
         "paced": _paced,
         "noisy": _noisy,
-        "speed": _speed,
     }
     for name in request.choose(parts):
         yield from parts[name]()
@@ -102,22 +96,6 @@ def _noisy() -> Iterator[Result]:
         yield _mean(
             "noisy", f"cinc2017 {name}", "given a qt", _measured(own["path"].to_dict())["qt_ms"].notna()
         )
-
-
-def _speed() -> Iterator[Result]:
-    """Processor time in one thread, reading included. The two take turns, so that both meet the same load."""
-    paths, seconds = ptbxl.paths(ptbxl.records()[:_TIMED]), {"measure": 0.0, "delineate": 0.0}
-    jobs: dict[str, Callable[[Recording], object]] = {"measure": measure_recording, "delineate": delineate}
-    for some in chunked(paths, _TIMED // 10):
-        for name, work in jobs.items():
-            work(read(some[0]))
-            start = time.process_time()
-            for path in some:
-                work(read(path))
-            seconds[name] += time.process_time() - start
-    yield from (
-        Result("speed", name, "ms a record", 1000 * total / _TIMED) for name, total in seconds.items()
-    )
 
 
 def _measured(files: Mapping[str, Path]) -> pd.DataFrame:

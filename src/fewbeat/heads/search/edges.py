@@ -35,7 +35,7 @@ _CEILING = (-4.65, 4.5)  # the log-odds of a high ceiling, likewise
 _TRUST, _JOINT_TRUST = 0.55, 0.33  # powers of the examples' likelihood, and of a class's word on the kind
 _DISSENT = 0.1  # the prior that a class is not of the kind that the others vote for
 _STRAY = 0.03  # the share of labels that say nothing
-_RANGE, _TAIL, _SKEW = 1.9, 0.55, 0.25  # see share_range
+_RANGE, _TAIL, _SKEW = 2.2, 0.55, 0.15  # see share_range
 
 _BINS, _EDGE_EVERY = 96, 3
 _SLOPES, _SLOPE_SPREAD = np.array([-0.5, 0.0, 0.5, 1.1]), 0.45  # in logs

@@ -7,8 +7,6 @@ from functools import partial
 from itertools import islice
 from typing import Any, TextIO
 
-import numpy as np
-
 from fewbeat.core.errors import FewbeatError
 from fewbeat.io.channels import is_lead, is_other_signal
 from fewbeat.io.tables.cells import MISSING, cell_kind, clean, is_decimal_mark, numbers, split_line
@@ -39,7 +37,7 @@ def read_values(file: TextIO, layout: Layout) -> Any:
             block = re.sub(r"\n\n\n\n+", lambda run: "\nNaN" * (len(run[0]) - 1) + "\n", block)
         with suppress(pd.errors.EmptyDataError):
             frames.append(_read_block(block, line, layout, types))
-        line += int(np.count_nonzero(np.frombuffer(block.encode(), "u1") == 10)) - 1  # newlines, quickly
+        line += block.count("\n") - 1
     if not frames:
         raise FewbeatError(NO_NUMBERS)
     return pd.concat(frames, ignore_index=True)
