@@ -7,10 +7,10 @@ import pytest
 import torch
 from torch.nn import functional
 
+from fewbeat.nn.layers import compress, pool_over_time
 from fewbeat.training.beat_ssl import contrast
 from fewbeat.training.beat_ssl.objective import roi_pool
 from fewbeat.training.methods import ABLATIONS, METHODS, make_corpus
-from fewbeat.training.networks.layers import compress, pool_over_time
 from fewbeat.training.objectives.base import collapse_metrics
 from fewbeat.training.rivals.ts2vec import hierarchical_contrast
 

@@ -9,9 +9,9 @@ from torch import Tensor
 
 from fewbeat.core.leads import INDEPENDENT_LEADS, LIMB_LEADS
 from fewbeat.encoder.windows import CHANNELS
+from fewbeat.nn.layers import present_leads
 from fewbeat.signal.vcg import FROM_VCG, TO_VCG
 from fewbeat.training.loop.draws import Draws
-from fewbeat.training.networks.layers import present_leads
 
 _INDEPENDENT = [CHANNELS.index(name) for name in INDEPENDENT_LEADS]
 _SELECT = torch.eye(len(CHANNELS))[_INDEPENDENT]

@@ -33,7 +33,7 @@ from fewbeat.core.metrics import (
     patient_weights,
 )
 from fewbeat.datasets import ptbxl
-from fewbeat.training.networks.layers import EightLeads
+from fewbeat.nn.layers import EightLeads
 
 _DEFAULT_METHODS = ("beat-ssl", "untrained", "minirocket")
 _PENALTIES = np.array([3e-4, 3e-3, 3e-2, 0.3])

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fewbeat.training.networks.layers import present_leads, recorded
+from fewbeat.nn.layers import present_leads, recorded
 from fewbeat.training.networks.towers import INDEPENDENT_ROWS, BeatTower
 from fewbeat.training.networks.two_tower import TwoTower
 from fewbeat.training.networks.wave_heights import HEIGHTS

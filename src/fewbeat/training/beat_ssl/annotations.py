@@ -16,6 +16,7 @@ from fewbeat.core.card import SHIPPED
 from fewbeat.core.progress import progress_bar
 from fewbeat.core.recording import Recording
 from fewbeat.core.runtime import NETWORK_FILE
+from fewbeat.nn.layers import EightLeads
 from fewbeat.training.beat_ssl.features import (
     BEAT_FEATURES,
     RHYTHM_FEATURES,
@@ -23,7 +24,6 @@ from fewbeat.training.beat_ssl.features import (
     handmade_features,
 )
 from fewbeat.training.cache import WindowCache
-from fewbeat.training.networks.layers import EightLeads
 from fewbeat.waves import find_beats
 
 FORMAT_VERSION = 2

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from fewbeat.core.leads import INDEPENDENT_LEADS
-from fewbeat.training.networks.layers import EightLeads, LayeredEncoder, compress
+from fewbeat.nn.layers import EightLeads, LayeredEncoder, compress
 
 _STEM_HZ = 50
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from fewbeat.training.networks.layers import LayeredEncoder, RhythmLead, compress
+from fewbeat.nn.layers import LayeredEncoder, RhythmLead, compress
 
 _STEM_HZ = 50
 _KERNEL = 9

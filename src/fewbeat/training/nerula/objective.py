@@ -4,12 +4,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from fewbeat.nn.layers import RhythmLead, compress
 from fewbeat.training.augmentations import patch_mask
 from fewbeat.training.loop import Batch
 from fewbeat.training.loop.distributed import gathered
 from fewbeat.training.loop.draws import Draws
 from fewbeat.training.networks.decoders import SampleDecoder
-from fewbeat.training.networks.layers import RhythmLead, compress
 from fewbeat.training.objectives.base import Corpus, Head, Objective, collapse_metrics
 
 _RECONSTRUCTION_WEIGHT = 10.0

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from fewbeat.training.networks.layers import recorded
+from fewbeat.nn.layers import recorded
 
 RATE_HZ = 100
 MAX_BEATS = 40

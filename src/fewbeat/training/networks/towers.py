@@ -8,8 +8,8 @@ from torch.nn import functional
 
 from fewbeat.core.leads import INDEPENDENT_LEADS
 from fewbeat.encoder.windows import CHANNELS
+from fewbeat.nn.layers import RhythmLead
 from fewbeat.training.networks.beat_series import BEAT_LENGTH
-from fewbeat.training.networks.layers import RhythmLead
 
 INDEPENDENT_ROWS = [CHANNELS.index(name) for name in INDEPENDENT_LEADS]
 TRACKS = ("qrs", "atrial", "other_shape")

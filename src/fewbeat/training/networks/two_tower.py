@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
+from fewbeat.nn.layers import present_leads, recorded
 from fewbeat.training.networks.beat_series import FIGURES, pick_beats, summarise_beats
-from fewbeat.training.networks.layers import present_leads, recorded
 from fewbeat.training.networks.towers import (
     INDEPENDENT_ROWS,
     BeatTower,

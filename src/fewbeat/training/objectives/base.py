@@ -9,12 +9,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fewbeat.core.arrays import Ints
+from fewbeat.nn.layers import pool_over_time
 from fewbeat.training.beat_ssl.annotations import WindowFeatures
 from fewbeat.training.cache import WindowCache
 from fewbeat.training.loop import Batch
 from fewbeat.training.loop.distributed import gathered
 from fewbeat.training.loop.draws import Draws
-from fewbeat.training.networks.layers import pool_over_time
 
 PROJECTION = 128
 

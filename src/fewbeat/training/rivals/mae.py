@@ -4,12 +4,12 @@ import torch
 from torch import Tensor, nn
 
 from fewbeat.core.leads import INDEPENDENT_LEADS
+from fewbeat.nn.layers import EightLeads, compress, present_leads
 from fewbeat.training.augmentations import patch_mask
 from fewbeat.training.loop import Batch
 from fewbeat.training.loop.distributed import summed
 from fewbeat.training.loop.draws import Draws
 from fewbeat.training.networks.decoders import SampleDecoder
-from fewbeat.training.networks.layers import EightLeads, compress, present_leads
 from fewbeat.training.objectives.base import Corpus, Objective, collapse_metrics
 
 _PATCH_S = 0.1

@@ -4,10 +4,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from fewbeat.nn.layers import pool_over_time
 from fewbeat.training.loop import Batch
 from fewbeat.training.loop.distributed import gathered
 from fewbeat.training.loop.draws import Draws
-from fewbeat.training.networks.layers import pool_over_time
 from fewbeat.training.objectives.base import Corpus, Objective, collapse_metrics
 
 _WIDTH = 64

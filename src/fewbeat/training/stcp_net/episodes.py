@@ -13,8 +13,8 @@ from torch import Tensor
 
 from fewbeat.core.arrays import Floats, Ints
 from fewbeat.core.errors import FewbeatError
+from fewbeat.nn.layers import RhythmLead
 from fewbeat.training.cache import WindowCache
-from fewbeat.training.networks.layers import RhythmLead
 
 FEWEST_PATIENTS = 2  # one for the support and another for the queries
 _KNOTS = 5

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fewbeat.training.networks.layers import RhythmLead
+from fewbeat.nn.layers import RhythmLead
 from fewbeat.training.stcp_net.wft import WftBlock
 
 _WIDTHS = (24, 48, 96, 72, 48, 32)

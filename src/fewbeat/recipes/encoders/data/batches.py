@@ -10,6 +10,7 @@ from numpy.random import Generator
 from torch import Tensor
 
 from fewbeat.core.arrays import Floats
+from fewbeat.nn.layers import RhythmLead, recorded
 from fewbeat.recipes.encoders.data.beat_measures import FINER, key_measures, standard_landmarks
 from fewbeat.recipes.encoders.data.beatless import (
     noise_strips,
@@ -27,7 +28,6 @@ from fewbeat.recipes.encoders.data.views import (
     hand_held_views,
 )
 from fewbeat.training.networks.beat_series import BEAT_LENGTH
-from fewbeat.training.networks.layers import RhythmLead, recorded
 from fewbeat.training.networks.wave_heights import LANDMARKS, WaveHeights
 
 _BEATLESS = 4000  # strips of each kind

@@ -1,0 +1,5 @@
+"""The papers' networks and losses as plain PyTorch. Tensors are (batch, leads, samples) in mV."""
+
+from fewbeat.core.errors import require
+
+require("torch", extra="train")
