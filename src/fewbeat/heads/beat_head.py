@@ -11,6 +11,7 @@ import numpy as np
 from fewbeat.core.arrays import Bools, Floats, Ints
 from fewbeat.heads.calibration import sigmoid
 from fewbeat.heads.classifier import Classifier
+from fewbeat.heads.interface import Features
 from fewbeat.heads.kernel import by_blocks, evenly, squared_distances
 
 _LANDMARKS, _MOST_ROWS, _MOST_LABELLED = 96, 3000, 1000
@@ -28,14 +29,14 @@ class BeatHead(Classifier):
     landmarks: Floats = field(kw_only=True)  # (classes, landmarks, features), already scaled
     weights: Floats = field(kw_only=True)  # (classes, landmarks + 1): the last is the constant
 
-    def log_odds(self, embeddings: Floats) -> Floats:
+    def log_odds(self, features: Features | Floats) -> Floats:
         def of_block(block: Floats) -> Floats:
             classes = zip(self.scales, self.landmarks, self.weights, strict=True)
             return np.column_stack(
                 [_basis(block * scale, marks) @ weights for scale, marks, weights in classes]
             )
 
-        return by_blocks(of_block, embeddings)
+        return by_blocks(of_block, features.embedding if isinstance(features, Features) else features)
 
 
 def fit_beat_head(

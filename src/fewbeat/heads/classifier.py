@@ -8,13 +8,14 @@ import numpy as np
 from fewbeat.core.arrays import Bools, Floats, Ints
 from fewbeat.heads.calibration import log_sum_exp, sigmoid, softmax
 from fewbeat.heads.closed import ALONE, fit_logits
+from fewbeat.heads.interface import NO_CLASS as NO_CLASS
+from fewbeat.heads.interface import Features
 from fewbeat.heads.kernel import KernelMap, by_blocks, evenly
 from fewbeat.heads.novelty import Novelty, fit_novelty
 from fewbeat.heads.ranking import count_patients
 from fewbeat.heads.released import ReleasedOdds
 from fewbeat.heads.search import Labelled, Search, fit_search
 
-NO_CLASS = -1
 FEWEST_IN_FOLDER = 30  # fewer unlabelled records say too little about what else there is
 _TRUSTING = 3.0  # the coverage where nothing shows that there are other records
 _LOWEST_THRESHOLD, _HIGHEST_THRESHOLD = 0.23, 0.5  # below the first, nearly all finds would be false
@@ -41,9 +42,12 @@ class Classifier:
     prevalence: Floats | None = None  # (classes, 3): low, estimate and high, as shares of the folder
     settled: Bools | None = None  # for each class: more answers would hardly narrow its prevalence
 
-    def log_odds(self, embeddings: Floats) -> Floats:
+    def log_odds(self, features: Features | Floats) -> Floats:
         """(records, classes): of each class against everything else."""
-        odds, embeddings = self.search or self.released or self.among, _filled(embeddings, self.usual_focus)
+        odds, embeddings = (
+            self.search or self.released or self.among,
+            _filled(glued(features), self.usual_focus),
+        )
         assert odds is not None
         log_odds = by_blocks(odds, embeddings, _BLOCK)
         if self.novelty is not None:
@@ -72,6 +76,15 @@ class Classifier:
         if self.search and not self.closed:  # a record that has two classes is rightly given either
             own = np.maximum(own, sigmoid(log_odds[rows, best]))
         return np.where(is_none, NO_CLASS, best), np.where(is_none, none, own)
+
+    def evidence(self, log_odds: Floats) -> Floats:
+        """(records, classes): log-odds that are above 0 where a record has the class."""
+        odds = 1 / (1 / self.probabilities(log_odds)[:, :-1].clip(1e-9, 1 - 1e-9) - 1)
+        evidence: Floats = np.maximum(np.log(odds * (1 / np.asarray(self.threshold) - 1)), log_odds)
+        return evidence
+
+    def priority(self, features: Features) -> Floats:
+        return -np.abs(self.evidence(self.log_odds(features)))
 
     def edge_information(self, embeddings: Floats) -> Floats:
         """(records, classes): how much an answer on each record would narrow `prevalence`."""
@@ -131,6 +144,12 @@ def fit_classifier(
         novelty = fit_novelty(examples[has_class, :width], groups[has_class])
         head = replace(head, novelty=novelty.admitting(found))
     return replace(head, closed=closed, usual_focus=usual)
+
+
+def glued(features: Features | Floats) -> Floats:
+    if not isinstance(features, Features):
+        return features
+    return np.hstack([features.embedding, features.focus]) if features.focus.shape[1] else features.embedding
 
 
 def _filled(rows: Floats, usual: Floats | None) -> Floats:

@@ -6,7 +6,28 @@ from typing import Any, TypeVar, get_args
 
 import numpy as np
 
+from fewbeat.heads.beat_head import BeatHead
+from fewbeat.heads.classifier import Classifier
+from fewbeat.heads.interface import Head
+from fewbeat.heads.released import from_version_2
+
 T = TypeVar("T")
+_KINDS: tuple[type[Head], ...] = (Classifier, BeatHead)  # a kind's place is stored: only append
+
+
+def head_tensors(head: Head) -> dict[str, np.ndarray]:
+    return {"kind": np.array(_KINDS.index(type(head))), **to_tensors(head)}
+
+
+def load_head(
+    tensors: Mapping[str, np.ndarray], model_version: int, of_beats: bool, focus_columns: int
+) -> Head:
+    """From the tensors of a model with this format version. From version 4 on, they name their kind."""
+    if model_version >= 4:
+        return from_tensors(_KINDS[int(tensors["kind"])], tensors)
+    if model_version == 2:
+        tensors = from_version_2(tensors)
+    return from_tensors(BeatHead if of_beats else Classifier, tensors)
 
 
 def to_tensors(value: Any, prefix: str = "") -> dict[str, np.ndarray]:
