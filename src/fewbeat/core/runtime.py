@@ -17,6 +17,14 @@ _PROVIDERS: dict[str, dict[str, str]] = {
 
 
 def open_network(folder: Path) -> onnxruntime.InferenceSession:
+    path = folder / NETWORK_FILE
+    try:
+        return start_session(path.read_bytes(), str(path))
+    except OSError as error:
+        raise FewbeatError(f"{path} is missing or damaged: {error}") from error
+
+
+def start_session(onnx: bytes, name: str) -> onnxruntime.InferenceSession:
     """A session on the GPU if the runtime has one, else on one core: callers bring their own threads."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
@@ -24,8 +32,6 @@ def open_network(folder: Path) -> onnxruntime.InferenceSession:
     available = onnxruntime.get_available_providers()
     providers = [(name, settings) for name, settings in _PROVIDERS.items() if name in available]
     try:
-        return onnxruntime.InferenceSession(
-            (folder / NETWORK_FILE).read_bytes(), options, providers=providers
-        )
+        return onnxruntime.InferenceSession(onnx, options, providers=providers)
     except Exception as error:  # ONNX Runtime's errors share no narrower base
-        raise FewbeatError(f"{folder / NETWORK_FILE} is missing or damaged: {error}") from error
+        raise FewbeatError(f"{name} is missing or damaged: {error}") from error

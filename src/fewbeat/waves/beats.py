@@ -12,10 +12,8 @@ from fewbeat.core.card import SHIPPED
 from fewbeat.io import ReadOptions
 from fewbeat.io.reading import Readable
 from fewbeat.waves.blocks import RATE_HZ
-from fewbeat.waves.detection import DETECTOR, SHAPE_REACH, Detections, detect
-from fewbeat.waves.evidence import load_model
-from fewbeat.waves.r_peaks import r_peaks
-from fewbeat.waves.ventricular import RHYTHM
+from fewbeat.waves.detection import SHAPE_REACH, Detections, detect
+from fewbeat.waves.networks import WaveNetworks
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,12 +55,13 @@ class Beats:
         )
 
 
-def find_beats(recording: Readable, *, classify: bool = True) -> Beats:
+def find_beats(recording: Readable, *, classify: bool = True, networks: WaveNetworks | None = None) -> Beats:
     """Find every heartbeat, in any leads and at any length.
 
     Args:
         recording: A recording or a file.
-        classify: Name each beat's AAMI class. Without, labels are "", and long recordings go much faster.
+        classify: Name each beat's AAMI class. Without, labels are "".
+        networks: Those that a saved model kept. By default, the shipped ones.
 
     Example:
         >>> import fewbeat
@@ -71,7 +70,7 @@ def find_beats(recording: Readable, *, classify: bool = True) -> Beats:
         True
     """
     ecg, edges_s = ReadOptions().read(recording), list[float]()
-    networks = load_model(DETECTOR), load_model(RHYTHM)
+    networks = networks or WaveNetworks.shipped()
 
     def noting_fibrillation(blocks: Iterable[tuple[Part, Floats]]) -> Iterator[Part]:
         for part, fibrillation_s in blocks:
@@ -82,11 +81,11 @@ def find_beats(recording: Readable, *, classify: bool = True) -> Beats:
                     edges_s.append(edge_s)
             yield part
 
+    found = noting_fibrillation(detect(ecg, networks.detector, networks.rhythm))
     if classify:
-        parts = list(name_beats(noting_fibrillation(detect(ecg, *networks)), load_model(CLASSIFIER)))
+        parts = list(name_beats(found, networks.classifier))
     else:
-        times = noting_fibrillation(r_peaks(ecg, *networks))
-        parts = [Beats(own, np.full(len(own), ""), np.full(len(own), np.nan)) for own in times]
+        parts = [Beats(part.time_s, np.full(len(part), ""), np.full(len(part), np.nan)) for part in found]
     parts.append(Beats(np.empty(0), CLASSES[:0]))
     columns = ((part.time_s, part.label, part.confidence) for part in parts)
     time_s, label, confidence = map(np.concatenate, zip(*columns, strict=True))

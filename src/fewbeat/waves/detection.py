@@ -92,13 +92,6 @@ def describe(signal: Floats, leads: Ints, middles: Ints, start_s: float = 0.0) -
     return Detections(time_s, cycle_s, leads, shapes, np.zeros(len(middles)), shapes[:, None])
 
 
-def peak_places(lead: Floats, middles: Ints) -> Floats:
-    """The peak of each complex of one lead, in samples."""
-    padded, origins = _end_to_end(lead[None], 0 * middles)
-    places: Floats = (_peaks(padded, origins + middles, 0 * middles) - origins).clip(0, len(lead) - 1)
-    return places
-
-
 def _end_to_end(signal: Floats, leads: Ints) -> tuple[Floats, Ints]:
     """The leads in one row, with room for a beat between them, and where each of `leads` starts."""
     room = SHAPE_REACH + _PEAK_REACH + 2

@@ -9,11 +9,9 @@ from typing import Self
 import numpy as np
 
 from fewbeat.core.arrays import Bools, Floats, Ints
-from fewbeat.core.card import Card
-from fewbeat.core.errors import FewbeatError
-from fewbeat.core.runtime import open_network
 from fewbeat.signal.peaks import moving_sum
-from fewbeat.waves.blocks import CONDITIONING, RATE_HZ, Block
+from fewbeat.waves.blocks import RATE_HZ, Block
+from fewbeat.waves.networks import SavedNetwork
 from fewbeat.waves.picking import pick_beats
 
 # A levelled lead (1, 1, samples) to logits (1, 5, samples): beat; then baseline, P, QRS and T.
@@ -27,13 +25,8 @@ _CLARITY_REACH = 2 * RATE_HZ
 
 
 @cache
-def load_model(folder: Path) -> Callable[..., Floats]:
-    """A saved model as a function of its inputs."""
-    if Card.load(folder).conditioning != CONDITIONING:
-        raise FewbeatError(f"{folder} was trained on signals filtered in another way. Rebuild it.")
-    session = open_network(folder)
-    names = [item.name for item in session.get_inputs()]
-    return lambda *inputs: session.run(None, dict(zip(names, inputs, strict=True)))[0]
+def load_model(folder: Path) -> SavedNetwork:
+    return SavedNetwork.open(folder)
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,9 @@ import numpy as np
 from fewbeat.core.arrays import Bools, Floats
 from fewbeat.core.recording import Recording
 from fewbeat.signal.peaks import around
-from fewbeat.waves.beats import CLASSIFIER, class_probabilities, in_context
-from fewbeat.waves.detection import DETECTOR, SHAPE_REACH, Detections, detect
-from fewbeat.waves.evidence import load_model
-from fewbeat.waves.ventricular import RHYTHM
+from fewbeat.waves.beats import class_probabilities, in_context
+from fewbeat.waves.detection import SHAPE_REACH, Detections, detect
+from fewbeat.waves.networks import SavedNetwork, WaveNetworks
 
 # A shape is its mean height between these samples from the R peak, in each of two leads.
 _EDGES = (-30, -25, -21, -18, -15, -12, -9, -7, -5, -3, -2, -1, 0, 1, 2, 3, 5, 7, 9, 12, 16, 21, 27, 34)
@@ -50,13 +49,14 @@ def strays(features: Floats) -> Bools:
     return is_stray & bool(is_stray.mean() <= _MOST_STRAYS)
 
 
-def beat_features(recording: Recording) -> tuple[Floats, Floats]:
+def beat_features(recording: Recording, networks: WaveNetworks | None = None) -> tuple[Floats, Floats]:
     """(beats, 2) spans that are centred on each R peak and hold no other, and (beats, WIDTH) features."""
+    networks = networks or WaveNetworks.shipped()
     times, rows = bytearray(), bytearray()  # these grow in place
-    found = (part for part, _ in detect(recording, load_model(DETECTOR), load_model(RHYTHM)))
+    found = (part for part, _ in detect(recording, networks.detector, networks.rhythm))
     for beats, own in in_context(found):
         times += beats.time_s[own].data
-        rows += _columns(beats)[own].astype(np.float16).data
+        rows += _columns(beats, networks.classifier)[own].astype(np.float16).data
     time_s, features = np.frombuffer(times), np.frombuffer(rows, np.float16).reshape(-1, WIDTH)
     if len(features):
         _set_against_usual(features)
@@ -65,14 +65,14 @@ def beat_features(recording: Recording) -> tuple[Floats, Floats]:
     return np.column_stack([time_s - reach_s, time_s + reach_s]), features
 
 
-def _columns(beats: Detections) -> Floats:
+def _columns(beats: Detections, classifier: SavedNetwork) -> Floats:
     leads = beats.views[:, [0, -1]] * np.array([[1], [beats.views.shape[1] > 1]], np.float32)
     heights = np.stack(
         [leads[..., SHAPE_REACH + a : SHAPE_REACH + b].mean(axis=2) for a, b in pairwise(_EDGES)], 2
     )
     heights -= heights[..., _BEFORE_QRS].mean(axis=2, keepdims=True)
     heights[..., _P] = _P_GAIN * (heights[..., _P] - heights[..., _P].mean(axis=2, keepdims=True))
-    probabilities = class_probabilities(beats, load_model(CLASSIFIER))
+    probabilities = class_probabilities(beats, classifier)
     ectopic = (probabilities[:, 1], probabilities[:, 2] + probabilities[:, 3])
     return np.column_stack(
         [
