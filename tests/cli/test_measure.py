@@ -38,6 +38,17 @@ def test_one_row_a_record_and_hours_beside_them(cli, ecgs, tmp_path):
     assert list(in_python.attrs["skipped"]) == ["broken"]
 
 
+def test_the_users_columns_follow_the_measurements(cli, ecgs, tmp_path):
+    (ecgs / "about.csv").write_text("id,patient,qt_ms\nstrip.npy,007,410\nelsewhere,8,400\n")
+    status, printed = cli("measure", ecgs, "--metadata", ecgs / "about.csv", "-o", tmp_path / "m.csv", *FLAGS)
+    assert status == 0 and "about" not in printed
+    table = pd.read_csv(tmp_path / "m.csv", index_col="record", dtype=str, keep_default_na=False)
+    columns = ["patient", "metadata_qt_ms"]
+    assert table.loc[["strip", "off"], columns].values.tolist() == [["007", "410"], ["", ""]]
+    in_python = fewbeat.measure(ecgs, metadata=ecgs / "about.csv", fs=250, unit="mV", leads="I,II")
+    assert in_python[columns].values.tolist() == table[columns].values.tolist()
+
+
 def test_parquet_and_delineate_hold_the_same_values(cli, ecgs, tmp_path):
     cli("measure", ecgs, "-o", tmp_path / "m.parquet", *FLAGS)
     cli("delineate", ecgs, "-o", tmp_path / "w.csv", "--intervals", tmp_path / "i.csv", *FLAGS)

@@ -18,6 +18,9 @@ Output = Annotated[Path, Option("--output", "-o", help="Where to write the resul
 TableOutput = Annotated[Path, Option("--output", "-o", help="The table to write: .csv or .parquet.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier result.")]
 EncoderName = Annotated[str, Option("--encoder", help="base, ssl, or a folder from pretrain or metatrain.")]
+Metadata = Annotated[
+    Path | None, Option("--metadata", help="A table of record,patient and any other columns.")
+]
 Cluster = Annotated[
     str | None, Option("--cluster", metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
 ]

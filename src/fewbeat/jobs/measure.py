@@ -3,11 +3,12 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from fewbeat.core.recording import Recording
 from fewbeat.io import ReadKeywords, ReadOptions
 from fewbeat.io.folder.scan import Paths, scan
+from fewbeat.io.labels import read_metadata
 from fewbeat.waves.measurements import COLUMNS, HOUR_COLUMNS, Measurements, measure_recording
 from fewbeat.waves.measurements.files import measure_folder
 from fewbeat.waves.measurements.strip import INTERVAL_COLUMNS
@@ -22,12 +23,17 @@ _DECIMALS = {"mv": 3, "s": 2, "percent": 2, "ms": 1, "bpm": 1, "deg": 1}  # by u
 
 
 def measure(
-    paths: Recording | Paths, *, cluster: str | None = None, **reading: Unpack[ReadKeywords]
+    paths: Recording | Paths,
+    *,
+    metadata: Any = None,
+    cluster: str | None = None,
+    **reading: Unpack[ReadKeywords],
 ) -> "pd.DataFrame | pd.Series":
     """Measure rate, intervals, axes, amplitudes and ectopy. Each column's name ends in its unit.
 
     Args:
         paths: One recording; files or folders; a mapping from ids to recordings; or an array of records.
+        metadata: A table with the column record. Its other columns follow the measurements.
         cluster: The address of a Dask scheduler whose workers can see the files.
         **reading: The keywords of `read`, such as ``fs`` in Hz.
 
@@ -49,18 +55,33 @@ def measure(
         row = pd.Series(table_row("", found), TABLE_COLUMNS).drop("record")
         row.attrs["hours"] = [dict(zip(HOUR_COLUMNS, each[1:], strict=True)) for each in hour_rows("", found)]
         return row
-    scanned = scan(paths, options=options)
+    scanned = scan(paths, exclude=[metadata], options=options)
+    about = {} if metadata is None else read_metadata(metadata, scanned.files)
     skipped, rows, hours = list(scanned.skipped), [], []
     for record, found in measure_folder(scanned.files, options, skipped, cluster):
         rows.append(table_row(record, found))
         hours += [dict(zip(HOUR_TABLE_COLUMNS, each, strict=True)) for each in hour_rows(record, found)]
-    table = pd.DataFrame(rows, columns=TABLE_COLUMNS)
+    header, rows = with_metadata(rows, about)
+    table = pd.DataFrame(rows, columns=header)
     table.attrs = {"hours": hours, "skipped": {item.record: item.reason for item in skipped}}
     return table
 
 
 def table_row(record: str, found: Measurements) -> tuple[object, ...]:
     return (record, found.quality, *rounded(found.values, COLUMNS))
+
+
+def with_metadata(
+    rows: Sequence[tuple[object, ...]], metadata: Mapping[str, Mapping[str, str]]
+) -> tuple[list[str], list[tuple[object, ...]]]:
+    """The header and the rows of the table, with the user's columns after the measurements."""
+    names = list(dict.fromkeys(name for cells in metadata.values() for name in cells))
+    titles = [f"metadata_{name}" if name in TABLE_COLUMNS else name for name in names]
+    joined = []
+    for row in rows:
+        cells = metadata.get(str(row[0]), {})
+        joined.append((*row, *(cells.get(name, "") for name in names)))
+    return [*TABLE_COLUMNS, *titles], joined
 
 
 def interval_row(record: str, found: Measurements) -> tuple[object, ...]:

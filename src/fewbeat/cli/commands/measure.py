@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typer import echo
 
 from fewbeat.cli import app
-from fewbeat.cli.options import Cluster, Paths, Reading, TableOutput, reads_ecgs
+from fewbeat.cli.options import Cluster, Metadata, Paths, Reading, TableOutput, reads_ecgs
 
 ROWS_SHOWN = 20
 _HEADINGS = ("record", "bpm", "PR ms", "QRS ms", "QT ms", "QTcF ms", "QTcB ms")
@@ -13,26 +13,30 @@ _HEADINGS = ("record", "bpm", "PR ms", "QRS ms", "QT ms", "QTcF ms", "QTcB ms")
 
 @app.command()
 @reads_ecgs
-def measure(paths: Paths, output: TableOutput, cluster: Cluster = None, *, options: Reading) -> None:
+def measure(
+    paths: Paths, output: TableOutput, metadata: Metadata = None, cluster: Cluster = None, *, options: Reading
+) -> None:
     """Measure rate, intervals, axes, amplitudes and ectopy: one row a record.
 
     Example: fewbeat measure ecgs -o measurements.csv
     """
     from fewbeat.io.folder import describe_skipped
     from fewbeat.io.folder.scan import scan
+    from fewbeat.io.labels import read_metadata
     from fewbeat.io.output import check_output, write_tables
-    from fewbeat.jobs.measure import HOUR_TABLE_COLUMNS, TABLE_COLUMNS, hour_rows, table_row
+    from fewbeat.jobs.measure import HOUR_TABLE_COLUMNS, hour_rows, table_row, with_metadata
     from fewbeat.waves.measurements.files import measure_folder
 
-    found = scan(paths, options=options)
+    found = scan(paths, exclude=[metadata], options=options)
     check_output(output, found.inputs)
+    about = {} if metadata is None else read_metadata(metadata, found.files)
     skipped, rows, hours, shapeless = list(found.skipped), [], [], 0
     for record, measured in measure_folder(found.files, options, skipped, cluster):
         rows.append(table_row(record, measured))
         hours += hour_rows(record, measured)
         shapeless += measured.beat is None
     written = write_tables(
-        output, (TABLE_COLUMNS, rows), {"hours": (HOUR_TABLE_COLUMNS, hours) if hours else None}
+        output, with_metadata(rows, about), {"hours": (HOUR_TABLE_COLUMNS, hours) if hours else None}
     )
     show_intervals([(row[0], *row[2 : 1 + len(_HEADINGS)]) for row in rows[:ROWS_SHOWN]])
     if skipped:
