@@ -59,35 +59,41 @@ def test_no_command_writes_over_a_file_of_the_users(cli, here, command):
 
 
 @pytest.mark.parametrize("command", COMMANDS)
-def test_a_command_runs_again_over_its_result_even_with_no_digest(cli, here, command, monkeypatch):
+def test_a_command_runs_again_over_its_result_but_not_over_a_copy(cli, here, command):
     (here / "out").touch()
     assert [cli(*command.split(), "out")[0] for _ in range(2)] == [0, 0]
-    monkeypatch.setenv("FEWBEAT_CACHE", str(here / "new-cache"))
-    assert cli(*command.split(), "out")[0] == 0
+    shutil.copy(here / "out", here / "copy")
+    assert cli(*command.split(), "copy")[0] == 1
     assert [path.name for path in here.glob("out*")] == ["out"]
 
 
-def test_plots_and_annotations_are_results_too(cli, here, monkeypatch):
+def test_plots_and_annotations_are_results_too(cli, here):
     command = ["beats", "ecgs/a0.edf", "-o", "b.csv", "--plots", "more", "--annotations", "more"]
-    assert cli(*command)[0] == 0
-    monkeypatch.setenv("FEWBEAT_CACHE", str(here / "new-cache"))
-    assert cli(*command)[0] == 0
+    assert [cli(*command)[0] for _ in range(2)] == [0, 0]
     (here / "more/a0.beats").write_text("corrected")
     cli(*command)
     assert (here / "more/a0.beats").read_text("utf-8") == "corrected"
 
 
-def test_a_result_that_became_a_table_of_labels_is_kept(cli, here):
+def test_a_result_that_was_edited_is_kept(cli, here):
     cli("predict", "run", "ecgs", "-o", "edited.csv")
     corrected = (here / "edited.csv").read_text("utf-8").replace("b2,", "b2.edf,")
-    for name in ("edited.csv", "given.csv", "copy.csv"):
-        (here / name).write_text(corrected, newline="")
-    cli("evaluate", "run", "--labels", "given.csv")
-    statuses = [cli("predict", "run", "ecgs", "-o", f"{name}.csv")[0] for name in ("edited", "given", "copy")]
-    assert statuses == [1, 1, 0]
-    assert {(here / f"{name}.csv").read_text("utf-8") for name in ("edited", "given", "copy-earlier-1")} == {
-        corrected
-    }
+    (here / "edited.csv").write_text(corrected, newline="")
+    assert cli("predict", "run", "ecgs", "-o", "edited.csv")[0] == 1
+    assert (here / "edited.csv").read_text("utf-8") == corrected
+
+
+@pytest.mark.parametrize(
+    "command", ["evaluate run --labels truth.csv", "teach ecgs --labels labels.csv -o run --overwrite"]
+)
+def test_only_a_report_that_was_edited_is_kept(cli, here, command):
+    assert cli("evaluate", "run", "--labels", "truth.csv")[0] == cli(*command.split())[0] == 0
+    assert not list(here.rglob("*earlier*"))
+    edited = (here / "run/report.html").read_bytes() + b"<p>Seen by the ward</p>"
+    (here / "run/report.html").write_bytes(edited)
+    assert cli(*command.split())[0] == 0
+    assert [path.name for path in here.rglob("*earlier*")] == ["report-earlier-1.html"]
+    assert (here / "run/report-earlier-1.html").read_bytes() == edited
 
 
 def test_side_tables_spare_the_users_files_and_go_with_their_result(cli, here):
@@ -117,9 +123,15 @@ def test_teaching_again_keeps_all_that_the_user_put_in_the_run(cli, here, has_di
     mine = {name: data for name, data in contents(run).items() if name not in fresh}
     mine["predictions-earlier-1.csv"] = (run / "predictions.csv").read_bytes() + b"checked\n"
     (run / "predictions.csv").write_bytes(mine["predictions-earlier-1.csv"])
-    os.utime(run / "predictions.csv", ((run / "run.json").stat().st_mtime + 60,) * 2)
+    before = set(contents(run).values())
     assert cli("teach", "run/ecgs", "--labels", "run/my.csv", "-o", "run", "--overwrite")[0] == 0
-    assert {name: data for name, data in contents(run).items() if name not in fresh} == mine
+    after = contents(run)
+    assert mine.items() <= after.items()
+    if has_digests:
+        assert after.keys() - fresh == mine.keys()
+    else:  # any file may have been edited
+        assert before <= set(after.values())
+    assert cli("predict", "run", "run/ecgs", "-o", "new.csv")[0] == 0
     assert (run / "link").is_symlink() == has_links
     assert [path.name for path in here.glob("*run*")] == ["run"]
 

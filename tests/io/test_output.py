@@ -1,4 +1,6 @@
 import errno
+import os
+import shutil
 import subprocess
 import sys
 
@@ -7,7 +9,7 @@ import pytest
 
 from fewbeat import FewbeatError
 from fewbeat.io.authorship import MANIFEST_FILE
-from fewbeat.io.output import REVIEW_FOLDER, check_output, whole_file, whole_folder, write_csv
+from fewbeat.io.output import REVIEW_FOLDER, check_output, replace_files, whole_file, whole_folder, write_csv
 
 FULL_DISK = OSError(errno.ENOSPC, "No space left on device")
 
@@ -80,6 +82,57 @@ def test_a_run_is_replaced_only_when_asked_and_keeps_its_review(tmp_path):
     make_run(tmp_path / "run", "second", overwrite=True)
     assert (names(tmp_path), names(tmp_path / "run")) == (["run"], [REVIEW_FOLDER, "run.json", "second"])
     assert names(tmp_path / "run" / REVIEW_FOLDER) == ["labels.csv"]
+
+
+def update(folder, text, remove=()):
+    return replace_files(folder, lambda draft: (draft / "table.csv").write_text(text), remove)
+
+
+def test_files_are_replaced_in_place_and_only_edits_are_kept(tmp_path):
+    make_run(run := tmp_path / "run", "first")
+    assert update(run, "one") == update(run, "two") == []
+    (run / "table.csv").write_text("edited")
+    (run / "mine").write_text("not a result")
+    assert update(run, "three", remove=["first", "mine"]) == [run / "table-earlier-1.csv"]
+    assert (run / "table-earlier-1.csv").read_text() == "edited"
+    assert (run / "table.csv").read_text() == "three"
+    make_run(run, "second", overwrite=True)
+    assert names(run) == ["mine", "run.json", "second", "table-earlier-1.csv"]
+
+
+def test_a_failure_replaces_no_file(tmp_path, in_excel):
+    def write_two(draft, fails=False):
+        (draft / "first").write_text("new")
+        (draft / "table.csv").write_text("new")
+        if fails:
+            raise FULL_DISK
+
+    make_run(run := tmp_path / "run", "first")
+    update(run, "old")
+    with pytest.raises(FewbeatError, match="No space left"):
+        replace_files(run, lambda draft: write_two(draft, fails=True))
+    with in_excel(run / "table.csv"), pytest.raises(FewbeatError, match="Excel"):
+        replace_files(run, write_two)
+    assert names(run) == ["first", "run.json", "table.csv"]
+    assert [(run / name).read_text() for name in ("first", "table.csv")] == ["", "old"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="It has no such signals")
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGKILL"])
+def test_a_stopped_command_leaves_no_unpacked_ecgs(tmp_path, write_ecg, name):
+    (scratch := tmp_path / "scratch").mkdir()
+    shutil.make_archive(tmp_path / "ecgs", "zip", write_ecg(tmp_path / "plain/a.edf").parent)
+    stop = (
+        "import os, signal, fewbeat.io.inspection as module\n"
+        f"module.summarise = lambda _: os.kill(os.getpid(), signal.{name})\n"
+    )
+    command = "from fewbeat.cli import main; main(['inspect', 'ecgs.zip'])"
+    place = {"cwd": tmp_path, "env": os.environ | {"TMPDIR": str(scratch)}, "capture_output": True}
+    assert subprocess.run([sys.executable, "-c", stop + command], **place).returncode in (143, -9)
+    if name == "SIGKILL":  # which no process can answer, so the next one clears up
+        assert list(scratch.rglob("a.edf"))
+        assert subprocess.run([sys.executable, "-c", command], **place).returncode == 0
+    assert names(scratch) == []
 
 
 def test_a_folder_that_is_not_ours_is_never_replaced(tmp_path):

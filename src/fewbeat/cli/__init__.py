@@ -4,7 +4,11 @@ import atexit
 import gc
 import os
 import pkgutil
+import signal
 import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from io import TextIOWrapper
 from typing import Annotated
@@ -42,6 +46,19 @@ def _root(
     """Makes `fewbeat` a group of commands."""
 
 
+@contextmanager
+def _tidy_on_sigterm() -> Iterator[None]:
+    """Leave as on Ctrl-C, so that drafts and unpacked ECGs are removed."""
+    if threading.current_thread() is not threading.main_thread():  # only that one receives signals
+        yield
+        return
+    earlier_handler = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, earlier_handler)
+
+
 def main(arguments: list[str] | None = None) -> None:
     gc.set_threshold(10_000)  # imports and long lists of records would set off hundreds of vain collections
     atexit.register(gc.freeze)  # nor is one needed at the end
@@ -51,7 +68,8 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     FewbeatError.shows_flags = True
     try:
-        app(arguments, prog_name="fewbeat")
+        with _tidy_on_sigterm():
+            app(arguments, prog_name="fewbeat")
     except (FewbeatError, OSError) as error:
         from fewbeat.io.text import printable
 

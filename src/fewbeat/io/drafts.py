@@ -5,8 +5,11 @@ import re
 import secrets
 import shutil
 import sys
+import tempfile
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache, partial
 from pathlib import Path
 
 from fewbeat.core.errors import FewbeatError
@@ -15,12 +18,16 @@ _DRAFT = re.compile(r"\.fewbeat-[0-9a-f]{12}(\.[^.]*)?")
 
 
 @contextmanager
-def draft_of(path: Path, make: Callable[[Path], None]) -> Iterator[Path]:
-    """Yield a name on the same disk, hidden from scans, with the suffix that some writers insist on."""
+def draft_of(path: Path, make: Callable[[Path], None], inside: bool = False) -> Iterator[Path]:
+    """Yield a name on the same disk, hidden from scans, with the suffix that some writers insist on.
+
+    It lies beside `path`, or `inside` it.
+    """
     target = path.resolve()
-    draft = target.with_name(f".fewbeat-{secrets.token_hex(6)}{target.suffix}")
+    parent = target if inside else target.parent
+    draft = parent / f".fewbeat-{secrets.token_hex(6)}{target.suffix}"
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
+        parent.mkdir(parents=True, exist_ok=True)
         with ExitStack() as held:
             while not draft.exists():  # another command may clear it away before it is locked
                 make(draft)
@@ -31,6 +38,16 @@ def draft_of(path: Path, make: Callable[[Path], None]) -> Iterator[Path]:
         raise not_written(path, error) from error
     finally:
         _remove(draft)
+
+
+def temporary_folder(owner: object) -> Path:
+    """A private folder that lasts as long as its owner. If the process is killed, the next one removes it."""
+    parent = Path(tempfile.gettempdir())
+    _clear_temporary_once(parent)
+    held = ExitStack()
+    folder = held.enter_context(draft_of(parent, partial(Path.mkdir, mode=0o700), inside=True))
+    weakref.finalize(owner, held.close)
+    return folder
 
 
 def not_written(path: Path, error: OSError) -> FewbeatError:
@@ -53,6 +70,9 @@ def clear_dead_drafts(folder: Path) -> None:
         if _DRAFT.fullmatch(draft.name):
             with suppress(OSError), _lock(draft, wait=False):
                 _remove(draft)
+
+
+_clear_temporary_once = cache(clear_dead_drafts)
 
 
 def flush(path: Path) -> None:

@@ -5,7 +5,7 @@ import os
 import re
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from itertools import count
@@ -13,7 +13,7 @@ from pathlib import Path
 
 from fewbeat.core.errors import FewbeatError, require
 from fewbeat.io import authorship
-from fewbeat.io.authorship import Author, author, digest
+from fewbeat.io.authorship import MANIFEST_FILE, digest, has_digest
 from fewbeat.io.drafts import clear_dead_drafts, draft_of, flush, is_draft
 from fewbeat.io.parquet_output import is_parquet, write_rows
 
@@ -41,7 +41,8 @@ def unguard(text: str) -> str:
 def write_table(path: Path, header: Sequence[str], rows: Rows, part_of: Path | None = None) -> None:
     """Stream rows to a file: as Parquet if its name says so, and otherwise as CSV."""
     with whole_file(path, part_of) as draft:
-        (write_rows if is_parquet(path) else stream_csv)(draft, header, rows)
+        write = write_rows if is_parquet(path) else stream_csv
+        write(draft, header, rows)
 
 
 def write_csv(path: Path | str, header: Sequence[str], rows: Rows) -> None:
@@ -56,18 +57,21 @@ def write_tables(
 ) -> list[Path]:
     """Write a table, and others beside it under its name. One that is None goes with the earlier result."""
     suffix = path.suffix if is_parquet(path) else ".csv"
-    named = {path.with_name(f"{path.stem}-{name}{suffix}"): side for name, side in beside.items()}
-    wanted = {path: table} | {side: content for side, content in named.items() if content}
-    for each in wanted:
-        check_output(each)
-    for each, (header, rows) in wanted.items():
-        write_table(each, header, rows, part_of=path)
-    for stale in named.keys() - wanted.keys():
-        if (who := author(stale, part_of=path)) is Author.FEWBEAT:
-            stale.unlink()
-        elif who is Author.PROBABLY_FEWBEAT:
-            set_aside(stale)
-    return list(wanted)
+    tables, stale = {path: table}, []
+    for name, side_table in beside.items():
+        side_path = path.with_name(f"{path.stem}-{name}{suffix}")
+        if side_table:
+            tables[side_path] = side_table
+        else:
+            stale.append(side_path)
+    for target in tables:
+        check_output(target)
+    for target, (header, rows) in tables.items():
+        write_table(target, header, rows, part_of=path)
+    for side_path in stale:
+        if authorship.is_as_written(side_path, part_of=path):
+            side_path.unlink()
+    return list(tables)
 
 
 def stream_csv(draft: Path, header: Sequence[str], rows: Rows) -> None:
@@ -94,14 +98,14 @@ def check_output(path: Path, inputs: Iterable[Path | None] = ()) -> None:
     clear_dead_drafts(path.resolve().parent)
 
 
-def _check_replaceable(path: Path) -> Author:
+def _check_replaceable(path: Path) -> None:
     if path.is_dir():
         raise FewbeatError(f"{path} is a folder. Name a file to write.")
-    if (who := author(path)) is Author.USER:
+    if path.is_file() and path.stat().st_size and not authorship.is_as_written(path):
         raise FewbeatError(
-            f"{path} exists, and is not a result as fewbeat wrote it. Choose another name, or move it away."
+            f"{path} exists, and is not a result as fewbeat wrote it on this computer. "
+            "Choose another name, or move it away."
         )
-    return who
 
 
 @contextmanager
@@ -112,9 +116,7 @@ def whole_file(path: Path | str, part_of: Path | None = None) -> Iterator[Path]:
     _clear_dead_drafts_once(path.resolve().parent)
     with state_file(path) as draft:
         yield draft
-        # The file may have changed meanwhile.
-        if _check_replaceable(path) is Author.PROBABLY_FEWBEAT and digest(path) != digest(draft):
-            set_aside(path.resolve())
+        _check_replaceable(path)  # it may have changed meanwhile
     if path.is_file() and not is_draft(path):
         authorship.note_written(path, part_of or path)
 
@@ -133,8 +135,59 @@ def state_file(path: Path) -> Iterator[Path]:
         draft.replace(path.resolve())
 
 
-def set_aside(path: Path) -> None:
-    path.rename(_free_name(path))
+def replace_files(folder: Path, write: Callable[[Path], object], remove: Iterable[str] = ()) -> list[Path]:
+    """Replace some files of a run in place, each whole or not at all. The others are not touched.
+
+    Args:
+        folder: The run.
+        write: Writes the new files into the empty folder that it is given.
+        remove: Names of files that are out of date if `write` makes no new one.
+
+    Returns:
+        The new names of files that the user had edited or made, such as `report-earlier-1.html`.
+    """
+    clear_dead_drafts(folder)
+    with draft_of(folder, Path.mkdir, inside=True) as draft:
+        write(draft)
+        fresh = authorship.digests_below(draft)
+        noted = authorship.read_manifest(folder)
+        outdated = [*fresh, *(name for name in remove if name in noted and name not in fresh)]
+        present = [name for name in outdated if os.path.lexists(folder / name)]
+        _check_closed(folder / name for name in present)
+        kept = []
+        for name in present:
+            if not has_digest(folder / name, noted.get(name)) and not has_digest(
+                folder / name, fresh.get(name)
+            ):
+                kept.append(_set_aside(folder / name))
+        for name in outdated:
+            if name in fresh:
+                _move_over(draft / name, folder / name)
+            else:
+                (folder / name).unlink(missing_ok=True)
+        # Last, since after a crash a file with an old digest is merely kept as the user's.
+        untouched = {name: value for name, value in noted.items() if name not in outdated}
+        authorship.write_manifest(draft / MANIFEST_FILE, untouched | fresh)
+        _move_over(draft / MANIFEST_FILE, folder / MANIFEST_FILE)
+    return kept
+
+
+def _move_over(source: Path, target: Path) -> None:
+    flush(source)
+    if target.exists():
+        shutil.copymode(target, source)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    source.replace(target)
+
+
+def _check_closed(paths: Iterable[Path]) -> None:
+    """On Windows this fails for a file that a program has open, before anything has changed."""
+    for path in paths:
+        path.rename(path)
+
+
+def _set_aside(path: Path) -> Path:
+    return path.rename(_free_name(path))
 
 
 def _free_name(path: Path) -> Path:
@@ -169,7 +222,7 @@ def whole_folder(path: Path | str, overwrite: bool = False) -> Iterator[Path]:
     clear_dead_drafts(target.parent)
     with draft_of(Path(path), Path.mkdir) as draft:
         yield draft
-        authorship.write_manifest(draft)
+        authorship.write_manifest(draft / MANIFEST_FILE, authorship.digests_below(draft))
         for name in authorship.files_below(draft):
             flush(draft / name)
         check_folder(path, overwrite)  # another command may have written there meanwhile
@@ -181,10 +234,11 @@ def whole_folder(path: Path | str, overwrite: bool = False) -> Iterator[Path]:
 
 def _swap(draft: Path, target: Path) -> None:
     clear_dead_drafts(target)
-    ours = authorship.our_files(target)
-    replaced = [name for name in ours if not _DATA.fullmatch(name) or (draft / name).exists()]
-    for name in replaced:  # on Windows this fails for a file that is open, before anything has changed
-        (target / name).rename(target / name)
+    noted, fresh = authorship.read_manifest(target), authorship.read_manifest(draft)
+    present = set(authorship.files_below(target))
+    outdated = [name for name in noted if name in present and (name in fresh or not _DATA.fullmatch(name))]
+    unchanged = [name for name in outdated if has_digest(target / name, noted[name])]
+    _check_closed(target / name for name in present if name in outdated or name in fresh)
     # Not hidden, so that it is found after a kill.
     earlier = target.with_name(f"{target.name}.earlier-{secrets.token_hex(4)}")
     try:
@@ -194,17 +248,26 @@ def _swap(draft: Path, target: Path) -> None:
         if not target.exists():
             earlier.rename(target)
     try:
-        for name in replaced:
-            (earlier / name).unlink()
-            with suppress(OSError):  # one that still holds something
-                for parent in Path(name).parents[:-1]:
-                    (earlier / parent).rmdir()
+        (earlier / MANIFEST_FILE).unlink(missing_ok=True)
+        for name in outdated:
+            if name in unchanged:
+                _delete(earlier, name)
+            elif not has_digest(earlier / name, fresh.get(name)):
+                _set_aside(earlier / name)
         _move_into(earlier, target)
     except OSError as error:
         raise FewbeatError(
             f"{target} is written, but some of your files could not be moved back into it "
             f"({error.strerror}). They are in {earlier}."
         ) from error
+
+
+def _delete(folder: Path, name: str) -> None:
+    """With the folders that the file leaves empty."""
+    (folder / name).unlink()
+    with suppress(OSError):  # one that still holds something
+        for parent in Path(name).parents[:-1]:
+            (folder / parent).rmdir()
 
 
 def _move_into(source: Path, target: Path) -> None:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fewbeat.io.output import state_file
+from fewbeat.io.output import replace_files
 from fewbeat.paper import GRID
 from fewbeat.report.checks import check_run
 from fewbeat.report.inventory import take_inventory
@@ -16,5 +16,4 @@ REPORT_FILE = "report.html"
 def write_page(template: str, run: Run, folder: Path, **values: object) -> None:
     shared = {"grid": GRID, "inventory": take_inventory(run), "checks": check_run(run), "today": Origin.now()}
     page = render(template, run=run, **shared, **values)
-    with state_file(folder / REPORT_FILE) as draft:
-        draft.write_bytes(page)
+    replace_files(folder, lambda draft: (draft / REPORT_FILE).write_bytes(page))

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 from fewbeat.core.card import read_versioned
 from fewbeat.core.errors import FewbeatError
-from fewbeat.io.output import state_file
+from fewbeat.io.output import replace_files
 from fewbeat.run.evaluation import Evaluation, Metric
 from fewbeat.run.review.audit import AuditResult, model_mark
 from fewbeat.run.run import Run
@@ -33,9 +33,8 @@ class Estimates(NamedTuple):
 
     def write(self, folder: Path) -> None:
         if self.evaluations or self.audits or (folder / _ESTIMATES_FILE).exists():
-            with state_file(folder / _ESTIMATES_FILE) as draft:
-                fields = {"format_version": FORMAT_VERSION, **self._asdict()}
-                draft.write_text(json.dumps(fields, default=vars), encoding="utf-8")
+            text = json.dumps({"format_version": FORMAT_VERSION, **self._asdict()}, default=vars)
+            replace_files(folder, lambda draft: (draft / _ESTIMATES_FILE).write_text(text, encoding="utf-8"))
 
 
 def read_estimates(folder: Path) -> Estimates:

@@ -2,7 +2,6 @@
 
 import gzip
 import shutil
-import tempfile
 import threading
 import weakref
 import zipfile
@@ -11,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from fewbeat.core.errors import FewbeatError
+from fewbeat.io.drafts import temporary_folder
 from fewbeat.io.formats import record_files
 from fewbeat.io.source import MAX_LOADED_BYTES, check_size
 
@@ -22,13 +22,6 @@ _UNPACK = "Unpack it, and give the folder."
 
 def is_archive(path: Path) -> bool:
     return path.name.lower().endswith((".zip", ".gz"))
-
-
-def temporary_folder(owner: object) -> Path:
-    """It lasts as long as its owner."""
-    folder = tempfile.mkdtemp(prefix="fewbeat-")
-    weakref.finalize(owner, shutil.rmtree, folder, ignore_errors=True)
-    return Path(folder)
 
 
 def check_unpacked(size: int, packed: int, limit: int = MAX_UNPACKED_BYTES) -> None:

@@ -13,8 +13,9 @@ from typing import IO, Any
 import numpy as np
 
 from fewbeat.core.errors import FewbeatError
-from fewbeat.io.containers.archives import check_unpacked, temporary_folder
+from fewbeat.io.containers.archives import check_unpacked
 from fewbeat.io.containers.matlab import check_tags
+from fewbeat.io.drafts import temporary_folder
 from fewbeat.io.source import MAX_LOADED_BYTES, MAX_STREAMED_BYTES, check_complete, check_size, read_bytes
 from fewbeat.io.text import as_text
 

@@ -13,7 +13,7 @@ from fewbeat.core.errors import FewbeatError
 from fewbeat.core.parallel import chunked
 from fewbeat.core.recording import Recording
 from fewbeat.io import ReadOptions
-from fewbeat.io.authorship import MARKERS, RESULT, is_ours
+from fewbeat.io.authorship import MARKERS, is_ours
 from fewbeat.io.containers import open_archive, outer_file, records_inside
 from fewbeat.io.containers.memory import Held
 from fewbeat.io.containers.rows import is_wide
@@ -34,8 +34,12 @@ _NOT_A_RECORD = re.compile(
     r"|.*\.(atr|qrs|ann|ari|xws|hea-|html?|md|json|ya?ml|ini|log|py|ipynb|dtd|xsd|xsl)"
 )
 _NOT_A_FOLDER_OF_RECORDS = ("__MACOSX", "__pycache__", "$RECYCLE.BIN", "@eaDir")
-# The first line of a table of labels or metadata, and of a wide result that may have been saved again.
-_ABOUT_RECORDS = re.compile(rb"\W*record\W(.*\W)?(label|patient|wave|reason|quality)\b", re.IGNORECASE)
+# The first line of a table about records: labels, metadata, measurements or scores.
+_ABOUT_RECORDS = re.compile(
+    rb"\W*(record|patient|label|benchmark|step)\W(.*\W)?"
+    rb"(label|patient|records|wave|reason|quality|heart_rate_bpm|metric|loss)\b",
+    re.IGNORECASE,
+)
 _WIDE_RESULT = re.compile(rb"\W*record\W.*\W(score_|qtc_fridericia_ms)")
 
 
@@ -212,8 +216,7 @@ def _is_about_records(path: Path) -> bool:
     try:
         if suffix in (".csv", ".tsv") and path.is_file():
             head = read_bytes(path, 0, 8192)
-            is_result = RESULT.match(head) or _WIDE_RESULT.match(head)
-            return bool(is_result or (_ABOUT_RECORDS.match(head[:512]) and not is_wide(head)))
+            return bool(_WIDE_RESULT.match(head) or (_ABOUT_RECORDS.match(head[:512]) and not is_wide(head)))
         if suffix == ".npz" and path.is_file():
             with zipfile.ZipFile(path) as archive:
                 return "embedding.npy" in archive.namelist()

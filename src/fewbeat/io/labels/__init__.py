@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from fewbeat.core.errors import FewbeatError
-from fewbeat.io.authorship import note_given
 from fewbeat.io.folder.ids import printable_name
 from fewbeat.io.folder.scan import scan
 from fewbeat.io.labels.record_names import RecordNames
@@ -93,9 +92,7 @@ def read_metadata(source: Any, files: Mapping[str, Path]) -> dict[str, dict[str,
 
 
 def _given(source: Any) -> Any:
-    if isinstance(source, str | os.PathLike):
-        note_given(source := Path(source))
-    return source
+    return Path(source) if isinstance(source, str | os.PathLike) else source
 
 
 def _label_rows(source: Any, files: Mapping[str, Path]) -> list[_Row]:
