@@ -11,8 +11,9 @@ import torch
 from fewbeat import FewbeatError
 from fewbeat.core.card import Card
 from fewbeat.encoder.saved import SavedEncoder
+from fewbeat.nn import export
 from fewbeat.signal.fingerprint import fingerprint
-from fewbeat.training import export, loop
+from fewbeat.training import loop
 from fewbeat.training.export import load_network
 from fewbeat.training.loop import clock
 from fewbeat.training.methods import METHODS

@@ -7,7 +7,8 @@ from typing import Any, Self
 
 from fewbeat.core.errors import FewbeatError
 
-FORMAT_VERSION = 2  # version 1 has neither `keeps_gaps` nor `noise_threshold`
+# Version 2 added `keeps_gaps` and `noise_threshold`, and version 3 `own_leads` and `input_s`.
+FORMAT_VERSION = 3
 CARD_FILE = "card.json"
 SHIPPED = Path(__file__).parents[1] / "weights"
 
@@ -33,7 +34,11 @@ class Card:
     window_s: float
     leads: list[str]  # the input's channels
     unit: str = "mV"
-    network: str = ""  # "module.Class", which training/export.py builds with `network_options`
+    # The leads that an encoder picks from those channels, and cannot do without.
+    # Empty: it takes whichever there are. ["unknown"]: it takes the best one.
+    own_leads: list[str] = field(default_factory=list)
+    input_s: float | None = None  # the network reads a window in pieces of this length; None: whole
+    network: str = ""  # "module.Class", which nn/weights.py builds with `network_options`
     network_options: dict[str, Any] = field(default_factory=dict)
     parameters: int = 0
     noise_threshold: float = 0.0  # the log-odds of noise above which an encoder refuses a window
@@ -43,6 +48,10 @@ class Card:
     seen: dict[str, list[str]] = field(default_factory=dict)  # public data set: record ids
     fingerprints: list[str] = field(default_factory=list)
     format_version: int = FORMAT_VERSION
+
+    @property
+    def input_samples(self) -> int:
+        return round((self.input_s or self.window_s) * self.conditioning.rate_hz)
 
     def save(self, folder: Path) -> None:
         lines = [f' "{key}": {json.dumps(value, default=vars)}' for key, value in vars(self).items()]

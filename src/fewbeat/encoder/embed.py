@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, filterfalse, islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,6 +14,7 @@ from fewbeat.core.arrays import Bools, Floats
 from fewbeat.core.parallel import chunked, map_in_threads
 from fewbeat.core.progress import progress_bar
 from fewbeat.core.recording import Recording
+from fewbeat.encoder.own_leads import check_leads, leads_read, with_own_leads
 from fewbeat.encoder.saved import SavedEncoder
 from fewbeat.encoder.windows import Window, cut_stretches, make_windows
 from fewbeat.io import ReadOptions
@@ -32,7 +33,7 @@ class Embedded:
     spans: Floats  # (windows, 2): start and end in seconds
     embeddings: Floats  # (windows, features); a row is all finite, or all NaN where no lead was usable
     flags: Sequence[Sequence[str]]  # of each window
-    leads: Bools  # (windows, 12): the standard leads that were usable
+    leads: Bools  # (windows, 12): the standard leads that were usable, and that the encoder reads
 
     @property
     def quality(self) -> str:
@@ -48,14 +49,12 @@ def mean_embedding(embeddings: Floats) -> Floats:
 
 def embed_recordings(recordings: Sequence[Recording], encoder: SavedEncoder) -> list[Embedded]:
     """Embed short recordings together, and a long one on all cores. No result depends on the others."""
-    is_long = [each.count_stretches(encoder.card.window_s) > PART for each in recordings]
-    short = iter(
-        _embed_together([each for each, long in zip(recordings, is_long, strict=True) if not long], encoder)
-    )
-    return [
-        embed_in_parts(each, encoder) if long else next(short)
-        for each, long in zip(recordings, is_long, strict=True)
-    ]
+
+    def is_long(recording: Recording) -> bool:
+        return recording.count_stretches(encoder.card.window_s) > PART
+
+    short = iter(_embed_together(list(filterfalse(is_long, recordings)), encoder))
+    return [embed_in_parts(ecg, encoder) if is_long(ecg) else next(short) for ecg in recordings]
 
 
 def in_groups(
@@ -65,7 +64,8 @@ def in_groups(
     group, total_s = [], 0.0
     for item in items:
         group.append(item)
-        if (total_s := total_s + duration_s(item)) >= CHUNK * encoder.card.window_s:
+        total_s += duration_s(item)
+        if total_s >= CHUNK * encoder.card.window_s:
             yield group
             group, total_s = [], 0.0
     if group:
@@ -101,8 +101,8 @@ def embed_sources(
 
     def embed_chunk(chunk: list[Recording | Path | str]) -> list[Floats]:
         rows = []
-        for group in in_groups(map(options.read, chunk), lambda each: each.duration_s, opened):
-            rows += [mean_embedding(each.embeddings) for each in embed_recordings(group, opened)]
+        for group in in_groups(map(options.read, chunk), lambda ecg: ecg.duration_s, opened):
+            rows += [mean_embedding(embedded.embeddings) for embedded in embed_recordings(group, opened)]
         advance(len(chunk))
         return rows
 
@@ -115,13 +115,18 @@ def _embed_together(
     recordings: Sequence[Recording], encoder: SavedEncoder, part: slice = slice(None)
 ) -> list[Embedded]:
     card = encoder.card
-    stretches = chain.from_iterable(cut_stretches(each, card.window_s, part) for each in recordings)
-    rows = _embed_stream(make_windows(stretches, card.conditioning), encoder)
+    for recording in recordings:
+        check_leads(recording.leads, card.own_leads)
+    stretches = chain.from_iterable(cut_stretches(ecg, card.window_s, part) for ecg in recordings)
+    windows = (
+        with_own_leads(window, card.own_leads) for window in make_windows(stretches, card.conditioning)
+    )
+    rows = _embed_stream(windows, encoder)
     embedded = []
-    for each in recordings:
-        count = len(range(each.count_stretches(card.window_s))[part])
+    for recording in recordings:
+        count = len(range(recording.count_stretches(card.window_s))[part])
         spans, embeddings, flags, leads = zip(*islice(rows, count), strict=True)
-        noted = [(*each.notes, *own) for own in flags]
+        noted = [(*recording.notes, *window_flags) for window_flags in flags]
         embedded.append(Embedded(np.array(spans), np.array(embeddings), noted, np.array(leads)))
     return embedded
 
@@ -135,7 +140,7 @@ def _embed_stream(
             flags = window.flags
             if len(window.views) and math.isnan(embedding[0]):
                 flags += ("non-ECG" if is_noise else "no embedding",)
-            leads = np.asarray(window.views[:, :-1].any(axis=(0, 2)))
+            leads = leads_read(window, encoder.card.own_leads)
             yield (window.start_s, window.end_s), embedding, flags, leads
 
 
@@ -152,11 +157,11 @@ def _embed_windows(windows: Sequence[Window], encoder: SavedEncoder) -> tuple[Fl
     all_noise = np.zeros(len(windows), bool)
     for rows in by_length.values():
         counts = np.array([len(windows[row].views) for row in rows])
-        views, is_noise = encoder.read(np.concatenate([windows[row].views for row in rows]))
-        sums, kept = (
-            np.add.reduceat(each, counts.cumsum() - counts)
-            for each in (views * ~is_noise[:, None], 1 - is_noise)
-        )
-        embeddings[rows], all_noise[rows] = sums / kept.clip(min=1)[:, None], kept == 0
+        first_views = counts.cumsum() - counts
+        of_views, is_noise = encoder.read(np.concatenate([windows[row].views for row in rows]))
+        sums = np.add.reduceat(of_views * ~is_noise[:, None], first_views)
+        kept = np.add.reduceat(1 - is_noise, first_views)
+        embeddings[rows] = sums / kept.clip(min=1)[:, None]
+        all_noise[rows] = kept == 0
     embeddings[all_noise | ~np.isfinite(embeddings).all(axis=1)] = np.nan  # callers look at the first feature
     return embeddings, all_noise

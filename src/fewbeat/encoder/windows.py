@@ -19,6 +19,8 @@ from fewbeat.signal.quality import assess_all
 # Every encoder takes these channels, in mV. An absent lead is all zeros, and so is a gap.
 UNKNOWN = "unknown"
 CHANNELS = (*STANDARD_LEADS, UNKNOWN)
+# Where a rhythm is easiest to read, best first.
+RHYTHM_ORDER = ("II", UNKNOWN, "aVF", "I", "V5", "V1", "III", "V6", "V4", "V2", "V3", "aVL", "aVR")
 _ENOUGH_STANDARD_LEADS = 3
 _SAMPLES_AT_ONCE = 300_000
 _NO_VIEWS: Floats = np.empty((0, len(CHANNELS), 0), np.float32)
@@ -60,27 +62,39 @@ def make_windows(stretches: Iterable[Stretch], conditioning: Conditioning) -> It
 
     Neighbours of one kind are done together: fewer, larger NumPy calls leave Python to other threads.
     """
-    for (shape, fs, leads), alike in groupby(
-        stretches, lambda each: (each.signal.shape, each.fs, each.leads)
-    ):
-        for group in chunked(alike, max(1, _SAMPLES_AT_ONCE // max(1, shape[0] * shape[1]))):
-            signals = np.stack([each.signal for each in group])
-            qualities = assess_all(signals, fs, leads)
-            usable = np.array([quality.usable for quality in qualities])
-            if not conditioning.keeps_gaps:  # a lead that is mostly a bridge would mislead
-                usable &= np.isfinite(signals).mean(axis=2) >= 0.5
-            kept = signals.reshape(usable.size, -1) if usable.all() else signals[usable]
-            conditioned = _condition(kept, fs, conditioning) if len(kept) else kept
-            stops = usable.sum(axis=1).cumsum().tolist()
-            for each, quality, own, stop in zip(group, qualities, usable.tolist(), stops, strict=True):
-                names = list(compress(leads, own))
-                views = lay_out(conditioned[stop - len(names) : stop], names) if names else _NO_VIEWS
-                yield Window(each.start_s, each.start_s + shape[1] / fs, views, quality.flags)
+    for ((n_leads, n_samples), _, _), alike in groupby(stretches, _kind):
+        at_once = max(1, _SAMPLES_AT_ONCE // max(1, n_leads * n_samples))
+        for group in chunked(alike, at_once):
+            yield from _make_alike_windows(group, conditioning)
+
+
+def _kind(stretch: Stretch) -> tuple[tuple[int, ...], float, Sequence[str]]:
+    return stretch.signal.shape, stretch.fs, stretch.leads
+
+
+def _make_alike_windows(group: Sequence[Stretch], conditioning: Conditioning) -> Iterator[Window]:
+    _, fs, leads = _kind(group[0])
+    signals = np.stack([stretch.signal for stretch in group])  # (stretches, leads, samples)
+    qualities = assess_all(signals, fs, leads)
+    usable = np.array([quality.usable for quality in qualities])
+    if not conditioning.keeps_gaps:  # a lead that is mostly a bridge would mislead
+        usable &= np.isfinite(signals).mean(axis=2) >= 0.5
+    kept = signals.reshape(usable.size, -1) if usable.all() else signals[usable]  # the first copies nothing
+    conditioned = _condition(kept, fs, conditioning) if len(kept) else kept
+    duration_s = signals.shape[2] / fs
+    first_row = 0
+    for stretch, quality, is_usable in zip(group, qualities, usable.tolist(), strict=True):
+        names = list(compress(leads, is_usable))
+        views = lay_out(conditioned[first_row : first_row + len(names)], names) if names else _NO_VIEWS
+        first_row += len(names)
+        yield Window(stretch.start_s, stretch.start_s + duration_s, views, quality.flags)
 
 
 def _condition(signal: Floats, fs: float, conditioning: Conditioning) -> Floats:
     """For an encoder that knows about gaps, they stay NaN."""
-    if not conditioning.keeps_gaps or np.isfinite(signal := mark_padding(signal, fs)).all():
+    if conditioning.keeps_gaps:
+        signal = mark_padding(signal, fs)
+    if not conditioning.keeps_gaps or np.isfinite(signal).all():
         return condition(signal, fs, conditioning)
     levelled, in_gap = level_gaps(signal, fs)
     conditioned = condition(levelled, fs, conditioning)

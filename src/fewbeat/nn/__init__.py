@@ -3,3 +3,5 @@
 from fewbeat.core.errors import require
 
 require("torch", extra="train")
+
+from fewbeat.nn.encoders import save_encoder as save_encoder

@@ -15,8 +15,9 @@ from fewbeat.encoder.saved import SavedEncoder, encoder_folder
 from fewbeat.encoder.windows import CHANNELS
 from fewbeat.io import ReadOptions
 from fewbeat.io.output import check_folder, whole_folder
+from fewbeat.nn.export import is_traceable
 from fewbeat.training.cache import PathOrRecording, cache_windows, sources_key
-from fewbeat.training.export import is_traceable, load_network, save_encoder
+from fewbeat.training.export import load_network, save_encoder
 from fewbeat.training.loop.clock import Clock, card_command
 from fewbeat.training.loop.curves import save_curves
 from fewbeat.training.loop.distributed import launched

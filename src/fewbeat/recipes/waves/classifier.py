@@ -7,6 +7,7 @@ import torch
 
 from fewbeat.core.card import Card
 from fewbeat.datasets import holdout
+from fewbeat.nn.export import export_onnx
 from fewbeat.recipes.waves.beat_classes import BeatClasses
 from fewbeat.recipes.waves.data import public
 from fewbeat.recipes.waves.data.noise import Noise
@@ -21,7 +22,6 @@ from fewbeat.recipes.waves.data.sequences import (
 )
 from fewbeat.recipes.waves.data.simulated import Template
 from fewbeat.recipes.waves.data.tachycardias import donors, replay
-from fewbeat.training.export import export_onnx
 from fewbeat.training.loop import Schedule, train
 from fewbeat.training.networks.beat_classifier import SHAPE, BeatClassifier
 from fewbeat.waves.blocks import CONDITIONING, RATE_HZ

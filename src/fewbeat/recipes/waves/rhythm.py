@@ -12,6 +12,7 @@ from fewbeat.core.card import Card
 from fewbeat.datasets import cinc2017, holdout, vfdb
 from fewbeat.datasets.simulator import Beat, simulate
 from fewbeat.io import read
+from fewbeat.nn.export import export_onnx
 from fewbeat.recipes.waves.data import public
 from fewbeat.recipes.waves.data import rhythm_strips as strips
 from fewbeat.recipes.waves.data.marked import STORED_HZ, STRIP, stored
@@ -19,7 +20,6 @@ from fewbeat.recipes.waves.data.noise import Noise
 from fewbeat.recipes.waves.data.rhythm_strips import FIBRILLATION, OTHER, TACHYCARDIA, Strip
 from fewbeat.recipes.waves.data.simulated import hard_timing, varied_heart
 from fewbeat.recipes.waves.data.tachycardias import donors, replay
-from fewbeat.training.export import export_onnx
 from fewbeat.training.loop import Schedule, train
 from fewbeat.training.networks.rhythm_net import RhythmNet
 from fewbeat.waves.blocks import CONDITIONING, RATE_HZ

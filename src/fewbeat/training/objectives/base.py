@@ -1,7 +1,7 @@
 """What the self-supervised objectives share: their data, their encoder's contract and their heads."""
 
 from dataclasses import dataclass
-from typing import Protocol, cast
+from typing import cast
 
 import numpy as np
 import torch
@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fewbeat.core.arrays import Ints
-from fewbeat.nn.layers import pool_over_time
+from fewbeat.nn.layers import Backbone, pool_over_time
 from fewbeat.training.beat_ssl.annotations import WindowFeatures
 from fewbeat.training.cache import WindowCache
 from fewbeat.training.loop import Batch
@@ -17,14 +17,6 @@ from fewbeat.training.loop.distributed import gathered
 from fewbeat.training.loop.draws import Draws
 
 PROJECTION = 128
-
-
-class Backbone(Protocol):
-    width: int
-    stride: int
-
-    def feature_map(self, signal: Tensor) -> Tensor:
-        """(batch, CHANNELS, samples) to (batch, width, samples / stride)."""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import cast
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fewbeat.training.objectives.base import Backbone
+from fewbeat.nn.layers import Backbone
 
 
 class FineTuning(nn.Module):
