@@ -15,6 +15,7 @@ from fewbeat.core.leads import split_leads, unique_leads, unnamed_leads
 MIN_RATE_HZ, MAX_RATE_HZ = 25, 50_000
 MIN_AMPLITUDE_MV, MAX_AMPLITUDE_MV = 0.02, 30.0  # peak to peak; no ECG lies outside
 MAX_CHANNELS = 512
+NOT_IN_MILLIVOLTS = "standardised, not in mV"  # a note: the beats hold, but no amplitude or axis does
 _STRETCHES_PER_LOAD = 30
 
 
@@ -30,6 +31,7 @@ class Recording:
         format: The kind of file that it came from.
         patient: A salted hash of the id in that file's header, if there was one.
         notes: What was wrong with the file, such as that it was cut short.
+        left_out: What else the file holds, such as other sensors' channels and variables that were not used.
 
     Example:
         >>> Recording(np.zeros(5000), fs=500, leads=["ii"]).leads
@@ -49,6 +51,7 @@ class Recording:
         self.format = "array"
         self.patient: str | None = None
         self.notes: tuple[str, ...] = ()
+        self.left_out: tuple[str, ...] = ()
         self._load: Callable[[int, int], Floats] | None = None
         self.signal = values
 

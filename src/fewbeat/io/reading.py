@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from numbers import Real
 from pathlib import Path
-from typing import TypeAlias, TypedDict
+from typing import Any, Self, TypeAlias, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -38,6 +38,7 @@ class ReadKeywords(TypedDict, total=False):
     layout: str | None
     gain: float | None
     force_unit: str | None
+    variables: str | Sequence[str] | None
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ class ReadOptions:
     layout: str | None = None  # the order of an array's axes
     gain: float | None = None  # counts in one mV
     force_unit: str | None = None  # whatever the file states
+    variables: str | Sequence[str] | None = None  # the arrays that hold the ECGs, in a file of several
+    version: int = 2  # of the rules that name a file's records. A stored run keeps those of its paths
 
     def __post_init__(self) -> None:
         if self.layout is not None:
@@ -66,9 +69,14 @@ class ReadOptions:
             if not (isinstance(gain, Real) and 0 < gain < np.inf):
                 raise FewbeatError(f"The gain is {gain!r}. Give the counts in one mV, such as --gain 200.")
             object.__setattr__(self, "gain", float(gain))
-        for field in ("leads", "use_leads"):
+        for field in ("leads", "use_leads", "variables"):
             if (names := getattr(self, field)) is not None:
                 object.__setattr__(self, field, split_leads(names) or None)
+
+    @classmethod
+    def from_stored(cls, fields: Mapping[str, Any]) -> Self:
+        """From what `dataclasses.asdict` gave, in this release or an earlier one."""
+        return cls(**{"version": 1, **fields})
 
     @property
     def hints(self) -> Hints:

@@ -243,7 +243,10 @@ class Run:
             arrays = load_file(path / _ARRAYS_FILE)
             records = [RecordInfo(name, str(root / file), *rest) for name, file, *rest in state["records"]]
             skipped = [Skipped(record, Path(file), reason) for record, file, reason in state["skipped"]]
-            labels, options = [Label(**label) for label in state["labels"]], ReadOptions(**state["options"])
+            labels, options = (
+                [Label(**label) for label in state["labels"]],
+                ReadOptions.from_stored(state["options"]),
+            )
             patients, origin = arrays["patients"], Origin(**state.get("origin", {}))
 
             def part(model: Model, own: dict[str, Any], prefix: str) -> "Run":
