@@ -1,4 +1,4 @@
-"""The delineator: the beat detector, fine-tuned on LUDB's marks at many rates and rhythms."""
+"""The delineator: the beat detector, fine-tuned on LUDB's marks at many rates, rhythms and QT intervals."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,6 +14,7 @@ from fewbeat.datasets import holdout, ludb
 from fewbeat.recipes.waves.data import public
 from fewbeat.recipes.waves.data.marked import Strips
 from fewbeat.recipes.waves.data.noise import Noise
+from fewbeat.recipes.waves.data.prolonged import prolonged_strips
 from fewbeat.recipes.waves.data.simulated import retimed_strips, simulated_strips
 from fewbeat.recipes.waves.wave_marks import WaveMarks
 from fewbeat.training.export import load_network, save_encoder
@@ -44,19 +45,21 @@ class FineTuning:
     def fit(self, records: Sequence[str], seed: int = 0) -> nn.Module:
         """Learn the marks of these LUDB records; then mark PTB-XL from six leads, and learn that too."""
         objective = WaveMarks(load_network(DETECTOR))
+        rng = np.random.default_rng(seed)
         marked = [strip for record in records for strip in self.marked[record]]
         retimed = [strip for record in records for strip in self.retimed[record]]
-        pools = [(marked, 16), (retimed, 8), (self.simulated, 2), (self.holter, 2)]
-        first = Schedule(
-            steps=round(_FIRST_SHARE * self.steps), learning_rate=2e-3, weight_decay=0.05, seed=seed
-        )
+        prolonged = prolonged_strips(2 * marked, rng)
+        # Each pool, and how many of its strips a batch holds.
+        pools = [(marked, 15), (retimed, 7), (prolonged, 6), (self.simulated, 2), (self.holter, 2)]
+        first_steps = round(_FIRST_SHARE * self.steps)
+        first = Schedule(steps=first_steps, learning_rate=2e-3, weight_decay=0.05, seed=seed)
         train(objective, Strips(pools, self.noise), first)
-        rng = np.random.default_rng(seed)
-        resting = public.marked_ptbxl(
-            self.resting_records, as_function(objective.network), rng, calm_share=0.1
-        )
-        second = replace(first, steps=self.steps - first.steps, seed=seed + 1000)
-        train(objective, Strips([*pools, (resting, 5)], self.noise), second)
+
+        draft = as_function(objective.network)
+        resting = public.marked_ptbxl(self.resting_records, draft, rng, calm_share=0.1)
+        pools += [(resting, 5), (prolonged_strips(resting, rng), 2)]
+        second = replace(first, steps=self.steps - first_steps, seed=seed + 1000)
+        train(objective, Strips(pools, self.noise), second)
         return objective.network
 
 
@@ -80,13 +83,14 @@ def save(network: nn.Module, output: Path) -> None:
     card = replace(
         start,
         kind="delineator",
-        method="the beat detector, fine-tuned on LUDB and on its beats set to other rhythms",
+        method="the beat detector, fine-tuned on LUDB and on its beats in other rhythms and with a long QT",
         command="fewbeat rebuild delineator -o DIR",
         targets=[*start.targets, "LUDB wave boundaries"],
         data=start.data | {"ludb": ludb.CREDIT},
         weak_spots=[
             "A P wave that lies inside a T wave or a QRS complex is not marked.",
             "In flutter and very fast rhythms, the T wave's boundaries are largely inferred from the rate.",
+            "Long QT intervals were learned from ordinary beats that were stretched.",
             "Boundaries follow the habits of one group of cardiologists.",
         ],
         seen=start.seen | {"ludb": ludb.RECORDS},
