@@ -20,6 +20,7 @@ _HOMES = {
     "predict": "fewbeat.jobs.predict",
     "teach": "fewbeat.jobs.teach",
     "measure": "fewbeat.jobs.measure",
+    "mark_intervals": "fewbeat.waves",
     "measure_intervals": "fewbeat.waves",
     "find_beats": "fewbeat.waves",
     "read": "fewbeat.io",
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
     from fewbeat.run.run import Run as Run
     from fewbeat.waves import delineate as delineate
     from fewbeat.waves import find_beats as find_beats
+    from fewbeat.waves import mark_intervals as mark_intervals
     from fewbeat.waves import measure_intervals as measure_intervals
 
 

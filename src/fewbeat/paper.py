@@ -156,7 +156,7 @@ def ecg_paper(
             Any other recording gets a row for each lead, as with "rows".
         leads: Draw only these, in a row each.
         beats: From `find_beats`: their classes are written above the trace.
-        waves: From `delineate`: they are shaded.
+        waves: From `delineate` or `mark_intervals`: they are shaded.
         highlight_s: The start and end of a stretch to shade, in seconds from the recording's start.
         title: A caption.
         mm_per_s: The paper's speed.

@@ -50,6 +50,16 @@ def test_delineate(cli, folder):
     assert symbols == "".join({"P": "(p)", "QRS": "(N)", "T": "(t)"}[row["wave"]] for row in rows)
 
 
+def test_a_plot_shows_the_marks_behind_the_printed_intervals(cli, folder):
+    extras = ("--intervals", folder / "intervals.csv", "--plots", folder / "out")
+    cli("delineate", folder / "ecgs", "-o", folder / "waves.csv", *extras, *FLAGS)
+    intervals = {row["record"]: row for row in table(folder / "intervals.csv")}
+    plot = (folder / "out" / "ward" / "a.intervals.svg").read_text("utf-8")
+    printed_ms = float(plot.partition("QT ")[2].split()[0])
+    assert printed_ms == pytest.approx(float(intervals["ward/a"]["qt_ms"]), abs=0.55)
+    assert "QT" not in (folder / "out" / "off.intervals.svg").read_text("utf-8")
+
+
 def test_delineate_per_lead(cli, folder):
     extras = ("--per-lead", "--annotations", folder / "out")
     cli("delineate", folder / "ecgs" / "ward", "-o", folder / "waves.csv", *extras, *FLAGS)

@@ -11,7 +11,6 @@ from fewbeat.core.recording import Recording
 from fewbeat.datasets.simulator import RHYTHMS, simulate
 from fewbeat.waves import beats as beats_module
 from fewbeat.waves import blocks, find_beats
-from fewbeat.waves.delineation import DELINEATOR
 from fewbeat.waves.detection import DETECTOR
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -149,7 +148,7 @@ def test_beat_models_know_nothing_of_ludb():
 def test_shipped_models_saw_nothing_held_out(real_data):
     from fewbeat.datasets.holdout import check_shippable
 
-    for folder in (DETECTOR, beats_module.CLASSIFIER, DELINEATOR):
+    for folder in (DETECTOR, beats_module.CLASSIFIER, DETECTOR.with_name("delineator")):
         assert Card.load(folder).seen["mitdb"]
         check_shippable(Card.load(folder))
 

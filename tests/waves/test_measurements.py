@@ -81,6 +81,19 @@ def test_axes_and_amplitudes(axis_deg, seconds):
     assert found["chest_voltage_mv"] == pytest.approx(2.57, abs=0.08)
 
 
+def test_voltage_criteria_count_a_qs_complex_as_s_but_no_q_wave():
+    deep_q = BEAT - 0.4 * bell(-0.03, 0.006) + 0.3 * bell(0.03, 0.007)
+    qs = 0.3 * bell(0.26, 0.04) + 0.15 * bell(0.1, 0.05) - 0.8 * bell(0, 0.014)
+    beats_s = 0.5 + np.arange(10)
+    shapes = {"I": BEAT, "II": BEAT, "V1": qs, "V3": deep_q, "V5": deep_q, "V6": deep_q}
+    signal = np.vstack([train(beats_s, beat).signal for beat in shapes.values()])
+    found = values(Recording(signal, FS, list(shapes)))
+    assert found["q_V5_mv"] < -0.4 and found["s_V5_mv"] == 0
+    assert found["sokolow_lyon_right_mv"] == found["r_V1_mv"] < 0.15
+    assert found["cornell_mv"] == pytest.approx(found["r_aVL_mv"])
+    assert found["sokolow_lyon_mv"] == pytest.approx(1.8, abs=0.05)
+
+
 def test_a_lead_of_unknown_position_has_no_axis_and_no_standard_name():
     found = values(train(0.5 + np.arange(10), leads=["ECG"]))
     assert found["r_other_mv"] == pytest.approx(1, abs=0.03)
@@ -93,6 +106,30 @@ def test_a_pause_slows_the_rate(pause_s):
     found = values(train(beats_s))
     assert found["heart_rate_bpm"] == pytest.approx(60 * 11 / (8 + pause_s), abs=0.3)
     assert (found["pauses"], found["longest_pause_s"]) == pytest.approx((1, pause_s), abs=0.02)
+
+
+@pytest.mark.parametrize(("count", "asystole_s"), [(6, 5), (3, 8), (25, 10), (90, 10)])
+@pytest.mark.parametrize("at_end", [True, False])
+def test_asystole_at_an_end_of_the_recording_is_a_pause(count, asystole_s, at_end):
+    beats = train(0.5 + 0.8 * np.arange(count)).signal
+    quiet = np.random.default_rng(1).normal(0, 0.005, (1, asystole_s * FS))
+    found = measure_recording(Recording(np.hstack([beats, quiet] if at_end else [quiet, beats]), FS))
+    for row in (found.values, *found.hours):
+        assert (row["pauses"], row["longest_pause_s"]) == pytest.approx((1, asystole_s + 0.55), abs=0.1)
+        assert row["beats"] == count
+
+
+@pytest.mark.parametrize("ending", ["gap", "padding", "noise", "two minutes"])
+def test_other_endings_without_beats_are_no_pause(ending):
+    noise = np.random.default_rng(1).normal(size=(1, 120 * FS))
+    endings = {
+        "gap": np.full((1, 10 * FS), np.nan),
+        "padding": np.zeros((1, 10 * FS)),
+        "noise": 0.3 * noise[:, : 10 * FS],
+        "two minutes": 0.005 * noise,
+    }
+    found = values(Recording(np.hstack([train(0.5 + 0.8 * np.arange(25)).signal, endings[ending]]), FS))
+    assert found["pauses"] == 0
 
 
 @pytest.mark.parametrize("filler", [np.nan, 0.0])

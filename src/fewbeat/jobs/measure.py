@@ -9,9 +9,14 @@ from fewbeat.core.recording import Recording
 from fewbeat.io import ReadKeywords, ReadOptions
 from fewbeat.io.folder.scan import Paths, scan
 from fewbeat.io.labels import read_metadata
-from fewbeat.waves.measurements import COLUMNS, HOUR_COLUMNS, Measurements, measure_recording
+from fewbeat.waves.measurements import (
+    COLUMNS,
+    HOUR_COLUMNS,
+    INTERVAL_COLUMNS,
+    Measurements,
+    measure_recording,
+)
 from fewbeat.waves.measurements.files import measure_folder
-from fewbeat.waves.measurements.strip import INTERVAL_COLUMNS
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -20,6 +20,8 @@ from fewbeat.paper import ecg_paper
 from fewbeat.waves.annotations import write_beat_annotations, write_wave_annotations
 from fewbeat.waves.beats import Beats, find_beats
 from fewbeat.waves.delineation import Waves, delineate
+from fewbeat.waves.intervals import mark_intervals
+from fewbeat.waves.measurements.record import ALL_STRIPS_S
 
 BEAT_COLUMNS = ("record", "time_s", "label", "confidence", "end_s")
 FIBRILLATION = "VF"
@@ -70,6 +72,7 @@ class Job:
             write_wave_annotations(self.annotations / f"{record}.waves", channels, recording())
         if self.plots:
             self._plot(self.plots / f"{record}.waves.svg", record, recording(), waves=fused)
+            self._plot_intervals(self.plots / f"{record}.intervals.svg", record, recording())
         return {ALL_LEADS: fused} | apart
 
     def _remembered(
@@ -85,6 +88,16 @@ class Job:
         columns: Any = recall_or_make(content_key(path, settings), make).arrays
         return kind(*columns)
 
+    def _plot_intervals(self, path: Path, record: str, recording: Recording) -> None:
+        """The marks behind the printed intervals or, in a long recording, behind those of the plot."""
+        start_s = self._start_s(recording)
+        stretch_s = (start_s, start_s + _PLOT_S) if recording.duration_s > ALL_STRIPS_S else (0.0, None)
+        intervals, waves = mark_intervals(recording, *stretch_s)
+        self._plot(path, f"{record} · {intervals.caption()}", recording, waves=waves)
+
+    def _start_s(self, recording: Recording) -> float:
+        return max(0.0, min(self.plot_start_s, recording.duration_s - _PLOT_S))
+
     def _plot(
         self,
         path: Path,
@@ -93,7 +106,7 @@ class Job:
         beats: Beats | None = None,
         waves: Waves | None = None,
     ) -> None:
-        start_s = max(0.0, min(self.plot_start_s, recording.duration_s - _PLOT_S))
+        start_s = self._start_s(recording)
         svg = ecg_paper(recording, start_s, _PLOT_S, layout="rows", beats=beats, waves=waves, title=title)
         with whole_file(path) as draft:
             draft.write_text(svg, encoding="utf-8")

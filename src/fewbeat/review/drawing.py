@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
@@ -11,7 +11,7 @@ from fewbeat.core.recording import Recording
 from fewbeat.paper import beat_paper, ecg_paper
 from fewbeat.run.examples import cut_stretch
 from fewbeat.run.review.targets import Target
-from fewbeat.waves import Waves, delineate, measure_intervals
+from fewbeat.waves import mark_intervals
 from fewbeat.waves.measurements import MedianBeat, measure_recording
 
 SPEEDS, GAINS = (12.5, 25, 50), (5, 10, 20)
@@ -19,7 +19,6 @@ _PAGE_MM = 250
 _LONGEST_PAGE_S = 12.0  # a recording no longer than this is drawn whole
 _MOST_STRIPS, _MOST_ROWS = 3, 4
 _SLIVER = 0.02  # of a strip: not worth a new one
-_CONTEXT_S = 3.0
 _MOST_BEAT_LEADS = 4
 _BEAT_TILE_S, _LONGEST_TILE_S = 3.0, 65.0
 
@@ -46,7 +45,10 @@ def draw(recording: Recording, view: View, is_long: bool) -> dict[str, Any]:
     start_s = max(0.0, min(view.start_s, total_s - page_s))
     count = min(most, math.ceil((total_s - start_s) / strip_s - _SLIVER))
     firsts_s = [start_s + strip_s * row for row in range(count)]
-    waves = _waves(recording, start_s, firsts_s[-1] + strip_s) if view.waves else None
+    caption, waves = "", None
+    if view.waves:
+        intervals, waves = mark_intervals(recording, start_s, firsts_s[-1] + strip_s)
+        caption = intervals.caption()
     paper = partial(
         ecg_paper,
         recording,
@@ -60,7 +62,7 @@ def draw(recording: Recording, view: View, is_long: bool) -> dict[str, Any]:
         "start_s": start_s,
         "end_s": start_s + page_s,
         "strips": [{"start_s": first_s, "svg": paper(first_s, strip_s)} for first_s in firsts_s],
-        "intervals": _intervals(waves) if waves else "",
+        "intervals": caption,
     }
 
 
@@ -85,24 +87,3 @@ def draw_beats(beats: Sequence[MedianBeat], leads: Sequence[str]) -> str:
     """In those of `leads` that the first has, or else in its first."""
     leads = [own for own in leads if own in beats[0].leads] or beats[0].leads[:1]
     return beat_paper([Recording(beat.signal, beat.fs, beat.leads) for beat in beats], leads)
-
-
-def _waves(recording: Recording, start_s: float, end_s: float) -> Waves:
-    first, fs = max(0, round((start_s - _CONTEXT_S) * recording.fs)), recording.fs
-    waves = delineate(
-        Recording(recording.samples(first, round((end_s + _CONTEXT_S) * fs)), fs, recording.leads)
-    )
-    times = ("onset_s", "peak_s", "offset_s", "gaps_s")
-    return replace(waves, **{name: getattr(waves, name) + first / fs for name in times})
-
-
-def _intervals(waves: Waves) -> str:
-    found = measure_intervals(waves)
-    values = {
-        "{} bpm": found.heart_rate_bpm,
-        "PR {} ms": found.pr_ms,
-        "QRS {} ms": found.qrs_ms,
-        "QT {} ms": found.qt_ms,
-        "QTcF {} ms": found.qtc_fridericia_ms,
-    }
-    return " · ".join(text.format(round(value)) for text, value in values.items() if math.isfinite(value))

@@ -2,6 +2,6 @@
 
 from fewbeat.waves.beats import Beats, find_beats
 from fewbeat.waves.delineation import Waves, delineate
-from fewbeat.waves.intervals import Intervals, measure_intervals
+from fewbeat.waves.intervals import Intervals, mark_intervals, measure_intervals
 
-__all__ = ["Beats", "Intervals", "Waves", "delineate", "find_beats", "measure_intervals"]
+__all__ = ["Beats", "Intervals", "Waves", "delineate", "find_beats", "mark_intervals", "measure_intervals"]

@@ -1,14 +1,13 @@
 """The onset, peak and offset of every P wave, QRS complex and T wave."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, fields, replace
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbeat.core.arrays import Floats, Ints
-from fewbeat.core.card import SHIPPED
+from fewbeat.core.arrays import Bools, Floats, Ints
 from fewbeat.core.parallel import map_in_threads
 from fewbeat.core.recording import Recording
 from fewbeat.io import ReadOptions
@@ -16,25 +15,27 @@ from fewbeat.io.reading import Readable
 from fewbeat.signal.pacing import bridge_spikes, find_spikes
 from fewbeat.signal.peaks import between_samples, moving_max, moving_sum, runs, sum_within
 from fewbeat.waves.blocks import RATE_HZ, Block, blocks, preferred_rows
-from fewbeat.waves.evidence import Evidence, Network, load_model
+from fewbeat.waves.evidence import Evidence, Network
+from fewbeat.waves.networks import WaveNetworks
 
-WAVES = ("P", "QRS", "T")
 if TYPE_CHECKING:
     import pandas as pd
 
-DELINEATOR = SHIPPED / "delineator"
+WAVES = ("P", "QRS", "T")
 
-_BASELINE, _P, _QRS, _T = range(4)
+_BASELINE, _P, _QRS, _T = range(4)  # the network's classes
 _SHORTEST_S = {_P: 0.04, _QRS: 0.02, _T: 0.05}
 _LONGEST_DIP_S = 0.03  # a wave that falters for less is one wave
-_LONGEST_ST_S = 0.5
+_LONGEST_ST_S = 0.6
 _FAINTEST = 0.3  # the least probability at which a P or T wave is considered
 _PEAK_REACH = round(0.1 * RATE_HZ)
-_P_AMONG_NONE, _P_AMONG_MANY = (
-    0.95,
-    0.4,
-)  # the probability that a P wave needs, by whether nearby beats have one
+_BEAT_SLACK = 2  # samples by which a complex may miss its beat
+_PEAK_MARGIN = 0.2  # samples between a peak and the ends of its wave
 _P_CONTEXT = 6 * RATE_HZ
+# The probability that a P wave needs falls from the first to the second, as the share of the nearby beats
+# that have one rises from the first to the second.
+_P_NEEDS = (0.95, 0.4)
+_P_AMONG_SHARE = (0.2, 0.65)
 _WITHOUT_P = 0.25  # the say of a lead that shows no P waves
 
 
@@ -65,11 +66,20 @@ class Waves:
 
     @classmethod
     def join(cls, parts: Iterable[Self]) -> Self:
-        none = cls(np.empty(0, "U3"), np.empty(0), np.empty(0), np.empty(0), np.empty((0, 2)))
-        every = [none, *parts]
-        names = [item.name for item in fields(cls) if item.compare]
-        joined: list[Any] = [np.concatenate([getattr(part, name) for part in every]) for name in names]
-        return cls(*joined)
+        """The waves of successive stretches as one."""
+        parts = list(parts)
+        return cls(
+            wave=np.concatenate([np.empty(0, "U3"), *(part.wave for part in parts)]),
+            onset_s=np.concatenate([np.empty(0), *(part.onset_s for part in parts)]),
+            peak_s=np.concatenate([np.empty(0), *(part.peak_s for part in parts)]),
+            offset_s=np.concatenate([np.empty(0), *(part.offset_s for part in parts)]),
+            gaps_s=np.concatenate([np.empty((0, 2)), *(part.gaps_s for part in parts)]),
+        )
+
+
+class _Candidates(NamedTuple):
+    spans: Floats  # (waves, 2) onsets and offsets, in samples at RATE_HZ
+    confidence: Floats  # each wave's highest probability
 
 
 def delineate(recording: Readable, lead: str | None = None, network: Network | None = None) -> Waves:
@@ -86,109 +96,134 @@ def delineate(recording: Readable, lead: str | None = None, network: Network | N
         >>> sorted(set(waves.table()["wave"]))
         ['QRS', 'T']
     """
-    recording = ReadOptions(use_leads=None if lead is None else [lead]).read(recording)
-    return replace(
-        Waves.join(_mark_blocks(recording, network or load_model(DELINEATOR))), recording=recording
-    )
+    ecg = ReadOptions(use_leads=None if lead is None else [lead]).read(recording)
+    delineator = network or WaveNetworks.shipped().delineator
+    rows = preferred_rows(ecg.leads)
 
-
-def _mark_blocks(recording: Recording, network: Network) -> Iterator[Waves]:
-    rows = preferred_rows(recording.leads)
-
-    def mark(block: Block) -> Waves:
+    def waves_of(block: Block) -> Waves:
         spikes = find_spikes(block.samples, block.fs)
         block = replace(block, samples=bridge_spikes(block.samples, block.fs, spikes))
-        return mark_waves(block, Evidence.gather(block, rows, network))
+        return mark_waves(block, Evidence.gather(block, rows, delineator))
 
-    return map_in_threads(mark, blocks(recording))
+    return replace(Waves.join(map_in_threads(waves_of, blocks(ecg))), recording=ecg)
 
 
 def mark_waves(block: Block, evidence: Evidence) -> Waves:
+    """The waves that begin in the part of the recording that belongs to this block."""
     probabilities = _fused_probabilities(evidence)
-    given = _given_presence(probabilities)
-    p, complexes, t = (_candidates(probabilities, given, kind) for kind in (_P, _QRS, _T))
-    qrs = _around_beats(complexes[0], evidence.beats())
-    spans = [_likely_p(*p, qrs), qrs, _one_after_each(*t, qrs)]
-    names = np.repeat(WAVES, [len(span) for span in spans])
-    onset, offset = np.concatenate(spans).T
-    dead = evidence.silent
-    cuts = np.concatenate([[0], np.cumsum(dead | (np.arange(len(dead)) % (len(dead) - 1) == 0))])
-    whole = cuts[np.ceil(offset).astype(int).clip(max=len(dead) - 1) + 1] == cuts[onset.clip(0).astype(int)]
-    kept = np.flatnonzero(whole & block.owns(block.seconds(onset)))
+    if_present = _given_presence(probabilities)
+    qrs = _around_beats(_candidates(probabilities, if_present, _QRS), evidence.beats())
+    p = _likely_p(_candidates(probabilities, if_present, _P), qrs)
+    t = _one_after_each_complex(_candidates(probabilities, if_present, _T), qrs)
+
+    names = np.repeat(WAVES, [len(p), len(qrs), len(t)])
+    onset, offset = np.concatenate([p, qrs, t]).T
+    kept = np.flatnonzero(_is_whole(onset, offset, evidence.silent) & block.owns(block.seconds(onset)))
     kept = kept[np.argsort(onset[kept])]
     onset, offset = onset[kept], offset[kept]
-    onset_s, peak_s, offset_s = map(block.seconds, (onset, _peaks(evidence, onset, offset), offset))
-    gaps_s = block.seconds(np.column_stack(runs(dead))).clip(*block.own_s)
-    return Waves(names[kept], onset_s, peak_s, offset_s, gaps_s[gaps_s[:, 1] > gaps_s[:, 0]])
+    gaps_s = block.seconds(np.column_stack(runs(evidence.silent))).clip(*block.own_s)
+    return Waves(
+        wave=names[kept],
+        onset_s=block.seconds(onset),
+        peak_s=block.seconds(_peaks(evidence, onset, offset)),
+        offset_s=block.seconds(offset),
+        gaps_s=gaps_s[gaps_s[:, 1] > gaps_s[:, 0]],
+    )
 
 
 def _fused_probabilities(evidence: Evidence) -> Floats:
-    """Leads that show P waves beat after beat count for more than leads that hide them."""
+    """(4, samples). Leads that show P waves beat after beat count for more than leads that hide them."""
     odds = np.exp(evidence.wave_logits - evidence.wave_logits.max(axis=1, keepdims=True))
     probabilities = odds / odds.sum(axis=1, keepdims=True)
-    p, qrs = (moving_sum(probabilities[:, kind] ** 2, _P_CONTEXT // 2) for kind in (_P, _QRS))
-    return evidence.fuse(probabilities, _WITHOUT_P + np.minimum(2 * p / (qrs + 1), 1) ** 2)
+    p_nearby = moving_sum(probabilities[:, _P] ** 2, _P_CONTEXT // 2)
+    qrs_nearby = moving_sum(probabilities[:, _QRS] ** 2, _P_CONTEXT // 2)
+    shows_p = np.minimum(2 * p_nearby / (qrs_nearby + 1), 1)
+    return evidence.fuse(probabilities, _WITHOUT_P + shows_p**2)
 
 
 def _given_presence(probabilities: Floats) -> Floats:
     """The probabilities if each faint P and T wave is there: doubt should not make a wave narrower."""
     given = probabilities.copy()
     for kind in (_P, _T):
-        top = moving_max(probabilities[kind], _PEAK_REACH)
-        given[kind] += np.minimum(
-            probabilities[kind] * (1 / np.maximum(top, _FAINTEST) - 1), given[_BASELINE]
-        )
-        given[_BASELINE] -= given[kind] - probabilities[kind]
+        presence = np.maximum(moving_max(probabilities[kind], _PEAK_REACH), _FAINTEST)
+        from_baseline = np.minimum(probabilities[kind] * (1 / presence - 1), given[_BASELINE])
+        given[kind] += from_baseline
+        given[_BASELINE] -= from_baseline
     return given
 
 
-def _candidates(probabilities: Floats, given: Floats, kind: int) -> tuple[Floats, Floats]:
-    """The (waves, 2) spans where `kind` is likeliest, between samples, and their top probabilities."""
-    lead = given[kind] - np.delete(given, kind, axis=0).max(axis=0)
-    start, stop = runs(lead > 0)
-    if not len(start):
-        return np.empty((0, 2)), np.empty(0)
-    apart = start[1:] - stop[:-1] > _LONGEST_DIP_S * RATE_HZ
-    start, stop = start[np.append(True, apart)], stop[np.append(apart, True)]
-    padded = np.concatenate([[-1], lead, [-1]])
-    edges = np.column_stack([start, stop])
-    spans = edges - 1 + padded[edges] / (padded[edges] - padded[edges + 1])
-    confidence = np.maximum.reduceat(probabilities[kind], start)
+def _candidates(probabilities: Floats, if_present: Floats, kind: int) -> _Candidates:
+    """The stretches in which `kind` is the likeliest class."""
+    margin = if_present[kind] - np.delete(if_present, kind, axis=0).max(axis=0)
+    starts, stops = runs(margin > 0)
+    if not len(starts):
+        return _Candidates(np.empty((0, 2)), np.empty(0))
+    is_apart = starts[1:] - stops[:-1] > _LONGEST_DIP_S * RATE_HZ
+    starts, stops = starts[np.append(True, is_apart)], stops[np.append(is_apart, True)]
+    spans = _zero_crossings(margin, np.column_stack([starts, stops]))
+    confidence = np.maximum.reduceat(probabilities[kind], starts)
     kept = (spans[:, 1] - spans[:, 0] >= _SHORTEST_S[kind] * RATE_HZ) & (confidence > _FAINTEST)
-    return spans[kept], confidence[kept]
+    return _Candidates(spans[kept], confidence[kept])
 
 
-def _likely_p(spans: Floats, confidence: Floats, qrs: Floats) -> Floats:
+def _zero_crossings(values: Floats, edges: Ints) -> Floats:
+    """Where the sign changes between each edge and the sample before it. Beyond the ends it is negative."""
+    padded = np.concatenate([[-1], values, [-1]])
+    before, after = padded[edges], padded[edges + 1]
+    crossings: Floats = edges - 1 + before / (before - after)
+    return crossings
+
+
+def _around_beats(complexes: _Candidates, beats: Ints) -> Floats:
+    onset, offset = complexes.spans.T
+    holds_beat = np.searchsorted(beats, onset - _BEAT_SLACK) < np.searchsorted(beats, offset + _BEAT_SLACK)
+    return complexes.spans[holds_beat]
+
+
+def _likely_p(p: _Candidates, qrs: Floats) -> Floats:
     """A faint P wave is believed among beats that have one, and a lone one amid fibrillation is not."""
-    others = sum_within(spans[:, 0], confidence, spans[:, 0], _P_CONTEXT) - confidence
-    beats = sum_within(qrs[:, 0], np.ones(len(qrs)), spans[:, 0], _P_CONTEXT) - 1
-    needed = np.interp(others / np.maximum(beats, 1), (0.2, 0.65), (_P_AMONG_NONE, _P_AMONG_MANY))
-    likely: Floats = spans[confidence > needed]
+    onset = p.spans[:, 0]
+    other_p_waves = sum_within(onset, p.confidence, onset, _P_CONTEXT) - p.confidence
+    other_beats = sum_within(qrs[:, 0], np.ones(len(qrs)), onset, _P_CONTEXT) - 1
+    needed = np.interp(other_p_waves / np.maximum(other_beats, 1), _P_AMONG_SHARE, _P_NEEDS)
+    likely: Floats = p.spans[p.confidence > needed]
     return likely
 
 
-def _around_beats(spans: Floats, beats: Ints) -> Floats:
-    return spans[np.searchsorted(beats, spans[:, 0] - 2) < np.searchsorted(beats, spans[:, 1] + 2)]
-
-
-def _one_after_each(spans: Floats, confidence: Floats, qrs: Floats) -> Floats:
+def _one_after_each_complex(t: _Candidates, qrs: Floats) -> Floats:
     """The strongest T wave that follows each QRS complex. The first may follow one before the start."""
-    ends = np.append(0, qrs[:, 1])
-    owner = np.searchsorted(qrs[:, 0], spans[:, 0])
-    near = np.flatnonzero(spans[:, 0] - ends[owner] < _LONGEST_ST_S * RATE_HZ)
-    strongest_first = near[np.argsort(-(confidence * (spans[:, 1] - spans[:, 0]))[near])]
-    return spans[strongest_first[np.unique(owner[strongest_first], return_index=True)[1]]]
+    onset, offset = t.spans.T
+    complexes_before = np.searchsorted(qrs[:, 0], onset)
+    j_points = np.append(0, qrs[:, 1])[complexes_before]
+    near = np.flatnonzero(onset - j_points < _LONGEST_ST_S * RATE_HZ)
+    strength = t.confidence * (offset - onset)
+    strongest_first = near[np.argsort(-strength[near])]
+    _, first_of_complex = np.unique(complexes_before[strongest_first], return_index=True)
+    return t.spans[strongest_first[first_of_complex]]
+
+
+def _is_whole(onset: Floats, offset: Floats, silent: Bools) -> Bools:
+    """Which waves touch neither a gap nor an end of the block."""
+    is_cut = silent.copy()
+    is_cut[[0, -1]] = True
+    cuts_before = np.append(0, np.cumsum(is_cut))
+    first = onset.clip(min=0).astype(int)
+    last = np.ceil(offset).astype(int).clip(max=len(silent) - 1)
+    is_whole: Bools = cuts_before[last + 1] == cuts_before[first]
+    return is_whole
 
 
 def _peaks(evidence: Evidence, onset: Floats, offset: Floats) -> Floats:
-    """Where each wave is farthest, up or down, from the line between its ends."""
+    """Where each wave is farthest, up or down, from the line between its ends, in its clearest lead."""
     first, last = np.ceil(onset).astype(int), offset.astype(int)
     steps = np.arange((last - first).max(initial=0) + 1)
-    row_start = evidence.clearest((first + last) // 2) * evidence.signal.shape[1]
-    signal = evidence.signal.ravel()
-    values = signal[row_start[:, None] + np.minimum(first[:, None] + steps, last[:, None])]
+    all_leads = evidence.signal.ravel()
+    lead_starts = evidence.clearest((first + last) // 2) * evidence.signal.shape[1]
+    samples = np.minimum(first[:, None] + steps, last[:, None])  # (waves, steps): a short wave's last repeats
+    values = all_leads[lead_starts[:, None] + samples]
     along = np.minimum(steps / np.maximum(last - first, 1)[:, None], 1)
-    heights = np.abs(values - values[:, :1] - along * (values[:, -1:] - values[:, :1]))
-    peaks = between_samples(signal, row_start + first + heights.argmax(axis=1)) - row_start
-    inside: Floats = peaks.clip(onset + 0.2, offset - 0.2)
+    chords = values[:, :1] + along * (values[:, -1:] - values[:, :1])
+    farthest = first + np.abs(values - chords).argmax(axis=1)
+    peaks = between_samples(all_leads, lead_starts + farthest) - lead_starts
+    inside: Floats = peaks.clip(onset + _PEAK_MARGIN, offset - _PEAK_MARGIN)
     return inside

@@ -17,9 +17,8 @@ import numpy as np
 from fewbeat.core.arrays import Floats
 from fewbeat.heads.kernel import evenly
 from fewbeat.run.measured.pieces import measure_stretches, stretches_of
-from fewbeat.waves.measurements import Measurements, MedianBeat
+from fewbeat.waves.measurements import AMPLITUDE_COLUMNS, Measurements, MedianBeat
 from fewbeat.waves.measurements.averaging import median_of_known
-from fewbeat.waves.measurements.median_beat import AMPLITUDE_COLUMNS
 
 if TYPE_CHECKING:
     from fewbeat.run.run import Run

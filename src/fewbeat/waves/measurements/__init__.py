@@ -1,5 +1,6 @@
 """What a cart or a Holter system prints: rate, intervals, axes, amplitudes and counts of ectopy."""
 
+from fewbeat.waves.measurements.amplitudes import AMPLITUDE_COLUMNS
 from fewbeat.waves.measurements.median_beat import BEAT_LEADS, TIME_S, MedianBeat
 from fewbeat.waves.measurements.record import (
     COLUMNS,
@@ -8,14 +9,19 @@ from fewbeat.waves.measurements.record import (
     measure_recording,
     measure_span,
 )
+from fewbeat.waves.measurements.shape import INTERVAL_COLUMNS
+from fewbeat.waves.measurements.survey import judge_strips
 
 __all__ = [
+    "AMPLITUDE_COLUMNS",
     "BEAT_LEADS",
     "COLUMNS",
     "HOUR_COLUMNS",
+    "INTERVAL_COLUMNS",
     "TIME_S",
     "Measurements",
     "MedianBeat",
+    "judge_strips",
     "measure_recording",
     "measure_span",
 ]

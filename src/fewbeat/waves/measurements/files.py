@@ -18,21 +18,18 @@ from fewbeat.io.containers.memory import is_held
 from fewbeat.io.folder import attempt, map_batches
 from fewbeat.io.folder.scan import Batch, Skipped
 from fewbeat.signal.quality import Quality
-from fewbeat.waves.beats import CLASSIFIER
-from fewbeat.waves.delineation import DELINEATOR
-from fewbeat.waves.detection import DETECTOR
 from fewbeat.waves.measurements import (
     COLUMNS,
     TIME_S,
     Measurements,
     MedianBeat,
+    judge_strips,
     measure_recording,
     measure_span,
 )
-from fewbeat.waves.measurements.record import judge_strips
-from fewbeat.waves.ventricular import RHYTHM
+from fewbeat.waves.networks import FOLDER_NAMES
 
-_WEIGHTS = [f"weights/{folder.name}" for folder in (DETECTOR, RHYTHM, CLASSIFIER, DELINEATOR)]
+_WEIGHTS = [f"weights/{name}" for name in FOLDER_NAMES.values()]
 _BATCH, _READ_AT_ONCE = 32, 8
 _WORTH_PROCESSES = 300  # files; fewer are done before the processes have started
 

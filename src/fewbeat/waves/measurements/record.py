@@ -3,40 +3,39 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fewbeat.core.arrays import Bools, Floats, Ints
+from fewbeat.core.arrays import Bools, Floats
 from fewbeat.core.parallel import map_in_threads
 from fewbeat.core.recording import Recording
-from fewbeat.signal.quality import Quality, assess_all, quality_text
+from fewbeat.signal.quality import Quality, quality_text
 from fewbeat.waves.beats import find_beats
+from fewbeat.waves.measurements.amplitudes import AMPLITUDE_COLUMNS, AXIS_COLUMNS, VOLTAGE_COLUMNS
 from fewbeat.waves.measurements.averaging import median_of_known
-from fewbeat.waves.measurements.median_beat import (
-    AMPLITUDE_COLUMNS,
-    AXIS_COLUMNS,
-    VOLTAGE_COLUMNS,
-    MedianBeat,
-)
-from fewbeat.waves.measurements.rhythm import ACTIVITY_HZ, RHYTHM_COLUMNS, Rhythm, measure_activity
-from fewbeat.waves.measurements.strip import (
-    INTERVAL_COLUMNS,
-    NO_TYPICAL_BEAT,
-    SPREAD_COLUMNS,
-    Strip,
-    measure_strip,
-)
+from fewbeat.waves.measurements.median_beat import MedianBeat
+from fewbeat.waves.measurements.rhythm import RHYTHM_COLUMNS, Rhythm
+from fewbeat.waves.measurements.shape import INTERVAL_COLUMNS, SPREAD_COLUMNS, Shape
+from fewbeat.waves.measurements.strip import NO_TYPICAL_BEAT, Strip, measure_strip
+from fewbeat.waves.measurements.survey import STRIP_S, Survey
+from fewbeat.waves.networks import WaveNetworks
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _SHAPE_COLUMNS = (*INTERVAL_COLUMNS, *AXIS_COLUMNS, "p_ms", *VOLTAGE_COLUMNS, *SPREAD_COLUMNS)
 COLUMNS = ("heart_rate_bpm", *_SHAPE_COLUMNS, *RHYTHM_COLUMNS, *AMPLITUDE_COLUMNS)
 HOUR_COLUMNS = ("hour", "start_s", "end_s", "heart_rate_bpm", *RHYTHM_COLUMNS, *INTERVAL_COLUMNS)
 
-STRIP_S = 10.0
-_HOUR_S, _LONG_S = 3600, 60
-_STRIPS_AN_HOUR, _FEWEST_STRIPS = 12, 36
+_HOUR_S = 3600
+_LONG_S = 60  # a longer recording also gets a table by the hour
+_STRIPS_AN_HOUR = 12
+_FEWEST_STRIPS = 36
+ALL_STRIPS_S = _FEWEST_STRIPS * STRIP_S  # of a longer recording, only some strips are measured
 _ENOUGH_STRIPS = 6  # a minute of clean signal, whatever the rest is like
-_STRIPS_AT_ONCE = 30
+
+Shapes = dict[float, Shape]  # by the start of their strip, in seconds
 
 
 @dataclass(frozen=True)
@@ -48,131 +47,135 @@ class Measurements:
     beat: MedianBeat | None
     hours: list[dict[str, float]] = field(default_factory=list)
 
+    def table(self) -> "pd.DataFrame":
+        """One row: quality, then COLUMNS."""
+        import pandas as pd
 
-def measure_recording(recording: Recording) -> Measurements:
-    """
+        return pd.DataFrame([{"quality": self.quality, **self.values}])
+
+
+def measure_recording(recording: Recording, networks: WaveNetworks | None = None) -> Measurements:
+    """Measure a recording of any length, with the shipped `networks` or those that a saved model kept.
+
     >>> from fewbeat.datasets.simulator import simulate
     >>> measure_recording(simulate(shape="lbbb").recording).values["qrs_ms"] > 120
     True
     """
-    if recording.count_stretches(STRIP_S) == 1:
-        return measure_span(recording, 0, recording.duration_s)
-    activity, readable, flags = _survey(recording)
-    beats = find_beats(recording)
-    rhythm = Rhythm.of(beats, activity, readable.take((beats.time_s / STRIP_S).astype(int), mode="clip"))
-    has_signal = np.isfinite(activity) & readable.take(
-        np.arange(len(activity)) // round(STRIP_S * ACTIVITY_HZ), mode="clip"
-    )
-
-    def rhythm_between(start_s: float, end_s: float) -> dict[str, float]:
-        signal_s = has_signal[round(start_s * ACTIVITY_HZ) : round(end_s * ACTIVITY_HZ)].sum() / ACTIVITY_HZ
-        return rhythm.between(start_s, end_s).describe(signal_s)
-
-    def in_strip(index: int) -> Strip:
-        [(_, signal)] = recording.stretches(STRIP_S, slice(index, index + 1))
-        return measure_strip(signal, recording.fs, recording.leads)
-
-    chosen = _spread_out(
-        readable, max(_FEWEST_STRIPS, round(_STRIPS_AN_HOUR * recording.duration_s / _HOUR_S))
-    )
-    strips = list(map_in_threads(in_strip, chosen.tolist()))
-    trusted = [strip for strip in strips if strip.beat]
-    if len(trusted) < _ENOUGH_STRIPS and 2 * len(trusted) <= min(len(readable), _FEWEST_STRIPS):
-        trusted = []
-    values = _in_columns(rhythm_between(0, recording.duration_s) | _typical(trusted), COLUMNS)
-    if strips and not trusted:
-        flags = [(*each, NO_TYPICAL_BEAT) for each in flags]
-    hours = []
-    for start_s in (
-        range(0, math.ceil(recording.duration_s), _HOUR_S) if recording.duration_s > _LONG_S else ()
-    ):
-        end_s = min(start_s + _HOUR_S, recording.duration_s)
-        own = strips[slice(*np.searchsorted(chosen * STRIP_S, (start_s, end_s)))]
-        hour = {"hour": start_s // _HOUR_S, "start_s": start_s, "end_s": end_s} | rhythm_between(
-            start_s, end_s
-        )
-        hours.append(
-            _in_columns(hour | _typical([each for each in own if each.beat and trusted]), HOUR_COLUMNS)
-        )
-    beat = MedianBeat.typical([strip.beat for strip in trusted if strip.beat])
-    return Measurements(values, quality_text((*recording.notes, *each) for each in flags), beat, hours)
-
-
-def judge_strips(recordings: Sequence[Recording]) -> list[Quality | None]:
-    """The quality of each that is one strip long. Alike neighbours are judged together, which is faster."""
-    qualities: list[Quality | None] = []
-    for (is_strip, _, fs, leads), alike in groupby(
-        recordings, lambda own: (own.count_stretches(STRIP_S) == 1, own.n_samples, own.fs, own.leads)
-    ):
-        ecgs = list(alike)
-        qualities += (
-            assess_all(np.stack([own.signal for own in ecgs]), fs, leads) if is_strip else [None] * len(ecgs)
-        )
-    return qualities
+    measurements, _ = measure_with_shapes(recording, networks)
+    return measurements
 
 
 def measure_span(
-    recording: Recording, start_s: float, end_s: float, quality: Quality | None = None
+    recording: Recording,
+    start_s: float,
+    end_s: float,
+    quality: Quality | None = None,
+    networks: WaveNetworks | None = None,
 ) -> Measurements:
-    """A stretch about as long as a cart's strip."""
+    """Measure a stretch about as long as a cart's strip."""
     signal = recording.samples(round(start_s * recording.fs), round(end_s * recording.fs))
-    strip = measure_strip(signal, recording.fs, recording.leads, quality)
+    strip = measure_strip(signal, recording.fs, recording.leads, networks or WaveNetworks.shipped(), quality)
+    return _of_strip(strip, recording.notes)
+
+
+def measure_with_shapes(
+    recording: Recording, networks: WaveNetworks | None = None
+) -> tuple[Measurements, Shapes]:
+    """The measurements, and the median beats that they were read from."""
+    networks = networks or WaveNetworks.shipped()
+    if recording.count_stretches(STRIP_S) > 1:
+        return _measure_long(recording, networks)
+    strip = measure_strip(recording.signal, recording.fs, recording.leads, networks)
+    return _of_strip(strip, recording.notes), {0.0: strip.shape} if strip.shape else {}
+
+
+def _of_strip(strip: Strip, notes: Sequence[str]) -> Measurements:
+    quality = quality_text([(*notes, *strip.flags)])
     return Measurements(
-        _in_columns(strip.values, COLUMNS), quality_text([(*recording.notes, *strip.flags)]), strip.beat
+        _in_columns(strip.values, COLUMNS), quality, strip.shape.beat if strip.shape else None
     )
 
 
-def _survey(recording: Recording) -> tuple[Floats, Bools, list[tuple[str, ...]]]:
-    """The activity of the whole, and for each strip whether it is readable and its flags."""
+def _measure_long(recording: Recording, networks: WaveNetworks) -> tuple[Measurements, Shapes]:
+    survey = Survey.of(recording)
+    beats = find_beats(recording, networks=networks)
+    rhythm = Rhythm.of(beats, survey.activity, survey.is_readable_at(beats.time_s))
+    shapes = _sample_shapes(recording, survey.readable, networks)
 
-    def survey(first: int) -> tuple[list[Floats], list[bool], list[tuple[str, ...]]]:
-        strips = list(recording.stretches(STRIP_S, slice(first, first + _STRIPS_AT_ONCE)))
-        qualities = [
-            quality
-            for _, alike in groupby((signal for _, signal in strips), np.shape)
-            for quality in assess_all(np.stack(list(alike)), recording.fs, recording.leads)
-        ]
-        return (
-            [measure_activity(signal, recording.fs, start) for start, signal in strips],
-            [bool(quality.usable.any()) for quality in qualities],
-            [quality.flags for quality in qualities],
-        )
+    def between(start_s: float, end_s: float) -> dict[str, float]:
+        counts = rhythm.between(start_s, end_s).describe(survey.signal_s(start_s, end_s))
+        return counts | _typical([shape for strip_s, shape in shapes.items() if start_s <= strip_s < end_s])
 
-    parts = list(map_in_threads(survey, range(0, recording.count_stretches(STRIP_S), _STRIPS_AT_ONCE)))
-    return (
-        np.concatenate([each for part in parts for each in part[0]]),
-        np.concatenate([part[1] for part in parts]),
-        [each for part in parts for each in part[2]],
+    hours = []
+    if recording.duration_s > _LONG_S:
+        for hour, start_s in enumerate(range(0, math.ceil(recording.duration_s), _HOUR_S)):
+            end_s = min(start_s + _HOUR_S, recording.duration_s)
+            row = {"hour": hour, "start_s": start_s, "end_s": end_s} | between(start_s, end_s)
+            hours.append(_in_columns(row, HOUR_COLUMNS))
+    problems = (NO_TYPICAL_BEAT,) if survey.readable.any() and not shapes else ()
+    measurements = Measurements(
+        values=_in_columns(between(0, recording.duration_s), COLUMNS),
+        quality=quality_text((*recording.notes, *flags, *problems) for flags in survey.flags),
+        beat=MedianBeat.typical([shape.beat for shape in shapes.values()]),
+        hours=hours,
     )
+    return measurements, shapes
 
 
-def _spread_out(readable: Bools, most: int) -> Ints:
-    places = np.flatnonzero(readable)
-    return (
-        places if len(places) <= most else places[np.linspace(0, len(places) - 1, most).round().astype(int)]
-    )
+def _sample_shapes(recording: Recording, readable: Bools, networks: WaveNetworks) -> Shapes:
+    """The median beats of readable strips spread over the recording, or none if too few have one."""
+
+    def shape_of(index: int) -> Shape | None:
+        [(_, signal)] = recording.stretches(STRIP_S, slice(index, index + 1))
+        return measure_strip(signal, recording.fs, recording.leads, networks).shape
+
+    wanted = max(_FEWEST_STRIPS, round(_STRIPS_AN_HOUR * recording.duration_s / _HOUR_S))
+    indices = _spread_out(readable, wanted)
+    measured = zip(indices, map_in_threads(shape_of, indices), strict=True)
+    shapes = {index * STRIP_S: shape for index, shape in measured if shape}
+    are_enough = len(shapes) >= _ENOUGH_STRIPS or 2 * len(shapes) > len(readable)
+    return shapes if are_enough else {}
 
 
-def _typical(strips: Sequence[Strip]) -> dict[str, float]:
+def _spread_out(readable: Bools, most: int) -> list[int]:
+    indices = np.flatnonzero(readable)
+    if len(indices) > most:
+        indices = indices[np.linspace(0, len(indices) - 1, most).round().astype(int)]
+    return [int(index) for index in indices]
+
+
+def _typical(shapes: Sequence[Shape]) -> dict[str, float]:
     """The median over the strips of each value that at least half of them have."""
-    if not strips:
+    if not shapes:
         return {}
     columns = (*_SHAPE_COLUMNS, *AMPLITUDE_COLUMNS)
-    table = np.array([[strip.values[name] for name in columns] for strip in strips])
+    table = np.array([[shape.values[name] for name in columns] for shape in shapes])
     typical = dict(zip(columns, median_of_known(table).tolist(), strict=True))
     for name, values in zip(columns, table.T, strict=True):
         known = values[np.isfinite(values)]
         if 2 * len(known) < len(values):
             typical[name] = math.nan
         elif name.endswith("axis_deg"):
-            turns = np.exp(1j * np.radians(known))
-            centre = np.angle(turns.sum())
-            around = np.median(np.angle(turns * np.exp(-1j * centre)))
-            typical[name] = float(np.angle(np.exp(1j * (centre + around)), deg=True))
-        elif name in ("pr_ms", "qrs_ms", "qt_ms") and len(known) > 1:  # over time, if that is the wider
-            spread = name.replace("_", "_spread_")
-            typical[spread] = float(np.fmax(typical[spread], np.ptp(np.quantile(known, (0.25, 0.75)))))
-    return typical | {"averaged_beats": sum(strip.values["averaged_beats"] for strip in strips)}
+            typical[name] = _median_angle_deg(known)
+    for interval in ("pr", "qrs", "qt"):
+        spread = f"{interval}_spread_ms"
+        if not math.isnan(typical[f"{interval}_ms"]):
+            over_time_ms = _interquartile_range(table[:, columns.index(f"{interval}_ms")])
+            typical[spread] = float(np.fmax(typical[spread], over_time_ms))
+    return typical | {"averaged_beats": sum(shape.values["averaged_beats"] for shape in shapes)}
+
+
+def _median_angle_deg(angles_deg: Floats) -> float:
+    """The median about the circular mean, so that 179 and -179 are neighbours."""
+    directions = np.exp(1j * np.radians(angles_deg))
+    mean_rad = np.angle(directions.sum())
+    deviations_rad = np.angle(directions * np.exp(-1j * mean_rad))
+    return float(np.angle(np.exp(1j * (mean_rad + np.median(deviations_rad))), deg=True))
+
+
+def _interquartile_range(values: Floats) -> float:
+    known = values[np.isfinite(values)]
+    return float(np.ptp(np.quantile(known, (0.25, 0.75)))) if len(known) > 1 else math.nan
 
 
 def _in_columns(values: dict[str, float], columns: Sequence[str]) -> dict[str, float]:
