@@ -19,6 +19,6 @@ def unlabelled_cache(unlabelled):
 
 @pytest.fixture
 def draws():
-    from fewbeat.training.loop.draws import Draws
+    from fewbeat.nn.draws import Draws
 
     return lambda size, seed=0: Draws(np.random.default_rng(seed), size)

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from fewbeat.datasets.simulator import simulate
-from fewbeat.training.beat_ssl.annotations import WindowFeatures, annotate
-from fewbeat.training.beat_ssl.features import handmade_features
+from fewbeat.nn.beat_ssl.features import handmade_features
+from fewbeat.training.annotations import AnnotatedWindows, annotate
 from fewbeat.training.cache import cache_windows
 
 
@@ -23,7 +23,7 @@ def test_work_stops_at_the_deadline_and_goes_on_later(unlabelled, tmp_path):
 
 def test_windows_of_one_rhythm_have_more_alike_features(unlabelled_cache):
     windows = np.arange(12)
-    features = WindowFeatures(annotate(unlabelled_cache, windows), windows).of_windows(windows).numpy()
+    features = AnnotatedWindows(annotate(unlabelled_cache, windows), windows)[windows].features.numpy()
     cosines, same = features @ features.T, windows % 4 == windows[:, None] % 4
     np.testing.assert_allclose(cosines.diagonal(), 1, atol=1e-5)
     assert cosines[same & (windows != windows[:, None])].mean() > cosines[~same].mean() + 0.1

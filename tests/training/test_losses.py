@@ -7,11 +7,11 @@ import pytest
 import torch
 from torch.nn import functional
 
+from fewbeat.nn import contrast
+from fewbeat.nn.beat_ssl.method import roi_pool
 from fewbeat.nn.layers import compress, pool_over_time
-from fewbeat.training.beat_ssl import contrast
-from fewbeat.training.beat_ssl.objective import roi_pool
+from fewbeat.nn.self_supervised import collapse_metrics
 from fewbeat.training.methods import ABLATIONS, METHODS, make_corpus
-from fewbeat.training.objectives.base import collapse_metrics
 from fewbeat.training.rivals.ts2vec import hierarchical_contrast
 
 pytestmark = pytest.mark.usefixtures("no_gradients")
@@ -78,7 +78,8 @@ def of_views(weight):
 
 
 def projected(objective, batch):
-    return objective.head(pool_over_time(objective.network.feature_map(batch["views"].flatten(0, 1))))
+    head = next(iter(objective.method.heads.values())) if hasattr(objective, "method") else objective.head
+    return head(pool_over_time(objective.network.feature_map(batch["views"].flatten(0, 1))))
 
 
 def literal_alignment(predictions, targets):
@@ -103,17 +104,22 @@ def test_clocs_views_are_neighbouring_stretches_of_one_window(step, unlabelled_c
 @pytest.mark.parametrize("name", ["beat-ssl", "beat-ssl-hard-soft_1-50", "beat-ssl-soft_2-soft_2-1"])
 def test_beat_ssl(step, name):
     objective, batch, figures = step(name)
-    weight = literal_weight(objective.rhythm, batch["features"], range(ROWS), objective.exponent)
+    weight = literal_weight(
+        objective.method.rhythm, batch["features"], range(ROWS), objective.method.exponent
+    )
     rhythm = literal_nt_xent(projected(objective, batch), of_views(weight))
-    beats = objective.beat_head(
+    beats = objective.method.heads["beat"](
         roi_pool(objective.network.feature_map(batch["views"].flatten(0, 1)), batch["cells"])
     )
     real = batch["is_beat"] > 0
     assert real.sum() > ROWS
     assert figures["rhythm"] == pytest.approx(rhythm, 1e-4)
-    if objective.beat != "soft_2":  # one beat in both views is a tie, which has no one ranking
+    if objective.method.beat != "soft_2":  # one beat in both views is a tie, which has no one ranking
         weight = literal_weight(
-            objective.beat, batch["beat_features"][real], batch["beat_labels"][real], objective.exponent
+            objective.method.beat,
+            batch["beat_features"][real],
+            batch["beat_labels"][real],
+            objective.method.exponent,
         )
         assert figures["loss"] == pytest.approx(rhythm + literal_nt_xent(beats[real], weight), 1e-4)
 
@@ -222,7 +228,8 @@ def test_nerula(step):
     assert views.count_nonzero() == lead.count_nonzero()  # and hold no other lead
     z, feature_map = projected(objective, batch), objective.network.feature_map(views.flatten(0, 1))
     latent = feature_map * batch["latent_kept"].flatten(0, 1)[..., : feature_map.shape[2]]
-    error = (objective.decoder(latent, lead.shape[2]).unflatten(0, (ROWS, 2)) - compress(lead)[:, None]).abs()
+    rebuilt = objective.method.heads["decoder"](latent, lead.shape[2]).unflatten(0, (ROWS, 2))
+    error = (rebuilt - compress(lead)[:, None]).abs()
     huber = torch.where(error < 1, error**2 / 2, error - 0.5).mean().item()
     for view in (z[0::2], z[1::2]):
         view.copy_((view - view.mean(dim=0)) / view.std(dim=0, correction=0))

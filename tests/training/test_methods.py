@@ -6,10 +6,10 @@ import torch
 
 from fewbeat import Recording
 from fewbeat.core.card import Conditioning
-from fewbeat.training.beat_ssl.network import ResNet
+from fewbeat.nn.beat_ssl.network import ResNet
+from fewbeat.nn.nerula.network import LocalAttention
 from fewbeat.training.cache import cache_windows
-from fewbeat.training.methods import ABLATIONS, METHODS, fit, make_corpus
-from fewbeat.training.nerula.network import LocalAttention, LocalLead
+from fewbeat.training.methods import ABLATIONS, METHODS, fit, make_corpus, one_lead_network
 
 
 def fitted(method, cache, steps, seed=0):
@@ -38,7 +38,7 @@ def test_every_method_learns(name, unlabelled_cache):
 
 @pytest.mark.parametrize("name", METHODS)
 def test_every_method_takes_any_leads_rate_and_length_on_either_network(name, odd_cache):
-    for network in (ResNet, LocalLead):
+    for network in (ResNet, one_lead_network):
         trained, losses = fitted(replace(METHODS[name], network=network), odd_cache, steps=1)
         embeddings = trained(odd_cache.whole(np.arange(len(odd_cache))))
         assert np.isfinite(losses).all()
@@ -61,7 +61,7 @@ def test_the_seed_alone_decides_the_weights(unlabelled_cache):
 
 @torch.no_grad()
 def test_nerulas_encoder_reads_lead_ii_alone(unlabelled_cache):
-    network, signal = LocalLead().eval(), unlabelled_cache.whole(np.arange(2))
+    network, signal = one_lead_network(100).eval(), unlabelled_cache.whole(np.arange(2))
     alone = torch.zeros_like(signal)
     alone[:, -1] = signal[:, 1]
     assert torch.equal(network(signal), network(alone))

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import torch
@@ -18,7 +19,10 @@ from fewbeat.datasets.simulator import simulate
 from fewbeat.encoder.saved import SavedEncoder
 from fewbeat.encoder.windows import CHANNELS, UNKNOWN
 from fewbeat.io.output import whole_folder
+from fewbeat.nn.beat_ssl.method import BeatSSL
 from fewbeat.nn.layers import OnChannels
+from fewbeat.nn.nerula.method import NERULA
+from fewbeat.nn.self_supervised import SelfSupervised
 from fewbeat.nn.weights import stored_name
 from fewbeat.signal.conditioning import condition
 
@@ -62,6 +66,8 @@ def save_encoder(
 
     if not isinstance(module, nn.Module):
         raise FewbeatError(f"Give an instance of torch.nn.Module, not {type(module).__name__}.")
+    if type(module) in (BeatSSL, NERULA):
+        module = cast(SelfSupervised, module).encoder  # which `pretrain --from` can then train further
     _check_size(module)
     network = OnChannels(module, _own_leads(leads))
     card = _card(module, _conditioning(checked_rate(fs), band), seconds)
@@ -161,7 +167,7 @@ def _embed(network: OnChannels, signals: Tensor) -> Tensor:
         found = tuple(embeddings.shape) if isinstance(embeddings, Tensor) else type(embeddings).__name__
         raise FewbeatError(
             f"For an input of shape {shape} the module returns {found}, and an encoder must return one "
-            "tensor of (batch, features). Wrap it in a module that picks its embedding and pools it over time."
+            "tensor of (batch, features). Wrap it in a module that pools its embedding over time."
         )
     if not embeddings.isfinite().all():
         raise FewbeatError("The module returns NaN or infinity for an ordinary ECG in mV. Check its weights.")

@@ -14,8 +14,8 @@ from fewbeat.encoder.saved import encoder_folder
 WEIGHTS_FILE = "weights.safetensors"
 # The papers' networks: the name that cards store, and where the class is now. A stored name never changes.
 PAPER_NETWORKS = {
-    "resnet.ResNet": "fewbeat.training.beat_ssl.network.ResNet",
-    "local_lead.LocalLead": "fewbeat.training.nerula.network.LocalLead",
+    "resnet.ResNet": "fewbeat.nn.beat_ssl.network.ResNet",
+    "local_lead.LocalLead": "fewbeat.nn.nerula.network.LocalLead",
     # STCP-Net and its baselines' network
     "stcp.StcpNet": "fewbeat.training.stcp_net.network.StcpNet",
     "stcp.FourBlocks": "fewbeat.training.stcp_net.network.FourBlocks",

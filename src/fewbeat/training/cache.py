@@ -26,6 +26,7 @@ from fewbeat.core.version import __version__
 from fewbeat.encoder.windows import CHANNELS, Window, cut_windows
 from fewbeat.io import ReadOptions
 from fewbeat.io.containers import outer_file
+from fewbeat.nn.views import crop_starts
 from fewbeat.signal.fingerprint import fingerprint
 
 FORMAT_VERSION = 1
@@ -70,8 +71,7 @@ class WindowCache:
 
     def starts(self, windows: Ints, samples: int, shares: Floats) -> Ints:
         """Where crops start that lie `shares` (0 to 1) of the way through their windows."""
-        places = np.maximum(self.length[windows] - samples, 0) + 1
-        return np.asarray(places * shares, np.int64)
+        return crop_starts(self.length[windows], samples, shares)
 
 
 @dataclass

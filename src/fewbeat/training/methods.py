@@ -13,16 +13,17 @@ from torch import nn
 
 from fewbeat.core.arrays import Ints
 from fewbeat.core.errors import FewbeatError
-from fewbeat.training.augmentations import VcgViews
-from fewbeat.training.beat_ssl.annotations import WindowFeatures, annotate
-from fewbeat.training.beat_ssl.network import ResNet
-from fewbeat.training.beat_ssl.objective import BeatSsl
+from fewbeat.encoder.windows import UNKNOWN
+from fewbeat.nn.beat_ssl.network import ResNet
+from fewbeat.nn.draws import Draws
+from fewbeat.nn.layers import OnChannels
+from fewbeat.nn.nerula.network import LocalLead
+from fewbeat.nn.views import VcgViews
+from fewbeat.training.annotations import AnnotatedWindows, annotate
 from fewbeat.training.cache import WindowCache
 from fewbeat.training.loop import Schedule, train
-from fewbeat.training.loop.draws import Draws
-from fewbeat.training.nerula.network import LocalLead
-from fewbeat.training.nerula.objective import Nerula
 from fewbeat.training.objectives.base import Corpus, Objective
+from fewbeat.training.objectives.papers import BeatSslObjective, NerulaObjective
 from fewbeat.training.rivals.byol import Byol
 from fewbeat.training.rivals.clocs import Clocs
 from fewbeat.training.rivals.domain_ssl import DomainSsl
@@ -61,18 +62,24 @@ class Method:
         )
 
 
+def one_lead_network(rate_hz: float) -> nn.Module:
+    return OnChannels(LocalLead(rate_hz), [UNKNOWN])
+
+
 def _flat_then_down(progress: float) -> float:
     return min(1.0, (1 - progress) / (1 - _DECAY_FROM))
 
 
 def _ablation(rhythm: Any, beat: Any, exponent: str) -> Method:
-    objective = partial(BeatSsl, rhythm=rhythm, beat=None if beat == "none" else beat, exponent=int(exponent))
+    objective = partial(
+        BeatSslObjective, rhythm=rhythm, beat=None if beat == "none" else beat, exponent=int(exponent)
+    )
     return Method(objective, needs_beats=True)
 
 
 METHODS = {
-    "beat-ssl": Method(BeatSsl, needs_beats=True),
-    "nerula": Method(Nerula, LocalLead, learning_rate=3e-3),
+    "beat-ssl": Method(BeatSslObjective, needs_beats=True),
+    "nerula": Method(NerulaObjective, one_lead_network, learning_rate=3e-3),
     "simclr": Method(SimClr),
     "byol": Method(Byol),
     "clocs": Method(Clocs),
@@ -85,7 +92,9 @@ _CONFIGURATIONS = """hard-none-1 hard-hard-1 hard-soft_1-1 hard-soft_1-50 hard-s
     soft_1-none-1 soft_1-none-50 soft_1-hard-1 soft_1-soft_1-1 soft_1-soft_1-50
     soft_2-none-1 soft_2-hard-1 soft_2-soft_2-1"""
 ABLATIONS = {f"beat-ssl-{name}": _ablation(*name.split("-")) for name in _CONFIGURATIONS.split()} | {
-    "beat-ssl-literal-vcg": Method(partial(BeatSsl, augment=VcgViews(literal=True)), needs_beats=True)
+    "beat-ssl-literal-vcg": Method(
+        partial(BeatSslObjective, augment=VcgViews(literal=True)), needs_beats=True
+    )
 }
 
 
@@ -102,7 +111,7 @@ def make_corpus(method: Method, cache: WindowCache, windows: Ints, deadline: flo
         return corpus
     table = annotate(cache, windows, deadline)
     windows = windows[table["done"][windows]]
-    return replace(corpus, windows=windows, annotated=WindowFeatures(table, windows))
+    return replace(corpus, windows=windows, annotated=AnnotatedWindows(table, windows))
 
 
 def fit(

@@ -29,11 +29,11 @@ from fewbeat.core.metrics import (
 from fewbeat.datasets import ludb
 from fewbeat.encoder.saved import SavedEncoder, encoder_folder
 from fewbeat.encoder.windows import make_window
+from fewbeat.nn.decoders import MirroredDecoder
 from fewbeat.nn.layers import Backbone, LayeredEncoder
 from fewbeat.signal.peaks import runs
 from fewbeat.training.export import load_network
 from fewbeat.training.loop import Batch, Schedule, train
-from fewbeat.training.networks.decoders import MirroredDecoder
 
 WAVES = ("P", "QRS", "T")  # classes 1 to 3; 0 is the background
 UNMARKED = -1

@@ -45,8 +45,8 @@ def pretrain(
     started = time.monotonic()
     from fewbeat.io.folder import describe_skipped
     from fewbeat.io.folder.scan import Skipped, scan
+    from fewbeat.nn.distributed import process_index
     from fewbeat.training import pretrain as training
-    from fewbeat.training.loop.distributed import process_index
 
     settings = training.Pretraining(method, minutes, steps, start, seed, batch_size, learning_rate, rate)
     found = scan(paths, options=options)

@@ -19,8 +19,9 @@ from torch import Tensor, nn
 
 from fewbeat.core.errors import FewbeatError
 from fewbeat.core.progress import progress_bar
+from fewbeat.nn.distributed import process_count, summed
 from fewbeat.training.loop.checkpoint import RunState, load_checkpoint, save_checkpoint
-from fewbeat.training.loop.distributed import launched, process_count, shared_batch_statistics, summed
+from fewbeat.training.loop.distributed import launched, shared_batch_statistics
 from fewbeat.training.loop.optimizers import adamw
 
 # A batch is a function of the step's own generator, so that a run can be repeated or resumed.

@@ -1,52 +1,19 @@
-"""What makes several processes compute the loss of one: shared negatives and batch statistics."""
+"""Joining several processes, and sharing their batch statistics so that they compute the loss of one."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
 
 import torch
 from accelerate import PartialState
 from torch import Tensor, nn
-from torch import distributed as dist
+
+from fewbeat.nn.distributed import process_count, summed
 
 
 def launched() -> PartialState:
     """Join the launcher's other processes, if any. Accelerate joins those on CPUs only when told to."""
     return PartialState(cpu=not torch.accelerator.is_available())
-
-
-def process_count() -> int:
-    return dist.get_world_size() if dist.is_available() and dist.is_initialized() else 1
-
-
-def process_index() -> int:
-    return dist.get_rank() if process_count() > 1 else 0
-
-
-class _Sum(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, values: Tensor) -> Tensor:
-        total = values.clone(memory_format=torch.contiguous_format)
-        dist.all_reduce(total)
-        return total
-
-    @staticmethod
-    def backward(context: Any, *gradients: Tensor) -> Tensor:
-        return _Sum.forward(context, gradients[0])
-
-
-def summed(values: Tensor) -> Tensor:
-    """The sum over all processes. Gradients flow back to each."""
-    return _Sum.apply(values) if process_count() > 1 else values  # type: ignore[no-untyped-call]
-
-
-def gathered(rows: Tensor) -> Tensor:
-    """Every process's rows, in order. Each must bring equally many. Gradients flow back to each."""
-    if process_count() == 1:
-        return rows
-    own = process_index()
-    return summed(torch.cat([rows if i == own else torch.zeros_like(rows) for i in range(process_count())]))
 
 
 @contextmanager

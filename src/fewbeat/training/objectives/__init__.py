@@ -1,1 +1,1 @@
-"""What the objectives share, and fine-tuning. Each paper's objective is in its own folder."""
+"""What the loop minimises: the base of every self-supervised objective, and the two papers' own."""

@@ -6,8 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from fewbeat.nn.self_supervised import PROJECTION, Head, collapse_metrics
 from fewbeat.training.loop import Batch
-from fewbeat.training.objectives.base import PROJECTION, Corpus, Head, collapse_metrics
+from fewbeat.training.objectives.base import Corpus
 from fewbeat.training.rivals.simclr import SimClr
 
 _MOMENTUM = 0.98  # lower than the paper's, for runs of thousands of steps

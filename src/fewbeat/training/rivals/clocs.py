@@ -2,8 +2,8 @@
 
 import torch
 
+from fewbeat.nn.draws import Draws
 from fewbeat.training.loop import Batch
-from fewbeat.training.loop.draws import Draws
 from fewbeat.training.rivals.simclr import SimClr
 
 

@@ -4,11 +4,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fewbeat.training.beat_ssl.contrast import TEMPERATURE, for_two_views, nt_xent, soft_2_targets
+from fewbeat.nn.contrast import TEMPERATURE, for_two_views, nt_xent, soft_2_targets
+from fewbeat.nn.distributed import gathered
+from fewbeat.nn.draws import Draws
+from fewbeat.nn.self_supervised import PROJECTION, collapse_metrics
 from fewbeat.training.loop import Batch
-from fewbeat.training.loop.distributed import gathered
-from fewbeat.training.loop.draws import Draws
-from fewbeat.training.objectives.base import PROJECTION, Corpus, collapse_metrics
+from fewbeat.training.objectives.base import Corpus
 from fewbeat.training.rivals.simclr import SimClr
 
 _CLUSTERS = 128
@@ -27,7 +28,7 @@ class DomainSsl(SimClr):
         from sklearn.cluster import KMeans
 
         super().__init__(network, corpus)
-        sample = corpus.features.of_windows(corpus.features.sample)
+        sample = corpus.annotations[corpus.annotations.sample].features
         count = min(_CLUSTERS, len(sample.unique(dim=0)))
         centres = KMeans(count, init="random", n_init=1, max_iter=20, random_state=0).fit(sample.numpy())
         self.register_buffer("centres", torch.from_numpy(centres.cluster_centers_))
@@ -36,8 +37,8 @@ class DomainSsl(SimClr):
     def batch(self, draws: Draws) -> Batch:
         windows = self.corpus.choose(draws)
         return {
-            "views": self.two_views(windows, draws)[0],
-            "features": self.corpus.features.of_windows(windows),
+            "views": self.views_of(windows, draws),
+            "features": self.corpus.annotations[windows].features,
         }
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:

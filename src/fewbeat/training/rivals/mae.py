@@ -4,13 +4,14 @@ import torch
 from torch import Tensor, nn
 
 from fewbeat.core.leads import INDEPENDENT_LEADS
+from fewbeat.nn.decoders import SampleDecoder
+from fewbeat.nn.distributed import summed
+from fewbeat.nn.draws import Draws
 from fewbeat.nn.layers import EightLeads, compress, present_leads
-from fewbeat.training.augmentations import patch_mask
+from fewbeat.nn.self_supervised import collapse_metrics
+from fewbeat.nn.views import patch_mask
 from fewbeat.training.loop import Batch
-from fewbeat.training.loop.distributed import summed
-from fewbeat.training.loop.draws import Draws
-from fewbeat.training.networks.decoders import SampleDecoder
-from fewbeat.training.objectives.base import Corpus, Objective, collapse_metrics
+from fewbeat.training.objectives.base import Corpus, Objective
 
 _PATCH_S = 0.1
 _HIDDEN = 0.5

@@ -4,11 +4,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from fewbeat.nn.distributed import gathered
+from fewbeat.nn.draws import Draws
 from fewbeat.nn.layers import pool_over_time
+from fewbeat.nn.self_supervised import collapse_metrics
 from fewbeat.training.loop import Batch
-from fewbeat.training.loop.distributed import gathered
-from fewbeat.training.loop.draws import Draws
-from fewbeat.training.objectives.base import Corpus, Objective, collapse_metrics
+from fewbeat.training.objectives.base import Corpus, Objective
 
 _WIDTH = 64
 _MASKED = 0.5

@@ -1,5 +1,6 @@
 """The random numbers of one batch, the same whatever the number of processes."""
 
+import math
 from functools import cache
 
 import numpy as np
@@ -7,7 +8,7 @@ import torch
 from torch import Tensor
 
 from fewbeat.core.arrays import Floats, Ints
-from fewbeat.training.loop.distributed import process_count, process_index
+from fewbeat.nn.distributed import process_count, process_index
 
 _NOISE_BANK = 1 << 21
 
@@ -19,17 +20,24 @@ class Draws:
     """
 
     def __init__(self, rng: np.random.Generator, batch_size: int) -> None:
-        own_size = -(-batch_size // process_count())
-        self.shared, self._size = rng, own_size * process_count()
-        self._own = slice(own_size * process_index(), own_size * (process_index() + 1))
+        rows = math.ceil(batch_size / process_count())
+        self.shared = rng
+        self._size = rows * process_count()
+        self._rows = slice(rows * process_index(), rows * (process_index() + 1))
+
+    @classmethod
+    def from_torch(cls, rows: int) -> "Draws":
+        """For this process's `rows`, from PyTorch's generator, so that `torch.manual_seed` repeats them."""
+        seed = int(torch.randint(2**62, (), device="cpu"))
+        return cls(np.random.default_rng(seed), rows * process_count())
 
     def choose(self, count: int) -> Ints:
         """Positions below `count`, all different if there are enough."""
-        return self.shared.choice(count, self._size, replace=count < self._size)[self._own]
+        return self.shared.choice(count, self._size, replace=count < self._size)[self._rows]
 
     def shares(self, *shape: int) -> Floats:
         """(rows, *shape), uniform from 0 to 1."""
-        return self.shared.random((self._size, *shape))[self._own]
+        return self.shared.random((self._size, *shape))[self._rows]
 
     def uniform(self, low: float, high: float, *shape: int) -> Tensor:
         return torch.from_numpy(low + (high - low) * self.shares(*shape)).float()

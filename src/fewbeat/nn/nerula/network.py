@@ -3,12 +3,13 @@
 import torch
 from torch import Tensor, nn
 
-from fewbeat.nn.layers import LayeredEncoder, RhythmLead, compress
+from fewbeat.nn.layers import LayeredEncoder, compress
 
 _STEM_HZ = 50
 _KERNEL = 9
 _HEADS = 4
 _REACH = 9  # tokens to either side: a window of 19
+_OUT_OF_REACH = -1e4
 
 
 def _halving(inputs: int, outputs: int) -> nn.Sequential:
@@ -34,25 +35,27 @@ class LocalAttention(nn.Module):
         )
 
     def forward(self, tokens: Tensor) -> Tensor:
+        # Each is (batch, heads, tokens, width / heads).
         queries, keys, values = self.project(tokens).unflatten(2, (3, _HEADS, -1)).permute(2, 0, 3, 1, 4)
         position = torch.arange(tokens.shape[1], device=tokens.device)
         distance = position - position[:, None]
-        bias = self.bias[:, distance.clamp(-_REACH, _REACH) + _REACH].masked_fill(
-            distance.abs() > _REACH, -1e4
-        )
+        bias = self.bias[:, distance.clamp(-_REACH, _REACH) + _REACH]
+        bias = bias.masked_fill(distance.abs() > _REACH, _OUT_OF_REACH)
         scores = queries @ keys.transpose(2, 3) * queries.shape[3] ** -0.5 + bias
-        tokens = tokens + self.merge((scores.softmax(dim=3) @ values).transpose(1, 2).flatten(2))
+        attended = (scores.softmax(dim=3) @ values).transpose(1, 2).flatten(2)
+        tokens = tokens + self.merge(attended)
         return tokens + self.feed_forward(tokens)  # type: ignore[no-any-return]
 
 
 class LocalLead(LayeredEncoder):
-    """Reads lead II, or the best lead present, and nothing else. It keeps the lead's offset and scale."""
+    """Reads one lead, (batch, 1, samples) in mV. It keeps the lead's offset and scale."""
 
     def __init__(self, rate_hz: float = 100.0, width: int = 128, blocks: int = 2) -> None:
         super().__init__()
         step = max(1, round(rate_hz / _STEM_HZ))
-        self.width, self.stride = width, step * 4 * 2**blocks
-        self.rhythm_lead = RhythmLead()
+        self.options = {"rate_hz": rate_hz, "width": width, "blocks": blocks}
+        self.width = width
+        self.stride = step * 4 * 2**blocks
         self.stem = nn.Sequential(
             nn.Conv2d(1, 24, (1, 4 * step + 1), (1, step), (0, 2 * step), bias=False),
             nn.BatchNorm2d(24),
@@ -65,10 +68,14 @@ class LocalLead(LayeredEncoder):
         self.stem.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def every_layer(self, signal: Tensor) -> list[Tensor]:
-        maps = [compress(self.rhythm_lead(signal))[:, :, None]]
+        features = compress(signal)[:, :, None]
+        maps = []
         for layer in (self.stem[:3], self.stem[3], self.stem[4]):
-            maps.append(layer(maps[-1]))
+            features = layer(features)
+            maps.append(features)
         for halving, block in zip(self.halvings, self.blocks, strict=True):
-            maps.append(halving(maps[-1]))
-            maps.append(block(maps[-1].squeeze(2).transpose(1, 2)).transpose(1, 2)[:, :, None])
-        return [each.squeeze(2) for each in maps[1:]]
+            halved = halving(features)
+            tokens = block(halved.squeeze(2).transpose(1, 2))
+            features = tokens.transpose(1, 2)[:, :, None]
+            maps += [halved, features]
+        return [layer.squeeze(2) for layer in maps]

@@ -18,28 +18,46 @@ _ATRIAL_LEADS = [0, 2]  # II and V1 among the eight
 
 RHYTHM_FEATURES = RR_FEATURES + 3 * len(_ATRIAL_LEADS)
 SHAPE_FEATURES = 8 * (len(_OFFSETS_S) + 2)
-BEAT_FEATURES = 3 + len(_OFFSETS_S)
+TIMING_FEATURES = 3  # of a beat: the intervals before and after it, and the usual one
+BEAT_FEATURES = TIMING_FEATURES + len(_OFFSETS_S)
 
 
 def handmade_features(leads: Floats, peaks: Ints, rate_hz: float) -> tuple[Floats, Floats, Floats]:
     """Features of the rhythm, the shape and each beat, from `layers.EightLeads` and four or more peaks."""
     rr_s = np.diff(peaks).clip(1) / rate_hz
     beats = _beat_amplitudes(leads, peaks, rate_hz)
+    atrial = _atrial_statistics(beats[_ATRIAL_LEADS][..., _BEFORE_QRS])
+    rhythm = np.concatenate([rr_features(rr_s), atrial])
+    in_lead_ii = np.arcsinh(beats[0] / _SMALL_MV)
+    each_beat = np.concatenate([_timing(rr_s), in_lead_ii], axis=1)
+    return rhythm, _typical_shape(beats), each_beat
+
+
+def _typical_shape(beats: Floats) -> Floats:
+    """The median beat of every lead, with the height and depth of its QRS complex: (SHAPE_FEATURES,)."""
     typical = np.median(beats, axis=1)
     qrs = typical[:, len(_SLOW_S) :]
-    shape = np.concatenate([typical, qrs.max(axis=1, keepdims=True), qrs.min(axis=1, keepdims=True)], axis=1)
-    rhythm = np.concatenate([rr_features(rr_s), _atrial_statistics(beats[_ATRIAL_LEADS][..., _BEFORE_QRS])])
-    relative = np.log(np.pad(rr_s / np.median(rr_s), 1, constant_values=1))
-    timing = np.stack([relative[:-1], relative[1:], np.full(len(peaks), np.log(np.median(rr_s)))], axis=1)
-    each_beat = np.concatenate([timing, np.arcsinh(beats[0] / _SMALL_MV)], axis=1)
-    return rhythm, np.arcsinh(shape.ravel() / _SMALL_MV), each_beat
+    amplitudes = np.column_stack([typical, qrs.max(axis=1), qrs.min(axis=1)])
+    shape: Floats = np.arcsinh(amplitudes.ravel() / _SMALL_MV)
+    return shape
+
+
+def _timing(rr_s: Floats) -> Floats:
+    """(beats, TIMING_FEATURES), as logarithms."""
+    usual_s = np.median(rr_s)
+    relative = np.log(np.pad(rr_s / usual_s, 1, constant_values=1))
+    before, after = relative[:-1], relative[1:]
+    return np.column_stack([before, after, np.full(len(before), np.log(usual_s))])
 
 
 def _beat_amplitudes(leads: Floats, peaks: Ints, rate_hz: float) -> Floats:
     """(leads, beats, offsets) in mV above the PR segment."""
-    smooth = ndimage.uniform_filter1d(leads, round(_SMOOTH_S * rate_hz / 2 - 0.5) * 2 + 1)
-    at = (peaks[:, None] + np.rint(_OFFSETS_S * rate_hz).astype(int)).clip(0, leads.shape[1] - 1)
-    beats = np.concatenate([smooth[:, at[:, : len(_SLOW_S)]], leads[:, at[:, len(_SLOW_S) :]]], axis=2)
+    odd_width = round(_SMOOTH_S * rate_hz / 2 - 0.5) * 2 + 1
+    smooth = ndimage.uniform_filter1d(leads, odd_width)
+    offsets = np.rint(_OFFSETS_S * rate_hz).astype(int)
+    samples = (peaks[:, None] + offsets).clip(0, leads.shape[1] - 1)
+    of_slow_waves, of_qrs = np.split(samples, [len(_SLOW_S)], axis=1)
+    beats = np.concatenate([smooth[:, of_slow_waves], leads[:, of_qrs]], axis=2)
     levelled: Floats = beats - beats[..., _LEVEL, None]
     return levelled
 

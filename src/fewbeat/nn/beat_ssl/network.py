@@ -22,8 +22,9 @@ def _convolution(inputs: int, outputs: int, kernel: int, stride: int = 1, dilati
 
 
 class ResNet(LayeredEncoder):
-    """Reads the eight independent leads. Where lead II is absent, the best lead present takes its place.
+    """Of the twelve leads, it reads the eight independent ones. An absent lead is all zeros.
 
+    Where lead II is absent, the best lead present takes its place.
     The feature map has a step of 80 ms at any rate, and sees 2.6 s.
     """
 
@@ -32,7 +33,9 @@ class ResNet(LayeredEncoder):
     ) -> None:
         super().__init__()
         step = max(1, round(rate_hz / _STEM_HZ))
-        self.width, self.stride = width, 4 * step
+        self.options = {"rate_hz": rate_hz, "width": width, "dilations": list(dilations)}
+        self.width = width
+        self.stride = 4 * step
         self.eight_leads = EightLeads()
         self.stem = nn.Sequential(
             _convolution(len(INDEPENDENT_LEADS), 32, 2 * (3 * step // 2) + 1, step),
@@ -43,11 +46,15 @@ class ResNet(LayeredEncoder):
         self.widen = _convolution(64, width, 1)
 
     def every_layer(self, signal: Tensor) -> list[Tensor]:
-        maps = [compress(self.eight_leads(signal))[:, :, None].contiguous(memory_format=torch.channels_last)]
+        features = compress(self.eight_leads(signal))[:, :, None]
+        features = features.contiguous(memory_format=torch.channels_last)
+        maps = []
         for layer in self.stem:
-            maps.append(layer(maps[-1]))
-        features = maps[-1]
+            features = layer(features)
+            maps.append(features)
         for block in self.blocks:
-            maps.append(block(features))
-            features = features + maps[-1]
-        return [each.squeeze(2) for each in (*maps[1:], self.widen(features))]
+            residual = block(features)
+            maps.append(residual)
+            features = features + residual
+        maps.append(self.widen(features))
+        return [layer.squeeze(2) for layer in maps]

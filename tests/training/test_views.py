@@ -6,8 +6,8 @@ import torch
 
 from fewbeat.core.leads import INDEPENDENT_LEADS
 from fewbeat.encoder.windows import CHANNELS
+from fewbeat.nn.views import VcgViews, patch_mask, rotations
 from fewbeat.signal.vcg import TO_VCG
-from fewbeat.training.augmentations import VcgViews, patch_mask, rotations
 
 EIGHT = [CHANNELS.index(name) for name in INDEPENDENT_LEADS]
 
