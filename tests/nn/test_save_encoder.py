@@ -141,3 +141,19 @@ def test_what_cannot_work_is_refused_and_leaves_nothing(module, tmp_path, change
     with pytest.raises(FewbeatError, match=message):
         nn.save_encoder(**settings | change)
     assert not any(tmp_path.iterdir())
+
+
+def test_pretraining_keeps_its_features_and_adds_some(mine, ecgs, cli, tmp_path):
+    status, printed = cli("pretrain", ecgs, "--from", mine, "--steps", 2, "-o", tmp_path / "more")
+    assert status == 0
+    assert "Skipped watch: This encoder needs the leads V2, I" in printed
+    flags = ("--from", tmp_path / "more", "--method", "nerula", "--steps", 1)
+    assert cli("pretrain", ecgs, *flags, "-o", tmp_path / "still more")[0] == 0
+    records = [ecg(), fewbeat.read(ecg(), use_leads=LEADS), ecg(shape="lbbb")]
+    before = fewbeat.Encoder(mine).transform(records)
+    after = fewbeat.Encoder(tmp_path / "still more").transform(records)
+    kept, added = np.split(after, [before.shape[1]], axis=1)
+    np.testing.assert_allclose(kept, before, atol=1e-5)
+    assert added.shape[1] == 2 * 32
+    np.testing.assert_allclose(added[0], added[1], atol=1e-4)  # no other lead counts
+    assert np.abs(added[0] - added[2]).max() > 1e-2

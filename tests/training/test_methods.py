@@ -14,7 +14,7 @@ from fewbeat.training.methods import ABLATIONS, METHODS, fit, make_corpus, one_l
 
 def fitted(method, cache, steps, seed=0):
     network, corpus = method.untrained(cache.rate_hz, seed), make_corpus(method, cache, np.arange(len(cache)))
-    history = fit(method, network, corpus, method.schedule(steps, seed=seed), batch_size=6)
+    _, history = fit(method, network, corpus, method.schedule(steps, seed=seed), batch_size=6)
     return network, [row["loss"] for row in history]
 
 

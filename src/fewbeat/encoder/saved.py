@@ -39,7 +39,7 @@ class SavedEncoder:
         if self.card.kind != "encoder":
             raise FewbeatError(f"{folder} holds a {self.card.kind} model, not an encoder.")
         self._session = open_network(folder)
-        self._network = (folder / NETWORK_FILE).read_bytes()
+        self.network = (folder / NETWORK_FILE).read_bytes()
         background = folder / BACKGROUND_FILE
         self.background = background.read_bytes() if background.exists() else None
         self._outputs = [output.name for output in self._session.get_outputs() if output.name in OUTPUTS]
@@ -55,7 +55,7 @@ class SavedEncoder:
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True)
         self.card.save(folder)
-        (folder / NETWORK_FILE).write_bytes(self._network)
+        (folder / NETWORK_FILE).write_bytes(self.network)
         if self.background:
             (folder / BACKGROUND_FILE).write_bytes(self.background)
 
@@ -64,7 +64,7 @@ class SavedEncoder:
         """Differs whenever two encoders could give different embeddings."""
         # Stored audits hold digests from before `keeps_gaps`.
         settings = repr((self.card.conditioning, self.card.window_s)).replace(", keeps_gaps=False", "")
-        return sha256(self._network + settings.encode()).digest()
+        return sha256(self.network + settings.encode()).digest()
 
     @cached_property
     def width(self) -> int:

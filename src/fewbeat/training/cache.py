@@ -6,7 +6,7 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from hashlib import blake2b
 from pathlib import Path
 from typing import BinaryIO
@@ -23,7 +23,8 @@ from fewbeat.core.folders import cache_folder
 from fewbeat.core.progress import progress_bar
 from fewbeat.core.recording import Recording
 from fewbeat.core.version import __version__
-from fewbeat.encoder.windows import CHANNELS, Window, cut_windows
+from fewbeat.encoder.own_leads import check_leads, with_own_leads
+from fewbeat.encoder.windows import CHANNELS, Window, cut_stretches, make_windows
 from fewbeat.io import ReadOptions
 from fewbeat.io.containers import outer_file
 from fewbeat.nn.views import crop_starts
@@ -92,28 +93,29 @@ def cache_windows(
     options: ReadOptions | Sequence[ReadOptions] = ReadOptions(),
     root: Path | None = None,
     deadline: float = math.inf,
+    own_leads: Sequence[str] = (),
 ) -> WindowCache:
     """Read the sources into a folder below `root` (default: the user's cache), or reuse that folder.
 
-    `options` hold for all sources, or are one for each. A source that cannot be read is noted and
-    skipped. A window longer than `window_s` is cut to it.
+    `options` hold for all sources, or are one for each. A source that cannot be read, or that lacks
+    an encoder's `own_leads`, is noted and skipped. A window longer than `window_s` is cut to it.
     Reading stops at `deadline` (by `time.monotonic`) once there are two windows; a later call, also
     after a kill, goes on from there.
     """
-    folder = (root or cache_folder("windows")) / sources_key(
-        sources, (conditioning, float(window_s), options)
-    )
+    settings = (conditioning, float(window_s), options, *own_leads)
+    folder = (root or cache_folder("windows")) / sources_key(sources, settings)
     folder.mkdir(parents=True, exist_ok=True, mode=0o700)
     shape = (len(CHANNELS), round(window_s * conditioning.rate_hz))
-    each = [options] * len(sources) if isinstance(options, ReadOptions) else options
+    of_sources = [options] * len(sources) if isinstance(options, ReadOptions) else options
     with FileLock(folder / "lock"), (folder / _SIGNALS_FILE).open("ab") as file:
         index = _resume(folder, file, window_bytes=2 * math.prod(shape))
-        committed_at, has_grown = time.monotonic(), False
+        committed_at = time.monotonic()
+        has_grown = False
         with progress_bar("Reading", len(sources) - len(index.reasons)) as advance:
-            pending = _pending(sources, each, conditioning, window_s, index, advance)
-            while len(index.reasons) < len(sources) and (
-                len(index.windows) < 2 or time.monotonic() < deadline
-            ):
+            pending = _pending(sources, of_sources, conditioning, window_s, own_leads, index, advance)
+            while len(index.reasons) < len(sources):
+                if len(index.windows) >= 2 and time.monotonic() >= deadline:
+                    break
                 if window := next(pending):
                     _append(window, shape[1], file, index)
                 has_grown = True
@@ -140,6 +142,7 @@ def _pending(
     options: Sequence[ReadOptions],
     conditioning: Conditioning,
     window_s: float,
+    own_leads: Sequence[str],
     index: _Index,
     advance: Callable[[float], None],
 ) -> Iterator[Window | None]:
@@ -149,12 +152,11 @@ def _pending(
         try:
             recording = options[position].read(sources[position])
             index.fingerprints[position:] = [fingerprint(recording)]
-            skip = round(index.windows_cut * window_s * recording.fs)
-            is_read = skip and recording.n_samples - skip < window_s * recording.fs / 2
-            rest = recording.part(skip, recording.n_samples) if skip else recording
-            for window in () if is_read else cut_windows(rest, conditioning, window_s):
-                flags.update(window.flags)
-                yield replace(window, start_s=window.start_s + skip / recording.fs)
+            check_leads(recording.leads, own_leads)
+            for window in _windows_after(index.windows_cut, recording, conditioning, window_s):
+                checked = with_own_leads(window, own_leads)
+                flags.update(checked.flags)
+                yield checked
             gave_windows = index.windows and index.windows[-1][0] == position
             reason = "" if gave_windows else f"No lead is usable: {', '.join(sorted(flags))}."
         except (FewbeatError, OSError) as error:
@@ -166,9 +168,17 @@ def _pending(
         yield None
 
 
+def _windows_after(
+    count: int, recording: Recording, conditioning: Conditioning, window_s: float
+) -> Iterator[Window]:
+    stretches = cut_stretches(recording, window_s, slice(count, None))
+    return make_windows(stretches, conditioning)
+
+
 def _append(window: Window, samples: int, file: BinaryIO, index: _Index) -> None:
     views = torch.from_numpy(np.clip(window.views[..., :samples], -_LARGEST_MV, _LARGEST_MV))
-    file.write(torch.nn.functional.pad(views, (0, samples - views.shape[2])).half().numpy().tobytes())
+    padded = torch.nn.functional.pad(views, (0, samples - views.shape[2]))
+    file.write(padded.half().numpy().tobytes())
     index.windows += [(len(index.reasons), views.shape[2], window.start_s)] * len(views)
     index.windows_cut += 1
 

@@ -44,6 +44,11 @@ class Method:
     crop_s: float = 5.0
     learning_rate: float = 8e-3
 
+    @property
+    def targets(self) -> list[str]:
+        """What a card says that it was trained on."""
+        return ["R peaks, AAMI beat pseudo-labels and hand-made features"] if self.needs_beats else []
+
     def untrained(self, rate_hz: float, seed: int) -> nn.Module:
         torch.manual_seed(seed)
         return self.network(rate_hz).eval()
@@ -106,7 +111,8 @@ def find_method(name: str) -> Method:
 
 def make_corpus(method: Method, cache: WindowCache, windows: Ints, deadline: float = math.inf) -> Corpus:
     """Where a method needs beats, only the windows whose beats were found by the `deadline` take part."""
-    corpus = Corpus(cache, windows, min(round(method.crop_s * cache.rate_hz), cache.signals.shape[2]))
+    crop_samples = min(round(method.crop_s * cache.rate_hz), cache.signals.shape[2])
+    corpus = Corpus(cache, windows, crop_samples)
     if not method.needs_beats:
         return corpus
     table = annotate(cache, windows, deadline)
@@ -121,10 +127,11 @@ def fit(
     schedule: Schedule,
     batch_size: int = BATCH_SIZE,
     checkpoint: Path | None = None,
-) -> list[dict[str, float]]:
-    """Train `network` in place, and return each step's metrics."""
+) -> tuple[Objective, list[dict[str, float]]]:
+    """Train `network` in place. Returns the objective, which holds the heads, and each step's metrics."""
     torch.manual_seed(schedule.seed)
-    objective, size = method.objective(network, corpus), min(batch_size, len(corpus.windows))
+    objective = method.objective(network, corpus)
+    size = min(batch_size, len(corpus.windows))
     history = train(
         objective,
         lambda rng: objective.batch(Draws(rng, size)),
@@ -134,7 +141,7 @@ def fit(
     )
     if history:
         _calibrate(objective, schedule.seed)
-    return history
+    return objective, history
 
 
 @torch.no_grad()
@@ -142,13 +149,15 @@ def _calibrate(objective: Objective, seed: int) -> None:
     """Refit the normalisations to plain windows: training showed them only masked or noisy views."""
     corpus, network = objective.corpus, objective.network
     windows = np.random.default_rng(seed).permutation(corpus.windows)[: _CALIBRATION_BATCHES * BATCH_SIZE]
-    batches = np.array_split(windows, -(-len(windows) // BATCH_SIZE))
+    batches = np.array_split(windows, math.ceil(len(windows) / BATCH_SIZE))
     norms = {m: m.momentum for m in network.modules() if isinstance(m, nn.BatchNorm1d | nn.BatchNorm2d)}
     for count, batch in enumerate(batches, start=1):
         for norm in norms:
-            norm.train().momentum = 1 / count
+            norm.train()
+            norm.momentum = 1 / count  # so that every batch counts alike
         objective.encoder.feature_map(corpus.cache.whole(batch))
     for norm, momentum in norms.items():
-        norm.eval().momentum = momentum
+        norm.eval()
+        norm.momentum = momentum
     if calibrate := getattr(network, "calibrate", None):
         calibrate(corpus.cache.whole(batch) for batch in batches)

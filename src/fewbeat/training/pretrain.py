@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
@@ -11,18 +11,22 @@ from torch import nn
 
 from fewbeat.core.card import Card, Conditioning
 from fewbeat.core.errors import FewbeatError
+from fewbeat.core.recording import Recording
 from fewbeat.encoder.saved import SavedEncoder, encoder_folder
 from fewbeat.encoder.windows import CHANNELS
 from fewbeat.io import ReadOptions
+from fewbeat.io.folder.scan import PathLike, Paths, Scan, Skipped, scan
 from fewbeat.io.output import check_folder, whole_folder
 from fewbeat.nn.export import is_traceable
 from fewbeat.training.cache import PathOrRecording, cache_windows, sources_key
+from fewbeat.training.companion import Companion
 from fewbeat.training.export import load_network, save_encoder
 from fewbeat.training.loop.clock import Clock, card_command
 from fewbeat.training.loop.curves import save_curves
 from fewbeat.training.loop.distributed import launched
 from fewbeat.training.loop.resuming import CHECKPOINT_FILE, has_checkpoint, resumable
 from fewbeat.training.methods import BATCH_SIZE, Method, find_method, fit, make_corpus
+from fewbeat.training.networks.two_tower import TwoTower
 from fewbeat.training.objectives.base import Corpus
 
 DEFAULT_MINUTES = 10.0
@@ -41,7 +45,7 @@ class Pretraining:
     method: str = "beat-ssl"
     minutes: float | None = None
     steps: int | None = None
-    start: str | Path | None = None  # base, ssl or an encoder's folder; None starts from scratch
+    start: str | Path | None = None  # a shipped encoder or an encoder's folder; None starts from scratch
     seed: int = 0
     batch_size: int = BATCH_SIZE
     learning_rate: float | None = None
@@ -76,7 +80,7 @@ class Pretrained:
     history: list[dict[str, float]] = field(default_factory=list)  # each step's metrics
     records: int = 0
     windows: int = 0
-    skipped: dict[int, str] = field(default_factory=dict)  # by position in the sources, with the reason
+    skipped: list[Skipped] = field(default_factory=list)  # records, with the reason
     resumed: bool = False
     used_all: bool = True  # or the time was too short to prepare all the data
 
@@ -95,48 +99,72 @@ class Pretrained:
 
 
 def pretrain(
-    sources: Sequence[PathOrRecording],
-    output: Path,
-    settings: Pretraining,
+    paths: Paths,
+    output: PathLike,
+    settings: Pretraining = Pretraining(),
     options: ReadOptions = ReadOptions(),
     overwrite: bool = False,
     started: float | None = None,
 ) -> Pretrained:
-    """Write an encoder to the folder `output`. Called again after a kill, it goes on where it was.
+    """Train an encoder without labels. Called again after a kill, it goes on where it was.
 
-    The minutes count from `started` (by `time.monotonic`; default: now) and include saving.
+    Args:
+        paths: Folders or files; or recordings, in a list or by their ids; or an array of records.
+        output: The folder in which to write the encoder.
+        settings: The method, and how long to train.
+        options: The rate, unit and leads of files that do not state them.
+        overwrite: Replace an earlier encoder, or give up an unfinished run with other settings.
+        started: When the minutes began, by `time.monotonic` (default: now). They include saving.
     """
     clock = Clock(time.monotonic() if started is None else started, settings.seconds)
+    sources = _in_memory(paths)
+    found = Scan({}, []) if sources else scan(paths, options=options)
+    run = _pretrain(sources or found.files, Path(output), settings, options, overwrite, clock)
+    return replace(run, skipped=found.skipped + run.skipped)
+
+
+def _in_memory(paths: Paths) -> dict[str, PathOrRecording]:
+    """By id, if there are recordings among them. A scan would copy those to a new file at every call."""
+    if isinstance(paths, list | tuple):
+        paths = dict(enumerate(paths))
+    if not isinstance(paths, Mapping) or not any(isinstance(item, Recording) for item in paths.values()):
+        return {}
+    return {str(key): item if isinstance(item, Recording) else Path(item) for key, item in paths.items()}
+
+
+def _pretrain(
+    sources: Mapping[str, PathOrRecording],
+    output: Path,
+    settings: Pretraining,
+    options: ReadOptions,
+    overwrite: bool,
+    clock: Clock,
+) -> Pretrained:
     check_folder(output, overwrite)
     launched().wait_for_everyone()  # before one process can write what another would then refuse
-    start = _Start.open(settings)
+    start = _Start.afresh(settings) if settings.start is None else _Start.saved(settings.start, settings)
     if settings.seconds == 0 or settings.steps == 0:
         _save(start, start.card, [], output, overwrite)
         return Pretrained()
     # Shuffled, so that whatever is read in time is a fair sample.
-    order = np.random.default_rng(settings.seed).permutation(len(sources))
-    shuffled = [sources[position] for position in order]
+    records = np.random.default_rng(settings.seed).permutation(list(sources)).tolist()
+    shuffled = [sources[record] for record in records]
     identity = asdict(settings) | {"minutes": None, "start": start.digest}
     with resumable(output, identity | {"files": sources_key(shuffled, options)}, overwrite) as folder:
         resumed = has_checkpoint(folder)
         corpus = _read(shuffled, options, start, folder, Clock(0, 0) if resumed else clock)
-        steps = math.inf if settings.steps is None else settings.steps
-        seconds = (
-            clock.left_for_training()
-            if is_traceable(start.network)
-            else clock.left_for_training(_SLOW_SAVING_S)
-        )
-        schedule = start.method.schedule(steps, seconds, settings.seed)
-        checkpoint = corpus.cache.folder / CHECKPOINT_FILE
-        history = fit(start.method, start.network, corpus, schedule, settings.batch_size, checkpoint)
-        records = np.unique(corpus.cache.record[corpus.windows])
-        marks = {corpus.cache.fingerprints[record] for record in records}
-        _save(start, _trained_card(start, settings, options, len(history), marks), history, output, overwrite)
-    skipped = {int(order[position]): reason for position, reason in corpus.cache.skipped.items()}
-    used_all = corpus.cache.is_complete and len(corpus.windows) == len(corpus.cache)
-    return Pretrained(
-        history, len(records), len(corpus.windows), dict(sorted(skipped.items())), resumed, used_all
-    )
+        cache = corpus.cache
+        history = _train(start, corpus, settings, clock)
+        seen = np.unique(cache.record[corpus.windows])
+        fingerprints = {cache.fingerprints[position] for position in seen}
+        card = _trained_card(start, settings, options, len(history), fingerprints)
+        _save(start, card, history, output, overwrite)
+    skipped = []
+    for position, reason in sorted(cache.skipped.items(), key=lambda item: records[item[0]]):
+        source = shuffled[position]
+        skipped.append(Skipped(records[position], source if isinstance(source, Path) else Path(), reason))
+    used_all = cache.is_complete and len(corpus.windows) == len(cache)
+    return Pretrained(history, len(seen), len(corpus.windows), skipped, resumed, used_all)
 
 
 @dataclass(frozen=True)
@@ -150,29 +178,52 @@ class _Start:
     digest: str | None = None
 
     @classmethod
-    def open(cls, settings: Pretraining) -> "_Start":
-        method = find_method(settings.method)
-        method = replace(method, learning_rate=settings.learning_rate or method.learning_rate)
-        if settings.start is None:
-            rate_hz = settings.rate_hz or Conditioning().rate_hz
-            conditioning = Conditioning(rate_hz, lowpass_hz=min(0.4 * rate_hz, 150.0))
-            card = Card(
-                "encoder",
-                "untrained",
-                _command(settings, ReadOptions(), 0),
-                conditioning,
-                _WINDOW_S,
-                [*CHANNELS],
-            )
-            card = replace(card, network_options={"rate_hz": rate_hz})
-            return cls(method.untrained(rate_hz, settings.seed), card, method)
-        saved = SavedEncoder.open(settings.start)
-        network = load_network(encoder_folder(settings.start))
-        if not settings.learning_rate and not hasattr(network, "adapter"):  # an adapter spares the rest
+    def afresh(cls, settings: Pretraining) -> "_Start":
+        method = _method(settings)
+        rate_hz = settings.rate_hz or Conditioning().rate_hz
+        card = Card(
+            kind="encoder",
+            method="untrained",
+            command=_command(settings, ReadOptions(), steps=0),
+            conditioning=Conditioning(rate_hz, lowpass_hz=min(0.4 * rate_hz, 150.0)),
+            window_s=_WINDOW_S,
+            leads=list(CHANNELS),
+            network_options={"rate_hz": rate_hz},
+        )
+        return cls(method.untrained(rate_hz, settings.seed), card, method)
+
+    @classmethod
+    def saved(cls, name: str | Path, settings: Pretraining) -> "_Start":
+        method = _method(settings)
+        encoder = SavedEncoder.open(name)
+        rate_hz = encoder.card.conditioning.rate_hz
+        if encoder.card.network:
+            network = load_network(encoder_folder(name))
+        else:
+            network = Companion(method.untrained(rate_hz, settings.seed), encoder)
+        spares_the_rest = isinstance(network, Companion | TwoTower)
+        if not settings.learning_rate and not spares_the_rest:
             method = replace(method, learning_rate=_FROM_TRAINED * method.learning_rate)
-        if saved.fixed_length:
-            method = replace(method, crop_s=saved.card.window_s)
-        return cls(network, saved.card, method, not saved.fixed_length, saved.digest.hex())
+        if encoder.fixed_length:
+            method = replace(method, crop_s=encoder.fixed_length / rate_hz)
+        return cls(network, encoder.card, method, not encoder.fixed_length, encoder.digest.hex())
+
+
+def _method(settings: Pretraining) -> Method:
+    method = find_method(settings.method)
+    return replace(method, learning_rate=settings.learning_rate or method.learning_rate)
+
+
+def _train(start: _Start, corpus: Corpus, settings: Pretraining, clock: Clock) -> list[dict[str, float]]:
+    steps = math.inf if settings.steps is None else settings.steps
+    if is_traceable(start.network):
+        seconds = clock.left_for_training()
+    else:
+        seconds = clock.left_for_training(_SLOW_SAVING_S)
+    schedule = start.method.schedule(steps, seconds, settings.seed)
+    checkpoint = corpus.cache.folder / CHECKPOINT_FILE
+    _, history = fit(start.method, start.network, corpus, schedule, settings.batch_size, checkpoint)
+    return history
 
 
 def _read(
@@ -180,7 +231,9 @@ def _read(
 ) -> Corpus:
     def read_until(clock: Clock) -> Corpus:
         card = start.card
-        cache = cache_windows(sources, card.conditioning, card.window_s, options, folder, clock.at(_READ_BY))
+        cache = cache_windows(
+            sources, card.conditioning, card.window_s, options, folder, clock.at(_READ_BY), card.own_leads
+        )
         if len(cache) < 2:
             raise FewbeatError("Pretraining compares windows, and there is only one. Give more recordings.")
         windows = np.random.default_rng(0).permutation(len(cache))
@@ -194,17 +247,17 @@ def _read(
 
 
 def _trained_card(
-    start: _Start, settings: Pretraining, options: ReadOptions, steps: int, marks: set[str]
+    start: _Start, settings: Pretraining, options: ReadOptions, steps: int, fingerprints: set[str]
 ) -> Card:
     card = start.card
-    targets = ["R peaks, AAMI beat pseudo-labels and hand-made features"] if start.method.needs_beats else []
+    unevaluated = f"Pretrained on {len(fingerprints)} recordings, and not evaluated since."
     return replace(
         card,
         method=settings.method if settings.start is None else f"{card.method}, then {settings.method}",
         command=_command(settings, options, steps),
-        targets=list(dict.fromkeys(card.targets + targets)),
-        weak_spots=[*card.weak_spots, f"Pretrained on {len(marks)} recordings, and not evaluated since."],
-        fingerprints=sorted(marks.union(card.fingerprints)),
+        targets=list(dict.fromkeys(card.targets + start.method.targets)),
+        weak_spots=[*card.weak_spots, unevaluated],
+        fingerprints=sorted(fingerprints.union(card.fingerprints)),
     )
 
 
@@ -224,6 +277,9 @@ def _command(settings: Pretraining, options: ReadOptions, steps: int) -> str:
 def _save(start: _Start, card: Card, history: list[dict[str, float]], output: Path, overwrite: bool) -> None:
     if launched().is_main_process:
         with whole_folder(output, overwrite) as draft:
-            save_encoder(start.network, card, draft, any_length=start.any_length)
+            if isinstance(start.network, Companion):
+                start.network.save(card, draft)
+            else:
+                save_encoder(start.network, card, draft, any_length=start.any_length)
             if history:
                 save_curves(history, draft)

@@ -19,7 +19,9 @@ def first_losses(folder):
     losses = {}
     for name, method in METHODS.items():
         corpus = make_corpus(method, cache, np.arange(len(cache)))
-        history = fit(method, method.untrained(100, seed=0), corpus, method.schedule(steps=3), batch_size=6)
+        _, history = fit(
+            method, method.untrained(100, seed=0), corpus, method.schedule(steps=3), batch_size=6
+        )
         losses[name] = [row["loss"] for row in history]
     return losses
 

@@ -50,7 +50,7 @@ def pretrain_and_score(
         method = replace(find_method(name), learning_rate=like.learning_rate, crop_s=like.crop_s)
         kept = checkpoint(name, like, cache.folder.name, windows.tobytes(), steps, size, seed)
         corpus, schedule = make_corpus(method, cache, windows), method.schedule(steps, seed=seed)
-        done = Pretrained(fit(method, network, corpus, schedule, size, kept))
+        done = Pretrained(fit(method, network, corpus, schedule, size, kept)[1])
         metrics = {"rank": done.recent("rank"), "waiting_share": done.waiting_share}
         training = (Result(name, "pretraining", *metric) for metric in metrics.items())
         return trained_for(steps, [*training, *score(network, seed)])

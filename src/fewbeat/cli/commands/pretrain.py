@@ -28,7 +28,7 @@ def pretrain(
     steps: Annotated[int | None, Option(help="Train for this many steps: an exactly repeatable run.")] = None,
     start: Annotated[
         str | None,
-        Option("--from", help="Adapt base, ssl or an encoder's folder, instead of starting afresh."),
+        Option("--from", help="Go on from a shipped encoder or a folder, and not from scratch."),
     ] = None,
     seed: int = 0,
     batch_size: Annotated[int, Option(help="Windows in a step, over all processes.")] = 64,
@@ -44,18 +44,15 @@ def pretrain(
     """
     started = time.monotonic()
     from fewbeat.io.folder import describe_skipped
-    from fewbeat.io.folder.scan import Skipped, scan
     from fewbeat.nn.distributed import process_index
     from fewbeat.training import pretrain as training
 
     settings = training.Pretraining(method, minutes, steps, start, seed, batch_size, learning_rate, rate)
-    found = scan(paths, options=options)
-    records = list(found.files.items())
-    run = training.pretrain([path for _, path in records], output, settings, options, overwrite, started)
+    run = training.pretrain(paths, output, settings, options, overwrite, started)
     if process_index():
         return
-    if skipped := found.skipped + [Skipped(*records[place], why) for place, why in run.skipped.items()]:
-        echo(describe_skipped(skipped), err=True)
+    if run.skipped:
+        echo(describe_skipped(run.skipped), err=True)
     if run.history:
         _report(run)
     echo(f"Saved the encoder{'' if run.history else ', with no training,'} in {output}.")
