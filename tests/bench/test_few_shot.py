@@ -6,14 +6,18 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fewbeat.bench import Request, glue, run_benchmark
+from fewbeat.bench import Request, glue, protocols, run_benchmark
 from fewbeat.bench.episodes import draw_episodes
 from fewbeat.bench.few_shot import benchmarks, embeddings
-from fewbeat.bench.stcp_net import experiments, studies, supervised
+from fewbeat.bench.few_shot.methods import ready_and_trained
+from fewbeat.bench.stcp_net import experiments, studies, supervised, tasks
 from fewbeat.core.errors import FewbeatError
 from fewbeat.core.leads import INDEPENDENT_LEADS
 from fewbeat.datasets import chapman
 from fewbeat.datasets.simulator import simulate
+from fewbeat.io import read
+from fewbeat.training.stcp_net.metatrain import PAPER_SCHEDULE
+from fewbeat.training.stcp_net.variation import Variation
 
 BPM = dict(zip(chapman.RARE_CLASSES + chapman.COMMON_CLASSES, range(50, 160, 10), strict=True))
 PARTIAL_BPM = dict(
@@ -123,6 +127,31 @@ def test_the_supervised_comparison_and_the_timing_report_their_figures():
 def test_the_papers_split_runs_with_a_class_of_seven_records():
     found = figures("chapman", runs=1, steps=0)
     assert found["stcp-net", "4-way 5-shot", "accuracy"] > 0.25
+
+
+def test_as_written_there_is_no_filter_no_variation_and_the_papers_schedule():
+    protocol = protocols.chapman_full()
+    task = tasks.strip_task(protocol, as_written=True)
+    recorded = read(protocol.test["path"].iloc[0], use_leads="II").signal[0]
+    np.testing.assert_allclose(task.test[0, ::5], recorded, atol=1e-3)  # 500 Hz, from 100
+    for recipe in (task.recipe, tasks.ucr_task("ECG200", as_written=True).recipe):
+        assert (recipe.schedule, recipe.variation) == (PAPER_SCHEDULE, Variation())
+    assert ("protonet-as-written", "2-way 5-shot", "accuracy") in figures(
+        "ecg200", "protonet", runs=1, steps=1, as_written=True
+    )
+
+
+@pytest.mark.parametrize(
+    ("asked", "trained"),
+    [
+        (Request(("stcp-net", "base"), runs=3), []),
+        (Request(("stcp-net", "base"), steps=5), ["stcp-net"]),
+        (Request(("stcp-net",), as_written=True), ["stcp-net"]),
+        (Request(("stcp-net", "protonet")), ["stcp-net", "protonet"]),
+    ],
+)
+def test_stcp_net_is_the_shipped_encoder_unless_the_request_trains(asked, trained):
+    assert ready_and_trained(asked, ["base"], ["base", "stcp-net"])[1] == trained
 
 
 def test_a_misspelt_method_is_refused_before_any_other_runs(monkeypatch):

@@ -36,6 +36,10 @@ def test_the_background_comes_from_the_sites_that_write_the_phrase(found):
 def test_base_finds_another_hospitals_conditions_as_well_as_published(real_data):
     records, findings = chapman_findings()
     features = pd.DataFrame(embed_sources(list(records["path"]), "base"), records.index)
-    *each, mean = searches("base", features, findings, closed_scores, DRAWS)
-    assert len(each) == 21
-    assert mean.value > 0.33
+    rows = {row.setting: row.value for row in searches("base", features, findings, closed_scores, DRAWS)}
+    assert len(findings) == 21
+    assert rows["Chapman"] == pytest.approx(
+        (5 * rows["Chapman, taught"] + 16 * rows["Chapman, untaught"]) / 21
+    )
+    assert rows["Chapman"] > 0.33
+    assert rows["Chapman, untaught"] > 0.21

@@ -15,6 +15,7 @@ BENCHMARKS = {
     "chapman": ("few_shot.benchmarks", "chapman"),
     "ecg200": ("few_shot.benchmarks", "ecg200"),
     "ecg5000": ("few_shot.benchmarks", "ecg5000"),
+    "stcp-net-recipe": ("stcp_net.recipe", "stcp_net_recipe"),
     "ptbxl-super": ("probes.ptbxl_super", "ptbxl_super"),
     "statements": ("probes.statements", "statements"),
     "nerula": ("probes.nerula", "nerula"),
@@ -46,6 +47,7 @@ class Request:
     steps: int | None = None  # training budget of each method that trains
     figures: Path | None = None  # folder for plots
     batch_size: int | None = None  # windows in a step of pretraining
+    as_written: bool = False  # train STCP-Net and its baselines by the paper's recipe, not by ours
 
     def choose(self, known: Collection[str], default: Iterable[str] | None = None) -> list[str]:
         """The methods to run, each once. A misspelt one is refused before any has run."""
@@ -70,7 +72,9 @@ class Result:
 
 def run_benchmark(name: str, request: Request) -> Iterable[Result]:
     if name not in BENCHMARKS:
-        raise FewbeatError(f"There is no benchmark {name!r}. Choose from: {', '.join(BENCHMARKS)}.")
+        raise FewbeatError(
+            f"There is no benchmark {name!r}. Give a folder of your own, or one of: {', '.join(BENCHMARKS)}."
+        )
     module, function = BENCHMARKS[name]
     results: Iterable[Result] = getattr(import_module(f"fewbeat.bench.{module}"), function)(request)
     return results

@@ -12,9 +12,7 @@ from fewbeat.bench import Result
 from fewbeat.bench.statistics import Estimate, normal_interval, t_interval
 from fewbeat.core.arrays import Bools, Floats, Ints
 from fewbeat.core.errors import FewbeatError
-from fewbeat.core.metrics import (
-    f1_of_counts,
-)
+from fewbeat.core.metrics import f1_of_counts
 
 # (support, their classes as integers, queries) -> (queries, classes in sorted order); higher is likelier.
 Scorer = Callable[[Floats, Ints, Floats], Floats]
@@ -58,23 +56,28 @@ class Episodes:
         (the infinitesimal jackknife, less its Monte Carlo bias). For a paired comparison of two
         methods, pass the difference of their values.
         """
-        rows = np.concatenate([self.support, self.queries], axis=2)
-        residuals, used = (values - values.mean()) / len(values), rows.shape[2]
+        rows = np.concatenate([self.support, self.queries], axis=2)  # (episodes, ways, records a class)
+        used = rows.shape[2]
+        residuals = (values - values.mean()) / len(values)
         influence = np.bincount(rows.ravel(), np.repeat(residuals, rows[0].size), len(self.classes))
         from_records = 0.0
         for label in np.unique(self.classes):
-            own = influence[self.classes == label]
-            drawn = (self.classes[rows[:, :, 0]] == label).any(axis=1)
-            n = len(own)
-            noise = (residuals[drawn] ** 2).sum() * used * (1 - used / n)
-            from_records += (n * own.var() - noise) * n * (n - 1) / max(n - used, 1) ** 2
-        return normal_interval(values.mean(), max(from_records, 0.0) + (residuals**2).sum())
+            of_class = influence[self.classes == label]
+            size = len(of_class)
+            has_class = (self.classes[rows[:, :, 0]] == label).any(axis=1)
+            monte_carlo_bias = (residuals[has_class] ** 2).sum() * used * (1 - used / size)
+            without_replacement = size * (size - 1) / max(size - used, 1) ** 2
+            from_records += (size * of_class.var() - monte_carlo_bias) * without_replacement
+        from_episodes = (residuals**2).sum()
+        return normal_interval(values.mean(), max(from_records, 0.0) + from_episodes)
 
     def estimate_runs(self, runs: Sequence[Floats]) -> Estimate:
         """`estimate` of the mean of several training runs, widened by Student's interval over the runs."""
-        parts = self.estimate(np.mean(runs, axis=0)), t_interval(np.mean(runs, axis=1))
-        half = math.hypot(*(part.high - part.value for part in parts if part.high is not None))
-        return Estimate(parts[0].value, parts[0].value - half, parts[0].value + half)
+        over_records = self.estimate(np.mean(runs, axis=0))
+        over_runs = t_interval(np.mean(runs, axis=1))
+        halves = [part.high - part.value for part in (over_records, over_runs) if part.high is not None]
+        half = math.hypot(*halves)
+        return Estimate(over_records.value, over_records.value - half, over_records.value + half)
 
 
 def draw_episodes(
@@ -91,7 +94,8 @@ def draw_episodes(
     if len(names) < setting.ways:
         raise FewbeatError(f"{setting} episodes need {setting.ways} classes, but there are {len(names)}.")
     members = [np.flatnonzero(classes == label) for label in range(len(names))]
-    needed, rng = setting.shots + queries, np.random.default_rng(seed)
+    needed = setting.shots + queries
+    rng = np.random.default_rng(seed)
     rows = np.empty((count, setting.ways, needed), np.intp)
     for episode in rows:
         taken: set[int] = set()
@@ -158,7 +162,8 @@ def episode_metrics(predicted: Ints) -> dict[str, Floats]:
     _, ways, queries = predicted.shape
     given = predicted[..., None] == np.arange(ways)
     confusion = given.sum(axis=2)  # (episodes, true class, given class)
-    hits, calls = np.diagonal(confusion, axis1=1, axis2=2), confusion.sum(axis=1)
+    hits = np.diagonal(confusion, axis1=1, axis2=2)
+    calls = confusion.sum(axis=1)
     return {
         "accuracy": hits.sum(axis=1) / (ways * queries),
         "precision": (hits / np.maximum(calls, 1)).mean(axis=1),

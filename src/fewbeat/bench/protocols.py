@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from fewbeat.bench.episodes import FOUR_SETTINGS, Setting
 from fewbeat.core.errors import FewbeatError
 from fewbeat.core.leads import INDEPENDENT_LEADS
 from fewbeat.datasets import chapman, holdout, ptbxl
@@ -25,6 +26,7 @@ class Protocol:
     background: pd.DataFrame  # of no test class; empty where the protocol has no search
     lead_sets: tuple[tuple[str, ...], ...] = (LEAD_II,)
     options: ReadOptions = ReadOptions()
+    settings: tuple[Setting, ...] = FOUR_SETTINGS
 
     def suffix(self, leads: tuple[str, ...]) -> str:
         """What the name of a setting says of the leads: nothing for the protocol's main set."""

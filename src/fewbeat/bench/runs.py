@@ -15,7 +15,10 @@ from fewbeat.io.cache import code_digest
 def checkpoint(*settings: object) -> Path:
     """Where the run with these settings is kept. Any change to the training code starts it afresh."""
     text = re.sub(r" at 0x\w+", "", repr(settings))  # a function's address differs between processes
-    return cache_folder("runs") / blake2b(text.encode() + code_digest("training"), digest_size=12).hexdigest()
+    return (
+        cache_folder("runs")
+        / blake2b(text.encode() + code_digest("nn", "training"), digest_size=12).hexdigest()
+    )
 
 
 def over_runs(runs: Iterable[Iterable[Result]]) -> Iterator[Result]:

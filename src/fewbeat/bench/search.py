@@ -7,12 +7,9 @@ from numpy.typing import ArrayLike
 
 from fewbeat.bench.episodes import Scorer, take_new_patients
 from fewbeat.bench.statistics import Estimate, normal_interval
-from fewbeat.core.arrays import Floats
+from fewbeat.core.arrays import Floats, Ints
 from fewbeat.core.errors import FewbeatError
-from fewbeat.core.metrics import (
-    average_precision,
-    patient_weights,
-)
+from fewbeat.core.metrics import average_precision, patient_weights
 
 EXAMPLES = 5
 MOST_TARGETS = 40
@@ -44,28 +41,30 @@ def search_classes(
     owners = np.arange(len(classes)) if patients is None else np.unique(patients, return_inverse=True)[1]
     everything = np.concatenate([features, background])
     readable = np.isfinite(everything).all(axis=1)
-    rng, weights = np.random.default_rng(seed), patient_weights(len(everything), resamples, seed + 1)
-    by_class = []
-    for label, name in enumerate(names):
-        members, precisions = np.flatnonzero(classes == label), []
-        for _ in range(draws):
-            rows = np.array(
-                take_new_patients(rng.permutation(members), owners, set(), EXAMPLES + MOST_TARGETS)
-            )
-            if len(rows) <= EXAMPLES:
-                raise FewbeatError(f"A search needs {EXAMPLES + 1} patients, but {name} has {len(rows)}.")
-            examples = rows[:EXAMPLES][readable[rows[:EXAMPLES]]]
-            folder = np.r_[len(features) : len(everything), rows[EXAMPLES:]]
-            scores = np.full(len(folder), -np.inf)
-            if len(examples):
-                queries = everything[folder[readable[folder]]]
-                scores[readable[folder]] = scorer(features[examples], np.zeros_like(examples), queries)[:, 0]
-            precisions.append(average_precision(scores, folder < len(features), weights[:, folder]))
+    rng = np.random.default_rng(seed)
+    weights = patient_weights(len(everything), resamples, seed + 1)
+
+    def search_once(name: str, members: Ints) -> Floats:
+        """The average precision, and then that of each resample."""
+        rows = np.array(take_new_patients(rng.permutation(members), owners, set(), EXAMPLES + MOST_TARGETS))
+        if len(rows) <= EXAMPLES:
+            raise FewbeatError(f"A search needs {EXAMPLES + 1} patients, but {name} has {len(rows)}.")
+        examples, targets = np.split(rows, [EXAMPLES])
+        examples = examples[readable[examples]]
+        folder = np.r_[len(features) : len(everything), targets]
+        scores = np.full(len(folder), -np.inf)
+        if len(examples):
+            queries = everything[folder[readable[folder]]]
+            scores[readable[folder]] = scorer(features[examples], np.zeros_like(examples), queries)[:, 0]
+        return average_precision(scores, folder < len(features), weights[:, folder])
+
+    by_class = {}
+    for label, name in enumerate(map(str, names)):
+        precisions = [search_once(name, np.flatnonzero(classes == label)) for _ in range(draws)]
         draw_weights = patient_weights(draws, resamples, seed + 2 + label)
-        by_class.append(np.average(precisions, axis=0, weights=draw_weights.T))
-    return _estimate(*np.mean(by_class, axis=0)), {
-        str(name): _estimate(*own) for name, own in zip(names, by_class, strict=True)
-    }
+        by_class[name] = np.average(precisions, axis=0, weights=draw_weights.T)
+    mean = _estimate(*np.mean(list(by_class.values()), axis=0))
+    return mean, {name: _estimate(*values) for name, values in by_class.items()}
 
 
 def _estimate(value: float, *replicates: float) -> Estimate:

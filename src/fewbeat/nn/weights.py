@@ -17,8 +17,8 @@ PAPER_NETWORKS = {
     "resnet.ResNet": "fewbeat.nn.beat_ssl.network.ResNet",
     "local_lead.LocalLead": "fewbeat.nn.nerula.network.LocalLead",
     # STCP-Net and its baselines' network
-    "stcp.StcpNet": "fewbeat.training.stcp_net.network.StcpNet",
-    "stcp.FourBlocks": "fewbeat.training.stcp_net.network.FourBlocks",
+    "stcp.StcpNet": "fewbeat.nn.stcp_net.network.STCPNet",
+    "stcp.FourBlocks": "fewbeat.nn.stcp_net.extractor.FourBlocks",
 }
 _OTHER_NETWORKS = "fewbeat.training.networks."  # cards name these by their path below it
 _HALVE_FROM = 256  # smaller tensors (biases, norms, constants) keep full precision

@@ -17,7 +17,7 @@ from fewbeat.encoder.saved import SavedEncoder
 from fewbeat.encoder.windows import CHANNELS, UNKNOWN
 from fewbeat.nn.export import export_onnx
 from fewbeat.nn.layers import Backbone, RhythmLead
-from fewbeat.training.networks.whitening import Whitening
+from fewbeat.nn.whitening import Whitening
 
 _FEATURES = 32
 _WEIGHT = 0.45  # their spread, as a share of that of the given features

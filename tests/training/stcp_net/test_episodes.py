@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from fewbeat.core.errors import FewbeatError
-from fewbeat.training.stcp_net.episodes import EpisodeSampler, EpisodeShape, LabelledLeads, Variation
+from fewbeat.training.stcp_net.episodes import EpisodeSampler, EpisodeShape, LabelledLeads
+from fewbeat.training.stcp_net.variation import Variation
 
 
 def numbered(labels, patients=None):

@@ -60,7 +60,7 @@ def test_an_untidy_folder_gives_an_encoder_that_runs_as_it_was_trained(cli, fold
 
     output = folder.parent / "embeddings.npz"
     assert cli("embed", folder, "-o", output, "--encoder", saved, *FLAGS)[0] == 0
-    assert np.load(output)["embedding"].shape == (12, network.width)
+    assert np.load(output)["embedding"].shape == (12, 128)
     assert "--overwrite" in metatrain(cli, folder, rows, "--steps", 3)[1]
 
 

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 import torch
 
+from fewbeat.nn import STCPNet
+from fewbeat.nn.stcp_net.loss import bdcross_logits
 from fewbeat.training.stcp_net import metatrain as module
 from fewbeat.training.stcp_net.episodes import EpisodeShape, LabelledLeads
 from fewbeat.training.stcp_net.metatrain import PAPER_SCHEDULE, Recipe, metatrain
-from fewbeat.training.stcp_net.network import StcpNet
-from fewbeat.training.stcp_net.objective import EpisodicLoss, bdcross_logits
+from fewbeat.training.stcp_net.objective import EpisodicLoss
 
 
 def tones(each):
@@ -22,7 +23,7 @@ def tones(each):
 def run(examples, steps):
     torch.manual_seed(0)
     recipe = Recipe(replace(PAPER_SCHEDULE, steps=steps, validate_every=10), EpisodeShape(2, 2, 2))
-    return metatrain(EpisodicLoss(StcpNet(), bdcross_logits), examples, recipe)
+    return metatrain(EpisodicLoss(STCPNet(), bdcross_logits), examples, recipe)
 
 
 def test_the_default_is_the_papers_table_4():

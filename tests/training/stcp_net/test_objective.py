@@ -3,13 +3,9 @@ import math
 import pytest
 import torch
 
-from fewbeat.training.stcp_net.network import FourBlocks
-from fewbeat.training.stcp_net.objective import (
-    EpisodicLoss,
-    bdcross_logits,
-    matching_logits,
-    prototype_logits,
-)
+from fewbeat.nn.stcp_net.extractor import FourBlocks
+from fewbeat.nn.stcp_net.loss import bdcross_logits, matching_logits, prototype_logits
+from fewbeat.training.stcp_net.objective import EpisodicLoss
 
 
 def prototype_weights(support, query, shift):
@@ -32,7 +28,7 @@ def test_the_loss_is_the_literal_cross_entropy(rule):
     torch.manual_seed(0)
     encoder = FourBlocks(8).double()
     batch = {"support": torch.randn(3, 4, 32).double(), "queries": torch.randn(3, 2, 32).double()}
-    embeddings = encoder.embed(torch.cat([part.flatten(0, 1) for part in batch.values()]))
+    embeddings = encoder(torch.cat([part.flatten(0, 1) for part in batch.values()])[:, None])
     support, queries = embeddings[:12].view(3, 4, 8), embeddings[12:]
     shift = support.mean(dim=(0, 1)) - queries.mean(dim=0)
     weights = [LITERAL_WEIGHTS[rule](support, query, shift) for query in queries]

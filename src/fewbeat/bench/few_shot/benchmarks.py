@@ -1,6 +1,7 @@
-"""The few-shot benchmarks. PyTorch is imported only for a method that trains."""
+"""The few-shot benchmarks on public data. PyTorch is imported only for a method that trains."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from fewbeat.bench import Request, Result, protocols
 from fewbeat.bench.few_shot.embeddings import (
@@ -10,7 +11,7 @@ from fewbeat.bench.few_shot.embeddings import (
     evaluate_on_ucr,
     saved,
 )
-from fewbeat.core.errors import require
+from fewbeat.bench.few_shot.methods import ready_and_trained
 from fewbeat.encoder.saved import SHIPPED_ENCODERS
 
 
@@ -23,7 +24,8 @@ def chapman_partial(request: Request) -> Iterator[Result]:
 
 
 def chapman(request: Request) -> Iterator[Result]:
-    return _on_records(protocols.chapman_full(), request, default=("stcp-net",), paper_recipe=True)
+    """The paper's own experiment, so always as the paper describes it."""
+    return _on_records(protocols.chapman_full(), replace(request, as_written=True), default=("stcp-net",))
 
 
 def ecg200(request: Request) -> Iterator[Result]:
@@ -34,34 +36,22 @@ def ecg5000(request: Request) -> Iterator[Result]:
     return _on_ucr("ECG5000", request)
 
 
-def _on_records(
-    protocol: protocols.Protocol, request: Request, default: Sequence[str], paper_recipe: bool = False
-) -> Iterator[Result]:
-    ready, trained = _sorted(request, default, [*GLUE_METHODS, *SHIPPED_ENCODERS, *saved(request.methods)])
+def _on_records(protocol: protocols.Protocol, request: Request, default: Sequence[str]) -> Iterator[Result]:
+    known = [*GLUE_METHODS, *SHIPPED_ENCODERS, *saved(request.methods)]
+    ready, trained = ready_and_trained(request, default, known)
     for method in ready:
         yield from evaluate_embeddings(method, protocol)
     if trained:
         from fewbeat.bench.stcp_net import experiments, tasks
 
-        yield from experiments.run(trained, tasks.strip_task(protocol, paper_recipe), request)
+        yield from experiments.run(trained, tasks.strip_task(protocol, request.as_written), request)
 
 
 def _on_ucr(name: str, request: Request) -> Iterator[Result]:
-    ready, trained = _sorted(request, ["stcp-net"], UCR_METHODS)
+    ready, trained = ready_and_trained(request, ["stcp-net"], UCR_METHODS)
     for method in ready:
         yield from evaluate_on_ucr(method, name)
     if trained:
         from fewbeat.bench.stcp_net import experiments, tasks
 
-        yield from experiments.run(trained, tasks.ucr_task(name), request)
-
-
-def _sorted(request: Request, default: Sequence[str], ready: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The methods asked for: those among `ready`, and those that must be trained."""
-    if not set(request.methods or default) - set(ready):
-        return request.choose(ready, default), []
-    require("torch", extra="bench")
-    from fewbeat.bench.stcp_net.experiments import NAMES
-
-    methods = request.choose([*NAMES, *ready], default)
-    return [name for name in methods if name in ready], [name for name in methods if name in NAMES]
+        yield from experiments.run(trained, tasks.ucr_task(name, request.as_written), request)

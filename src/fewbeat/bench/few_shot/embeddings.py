@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fewbeat.bench import Result
-from fewbeat.bench.episodes import FOUR_SETTINGS, Scorer, Setting, classify, draw_episodes, episode_results
+from fewbeat.bench.episodes import Scorer, Setting, classify, draw_episodes, episode_results
 from fewbeat.bench.protocols import Protocol
 from fewbeat.bench.search import search_classes
 from fewbeat.core.arrays import Floats, Ints
@@ -24,35 +24,42 @@ GLUE_METHODS = ("glue", f"glue{_OUR_HEAD}", "minirocket", "rr")
 UCR_METHODS = ("raw", "minirocket")
 
 
+def is_stored(method: str) -> bool:
+    """Whether it names a file of embeddings."""
+    return method.endswith(".npz")
+
+
 def saved(methods: Iterable[str]) -> list[str]:
     """Those that name a file of embeddings or an encoder's folder."""
-    return [name for name in methods if name.endswith(".npz") or (Path(name) / CARD_FILE).is_file()]
+    return [name for name in methods if is_stored(name) or (Path(name) / CARD_FILE).is_file()]
 
 
 def evaluate_embeddings(method: str, protocol: Protocol) -> Iterator[Result]:
-    """The four settings, and the search where there is one, on each of the protocol's sets of leads."""
-    test, from_file = protocol.test, Path(method).suffix == ".npz"
+    """Each setting, and the search where there is one, on each of the protocol's sets of leads."""
+    test = protocol.test
     records = pd.concat([test, protocol.background])
-    for leads in protocol.lead_sets[: 1 if from_file else None]:
+    scorer, search_scorer = scorers(method)
+    lead_sets = protocol.lead_sets[:1] if is_stored(method) else protocol.lead_sets
+    for leads in lead_sets:
         suffix = protocol.suffix(leads)
-        features = features_of(method, records, leads, protocol.options)
-        own, background = features[: len(test)], features[len(test) :]
-        scorer, search_scorer = scorers(method)
-        for setting in FOUR_SETTINGS:
+        features, background = np.split(features_of(method, records, leads, protocol.options), [len(test)])
+        for setting in protocol.settings:
             episodes = draw_episodes(test["label"], test["patient"], setting)
-            yield from episode_results(
-                method, f"{setting}{suffix}", episodes, [classify(own, episodes, scorer)]
-            )
+            predicted = classify(features, episodes, scorer)
+            yield from episode_results(method, f"{setting}{suffix}", episodes, [predicted])
         if len(background):
-            mean, each = search_classes(own, test["label"], test["patient"], background, search_scorer)
+            mean, by_class = search_classes(
+                features, test["label"], test["patient"], background, search_scorer
+            )
             yield Result(method, f"search{suffix}", "average_precision", *mean)
-            for name, estimate in each.items():
+            for name, estimate in by_class.items():
                 yield Result(method, f"search for {name}{suffix}", "average_precision", *estimate)
 
 
 def evaluate_on_ucr(method: str, name: str) -> Iterator[Result]:
     """The nearest mean of the `raw` beats, or of the outputs of a ridge classifier on `minirocket`."""
-    (train, train_labels), (features, labels) = ucr.load(name, "TRAIN"), ucr.load(name, "TEST")
+    train, train_labels = ucr.load(name, "TRAIN")
+    features, labels = ucr.load(name, "TEST")
     if method == "minirocket":
         from sklearn.linear_model import RidgeClassifierCV
         from sklearn.pipeline import make_pipeline
@@ -90,7 +97,7 @@ def _cosine_to_mean(support: Floats, labels: Ints, queries: Floats) -> Floats:
 def features_of(
     method: str, records: pd.DataFrame, leads: tuple[str, ...], options: ReadOptions = ReadOptions()
 ) -> Floats:
-    if Path(method).suffix == ".npz":
+    if is_stored(method):
         return stored_embeddings(Path(method), records)
     paths = list(records["path"])
     if method not in GLUE_METHODS:
@@ -105,7 +112,7 @@ def features_of(
 
 
 def stored_embeddings(path: Path, records: pd.DataFrame) -> Floats:
-    """The rows of an .npz file that belong to these records, found by file name (or by PTB-XL's id)."""
+    """The rows of an .npz file that belong to these records, found by id, file name or PTB-XL's number."""
     try:
         with np.load(path) as arrays:
             names, embeddings = arrays["record"].astype(str), arrays["embedding"].astype(np.float32)
@@ -116,6 +123,7 @@ def stored_embeddings(path: Path, records: pd.DataFrame) -> Floats:
     if embeddings.ndim != 2 or names.shape != embeddings.shape[:1]:
         raise FewbeatError(f"{path} must hold one row of embedding for each record.")
     rows = {PurePosixPath(name).stem: row for row, name in enumerate(names)}
+    rows |= {name: row for row, name in enumerate(names)}  # a whole id counts before a file's name
     ids = records.get("ecg_id", records.index)
     found = [rows.get(name, rows.get(str(number))) for name, number in zip(records.index, ids, strict=True)]
     if missing := [name for name, row in zip(records.index, found, strict=True) if row is None]:

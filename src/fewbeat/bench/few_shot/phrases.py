@@ -36,7 +36,8 @@ def unforeseen_phrases(table: pd.DataFrame) -> Iterator[tuple[str, Bools, Bools]
 
     Of two phrases that coincide, the commoner is kept.
     """
-    text, codes = table["report"].str.lower().str.split().str.join(" "), table["statements"].explode()
+    text = table["report"].str.lower().str.split().str.join(" ")
+    codes = table["statements"].explode()
     known = list(pd.crosstab(codes.index, codes.to_numpy()).reindex(table.index).to_numpy(bool).T)
     for phrase in _simple_phrases(table):
         has = text.str.contains(rf"(?<!\w){re.escape(phrase)}(?!\w)").to_numpy()
@@ -57,6 +58,6 @@ def _simple_phrases(table: pd.DataFrame) -> list[str]:
         for part in _BREAK.split(report):
             if _SIGN.search(phrase := " ".join(part.split())):
                 patients[phrase].add(patient)
-    common = [phrase for phrase, own in patients.items() if len(own) >= _FEWEST_PATIENTS]
+    common = [phrase for phrase, written_for in patients.items() if len(written_for) >= _FEWEST_PATIENTS]
     simple = [phrase for phrase in common if sum(f" {other} " in f" {phrase} " for other in common) == 1]
     return sorted(simple, key=lambda phrase: (-len(patients[phrase]), phrase))

@@ -40,7 +40,8 @@ class _Task:
     """One protocol's episodes. Examples and queries may come from differently altered recordings."""
 
     def __init__(self, table: pd.DataFrame, encoder: str) -> None:
-        self.encoder, self.recordings = encoder, [read(path) for path in table["path"]]
+        self.encoder = encoder
+        self.recordings = [read(path) for path in table["path"]]
         self.episodes = draw_episodes(table["label"], table["patient"], Setting(4, 5))
         self.clean = self.embed()
 
@@ -75,8 +76,8 @@ def robustness(request: Request) -> Iterator[Result]:
 
 def _by_leads(task: _Task) -> Iterator[Result]:
     for name, leads in _LEAD_SETS.items():
-        own = task.embed(ReadOptions(use_leads=leads).read)
-        yield task.result(f"ptbxl-rare, {name}", task.accuracy(own, own))
+        embeddings = task.embed(ReadOptions(use_leads=leads).read)
+        yield task.result(f"ptbxl-rare, {name}", task.accuracy(embeddings, embeddings))
     whole = task.accuracy(task.clean, task.clean)
     for lost in STANDARD_LEADS:
         fewer = task.embed(ReadOptions(use_leads=[lead for lead in STANDARD_LEADS if lead != lost]).read)
@@ -88,10 +89,8 @@ def _by_leads(task: _Task) -> Iterator[Result]:
 def _in_noise(task: _Task) -> Iterator[Result]:
     """Real baseline wander, electrode motion and muscle noise, against each lead's own power above 0.5 Hz."""
     rate_hz = task.recordings[0].fs
-    noise, rng = (
-        condition(nstdb.noise(rate_hz, part="test"), rate_hz, Conditioning(rate_hz)),
-        np.random.default_rng(0),
-    )
+    noise = condition(nstdb.noise(rate_hz, part="test"), rate_hz, Conditioning(rate_hz))
+    rng = np.random.default_rng(0)
     for snr_db in _SNRS_DB:
 
         def noisy(recording: Recording, snr_db: int = snr_db) -> Recording:

@@ -1,5 +1,6 @@
 """The search for findings that nothing here was built for."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from hashlib import sha256
 from pathlib import Path
@@ -23,6 +24,8 @@ from fewbeat.encoder.saved import SHIPPED_ENCODERS
 DRAWS = 10
 _BACKGROUND = 4000
 _FEWEST_IN_CHAPMAN = 10
+# Chapman's conditions that `base` was taught, as PTB-XL's 1AVB, PAC, CLBBB, CRBBB and PVC.
+TAUGHT_CONDITIONS = frozenset({"1AVB", "APB", "LBBB", "RBBB", "VPB"})
 
 
 class Finding(NamedTuple):
@@ -30,6 +33,13 @@ class Finding(NamedTuple):
     part: str  # "validation" or "test" in PTB-XL; "Chapman", which is for testing too
     members: pd.Index  # of the records, one for each patient
     background: pd.Index
+
+    @property
+    def groups(self) -> list[str]:
+        """The means that it counts in."""
+        if self.part != "Chapman":
+            return [self.part]
+        return [self.part, "Chapman, taught" if self.name in TAUGHT_CONDITIONS else "Chapman, untaught"]
 
 
 def unforeseen(request: Request) -> Iterator[Result]:
@@ -49,29 +59,31 @@ def unforeseen(request: Request) -> Iterator[Result]:
 def searches(
     method: str, features: pd.DataFrame, findings: list[Finding], scorer: Scorer, draws: int
 ) -> Iterator[Result]:
-    """Each finding, then the mean of each part, with an interval over its findings."""
-    precisions: dict[str, list[float]] = {}
-    for name, part, members, background in findings:
-        own, rest = features.loc[members].to_numpy(), features.loc[background].to_numpy()
-        estimate = search_precision(own, np.zeros(len(own)), None, rest, scorer, draws)
-        precisions.setdefault(part, []).append(estimate.value)
-        yield Result(method, f"{part}: {name}", "average_precision", *estimate, runs=draws)
-    for part, values in precisions.items():
-        yield Result(method, part, "average_precision", *t_interval(values), runs=draws)
+    """Each finding, then the mean of each group, with an interval over its findings."""
+    precisions: dict[str, list[float]] = defaultdict(list)
+    for finding in findings:
+        members = features.loc[finding.members].to_numpy()
+        background = features.loc[finding.background].to_numpy()
+        estimate = search_precision(members, np.zeros(len(members)), None, background, scorer, draws)
+        yield Result(method, f"{finding.part}: {finding.name}", "average_precision", *estimate, runs=draws)
+        for group in finding.groups:
+            precisions[group].append(estimate.value)
+    for group, values in precisions.items():
+        yield Result(method, group, "average_precision", *t_interval(values), runs=draws)
 
 
 def ptbxl_findings() -> tuple[pd.DataFrame, list[Finding]]:
     """The records that are needed, and the findings. Language and device go together, so sites must match."""
     table = ptbxl.records().sample(frac=1, random_state=0)
-    records, findings = ptbxl_table(table, [""] * len(table)), []
+    records = ptbxl_table(table, [""] * len(table))
+    findings = []
     for phrase, has, sites in unforeseen_phrases(table):
         members = records[has & sites].drop_duplicates("patient").index
         others = sites & ~records["patient"].isin(records["patient"][has]).to_numpy()
         part = ("validation", "test")[sha256(phrase.encode()).digest()[0] % 2]
         findings.append(Finding(phrase, part, members, records.index[others][:_BACKGROUND]))
-    return records.loc[
-        sorted({name for each in findings for name in (*each.members, *each.background)})
-    ], findings
+    needed = {name for finding in findings for name in (*finding.members, *finding.background)}
+    return records.loc[sorted(needed)], findings
 
 
 def chapman_findings() -> tuple[pd.DataFrame, list[Finding]]:

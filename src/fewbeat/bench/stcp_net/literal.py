@@ -7,25 +7,31 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from fewbeat.training.stcp_net.network import ConvolutionBlocks, OneLeadEncoder, SemanticFilter, StcpNet
-from fewbeat.training.stcp_net.wft import FourierBranch, Inception, WaveletBranch, WftBlock
+from fewbeat.nn.stcp_net.extractor import ConvolutionBlocks, FeatureExtractor
+from fewbeat.nn.stcp_net.network import SemanticFilter, STCPNet
+from fewbeat.nn.stcp_net.wft import FourierBranch, Inception, WaveletBranch, WftBlock
 
 
-class LiteralStcpNet(OneLeadEncoder):
-    def __init__(self, network: StcpNet) -> None:
+class LiteralSTCPNet(FeatureExtractor):
+    """Of one lead. It gives only its last layer."""
+
+    def __init__(self, network: STCPNet) -> None:
         super().__init__()
-        self.network, self.width = network, network.width
+        self.network = network
 
-    def steps(self, lead: Tensor) -> Tensor:
-        wft, tsf = self.network.wft, self.network.tsf
-        if isinstance(wft, WftBlock):
-            lead = lead + fourier_branch(wft.fourier, lead) + wavelet_branch(wft.wavelet, lead)
-        steps = convolution_blocks(self.network.blocks, lead)
-        if self.network.lstm is not None:
-            steps = lstm(self.network.lstm, steps)
-        if isinstance(tsf, SemanticFilter):
-            steps = semantic_filter(tsf, steps)
-        return steps
+    def every_layer(self, standard: Tensor) -> list[Tensor]:
+        network = self.network
+        lead = standard[:, 0]
+        if isinstance(network.wft, WftBlock):
+            lead = (
+                lead + fourier_branch(network.wft.fourier, lead) + wavelet_branch(network.wft.wavelet, lead)
+            )
+        steps = convolution_blocks(network.blocks, lead)
+        if network.lstm is not None:
+            steps = lstm(network.lstm, steps)
+        if isinstance(network.tsf, SemanticFilter):
+            steps = semantic_filter(network.tsf, steps)
+        return [steps.mT]
 
 
 def inception(layer: Inception, images: Tensor) -> Tensor:
@@ -39,7 +45,8 @@ def image_block(branch: FourierBranch | WaveletBranch, images: Tensor) -> Tensor
 
 
 def fourier_branch(branch: FourierBranch, signals: Tensor) -> Tensor:
-    results, samples = [], signals.shape[1]
+    samples = signals.shape[1]
+    results = []
     for signal in signals:
         amplitudes = torch.fft.rfft(signal, norm="ortho").abs()
         bins = amplitudes[1:].topk(branch.periods).indices + 1
@@ -68,7 +75,8 @@ def convolution_blocks(blocks: ConvolutionBlocks, lead: Tensor) -> Tensor:
 def lstm(layer: torch.nn.LSTM, steps: Tensor) -> Tensor:
     """Eq. 2-7."""
     from_input, from_hidden, input_bias, hidden_bias = layer.parameters()
-    weights, bias = torch.cat([from_hidden, from_input], dim=1), input_bias + hidden_bias
+    weights = torch.cat([from_hidden, from_input], dim=1)
+    bias = input_bias + hidden_bias
     hidden = cell = steps.new_zeros(len(steps), layer.hidden_size)
     outputs = []
     for step in steps.unbind(dim=1):

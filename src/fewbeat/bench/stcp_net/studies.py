@@ -1,4 +1,4 @@
-"""Smaller studies of STCP-Net: BDcross on uneven queries, what it learns, sizes, speed and t-SNE maps."""
+"""Smaller studies of STCP-Net: BDcross on uneven queries, sizes, speed and t-SNE maps."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -8,40 +8,39 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from sklearn.metrics import r2_score
-from sklearn.model_selection import KFold, cross_val_predict
-from sklearn.neighbors import KNeighborsRegressor
 from torch.utils.flop_counter import FlopCounterMode
 
 from fewbeat.bench import Result
 from fewbeat.bench.episodes import Episodes, Setting, draw_episodes
-from fewbeat.bench.glue import rhythm_features
 from fewbeat.bench.statistics import t_interval
-from fewbeat.bench.stcp_net.literal import LiteralStcpNet
+from fewbeat.bench.stcp_net.literal import LiteralSTCPNet
 from fewbeat.bench.stcp_net.tasks import Task
 from fewbeat.core.arrays import Floats
 from fewbeat.core.errors import require
 from fewbeat.heads.prototypes import shift_queries, squared_distances
 from fewbeat.io.output import whole_file
+from fewbeat.nn.stcp_net.extractor import FeatureExtractor
+from fewbeat.nn.stcp_net.loss import bdcross_logits
+from fewbeat.nn.stcp_net.network import STCPNet
 from fewbeat.training.stcp_net.episodes import EpisodeSampler
-from fewbeat.training.stcp_net.network import OneLeadEncoder, StcpNet
-from fewbeat.training.stcp_net.objective import EpisodicLoss, bdcross_logits
+from fewbeat.training.stcp_net.objective import EpisodicLoss
 
 _PAPER_SAMPLES = 5000
 _MOST_QUERIES = 5
 _TIMED_STEPS = 5
 _MOST_POINTS = 1500
-_FOLDS = KFold(5, shuffle=True, random_state=0)
 
 
 def unbalanced_queries(method: str, runs: Sequence[Floats], task: Task) -> Iterator[Result]:
     """What BDcross does when the queries lack the support's class mix, as a real folder's do."""
     readable = np.isfinite(task.test[:, 0])
-    labels, patients = task.labels[readable], task.patients[readable]
-    smallest = int(np.unique(labels, return_counts=True)[1].min())
+    labels = task.labels[readable]
+    patients = task.patients[readable]
+    smallest = min(len(set(patients[labels == name])) for name in set(labels))
     setting = Setting(task.settings[0].ways, max(1, min(5, smallest - _MOST_QUERIES)))
     episodes = draw_episodes(labels, patients, setting, queries=min(_MOST_QUERIES, smallest - 1))
-    most, others = episodes.queries.shape[2], setting.ways - 1
+    most = episodes.queries.shape[2]
+    others = setting.ways - 1
     for mix in ([2] + [2] * others, [most] + [1] * others, [most] + [0] * others, [1] + [0] * others):
         name = f"{setting}{task.suffix}, queries {':'.join(map(str, mix))}"
         for metric, shift in (("with_bdcross", True), ("without_bdcross", False)):
@@ -61,24 +60,11 @@ def _mixed_accuracy(features: Floats, episodes: Episodes, mix: list[int], shift:
     return accuracy
 
 
-def explained_by_rr(method: str, runs: Sequence[Floats], task: Task) -> Result:
-    """The share of the test embeddings' variance that RR intervals alone predict, out of fold."""
-    readable = np.isfinite(task.test[:, 0])
-    intervals, regressor = rhythm_features(task.test[readable, None]), KNeighborsRegressor(10)
-    shares = [
-        r2_score(
-            own, cross_val_predict(regressor, intervals, own, cv=_FOLDS), multioutput="variance_weighted"
-        )
-        for own in (features[readable] for features in runs)
-    ]
-    return Result(method, "test records", "explained_by_rr", float(np.mean(shares)))
-
-
-def count_operations(method: str, network: OneLeadEncoder) -> Iterator[Result]:
+def count_operations(method: str, network: FeatureExtractor) -> Iterator[Result]:
     """For one record of the paper's length. STCP-Net is counted as its equations read, as the paper does."""
-    counted = LiteralStcpNet(network) if isinstance(network, StcpNet) else network
+    counted = LiteralSTCPNet(network) if isinstance(network, STCPNet) else network
     with torch.no_grad(), FlopCounterMode(display=False) as counter:
-        counted.eval().embed(torch.randn(1, _PAPER_SAMPLES, generator=torch.Generator().manual_seed(0)))
+        counted.eval()(torch.randn(1, 1, _PAPER_SAMPLES, generator=torch.Generator().manual_seed(0)))
     setting = f"{_PAPER_SAMPLES} samples"
     yield Result(method, setting, "parameters", sum(parameter.numel() for parameter in network.parameters()))
     yield Result(method, setting, "multiply_adds", counter.get_total_flops() // 2)
@@ -86,11 +72,12 @@ def count_operations(method: str, network: OneLeadEncoder) -> Iterator[Result]:
 
 def time_steps(task: Task) -> Iterator[Result]:
     """Processor time of a training step, for the fast and the literal network on the same episodes."""
-    network, rng = StcpNet(), np.random.default_rng(0)
+    network = STCPNet()
+    rng = np.random.default_rng(0)
     sampler = EpisodeSampler(task.train, task.recipe.shape, task.recipe.variation)
     optimizer = torch.optim.Adam(network.parameters(), fused=True)
 
-    def step(encoder: OneLeadEncoder, episode: dict[str, torch.Tensor]) -> float:
+    def step(encoder: FeatureExtractor, episode: dict[str, torch.Tensor]) -> float:
         started = time.process_time()
         EpisodicLoss(encoder, bdcross_logits)(episode)["loss"].backward()
         optimizer.step()
@@ -100,9 +87,8 @@ def time_steps(task: Task) -> Iterator[Result]:
     seconds = []
     for episode in (sampler(rng) for _ in range(_TIMED_STEPS)):
         # The better of two, since PyTorch compiles a convolution the first time that it meets a shape.
-        seconds.append(
-            [min(step(each, episode), step(each, episode)) for each in (network, LiteralStcpNet(network))]
-        )
+        encoders = (network, LiteralSTCPNet(network))
+        seconds.append([min(step(encoder, episode), step(encoder, episode)) for encoder in encoders])
     fast, literal = np.array(seconds).T
     yield Result("stcp-net", "training step", "seconds", *t_interval(fast))
     yield Result("stcp-net-literal", "training step", "seconds", *t_interval(literal))
@@ -115,7 +101,8 @@ def draw_tsne(features: Floats, labels: NDArray[Any], path: Path) -> None:
     from matplotlib.figure import Figure
     from sklearn.manifold import TSNE
 
-    names, readable = np.unique(labels), np.isfinite(features).all(axis=1)
+    names = np.unique(labels)
+    readable = np.isfinite(features).all(axis=1)
     members = [np.flatnonzero(readable & (labels == name))[: _MOST_POINTS // len(names)] for name in names]
     rows = np.concatenate(members)
     points = TSNE(perplexity=min(30, len(rows) / 4), random_state=0).fit_transform(features[rows])

@@ -1,8 +1,7 @@
 """The data and training recipe of each benchmark, for the methods that train."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from hashlib import blake2b
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,18 +9,26 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 
-from fewbeat.bench.episodes import FOUR_SETTINGS, Setting
+from fewbeat.bench.episodes import Setting
 from fewbeat.bench.protocols import LEAD_II, Protocol
 from fewbeat.core.arrays import Floats
 from fewbeat.core.card import Conditioning
+from fewbeat.core.recording import Recording
 from fewbeat.datasets import ucr
+from fewbeat.encoder.windows import RHYTHM_ORDER
 from fewbeat.io import ReadOptions
 from fewbeat.io.folder import map_files
+from fewbeat.io.reading import Readable
+from fewbeat.nn.stcp_net.extractor import FeatureExtractor
 from fewbeat.signal.conditioning import condition
 from fewbeat.training.loop import Schedule
-from fewbeat.training.stcp_net.episodes import EpisodeShape, LabelledLeads, Variation
+from fewbeat.training.stcp_net.episodes import EpisodeShape, LabelledLeads
 from fewbeat.training.stcp_net.metatrain import VARIED_RATES, Recipe
-from fewbeat.training.stcp_net.network import OneLeadEncoder
+from fewbeat.training.stcp_net.variation import Variation
+
+_PAPER_CONDITIONING = Conditioning(500.0, highpass_hz=None, lowpass_hz=None)
+_LONGEST_S = 10.0
+_BATCH = 32
 
 # Every method of a benchmark trains by the same recipe. These are the paper's 4-way 1-shot episodes.
 _STRIPS = Recipe(Schedule(steps=5000, validate_every=250), EpisodeShape(4, 1, 2), VARIED_RATES)
@@ -30,6 +37,10 @@ _VARIED_BEATS = Variation(warp=0.03, gain=0.25, noise=0.25)
 _UCR_RECIPES = {
     "ECG200": Recipe(Schedule(steps=600), EpisodeShape(2, 5, 5), _VARIED_BEATS, validation_share=0),
     "ECG5000": Recipe(Schedule(steps=800), EpisodeShape(5, 3, 3), _VARIED_BEATS, validation_share=0),
+}
+_UCR_PAPER_RECIPES = {
+    "ECG200": Recipe(shape=EpisodeShape(2, 5, 2), validation_share=0),
+    "ECG5000": Recipe(shape=EpisodeShape(5, 1, 1), validation_share=0),  # a class of TRAIN has two beats
 }
 
 
@@ -48,69 +59,79 @@ class Task:
     @property
     def digest(self) -> str:
         signals = self.everything.read(np.arange(len(self.everything.labels)))
-        return blake2b(signals.tobytes() + self.everything.labels.tobytes()).hexdigest()
+        labels = self.everything.labels.tobytes() + self.train.labels.tobytes()
+        return blake2b(signals.tobytes() + labels + self.train.patients.tobytes()).hexdigest()
 
 
-def ucr_task(name: str) -> Task:
-    (train, train_labels), (test, labels) = ucr.load(name, "TRAIN"), ucr.load(name, "TEST")
-    everything = LabelledLeads.in_memory(
-        np.concatenate([train, test]), np.concatenate([train_labels, labels])
-    )
-    settings = (Setting(len(set(labels)), 5),)
+def ucr_task(name: str, as_written: bool = False) -> Task:
+    train, train_labels = ucr.load(name, "TRAIN")
+    test, test_labels = ucr.load(name, "TEST")
     return Task(
-        name.lower(),
-        LabelledLeads.in_memory(train, train_labels),
-        everything,
-        test,
-        labels,
-        np.arange(len(labels)),
-        settings,
-        _UCR_RECIPES[name],
+        name=name.lower(),
+        train=LabelledLeads.in_memory(train, train_labels),
+        everything=LabelledLeads.in_memory(np.r_[train, test], np.r_[train_labels, test_labels]),
+        test=test,
+        labels=test_labels,
+        patients=np.arange(len(test)),
+        settings=(Setting(len(set(test_labels)), 5),),
+        recipe=(_UCR_PAPER_RECIPES if as_written else _UCR_RECIPES)[name],
     )
 
 
-def strip_task(protocol: Protocol, paper_recipe: bool = False) -> Task:
-    """Lead II of a protocol's records."""
+def strip_task(protocol: Protocol, as_written: bool = False) -> Task:
+    """Lead II of a protocol's records. As the paper is written, it is at 500 Hz and not filtered."""
     records = pd.concat([protocol.test, protocol.train])
-    signals = _read_lead_two(records, protocol.options)
+    signals = read_strips(records, protocol.options, _PAPER_CONDITIONING if as_written else Conditioning())
     everything = LabelledLeads.in_memory(
         signals, records["label"].to_numpy(str), records["patient"].to_numpy(str)
     )
-    readable, is_test = np.isfinite(signals[:, 0]), np.arange(len(records)) < len(protocol.test)
+    is_readable = np.isfinite(signals[:, 0])
+    is_test = np.arange(len(records)) < len(protocol.test)
     return Task(
-        protocol.name,
-        everything.subset(readable & ~is_test),
-        everything.subset(readable),
-        signals[is_test],
-        everything.labels[is_test],
-        everything.patients[is_test],
-        FOUR_SETTINGS,
-        Recipe() if paper_recipe else _STRIPS,
-        protocol.suffix(LEAD_II),
+        name=protocol.name,
+        train=everything.subset(is_readable & ~is_test),
+        everything=everything.subset(is_readable),
+        test=signals[is_test],
+        labels=everything.labels[is_test],
+        patients=everything.patients[is_test],
+        settings=protocol.settings,
+        recipe=Recipe() if as_written else _STRIPS,
+        suffix=protocol.suffix(LEAD_II),
     )
 
 
-def _read_lead_two(records: pd.DataFrame, options: ReadOptions) -> Floats:
-    """(records, samples), with NaN for a broken or incomplete one. As in the paper, no other is refused."""
+def read_strips(records: pd.DataFrame, options: ReadOptions, conditioning: Conditioning) -> Floats:
+    """The start of each record's lead II, or of its best lead: (records, samples).
 
-    def read(path: Path) -> Floats:
-        recording = replace(options, use_leads=LEAD_II).read(path)
-        return condition(recording.signal, recording.fs, Conditioning())
+    All are cut or repeated to the median length. A broken or flat one is NaN; as in the paper, no other is.
+    """
+
+    def read(source: Readable) -> Floats:
+        recording = options.read(source)
+        start = recording.samples(0, round(_LONGEST_S * recording.fs))
+        lead: Floats = condition(start[[_rhythm_row(recording)]], recording.fs, conditioning)[0]
+        return lead
 
     leads = dict(map_files(read, records["path"].to_dict(), skipped=[]))
-    samples = int(np.median([lead.shape[1] for lead in leads.values()]))
+    samples = int(np.median([len(lead) for lead in leads.values()]))
     signals = np.full((len(records), samples), np.nan, np.float32)
-    for row, name in zip(signals, records.index, strict=True):
-        if name in leads and leads[name].shape[1] >= samples and leads[name].any():
-            row[:] = leads[name][0, :samples]
+    for row, name in enumerate(records.index):
+        if name in leads and leads[name].any():
+            signals[row] = np.resize(leads[name], samples)
     return signals
 
 
+def _rhythm_row(recording: Recording) -> int:
+    present = [name for name in RHYTHM_ORDER if name in recording.leads]
+    return recording.leads.index(present[0]) if present else 0
+
+
 @torch.no_grad()
-def embed(encoder: OneLeadEncoder, signals: Floats) -> Floats:
+def embed(encoder: FeatureExtractor, signals: Floats) -> Floats:
     """Of (records, samples). A row of NaN stays one."""
-    readable = np.isfinite(signals).all(axis=1)
-    embeddings = np.full((len(signals), encoder.width), np.nan, np.float32)
-    batches = torch.from_numpy(signals[readable]).split(32)
-    embeddings[readable] = torch.cat([encoder.eval().embed(batch) for batch in batches]).numpy()
+    is_readable = np.isfinite(signals).all(axis=1)
+    batches = torch.from_numpy(signals[is_readable, None]).split(_BATCH)
+    found = torch.cat([encoder.eval()(batch) for batch in batches]).numpy()
+    embeddings = np.full((len(signals), found.shape[1]), np.nan, np.float32)
+    embeddings[is_readable] = found
     return embeddings

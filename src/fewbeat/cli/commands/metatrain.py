@@ -28,7 +28,7 @@ def metatrain(
     vary_rates: Annotated[
         bool, Option(help="Play each episode up to a third slower or faster. The paper does not.")
     ] = True,
-    without: Annotated[str, Option(help="Parts to switch off, of wft,lstm,tsf,bdcross.")] = "",
+    without: Annotated[str, Option(help="Parts to switch off, of wft,lstm,tsf,bdcross,whitening.")] = "",
     overwrite: Overwrite = False,
     *,
     options: Reading,

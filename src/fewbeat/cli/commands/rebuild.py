@@ -20,6 +20,7 @@ class Shipped(StrEnum):
     SSL = "ssl"
     BASE = "base"
     READOUT = "readout"
+    STCP_NET = "stcp-net"
 
 
 _FOLDERS = dict.fromkeys(("detector", "rhythm", "classifier", "delineator"), "waves.") | dict.fromkeys(
@@ -40,7 +41,7 @@ def rebuild(
     """
     from fewbeat.io.output import whole_folder
 
-    recipe = import_module(f"fewbeat.recipes.{_FOLDERS.get(name, '')}{name}")
+    recipe = import_module(f"fewbeat.recipes.{_FOLDERS.get(name, '')}{name.replace('-', '_')}")
     with whole_folder(output, overwrite) as draft:
         recipe.build(draft, steps)
     echo(f"Wrote {output}.")

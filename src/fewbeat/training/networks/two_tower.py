@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from fewbeat.nn.layers import present_leads, recorded
+from fewbeat.nn.whitening import Whitening
 from fewbeat.training.networks.beat_series import FIGURES, pick_beats, summarise_beats
 from fewbeat.training.networks.towers import (
     INDEPENDENT_ROWS,
@@ -17,7 +18,6 @@ from fewbeat.training.networks.towers import (
     strip_pool,
 )
 from fewbeat.training.networks.wave_heights import HEIGHTS, LANDMARKS, MAIN_HEIGHTS, WaveHeights
-from fewbeat.training.networks.whitening import Whitening
 
 
 def both_towers(features: dict[str, Tensor]) -> Tensor:

@@ -1,1 +1,1 @@
-"""STCP-Net: its network, episodes and training. Prototypes and BDcross are in `heads/prototypes.py`."""
+"""Training STCP-Net and its baselines on episodes. The networks and losses are in `nn/stcp_net`."""

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from fewbeat.training.stcp_net.network import OneLeadEncoder
+from fewbeat.nn.stcp_net.extractor import FeatureExtractor
 
 
 def _convolve(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Conv1d:
@@ -19,7 +19,8 @@ def _normed(inputs: int, outputs: int, kernel: int, stride: int = 1, gain: float
 class _Residual(nn.Module):
     def __init__(self, body: nn.Module, shortcut: nn.Module) -> None:
         super().__init__()
-        self.body, self.shortcut = body, shortcut
+        self.body = body
+        self.shortcut = shortcut
 
     def forward(self, values: Tensor) -> Tensor:
         return torch.relu(self.body(values) + self.shortcut(values))
@@ -41,12 +42,11 @@ class _InceptionModule(nn.Module):
         return torch.relu(self.norm(joined))
 
 
-class _Stack(OneLeadEncoder):
+class _Stack(FeatureExtractor):
     layers: nn.Sequential
 
-    def steps(self, lead: Tensor) -> Tensor:
-        steps: Tensor = self.layers(lead[:, None]).mT
-        return steps
+    def every_layer(self, standard: Tensor) -> list[Tensor]:
+        return [self.layers(standard)]
 
 
 class InceptionTime(_Stack):
@@ -54,7 +54,9 @@ class InceptionTime(_Stack):
 
     def __init__(self, filters: int = 32) -> None:
         super().__init__()
-        self.width, self.stride, self.layers = 4 * filters, 1, nn.Sequential()
+        self.width = 4 * filters
+        self.stride = 1
+        self.layers = nn.Sequential()
         for inputs in (1, self.width):
             modules = [_InceptionModule(width, filters) for width in (inputs, self.width, self.width)]
             self.layers.append(_Residual(nn.Sequential(*modules), _normed(inputs, self.width, 1)))
@@ -65,7 +67,9 @@ class XResNet1d101(_Stack):
 
     def __init__(self, inner: int = 64, kernel: int = 5) -> None:
         super().__init__()
-        self.width, self.stride, self.layers = 4 * inner, 32, nn.Sequential()
+        self.width = 4 * inner
+        self.stride = 32
+        self.layers = nn.Sequential()
         for inputs, outputs, stride in ((1, 32, 2), (32, 32, 1), (32, inner, 1)):
             self.layers.extend([_normed(inputs, outputs, kernel, stride), nn.ReLU()])
         self.layers.append(nn.MaxPool1d(3, 2, padding=1))

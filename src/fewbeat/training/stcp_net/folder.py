@@ -14,27 +14,37 @@ import torch
 
 from fewbeat.core.card import Card, Conditioning
 from fewbeat.core.errors import FewbeatError
-from fewbeat.core.recording import Recording
-from fewbeat.encoder.windows import CHANNELS
+from fewbeat.datasets.labelled import labelled_stretch, one_label_each
+from fewbeat.encoder.windows import CHANNELS, UNKNOWN
 from fewbeat.io import ReadOptions
 from fewbeat.io.folder import map_files
 from fewbeat.io.folder.scan import Skipped
-from fewbeat.io.labels import NONE, Label
+from fewbeat.io.labels import Label
 from fewbeat.io.output import check_folder, whole_folder
+from fewbeat.nn.layers import OnChannels
+from fewbeat.nn.stcp_net.loss import bdcross_logits, prototype_logits
+from fewbeat.nn.stcp_net.network import STCPNet
 from fewbeat.signal.fingerprint import fingerprint
 from fewbeat.training.cache import PathOrRecording, cache_windows
 from fewbeat.training.export import save_encoder
 from fewbeat.training.loop.clock import Clock, card_command
-from fewbeat.training.stcp_net.episodes import EpisodeShape, LabelledLeads, Variation
-from fewbeat.training.stcp_net.metatrain import PAPER_SCHEDULE, VARIED_RATES, Recipe, metatrain
-from fewbeat.training.stcp_net.network import StcpNet
-from fewbeat.training.stcp_net.objective import EpisodicLoss, bdcross_logits, prototype_logits
+from fewbeat.training.stcp_net.episodes import EpisodeSampler, EpisodeShape, LabelledLeads
+from fewbeat.training.stcp_net.metatrain import (
+    PAPER_SCHEDULE,
+    VARIED_RATES,
+    Recipe,
+    metatrain,
+    whiten_on_episodes,
+)
+from fewbeat.training.stcp_net.objective import EpisodicLoss
+from fewbeat.training.stcp_net.variation import Variation
 
 _WINDOW_S = 10.0
 _READ_BY = 0.3  # of the time
 _LEAST_READING_S = 5.0
-_SAVING_S = 15.0  # the last validation and the ONNX export, on an idle laptop
-_SHORT_RUN_S, _SHORT_EPOCH = 180.0, 50  # a short run validates after fewer episodes
+_SAVING_S = 17.0  # the last validation, the whitening and the ONNX export, on an idle laptop
+_SHORT_RUN_S = 180.0
+_SHORT_EPOCH = 50  # a short run validates after fewer episodes
 
 
 @dataclass(frozen=True)
@@ -50,7 +60,7 @@ class Metatraining:
     vary_rates: bool = True
     without: tuple[str, ...] = ()  # of PARTS
 
-    PARTS = ("wft", "lstm", "tsf", "bdcross")
+    PARTS = ("wft", "lstm", "tsf", "bdcross", "whitening")
 
     def __post_init__(self) -> None:
         if self.minutes is not None and not 0 <= self.minutes < math.inf:
@@ -61,6 +71,9 @@ class Metatraining:
             )
         if unknown := set(self.without) - set(self.PARTS):
             raise FewbeatError(f"--without takes {', '.join(self.PARTS)}, not {min(unknown)!r}.")
+
+    def has(self, part: str) -> bool:
+        return part not in self.without
 
     def recipe(self, seconds: float) -> Recipe:
         epoch = _SHORT_EPOCH if seconds < _SHORT_RUN_S else PAPER_SCHEDULE.validate_every
@@ -94,42 +107,41 @@ def metatrain_folder(
 ) -> Metatrained:
     """Write an encoder to the folder `output`. The minutes count from `started` (by `time.monotonic`)."""
     seconds = math.inf if settings.minutes is None else 60 * settings.minutes
-    clock, run = Clock(time.monotonic() if started is None else started, seconds), Metatrained()
+    clock = Clock(time.monotonic() if started is None else started, seconds)
+    run = Metatrained()
     check_folder(output, overwrite)
-    parts = {part: part not in settings.without for part in ("wft", "lstm", "tsf")}
     torch.manual_seed(settings.seed)
-    network = StcpNet(**parts)
+    network = STCPNet(wft=settings.has("wft"), lstm=settings.has("lstm"), tsf=settings.has("tsf"))
     if seconds and settings.steps:
+        usable, run.left_out = one_label_each(labels)
+        _check_classes(sorted({label.label for label in usable}), run)
         with TemporaryDirectory(prefix="fewbeat-") as scratch:  # the windows are the user's signals
             deadline = max(clock.at(_READ_BY), time.monotonic() + _LEAST_READING_S)
-            examples = _read(_one_label_each(labels, run), files, options, Path(scratch), deadline, run)
-            objective = EpisodicLoss(
-                network, prototype_logits if "bdcross" in settings.without else bdcross_logits
-            )
-            run.history = metatrain(objective, examples, settings.recipe(clock.left_for_training(_SAVING_S)))
+            examples = _read(_classes_in_turn(usable), files, options, Path(scratch), deadline, run)
+            run.history = _train(network, examples, settings, clock.left_for_training(_SAVING_S))
+    card = replace(_card(settings, options, run), network_options=network.options)
     with whole_folder(output, overwrite) as draft:
-        save_encoder(network, replace(_card(settings, options, run), network_options=parts), draft)
+        save_encoder(OnChannels(network, [UNKNOWN]), card, draft)
     return run
 
 
-def _one_label_each(labels: Sequence[Label], run: Metatrained) -> list[Label]:
-    """The labels that episodes can use, a class at a time in turn, so that any first part has every class."""
-    patients = {label.record: label.patient for label in labels if label.patient}
-    by_stretch: dict[tuple[object, ...], dict[str, Label]] = defaultdict(dict)
-    for label in labels:
-        by_stretch[label.record, label.start_s, label.end_s][label.label] = label
-    single = [label for own in by_stretch.values() if len(own) == 1 for label in own.values()]
-    usable = [replace(label, patient=patients.get(label.record)) for label in single if label.label != NONE]
-    if mixed := len(by_stretch) - len(single):
-        run.left_out.append(
-            f"Left out {mixed:,} examples with several labels, since an episode needs one each."
-        )
-    if unclassed := len(single) - len(usable):
-        run.left_out.append(f"Left out {unclassed:,} examples labelled {NONE}, which is not a class.")
-    _check_classes(sorted({label.label for label in usable}), run)
+def _train(
+    network: STCPNet, examples: LabelledLeads, settings: Metatraining, seconds: float
+) -> list[dict[str, float]]:
+    recipe = settings.recipe(seconds)
+    rule = bdcross_logits if settings.has("bdcross") else prototype_logits
+    history = metatrain(EpisodicLoss(network, rule), examples, recipe)
+    if settings.has("whitening"):
+        uncropped = replace(recipe.variation, crop=1.0)
+        whiten_on_episodes(network, EpisodeSampler(examples, recipe.shape, uncropped))
+    return history
+
+
+def _classes_in_turn(labels: Sequence[Label]) -> list[Label]:
+    """Shuffled, and a class at a time in turn, so that any first part has every class."""
     by_class = defaultdict(list)
-    for place in np.random.default_rng(0).permutation(len(usable)):
-        by_class[usable[place].label].append(usable[place])
+    for place in np.random.default_rng(0).permutation(len(labels)):
+        by_class[labels[place].label].append(labels[place])
     return [label for turn in zip_longest(*by_class.values()) for label in turn if label]
 
 
@@ -154,7 +166,7 @@ def _read(
     opened = dict(map_files(options.read, in_stretches, run.skipped))
     labels = [label for label in labels if label.start_s is None or label.record in opened]
     sources: list[PathOrRecording] = [
-        files[label.record] if label.start_s is None else _stretch(opened[label.record], label)
+        files[label.record] if label.start_s is None else labelled_stretch(opened[label.record], label)
         for label in labels
     ]
     cache = cache_windows(sources, Conditioning(), _WINDOW_S, options, scratch, deadline)
@@ -164,7 +176,7 @@ def _read(
         run.left_out.append(
             f"There was no time to read {unread:,} more examples. Raise --minutes to use them."
         )
-    whole = (mark for place, mark in cache.fingerprints.items() if labels[place].start_s is None)
+    whole = [cache.fingerprints[place] for place in cache.fingerprints if labels[place].start_s is None]
     run.fingerprints = {*whole, *map(fingerprint, opened.values())}
     owners = [f"patient {label.patient}" if label.patient else f"record {label.record}" for label in labels]
     examples = LabelledLeads.from_cache(cache, [label.label for label in labels], owners)
@@ -177,16 +189,6 @@ def _read(
     examples = examples.subset(np.isin(examples.labels, run.classes))
     run.windows = len(examples.labels)
     return examples
-
-
-def _stretch(recording: Recording, label: Label) -> Recording:
-    first, last = (round((seconds or 0) * recording.fs) for seconds in (label.start_s, label.end_s))
-    if first >= recording.n_samples or last > recording.n_samples + recording.fs:
-        raise FewbeatError(
-            f"The stretch of {label.record} that ends at {label.end_s:g} s lies outside its "
-            f"{recording.duration_s:g} s. Correct start_s and end_s."
-        )
-    return recording.part(first, last)
 
 
 def _card(settings: Metatraining, options: ReadOptions, run: Metatrained) -> Card:

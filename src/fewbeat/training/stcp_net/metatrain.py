@@ -1,25 +1,30 @@
 """Episodic training of STCP-Net and its baselines."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from fewbeat.training.loop import Schedule, train
+from fewbeat.nn.stcp_net.extractor import FeatureExtractor
+from fewbeat.training.loop import Batches, Schedule, train
 from fewbeat.training.stcp_net.episodes import (
     FEWEST_PATIENTS,
     EpisodeSampler,
     EpisodeShape,
     LabelledLeads,
-    Variation,
 )
 from fewbeat.training.stcp_net.objective import EpisodicLoss
+from fewbeat.training.stcp_net.variation import Variation
 
 EPISODES_PER_EPOCH = 200
-_EPOCHS, _EPOCHS_AT_FULL_RATE = 50, 40
+_EPOCHS = 50
+_EPOCHS_AT_FULL_RATE = 40
 _TRAINING_EPISODES_PER_VALIDATION_EPISODE = 5
+_SIGNALS_TO_WHITEN = 1000
 
 
 def halve_late(progress: float) -> float:
@@ -47,6 +52,10 @@ class Recipe:
     variation: Variation = field(default_factory=Variation)
     validation_share: float = 0.1  # of each class's patients; 0 keeps the last weights
 
+    def scheduled(self, **changes: Any) -> Self:
+        """This recipe, with those fields of its schedule changed."""
+        return replace(self, schedule=replace(self.schedule, **changes))
+
 
 def metatrain(
     objective: EpisodicLoss, examples: LabelledLeads, recipe: Recipe, checkpoint: Path | None = None
@@ -61,13 +70,22 @@ def metatrain(
         held = held.subset(~np.isin(held.labels, held.small_classes()))
         if len(set(held.labels)) >= 2:
             examples, validate = rest, _validation(objective, held, recipe)
-    return train(
-        objective,
-        EpisodeSampler(examples, recipe.shape, recipe.variation),
-        recipe.schedule,
-        validate,
-        checkpoint,
-    )
+    episodes = EpisodeSampler(examples, recipe.shape, recipe.variation)
+    return train(objective, episodes, recipe.schedule, validate, checkpoint)
+
+
+def whiten_on_episodes(network: FeatureExtractor, episodes: Batches) -> None:
+    """Fit the network's whitening on episodes, in which a small class weighs as much as a large one."""
+
+    def batches() -> Iterator[Tensor]:
+        rng = np.random.default_rng(0)
+        drawn = 0
+        while drawn < _SIGNALS_TO_WHITEN:
+            signals = torch.cat([part.flatten(0, 1) for part in episodes(rng).values()])
+            drawn += len(signals)
+            yield signals[:, None]
+
+    network.whiten(batches())
 
 
 def _validation(objective: EpisodicLoss, held: LabelledLeads, recipe: Recipe) -> Callable[[], float]:
@@ -77,7 +95,10 @@ def _validation(objective: EpisodicLoss, held: LabelledLeads, recipe: Recipe) ->
     def validate() -> float:
         rng = np.random.default_rng(0)  # the same episodes each time
         device = next(objective.parameters()).device
-        episodes = ({name: part.to(device) for name, part in sampler(rng).items()} for _ in range(count))
-        return -float(torch.stack([objective(episode)["loss"] for episode in episodes]).mean())
+        losses = []
+        for _ in range(count):
+            episode = {name: part.to(device) for name, part in sampler(rng).items()}
+            losses.append(objective(episode)["loss"])
+        return -float(torch.stack(losses).mean())
 
     return validate

@@ -46,15 +46,20 @@ class FourierBranch(nn.Module):
 
     def __init__(self, periods: int, hidden: int, size: int) -> None:
         super().__init__()
-        self.periods, self.reach = periods, size // 2
+        self.periods = periods
+        self.reach = size // 2
         self.register_buffer("bands", _bands(self.reach, 3 * self.reach, size, shift=0), persistent=False)
-        self.widen, self.narrow = Inception(1, hidden, size), Inception(hidden, 1, size)
+        self.widen = Inception(1, hidden, size)
+        self.narrow = Inception(hidden, 1, size)
 
     def strongest(self, signal: Tensor) -> tuple[Tensor, Tensor]:
         """The periods in samples, and their shares of the mix: both (batch, periods)."""
-        amplitudes = torch.view_as_real(torch.fft.rfft(signal, norm="ortho")).square().sum(dim=2).sqrt()
-        strongest, bins = amplitudes[:, 1:].topk(self.periods, dim=1)
-        return torch.full_like(bins, signal.shape[1]) // (bins + 1), strongest.softmax(dim=1)
+        spectrum = torch.view_as_real(torch.fft.rfft(signal, norm="ortho"))
+        powers, bins = spectrum.square().sum(dim=2)[:, 1:].topk(self.periods, dim=1)
+        cycles = bins + 1  # the mean's bin was left out
+        periods = torch.full_like(cycles, signal.shape[1]) // cycles
+        amplitudes = powers.clamp(min=1e-20).sqrt()  # the root of 0 has no gradient
+        return periods, amplitudes.softmax(dim=1)
 
     def forward(self, signal: Tensor) -> Tensor:
         """(batch, samples) to the same."""
@@ -74,20 +79,24 @@ class FourierBranch(nn.Module):
 
     def _lay_out(self, periods: Tensor, shares: Tensor, samples: int, margin: int) -> tuple[Tensor, Tensor]:
         """Each cell's column of the padded signals (cells, kernel rows), and its share (0 in a gap)."""
-        strides = periods + self.reach
-        lengths = (periods + samples - 1) // periods * strides
+        strides = periods + self.reach  # a row of an image, and the gap after it
+        rows = (periods + samples - 1) // periods
+        lengths = rows * strides
         blocks = (lengths + self.reach - 1) // self.reach  # each image starts a block of `_along_strip`
         starts = (blocks.cumsum(0) - blocks) * self.reach
         n_blocks: Any = blocks.sum().item()
         torch._check(n_blocks >= 2)  # the exporter cannot see this for itself
         cell = torch.arange(n_blocks * self.reach, device=periods.device)
-        image = torch.zeros_like(cell).scatter(0, starts, torch.ones_like(starts)).cumsum(0) - 1
+        starts_an_image = torch.zeros_like(cell).scatter(0, starts, torch.ones_like(starts))
+        image = starts_an_image.cumsum(0) - 1
         place = cell - starts[image]
         period, stride = periods[image], strides[image]
         row = place // stride
         column = place - row * stride
         inside = (column < period) & (place < lengths[image])
-        centre = image // self.periods * (samples + 2 * margin) + margin + row * period + column
+
+        signal_start = image // self.periods * (samples + 2 * margin) + margin
+        centre = signal_start + row * period + column
         offsets = torch.arange(-self.reach, self.reach + 1, device=image.device)
         # A cell in a gap reads from, and writes to, the first sample of the first margin.
         taps = torch.addcmul((centre * inside)[:, None], (period * inside)[:, None], offsets)
@@ -117,7 +126,8 @@ class WaveletBranch(nn.Module):
 
     def __init__(self, hidden: int, size: int) -> None:
         super().__init__()
-        self.widen, self.narrow = Inception(1, hidden, size), Inception(hidden, 1, size)
+        self.widen = Inception(1, hidden, size)
+        self.narrow = Inception(hidden, 1, size)
         self.across_scales = nn.Linear(len(SCALES), 1)
         self.register_buffer("bands", _bands(len(SCALES), len(SCALES), size, size // 2), persistent=False)
         self.register_buffer("wavelets", torch.from_numpy(sym4_filters()), persistent=False)
@@ -138,18 +148,26 @@ class WftBlock(nn.Module):
 
     def __init__(self, periods: int = 5, hidden: int = 4, size: int = 11) -> None:
         super().__init__()
-        self.fourier, self.wavelet = FourierBranch(periods, hidden, size), WaveletBranch(hidden, size)
+        self.fourier = FourierBranch(periods, hidden, size)
+        self.wavelet = WaveletBranch(hidden, size)
 
     def forward(self, signal: Tensor) -> Tensor:
         enriched: Tensor = signal + self.fourier(signal) + self.wavelet(signal)
         return enriched
+
+    def silence(self) -> None:
+        """Make both branches add nothing, so that the block can join a network trained without it."""
+        for parameter in (*self.fourier.narrow.parameters(), *self.wavelet.narrow.parameters()):
+            nn.init.zeros_(parameter)
+        nn.init.zeros_(self.wavelet.across_scales.bias)
 
 
 def sym4_filters() -> Floats:
     """(scales, taps): each tap is the wavelet's integral over one sample, as PyWavelets has no Sym4 CWT."""
     _, wavelet, position = pywt.Wavelet("sym4").wavefun(level=10)
     integral = np.cumsum(wavelet) * (position[1] - position[0])
-    reach, scales = round(_SYM4_CENTRE * max(SCALES)), np.array(SCALES)[:, None]
+    reach = round(_SYM4_CENTRE * max(SCALES))
+    scales = np.array(SCALES)[:, None]
     edges = (np.arange(-reach, reach + 2) - 0.5) / scales + _SYM4_CENTRE
     filters: Floats = np.sqrt(scales) * np.diff(np.interp(edges, position, integral))
     return filters.astype(np.float32)

@@ -4,7 +4,7 @@ import pywt
 import torch
 
 from fewbeat.bench.stcp_net import literal
-from fewbeat.training.stcp_net.wft import SCALES, WftBlock, sym4_filters
+from fewbeat.nn.stcp_net.wft import SCALES, WftBlock, sym4_filters
 
 
 @pytest.fixture
@@ -40,6 +40,15 @@ def test_periods_are_each_records_own_and_ignore_its_mean(block):
     signals = waves(96)
     assert block.fourier.strongest(signals + 50)[0][:, 0].tolist() == [96, 48, 13, 3, 2]
     torch.testing.assert_close(block(signals)[2:3], block(signals[2:3]))
+
+
+def test_a_silenced_block_changes_nothing_but_can_learn(block):
+    block.silence()
+    signals = waves(96)
+    enriched = block(signals)
+    torch.testing.assert_close(enriched, signals)
+    enriched.square().sum().backward()
+    assert all(branch.narrow.kernels[0].grad.any() for branch in (block.fourier, block.wavelet))
 
 
 def test_the_filters_compute_the_integral_that_defines_the_cwt():

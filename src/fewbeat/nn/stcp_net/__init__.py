@@ -1,0 +1,1 @@
+"""STCP-Net: its feature extractor and its loss."""
