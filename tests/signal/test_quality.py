@@ -133,3 +133,13 @@ def test_a_record_sums_up_its_windows():
 def test_real_ecgs_almost_never_lose_a_lead(real_data):
     recordings = map(read, sorted((real_data / "ptbxl" / "records100" / "00000").glob("*.hea"))[:300])
     assert np.mean([assess(ecg.signal, ecg.fs, ecg.leads).usable for ecg in recordings]) > 0.995
+
+
+def test_fibrillation_under_chest_compressions_is_an_ecg():
+    rng = np.random.default_rng(0)
+    usable = []
+    for _ in range(20):
+        pace_hz = 5 + np.interp(TIME, np.arange(0, 10.5, 0.5), rng.normal(0, 0.7, 21))
+        lead = 0.3 * np.sin(2 * np.pi * np.cumsum(pace_hz) / FS) + 0.8 * np.sin(2 * np.pi * 1.8 * TIME)
+        usable.append(assess(lead[None], FS, ["II"]).usable[0])
+    assert np.mean(usable) >= 0.9

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from fewbeat.core.arrays import Bools, Floats
+from fewbeat.core.arrays import Bools, Floats, Ints
 from fewbeat.signal.fourier import fast_length, rfft
 
 BLOCK_S = 2.5  # holds a beat even in heart block
@@ -22,6 +22,10 @@ _REPEATS, _REPEATS_IF_PEAKED, _HARMONICS_REPEAT = 0.5, 0.3, 0.2  # autocorrelati
 _VISIBLE = 0.02  # the QRS band's peak as a share of the amplitude; hum leaks less into it
 _PURE_TONE = 0.97
 _FIBRILLATION_HZ, _FIBRILLATION_SHARE = (2.4, 9), 0.42  # recorded noise seldom has over 0.37 there
+_SLOPE_HZ = (1, 22)
+_HUMP_CENTRES_HZ = np.arange(1.5, 8.1, 0.25)  # of bands 1 Hz wide
+_HUMP, _HUMP_SHARE = 3.0, 0.11  # a band exceeds so many times a slower one, by this share of the power
+_EVEN_SLOPES = 0.6  # skewness; a pulse wave's is over 0.8
 _IN_STEP = 0.3  # correlation of a lead's energy with that of the clear leads
 _ROUGHNESS_PLACES = 300
 _TINY = np.float32(1e-20)
@@ -52,27 +56,29 @@ class Trace:
 def measure(signal: Floats, fs: float, leads: int) -> Trace:
     """From float32 (rows, samples) without gaps, at least one block long."""
     factor = max(1, int(fs / _RATE_HZ))
-    values, fs = run_means(signal, factor), fs / factor
+    values = run_means(signal, factor)
+    fs = fs / factor
     length = values.shape[1]
     slope = values[:, 1:] - values[:, :-1]
     spectrum = rfft(slope * _taper(length - 1, fs), fast_length(length))
     qrs = _band(spectrum, length, fs, _QRS_HZ)
     blocks = _blocks(values, fs)
-    count = blocks.shape[1]
+    typical = blocks.shape[1] // 2  # the median block, once they are sorted
     spans = np.sort(blocks.max(axis=2) - blocks.min(axis=2))
     energy = np.square(_blocks(qrs, fs) / (spans[:, -1:, None] + _TINY))
     kurtosis = energy.shape[2] * np.vecdot(energy, energy) / (np.square(energy.sum(axis=2)) + _TINY)
-    powers = np.vecdot(np.square(np.abs(spectrum))[:, None], _power_gains(fast_length(length), fs))
+    band_gains = _power_gains(fast_length(length), fs)
+    qrs_power, wave_power = np.vecdot(np.square(np.abs(spectrum))[:, None], band_gains).T
     return Trace(
         values,
         fs,
         leads,
         spectrum,
         qrs,
-        amplitude=spans[:, count // 2],
-        kurtosis=np.sort(kurtosis)[:, count // 2],
-        sharpness=np.sqrt(powers[:, 0] / (powers[:, 1] + _TINY)),
-        fuzz=roughness(values) / (spans[:, count // 2] + _TINY),
+        amplitude=spans[:, typical],
+        kurtosis=np.sort(kurtosis)[:, typical],
+        sharpness=np.sqrt(qrs_power / (wave_power + _TINY)),
+        fuzz=roughness(values) / (spans[:, typical] + _TINY),
     )
 
 
@@ -83,30 +89,62 @@ def shows_heartbeats(trace: Trace, candidates: Bools) -> Bools:
     repeats as a fast rhythm does, if large flutter or T waves merely hide them, or if its energy comes
     in step with the beats of other leads. Where no lead has beats, the ventricles may be fibrillating.
     """
-    candidates = candidates & (trace.qrs.max(axis=1) > _VISIBLE * trace.amplitude)
+    visible = candidates & (trace.qrs.max(axis=1) > _VISIBLE * trace.amplitude)
     bursts = np.minimum(30 * trace.fuzz, 2)  # muscle noise comes in bursts, so a fuzzy lead must show more
-    found: Bools = candidates & (trace.kurtosis > _PEAKED + bursts) & (trace.sharpness > _SHARP)
-    if (doubtful := candidates & ~found).any():
+    found: Bools = visible & (trace.kurtosis > _PEAKED + bursts) & (trace.sharpness > _SHARP)
+    if (doubtful := visible & ~found).any():
         found[doubtful] = is_fast_rhythm(trace, doubtful) | _has_hidden_beats(trace, doubtful)
-    doubtful = candidates & ~found & trace.in_any_lead(found)
-    for first in trace.leads * np.flatnonzero(doubtful.reshape(-1, trace.leads).any(axis=1)):
-        own = slice(first, first + trace.leads)
-        envelopes = _envelope(trace.qrs[own])
-        found[own] |= doubtful[own] & (envelopes @ standardised(envelopes[found[own]].sum(axis=0)) > _IN_STEP)
-    if (doubtful := candidates & ~trace.in_any_lead(found)).any():
-        found[doubtful] = _may_be_fibrillation(trace, doubtful)
+    found |= _in_step(trace, visible & ~found & trace.in_any_lead(found), found)
+    if (beatless := candidates & ~trace.in_any_lead(found)).any():
+        fibrillates = visible[beatless] & _may_be_fibrillation(trace, beatless)
+        found[beatless] = fibrillates | _fibrillates_under_swings(trace, beatless)
     return found
+
+
+def _in_step(trace: Trace, doubtful: Bools, found: Bools) -> Bools:
+    """The doubtful rows whose energy rises and falls with that of their stretch's rows with beats."""
+    in_step = np.zeros_like(doubtful)
+    for stretch in np.flatnonzero(doubtful.reshape(-1, trace.leads).any(axis=1)):
+        rows = slice(stretch * trace.leads, (stretch + 1) * trace.leads)
+        envelopes = _envelope(trace.qrs[rows])
+        of_beats = standardised(envelopes[found[rows]].sum(axis=0))
+        in_step[rows] = doubtful[rows] & (envelopes @ of_beats > _IN_STEP)
+    return in_step
 
 
 def _may_be_fibrillation(trace: Trace, rows: Bools) -> Bools:
     """Much of the power lies at the rates of ventricular flutter and fibrillation, but not in one tone."""
     waves = trace.waves(rows)
-    power = np.square(np.abs(rfft(standardised(waves * np.hanning(waves.shape[1])), waves.shape[1])))
-    hz, total = np.fft.rfftfreq(waves.shape[1], 1 / trace.fs), power.sum(axis=1)
-    in_band = power @ ((hz > _FIBRILLATION_HZ[0]) & (hz < _FIBRILLATION_HZ[1]))
-    in_tone = np.vecdot(power, np.abs(np.arange(len(hz)) - power.argmax(axis=1)[:, None]) <= 2)
+    power = _tapered_power(waves, waves.shape[1])
+    hz = np.fft.rfftfreq(waves.shape[1], 1 / trace.fs)
+    total = power.sum(axis=1)
+    in_band = power @ _within(hz, _FIBRILLATION_HZ)
+    in_tone = np.vecdot(power, _bins_from_strongest(power) <= 2)
     least = np.maximum(_FIBRILLATION_SHARE, 0.27 + trace.sharpness[rows])  # broad noise has power everywhere
     verdict: Bools = (in_band > least * total) & (in_tone < 0.99 * total)
+    return verdict
+
+
+def _fibrillates_under_swings(trace: Trace, rows: Bools) -> Bools:
+    """Where wander or chest compressions have most of the power, the slope's spectrum still has a hump.
+
+    The spectrum of drift only falls. A pulse wave's has humps, but the wave rises faster than it falls.
+    """
+    slope = np.diff(trace.waves(rows, _SLOPE_HZ))
+    length = slope.shape[1]
+    power = _tapered_power(slope, length)
+    hz = np.fft.rfftfreq(length, 1 / trace.fs)
+    bands = power @ (np.abs(hz[:, None] - _HUMP_CENTRES_HZ) < 0.5)  # (rows, centres)
+    rise = bands - _HUMP * np.minimum.accumulate(bands, axis=1)
+    above_swings = power * (hz > _FIBRILLATION_HZ[0])
+    in_tone = np.vecdot(above_swings, _bins_from_strongest(above_swings) <= 2)
+    total = above_swings.sum(axis=1)
+    skewness = np.sum(standardised(slope) ** 3, axis=1) * np.sqrt(length)
+    verdict: Bools = (
+        (rise[:, _FIBRILLATION_HZ[0] + 0.5 < _HUMP_CENTRES_HZ].max(axis=1) > _HUMP_SHARE * total)
+        & (total - in_tone > 0.03 * power.sum(axis=1))  # neither a sine wave nor a slow one's overtones
+        & (np.abs(skewness) < _EVEN_SLOPES)
+    )
     return verdict
 
 
@@ -114,11 +152,11 @@ def is_fast_rhythm(trace: Trace, rows: Bools) -> Bools:
     """It repeats, and unlike a sine wave or hum it still does without its strongest frequency."""
     waves = trace.waves(rows, _FAST_HZ)
     size = fast_length(2 * waves.shape[1])
-    power = np.square(np.abs(rfft(standardised(waves * np.hanning(waves.shape[1])), size)))
-    rest = power * (np.abs(np.arange(power.shape[1]) - power.argmax(axis=1)[:, None]) > 5)
-    shortest, rapid, longest = (round(period * trace.fs) for period in _PERIODS_S)
+    power = _tapered_power(waves, size)
+    # Autocorrelations, as the inverse transforms of power spectra.
     repeats = np.fft.irfft(np.square(np.abs(rfft(standardised(waves), size))), size)
-    harmonics = np.fft.irfft(rest, size)
+    harmonics = np.fft.irfft(power * (_bins_from_strongest(power) > 5), size)
+    shortest, rapid, longest = (round(period * trace.fs) for period in _PERIODS_S)
     enough = np.where(trace.kurtosis[rows] > _SOMEWHAT_PEAKED, _REPEATS_IF_PEAKED, _REPEATS)
     is_rapid = repeats[:, shortest:rapid].max(axis=1) > _REPEATS
     verdict: Bools = (
@@ -132,15 +170,30 @@ def is_fast_rhythm(trace: Trace, rows: Bools) -> Bools:
 
 def _has_hidden_beats(trace: Trace, rows: Bools) -> Bools:
     """Beats point one way, which noise does not, and are still peaked above the band of flutter waves."""
-    middle, upper = (
-        standardised(_blocks(trace.waves(rows, band), trace.fs)) for band in (_FAST_HZ, _UPPER_HZ)
-    )
+    middle = standardised(_blocks(trace.waves(rows, _FAST_HZ), trace.fs))
+    upper = standardised(_blocks(trace.waves(rows, _UPPER_HZ), trace.fs))
     count, length = middle.shape[1:]
     skewness = np.median(np.vecdot(np.square(middle), middle), axis=1) * np.sqrt(length)
     kurtosis = np.median(np.square(np.square(upper)).sum(axis=2), axis=1) * length
     is_lopsided = np.abs(skewness) * np.sqrt(count * length / trace.fs) > _LOPSIDED
     verdict: Bools = (is_lopsided | (kurtosis > _PEAKED_ABOVE_FLUTTER)) & (trace.sharpness[rows] > _SHARP)
     return verdict
+
+
+def _tapered_power(waves: Floats, size: int) -> Floats:
+    """(rows, frequencies) from a transform of that size, whatever the waves' amplitude."""
+    tapered = standardised(waves * np.hanning(waves.shape[1]))
+    power: Floats = np.square(np.abs(rfft(tapered, size)))
+    return power
+
+
+def _bins_from_strongest(power: Floats) -> Ints:
+    distance: Ints = np.abs(np.arange(power.shape[1]) - power.argmax(axis=1)[:, None])
+    return distance
+
+
+def _within(hz: Floats, band_hz: tuple[float, float]) -> Bools:
+    return (hz > band_hz[0]) & (hz < band_hz[1])
 
 
 def roughness(values: Floats) -> Floats:

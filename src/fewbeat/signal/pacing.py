@@ -27,9 +27,11 @@ def find_spikes(signal: Floats, fs: float) -> Ints:
     curvature = np.diff(signal, 2)
     energy = np.einsum("lt,lt->t", curvature, curvature)
     reach = round(_REACH_S * fs)
-    tips = local_maxima(energy, _STANDS_OUT * np.sort(energy)[len(energy) // 2], reach) + 1
-    pieces = signal.take(tips[:, None] + np.arange(-reach, reach + 1), axis=1, mode="clip")
-    spike, qrs = np.sqrt(np.square(np.abs(pieces @ _wavelets(fs))).mean(axis=0)).T
+    usual_energy = np.sort(energy)[len(energy) // 2]
+    tips = local_maxima(energy, _STANDS_OUT * usual_energy, reach) + 1
+    around_tips = signal.take(tips[:, None] + np.arange(-reach, reach + 1), axis=1, mode="clip")
+    amplitudes = np.abs(around_tips @ _wavelets(fs))  # (leads, tips, 2)
+    spike, qrs = np.sqrt(np.square(amplitudes).mean(axis=0)).T
     is_brief = (spike > _FLAT_SPECTRUM * qrs) & (spike > _SMALLEST_MV)
     spikes: Ints = tips[is_brief]
     if len(spikes) and np.median(_what_follows(signal, fs, spikes) / qrs[is_brief]) < _LEAST_FOLLOWING:
@@ -39,7 +41,8 @@ def find_spikes(signal: Floats, fs: float) -> Ints:
 
 def _what_follows(signal: Floats, fs: float, spikes: Ints) -> Floats:
     """The steepest step after each. A spike has a complex after it; an infant's narrow complex has none."""
-    bridged, step = bridge_spikes(signal, fs, spikes), round(_STEP_S * fs)
+    bridged = bridge_spikes(signal, fs, spikes)
+    step = round(_STEP_S * fs)
     steps = np.sqrt(np.square(bridged[:, step:] - bridged[:, :-step]).mean(axis=0))
     steepest: Floats = around(steps, spikes, step, round(_FOLLOWS_S * fs)).max(axis=1)
     return steepest
@@ -50,9 +53,10 @@ def bridge_spikes(signal: Floats, fs: float, spikes: Ints) -> Floats:
     if not len(spikes):
         return signal
     kept = np.ones(signal.shape[1], bool)
-    before, after = (round(each * fs) for each in _SPIKE_S)
+    before, after = (round(reach_s * fs) for reach_s in _SPIKE_S)
     np.put(kept, spikes[:, None] + np.arange(1 - before, after), False, mode="clip")
-    bridged, cut, known = signal.copy(), np.flatnonzero(~kept), np.flatnonzero(kept)
+    cut, known = np.flatnonzero(~kept), np.flatnonzero(kept)
+    bridged = signal.copy()
     bridged[:, cut] = [np.interp(cut, known, lead[known]) for lead in signal]
     return bridged
 

@@ -12,7 +12,8 @@ def rr_features(rr_s: Floats) -> Floats:
     if len(rr_s) < 3:
         return np.zeros(RR_FEATURES)
     middle = np.median(rr_s)
-    step, skip = np.abs(np.diff(rr_s)) / middle, np.abs(rr_s[2:] - rr_s[:-2]) / middle
+    step = np.abs(np.diff(rr_s)) / middle
+    skip = np.abs(rr_s[2:] - rr_s[:-2]) / middle  # small in bigeminy, large in fibrillation
     spread = np.array([rr_s.std() / middle, np.median(step), step.max(), np.median(skip)])
     lengths = np.log([middle, rr_s.mean(), rr_s.min(), rr_s.max()])
     return np.concatenate([lengths, np.log(spread + 0.01), [(step > 0.1).mean()]])
