@@ -37,7 +37,9 @@ def test_a_shift_fails_the_tight_tolerances_but_for_the_end_of_t():
 def test_missed_and_false_beats_count_against_their_class():
     record = Annotated(None, [], np.array([1.0, 2, 3]), *[np.array(["V", "V", "N"])] * 2, np.empty((0, 2)))
     found = Beats(np.array([1.0, 3, 4]), np.array(["V", "V", "V"]))
-    figures = {row.metric: row.value for row in class_results([record], [found]) if row.setting.endswith("V")}
+    figures = {
+        row.metric: row.value for row in class_results("DS2", [record], [found]) if row.setting.endswith("V")
+    }
     assert figures == pytest.approx({"F1": 0.4, "sensitivity": 0.5, "PPV": 1 / 3})
 
 

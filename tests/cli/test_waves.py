@@ -29,7 +29,7 @@ def test_beats(cli, folder):
     status, printed = cli("beats", folder / "ecgs", "-o", folder / "beats.csv", *extras, *FLAGS)
     rows = table(folder / "beats.csv")
     assert status == 0 and "Skipped broken" in printed and "off" in printed
-    assert list(rows[0]) == ["record", "time_s", "label", "confidence", "end_s"]
+    assert list(rows[0]) == ["record", "time_s", "label", "confidence", "end_s", "artefact"]
     assert {row["record"] for row in rows} == {"ward/a"}
     assert "NNVNNV" in "".join(row["label"] for row in rows)
     marks = wfdb.read_annotations(folder / "out" / "ward" / "a.beats")

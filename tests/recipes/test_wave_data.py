@@ -10,12 +10,15 @@ from fewbeat.recipes.waves.beat_classes import BeatClasses
 from fewbeat.recipes.waves.data.marked import Marked, Strips, stored
 from fewbeat.recipes.waves.data.noise import Noise
 from fewbeat.recipes.waves.data.rule_labels import rule_labels
-from fewbeat.recipes.waves.data.sequences import Group, simulated_run
+from fewbeat.recipes.waves.data.run_batches import Group
+from fewbeat.recipes.waves.data.runs import Labelled, RunMaker, surely
 from fewbeat.recipes.waves.data.simulated import Template, retimed_strips, simulated_strips
+from fewbeat.recipes.waves.data.simulated_runs import steady_rhythm
 from fewbeat.recipes.waves.wave_marks import WaveMarks
-from fewbeat.training.networks.beat_classifier import SHAPE, BeatClassifier
+from fewbeat.training.networks.beat_classifier import CUES, SHAPE, BeatClassifier
 from fewbeat.training.networks.wave_net import WaveNet
-from fewbeat.waves.beats import CLASSES, CONTEXT
+from fewbeat.waves.classes import CONTEXT, OUTCOMES
+from fewbeat.waves.networks import WaveNetworks
 
 
 @pytest.fixture
@@ -67,8 +70,17 @@ def test_a_real_beat_keeps_its_shape_at_a_fast_rate():
 def test_rules_allow_the_true_class_and_mostly_no_other(rhythm):
     strip, made = marked(rhythm, seed=1)
     allowed = rule_labels(strip)
-    assert allowed[made.labels[:, None] == CLASSES].all()
+    assert allowed[made.labels[:, None] == OUTCOMES].all()
     assert np.mean(allowed.sum(axis=1) == 1) > 0.6
+
+
+def test_a_detection_takes_its_beats_class_and_one_without_a_beat_is_artefact(noise):
+    made = simulate("ventricular-bigeminy", leads=["II"])
+    kept = np.arange(len(made.beats_s)) != 4
+    labelled = Labelled(made.recording, made.beats_s[kept], made.labels[kept, None] == OUTCOMES)
+    [run] = RunMaker(WaveNetworks.shipped().detector, noise, np.random.default_rng(0)).runs(labelled)
+    assert np.flatnonzero(surely(run.allowed, "artefact")).tolist() == [4]
+    assert surely(run.allowed, "V").tolist() == ((made.labels == "V") & kept).tolist()
 
 
 def test_both_networks_learn(noise):
@@ -76,7 +88,8 @@ def test_both_networks_learn(noise):
     rng = np.random.default_rng(0)
     strips = simulated_strips(6, 0.02, rng) + retimed_strips([marked()[0]], 6, 0.0, rng)
     assert losses_fall(WaveMarks(WaveNet()), Strips([(strips, 4)], noise)(rng))
-    runs = [simulated_run(None, rng) for _ in range(4)]
+    maker = RunMaker(WaveNetworks.shipped().detector, noise, rng)
+    runs = [run for _ in range(4) for run in maker.runs(steady_rhythm(None, rng))]
     assert losses_fall(BeatClasses(BeatClassifier()), {"all": Group([(runs, 4)], 20).draw(noise, rng)})
 
 
@@ -84,9 +97,10 @@ def test_the_classifier_ignores_padding_and_beats_beyond_its_context():
     torch.manual_seed(0)
     network = BeatClassifier().eval()
     shapes, cycles, leads = torch.randn(1, 150, SHAPE), 0.4 + torch.rand(1, 150), torch.zeros(1, 150)
-    whole = network(shapes, cycles, leads)
-    near = network(*(values[:, : CONTEXT + 1] for values in (shapes, cycles, leads)))
+    cues = torch.rand(1, 150, CUES)
+    whole = network(shapes, cycles, leads, cues)
+    near = network(*(values[:, : CONTEXT + 1] for values in (shapes, cycles, leads, cues)))
     torch.testing.assert_close(near[:, 0], whole[:, 0], atol=1e-5, rtol=0)
     cycles[:, 9:], leads[:, 9:] = 0, -1
-    short = network(shapes[:, :9], cycles[:, :9], leads[:, :9])
-    torch.testing.assert_close(network(shapes, cycles, leads)[:, :9], short, atol=0.02, rtol=0)
+    short = network(shapes[:, :9], cycles[:, :9], leads[:, :9], cues[:, :9])
+    torch.testing.assert_close(network(shapes, cycles, leads, cues)[:, :9], short, atol=0.02, rtol=0)

@@ -4,14 +4,13 @@ import numpy as np
 import pytest
 
 from fewbeat.bench.waves.scores import match
-from fewbeat.core.card import Card
+from fewbeat.core.card import SHIPPED, Card
 from fewbeat.core.errors import FewbeatError
 from fewbeat.core.parallel import single_threaded
 from fewbeat.core.recording import Recording
 from fewbeat.datasets.simulator import RHYTHMS, simulate
-from fewbeat.waves import beats as beats_module
-from fewbeat.waves import blocks, find_beats
-from fewbeat.waves.detection import DETECTOR
+from fewbeat.waves import blocks, classes, find_beats
+from fewbeat.waves.networks import FOLDER_NAMES
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -117,7 +116,7 @@ def test_streaming_gives_what_one_piece_gives(monkeypatch):
     recording = simulate("ventricular-ectopy", duration_s=700, fs=200, leads=["II", "V1"], bpm=100).recording
     streamed = find_beats(recording)
     monkeypatch.setattr(blocks, "BLOCK_S", 10_000)
-    monkeypatch.setattr(beats_module, "_BEATS_AT_ONCE", 10_000)
+    monkeypatch.setattr(classes, "_BEATS_AT_ONCE", 10_000)
     whole = find_beats(recording)
     np.testing.assert_allclose(streamed.time_s, whole.time_s, atol=1e-3)
     assert streamed.label.tolist() == whole.label.tolist()
@@ -141,16 +140,16 @@ def test_memory_does_not_grow_with_length():
 
 
 def test_beat_models_know_nothing_of_ludb():
-    for folder in (DETECTOR, beats_module.CLASSIFIER):
-        assert "ludb" not in Card.load(folder).seen
+    for role in ("detector", "rhythm", "classifier"):
+        assert "ludb" not in Card.load(SHIPPED / FOLDER_NAMES[role]).seen
 
 
 def test_shipped_models_saw_nothing_held_out(real_data):
     from fewbeat.datasets.holdout import check_shippable
 
-    for folder in (DETECTOR, beats_module.CLASSIFIER, DETECTOR.with_name("delineator")):
-        assert Card.load(folder).seen["mitdb"]
-        check_shippable(Card.load(folder))
+    for name in FOLDER_NAMES.values():
+        assert Card.load(SHIPPED / name).seen["mitdb"]
+        check_shippable(Card.load(SHIPPED / name))
 
 
 def test_a_real_holter_record(real_data):

@@ -66,9 +66,8 @@ def test_r_peaks_alone_are_the_same_beats_in_a_long_recording():
     made.signal[:, 250 * FS :] *= 0.4
     recording = Recording(made.signal, FS + 0.3, made.leads)
     whole, alone = find_beats(recording), find_beats(recording, classify=False)
-    apart_s = np.abs(whole.time_s[:, None] - alone.time_s)
-    assert (apart_s.min(axis=0) > 0.05).sum() + (apart_s.min(axis=1) > 0.05).sum() <= 3
-    np.testing.assert_allclose(alone.fibrillation_s, whole.fibrillation_s, atol=1)
+    np.testing.assert_array_equal(alone.time_s, whole.time_s)
+    np.testing.assert_array_equal(alone.fibrillation_s, whole.fibrillation_s)
 
 
 @pytest.mark.parametrize("level", [0, np.nan])

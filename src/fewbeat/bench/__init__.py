@@ -33,6 +33,7 @@ BENCHMARKS = {
     "coverage": ("teaching.coverage", "coverage"),
     "review": ("speed.review", "review_speed"),
     "holter": ("waves.holter", "holter"),
+    "ectopy": ("waves.ectopy", "ectopy"),
     "events": ("waves.events", "events"),
     "speed": ("speed", "speed"),
 }

@@ -58,7 +58,12 @@ def header(record: str) -> Path:
 
 
 def load(record: str) -> Annotated:
-    recording, marks = read(header(record)), wfdb.read_annotations(header(record).with_suffix(".atr"))
+    return read_annotated(header(record))
+
+
+def read_annotated(path: Path) -> Annotated:
+    """A WFDB record, by its header, with the reference annotations beside it."""
+    recording, marks = read(path), wfdb.read_annotations(path.with_suffix(".atr"))
     time_s, symbols = marks.sample / recording.fs, np.array(marks.symbol)
     is_beat = np.isin(symbols, list(_AAMI_CLASS))
     labels = np.array([_AAMI_CLASS[symbol] for symbol in symbols[is_beat]])

@@ -7,6 +7,7 @@ from fewbeat.datasets.mitdb import Rhythm, WithRhythms, read_rhythms
 from fewbeat.io import read
 
 CREDIT = "ODC-By 1.0; Greenwald 1986"
+RATE_HZ = 250
 VENTRICULAR = ("VT", "VFL", "VF")  # tachycardia, flutter and fibrillation
 ORGANISED = ("N", "AFIB", "BI", "NOD", "PM", "SBR")  # these may hold single ventricular beats
 _SYNONYMS = {"VFIB": "VF", "NSR": "N"}

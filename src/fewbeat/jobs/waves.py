@@ -23,14 +23,14 @@ from fewbeat.waves.delineation import Waves, delineate
 from fewbeat.waves.intervals import mark_intervals
 from fewbeat.waves.measurements.record import ALL_STRIPS_S
 
-BEAT_COLUMNS = ("record", "time_s", "label", "confidence", "end_s")
+BEAT_COLUMNS = ("record", "time_s", "label", "confidence", "end_s", "artefact")
 FIBRILLATION = "VF"
 WAVE_COLUMNS = ("record", "wave", "onset_s", "peak_s", "offset_s")
 ALL_LEADS = "all"
 _PLOT_S = 10.0
 _ROWS_AT_ONCE = 10_000
 
-Marks = TypeVar("Marks", Beats, Waves)
+Found = TypeVar("Found", Beats, Waves)
 
 
 @dataclass(frozen=True)
@@ -76,13 +76,13 @@ class Job:
         return {ALL_LEADS: fused} | apart
 
     def _remembered(
-        self, kind: type[Marks], path: Path, find: Callable[[], Marks], lead: str | None = None
-    ) -> Marks:
+        self, kind: type[Found], path: Path, find: Callable[[], Found], lead: str | None = None
+    ) -> Found:
         """So that an interrupted folder resumes where it stopped."""
 
         def make() -> Entry:
-            marks = find()
-            return Entry(None, [getattr(marks, item.name) for item in fields(marks) if item.compare])
+            found = find()
+            return Entry(None, [getattr(found, item.name) for item in fields(found) if item.compare])
 
         settings = code_digest("waves", "weights") + repr((kind, self.options, lead)).encode()
         columns: Any = recall_or_make(content_key(path, settings), make).arrays
@@ -115,9 +115,16 @@ class Job:
 def beat_rows(record: str, beats: Beats) -> Iterator[tuple[object, ...]]:
     """A stretch of flutter or fibrillation is one row, and the only kind that has an end."""
     ends_s = np.full(len(beats), np.nan)
-    single = _rows(record, beats.time_s.round(3), beats.label, beats.confidence.round(3), ends_s)
+    single = _rows(
+        record,
+        beats.time_s.round(3),
+        beats.label,
+        beats.confidence.round(3),
+        ends_s,
+        beats.artefact.astype(int),
+    )
     stretches = (
-        (record, start_s, FIBRILLATION, np.nan, end_s)
+        (record, start_s, FIBRILLATION, np.nan, end_s, 0)
         for start_s, end_s in beats.fibrillation_s.round(3).tolist()
     )
     return merge(single, stretches, key=itemgetter(1))

@@ -1,32 +1,23 @@
 """Finding every heartbeat and naming its AAMI class."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fewbeat.core.arrays import Floats
-from fewbeat.core.card import SHIPPED
+from fewbeat.core.arrays import Bools, Floats
 from fewbeat.io import ReadOptions
 from fewbeat.io.reading import Readable
-from fewbeat.waves.blocks import RATE_HZ
-from fewbeat.waves.detection import SHAPE_REACH, Detections, detect
-from fewbeat.waves.networks import WaveNetworks
+from fewbeat.waves.classes import CLASSES, OUTCOMES, in_context, outcome_probabilities
+from fewbeat.waves.detection import BlockResult, Detections, detect
+from fewbeat.waves.networks import SavedNetwork, WaveNetworks
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Part = TypeVar("Part")
-
-CLASSES = np.array(["N", "S", "V", "F", "Q"])
-CLASSIFIER = SHIPPED / "beat-classifier"
-SEEN_REACH = round(0.4 * RATE_HZ)  # the classifier sees this much of a shape; the rest is room to stretch
-CONTEXT = 100  # no beat farther away than this sways a class
-_BEATS_AT_ONCE = 400
-# Of each class, to a doubtful tachycardia. Fast sinus rhythm with bundle-branch block can pass for one.
-_RESISTANCE = np.array([2, 1, 1, 1, 2])
+_LABEL_OF_OUTCOME = np.array([*CLASSES, "Q"])  # AAMI's Q also holds what cannot be classified
 
 
 @dataclass(frozen=True)
@@ -34,25 +25,30 @@ class Beats:
     """The time of each R peak in seconds, its class, and the probability of that class.
 
     N is a normal or bundle-branch-block beat, S supraventricular ectopic, V ventricular ectopic,
-    F a fusion of V and N, and Q paced. Ventricular flutter and fibrillation have no beats to count:
-    `fibrillation_s` holds the start and end of each such stretch.
+    F a fusion of V and N, and Q paced or unclassifiable. `artefact` marks the Q that cannot be told
+    from noise, and so may be no beats at all. Ventricular flutter and fibrillation have no beats
+    to count: `fibrillation_s` holds the start and end of each such stretch.
     """
 
     time_s: Floats
     label: NDArray[np.str_]
     confidence: Floats = field(default_factory=lambda: np.empty(0))
     fibrillation_s: Floats = field(default_factory=lambda: np.empty((0, 2)))
+    artefact: Bools = field(default_factory=lambda: np.empty(0, bool))
+
+    def __post_init__(self) -> None:
+        if not len(self.artefact):
+            object.__setattr__(self, "artefact", np.zeros(len(self.time_s), bool))
 
     def __len__(self) -> int:
         return len(self.time_s)
 
     def table(self) -> "pd.DataFrame":
-        """A row for each beat: time_s, label and confidence."""
+        """A row for each beat: time_s, label, confidence and artefact."""
         import pandas as pd
 
-        return pd.DataFrame({"time_s": self.time_s, "label": self.label}).assign(
-            confidence=pd.Series(self.confidence)
-        )
+        table = pd.DataFrame({"time_s": self.time_s, "label": self.label})
+        return table.assign(confidence=pd.Series(self.confidence), artefact=self.artefact)
 
 
 def find_beats(recording: Readable, *, classify: bool = True, networks: WaveNetworks | None = None) -> Beats:
@@ -69,55 +65,45 @@ def find_beats(recording: Readable, *, classify: bool = True, networks: WaveNetw
         >>> "".join(beats.table()["label"][:4]) in ("NVNV", "VNVN")
         True
     """
-    ecg, edges_s = ReadOptions().read(recording), list[float]()
     networks = networks or WaveNetworks.shipped()
-
-    def noting_fibrillation(blocks: Iterable[tuple[Part, Floats]]) -> Iterator[Part]:
-        for part, fibrillation_s in blocks:
-            for edge_s in fibrillation_s.ravel().tolist():
-                if edges_s and edges_s[-1] == edge_s:  # it goes on in this block
-                    edges_s.pop()
-                else:
-                    edges_s.append(edge_s)
-            yield part
-
-    found = noting_fibrillation(detect(ecg, networks.detector, networks.rhythm))
-    if classify:
-        parts = list(name_beats(found, networks.classifier))
-    else:
-        parts = [Beats(part.time_s, np.full(len(part), ""), np.full(len(part), np.nan)) for part in found]
-    parts.append(Beats(np.empty(0), CLASSES[:0]))
-    columns = ((part.time_s, part.label, part.confidence) for part in parts)
-    time_s, label, confidence = map(np.concatenate, zip(*columns, strict=True))
-    return Beats(time_s, label, confidence, np.reshape(edges_s, (-1, 2)))
-
-
-def name_beats(found: Iterable[Detections], classifier: Callable[..., Floats]) -> Iterator[Beats]:
-    for beats, wanted in in_context(found):
-        probabilities = class_probabilities(beats, classifier)[wanted]
-        yield Beats(beats.time_s[wanted], CLASSES[probabilities.argmax(axis=1)], probabilities.max(axis=1))
-
-
-def in_context(found: Iterable[Detections]) -> Iterator[tuple[Detections, slice]]:
-    """A stream of beats in pieces that overlap by CONTEXT, and the part of each that is its own."""
-    waiting, done = None, 0
-    for part in found:
-        waiting = part if waiting is None else waiting + part
-        while len(waiting) >= done + _BEATS_AT_ONCE + CONTEXT:
-            stop = done + _BEATS_AT_ONCE
-            yield waiting[: stop + CONTEXT], slice(done, stop)
-            waiting, done = waiting[stop - CONTEXT :], CONTEXT
-    if waiting:
-        yield waiting, slice(done, None)
-
-
-def class_probabilities(beats: Detections, classifier: Callable[..., Floats]) -> Floats:
-    """(beats, CLASSES). A ventricular tachycardia leaves no usual beat to compare with, so it overrules."""
-    shapes = beats.shape[:, SHAPE_REACH - SEEN_REACH : SHAPE_REACH + SEEN_REACH]
-    logits = classifier(*(values[None].astype(np.float32) for values in (shapes, beats.cycle_s, beats.lead)))
-    odds = np.exp(logits[0] - logits[0].max(axis=1, keepdims=True))
-    probabilities: Floats = (
-        odds / odds.sum(axis=1, keepdims=True) * (1 - beats.ventricular[:, None] ** _RESISTANCE)
+    results = detect(ReadOptions().read(recording), networks.detector, networks.rhythm)
+    fibrillation_s: list[list[float]] = []
+    found = _noting_fibrillation(results, fibrillation_s)
+    batches = list(_named(found, networks.classifier) if classify else map(_unnamed, found))
+    batches.append(Beats(np.empty(0), CLASSES[:0]))  # there may be no other
+    return Beats(
+        time_s=np.concatenate([batch.time_s for batch in batches]),
+        label=np.concatenate([batch.label for batch in batches]),
+        confidence=np.concatenate([batch.confidence for batch in batches]),
+        fibrillation_s=np.reshape(fibrillation_s, (-1, 2)),
+        artefact=np.concatenate([batch.artefact for batch in batches]),
     )
-    probabilities[:, CLASSES == "V"] += 1 - probabilities.sum(axis=1, keepdims=True)
-    return probabilities
+
+
+def _noting_fibrillation(
+    results: Iterable[BlockResult], stretches_s: list[list[float]]
+) -> Iterator[Detections]:
+    """Each block's beats. Its fibrillation is added to `stretches_s`, joined to that of the block before."""
+    for result in results:
+        for start_s, end_s in result.fibrillation_s.tolist():
+            if stretches_s and stretches_s[-1][1] == start_s:
+                stretches_s[-1][1] = end_s
+            else:
+                stretches_s.append([start_s, end_s])
+        yield result.beats
+
+
+def _named(found: Iterable[Detections], classifier: SavedNetwork) -> Iterator[Beats]:
+    for beats, rows in in_context(found):
+        probabilities = outcome_probabilities(beats, classifier)[rows]
+        outcome = probabilities.argmax(axis=1)
+        yield Beats(
+            time_s=beats.time_s[rows],
+            label=_LABEL_OF_OUTCOME[outcome],
+            confidence=probabilities.max(axis=1),
+            artefact=OUTCOMES[outcome] == "artefact",
+        )
+
+
+def _unnamed(beats: Detections) -> Beats:
+    return Beats(beats.time_s, np.full(len(beats), ""), np.full(len(beats), np.nan))

@@ -35,7 +35,7 @@ class Block:
     samples: Floats  # as recorded
     fs: float
     start_s: float
-    own_s: tuple[float, float]
+    own_s: tuple[float, float]  # its start and end without the margins
 
     def view(self, rows: list[int]) -> tuple[Floats, Bools]:
         """Those leads at RATE_HZ with QRS complexes about 1 tall, and where each has no signal."""
@@ -64,10 +64,11 @@ def blocks(recording: Recording) -> Iterator[Block]:
         )
     if recording.duration_s < _FLAT_S:
         return
-    for own in range(0, int(np.ceil(recording.duration_s)), BLOCK_S):
-        start = round(max(own - _MARGIN_S, 0) * fs)
-        samples = recording.samples(start, round((own + BLOCK_S + _MARGIN_S) * fs))
-        yield Block(samples, fs, start / fs, (own, own + BLOCK_S))
+    for first_s in range(0, int(np.ceil(recording.duration_s)), BLOCK_S):
+        last_s = first_s + BLOCK_S
+        start = round(max(first_s - _MARGIN_S, 0) * fs)
+        stop = round((last_s + _MARGIN_S) * fs)
+        yield Block(recording.samples(start, stop), fs, start / fs, (first_s, last_s))
 
 
 def preferred_rows(leads: list[str]) -> list[int]:
@@ -89,8 +90,10 @@ def level(signal: Floats, dead: Bools | None = None) -> Floats:
         for span, live in zip(spans, ~np.logical_and.reduceat(dead, starts, axis=1), strict=True):
             span[:] = np.interp(seconds, seconds[live], span[live]) if live.any() else 1.0
     mirrored = np.abs(seconds[:, None] + np.arange(-_LEVEL_REACH_S, _LEVEL_REACH_S + 1))
-    nearby = spans.take(np.minimum(mirrored, 2 * seconds[-1] - mirrored), axis=1, mode="clip")
-    heights = np.maximum(np.sort(nearby, axis=2)[..., _LEVEL_REACH_S], _SMALLEST_LEVEL_MV)
+    mirrored = np.minimum(mirrored, 2 * seconds[-1] - mirrored)
+    nearby = spans.take(mirrored, axis=1, mode="clip")  # (leads, seconds, neighbours)
+    medians = np.sort(nearby, axis=2)[..., _LEVEL_REACH_S]
+    heights = np.maximum(medians, _SMALLEST_LEVEL_MV)
     time = np.arange(signal.shape[1]) - RATE_HZ / 2
     scale = np.array([np.interp(time, starts, height) for height in heights], np.float32)
     return (signal / scale).clip(-_TALLEST, _TALLEST)

@@ -1,13 +1,13 @@
 """Where the R peaks are, and what each beat looks like."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import partial
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from fewbeat.core.arrays import Floats, Ints
+from fewbeat.core.arrays import Bools, Floats, Ints
 from fewbeat.core.card import SHIPPED
 from fewbeat.core.parallel import map_in_threads
 from fewbeat.core.recording import Recording
@@ -28,88 +28,124 @@ _LONGEST_CYCLE_S = 8.0
 
 @dataclass(frozen=True)
 class Detections:
-    """A run of beats, with what the classifier needs to know of each."""
+    """Consecutive beats, with what the classifier needs to know of each.
+
+    Each beat has a shape in its clearest lead, and a view in each of the first leads. Both span
+    SHAPE_REACH samples either side of the peak. Cues are as `Evidence.cues` gives them.
+    """
 
     time_s: Floats
     cycle_s: Floats  # since the beat before; 0 after a gap, where that is not known
-    lead: Ints  # the lead that shows it, by rank
-    shape: Floats  # (beats, samples) of that lead, SHAPE_REACH either side of the peak
     ventricular: Floats  # the probability that it is part of a ventricular tachycardia
-    views: Floats  # (beats, leads, samples): its shape in each of the first leads
+    lead: Ints  # the clearest lead, by rank
+    shape: Floats  # (beats, samples)
+    cues: Floats  # (beats, 2)
+    views: Floats  # (beats, leads, samples)
+    view_cues: Floats  # (beats, leads, 2)
 
     def __len__(self) -> int:
         return len(self.time_s)
 
-    def __getitem__(self, part: slice | np.ndarray) -> Self:
-        return type(self)(*(getattr(self, item.name)[part] for item in fields(self)))
+    def __getitem__(self, rows: slice | np.ndarray) -> Self:
+        return type(self)(*(column[rows] for column in self._columns()))
 
     def __add__(self, later: Self) -> Self:
-        pairs = ((getattr(self, item.name), getattr(later, item.name)) for item in fields(self))
+        pairs = zip(self._columns(), later._columns(), strict=True)
         return type(self)(*map(np.concatenate, pairs))
+
+    def _columns(self) -> list[np.ndarray]:
+        return [getattr(self, column.name) for column in fields(self)]
+
+
+class BlockResult(NamedTuple):
+    beats: Detections
+    fibrillation_s: Floats  # (stretches, 2) of ventricular flutter or fibrillation
 
 
 def detect(
-    recording: Recording, network: Network, rhythm_network: Network | None = None
-) -> Iterator[tuple[Detections, Floats]]:
-    """The beats of each block in turn, and (stretches, 2) its seconds of flutter or fibrillation."""
-    work = partial(detect_in_block, preferred_rows(recording.leads), network, rhythm_network)
+    recording: Recording, detector: Network, rhythm_network: Network | None = None
+) -> Iterator[BlockResult]:
+    """What is found in each block in turn."""
+    work = partial(_detect_in_block, preferred_rows(recording.leads), detector, rhythm_network)
     return map_in_threads(work, blocks(recording))
 
 
-def detect_in_block(
-    rows: list[int], network: Network, rhythm_network: Network | None, block: Block
-) -> tuple[Detections, Floats]:
-    evidence = _enough_evidence(block, rows, network)
+def _detect_in_block(
+    rows: list[int], detector: Network, rhythm_network: Network | None, block: Block
+) -> BlockResult:
+    evidence = _enough_evidence(block, rows, detector)
     rhythm = ventricular_rhythm(evidence, rhythm_network)
     middles = countable_beats(evidence, rhythm)
-    found = describe(evidence.signal, evidence.clearest(middles), middles, block.start_s)
-    found.cycle_s[1:] *= np.diff(np.cumsum(evidence.silent | rhythm.fibrillation)[middles]) == 0
-    peaks = (found.time_s - block.start_s) * RATE_HZ
-    found = replace(
-        found,
+    leads = evidence.clearest(middles)
+    peaks, shapes = _peaks_and_shapes(evidence.signal, leads, middles)
+    time_s = block.seconds(peaks)
+    places = (time_s - block.start_s) * RATE_HZ
+    views = [_cut_shapes(lead, places) for lead in evidence.signal[:_LEADS_AT_FIRST]]
+    cues = evidence.cues(middles)
+    beats = Detections(
+        time_s=time_s,
+        cycle_s=_cycles(time_s, middles, is_unseen=evidence.silent | rhythm.fibrillation),
         ventricular=rhythm.probability[middles],
-        views=np.stack([cut_shapes(lead, peaks) for lead in evidence.signal[:_LEADS_AT_FIRST]], axis=1),
+        lead=leads,
+        shape=shapes,
+        cues=cues[np.arange(len(middles)), leads],
+        views=np.stack(views, axis=1),
+        view_cues=cues[:, :_LEADS_AT_FIRST],
     )
-    fibrillation_s = block.seconds(np.column_stack(runs(rhythm.fibrillation))).clip(*block.own_s)
-    return found[block.owns(block.seconds(middles))], fibrillation_s[np.diff(fibrillation_s)[:, 0] > 0]
+    return BlockResult(beats[block.owns(block.seconds(middles))], _stretches(rhythm.fibrillation, block))
 
 
-def _enough_evidence(block: Block, rows: list[int], network: Network) -> Evidence:
-    evidence = Evidence.gather(block, rows[:_LEADS_AT_FIRST], network)
-    if len(rows) > _LEADS_AT_FIRST and evidence.weight.max(axis=0)[RATE_HZ:-RATE_HZ].min(initial=1) < _CLEAR:
-        return Evidence.gather(block, rows, network)
+def _enough_evidence(block: Block, rows: list[int], detector: Network) -> Evidence:
+    """From the first leads, or from all of them if those are ever unclear together."""
+    evidence = Evidence.gather(block, rows[:_LEADS_AT_FIRST], detector)
+    best_weight = evidence.weight.max(axis=0)[RATE_HZ:-RATE_HZ]
+    if len(rows) > _LEADS_AT_FIRST and best_weight.min(initial=1) < _CLEAR:
+        return Evidence.gather(block, rows, detector)
     return evidence
 
 
-def describe(signal: Floats, leads: Ints, middles: Ints, start_s: float = 0.0) -> Detections:
-    """Find the peak of each complex in its lead of (leads, samples), and cut out the beat."""
-    padded, origins = _end_to_end(signal, leads)
-    peaks = _peaks(padded, origins + middles, leads)
-    time_s = start_s + (peaks - origins).clip(0, signal.shape[1] - 1) / RATE_HZ
+def _cycles(time_s: Floats, middles: Ints, is_unseen: Bools) -> Floats:
+    """The time since the beat before, or 0 if beats may have gone unseen in between."""
     cycle_s = np.diff(time_s, prepend=time_s[:1])
     cycle_s[cycle_s > _LONGEST_CYCLE_S] = 0
-    shapes = cut_shapes(padded, peaks)
-    return Detections(time_s, cycle_s, leads, shapes, np.zeros(len(middles)), shapes[:, None])
+    unseen_so_far = np.cumsum(is_unseen)[middles]
+    cycle_s[1:] *= np.diff(unseen_so_far) == 0
+    return cycle_s
 
 
-def _end_to_end(signal: Floats, leads: Ints) -> tuple[Floats, Ints]:
-    """The leads in one row, with room for a beat between them, and where each of `leads` starts."""
+def _stretches(mask: Bools, block: Block) -> Floats:
+    """(stretches, 2) seconds in which `mask` holds, without the block's margins."""
+    stretches_s = block.seconds(np.column_stack(runs(mask))).clip(*block.own_s)
+    kept: Floats = stretches_s[stretches_s[:, 1] > stretches_s[:, 0]]
+    return kept
+
+
+def _peaks_and_shapes(signal: Floats, leads: Ints, middles: Ints) -> tuple[Floats, Floats]:
+    """The peak of each complex in its lead of (leads, samples), and the beat around it."""
     room = SHAPE_REACH + _PEAK_REACH + 2
-    padded = signal.take(np.arange(-room, signal.shape[1] + room), axis=1, mode="clip")
-    return padded.ravel(), leads * padded.shape[1] + room
+    padded = np.pad(signal, ((0, 0), (room, room)), mode="edge")
+    # With the leads laid end to end, one index reaches any lead.
+    end_to_end = padded.ravel()
+    origins = leads * padded.shape[1] + room
+    peaks = _peaks(end_to_end, origins + middles, leads)
+    return (peaks - origins).clip(0, signal.shape[1] - 1), _cut_shapes(end_to_end, peaks)
 
 
-def cut_shapes(signal: Floats, peaks: Floats) -> Floats:
+def _cut_shapes(signal: Floats, peaks: Floats) -> Floats:
+    """(beats, 2 * SHAPE_REACH), interpolated so that a peak between two samples lies in the middle."""
     wide = around(signal, peaks.astype(int), SHAPE_REACH, SHAPE_REACH)
-    shapes: Floats = wide[:, :-1] + (peaks % 1).astype(np.float32)[:, None] * np.diff(wide)
+    fraction = (peaks % 1).astype(np.float32)
+    shapes: Floats = wide[:, :-1] + fraction[:, None] * np.diff(wide)
     return shapes
 
 
 def _peaks(signal: Floats, middles: Ints, leads: Ints) -> Floats:
-    """The tallest deflection, with a lean to the lead's usual one, so that beats do not hop from R to S."""
+    """The tallest deflection, favouring the lead's usual one, so that beats do not hop from R to S."""
     wide = around(signal, middles, 2 * _PEAK_REACH, 2 * _PEAK_REACH)
-    heights = wide[:, _PEAK_REACH:-_PEAK_REACH] - wide[:, [0, 1, -2, -1]].mean(axis=1, keepdims=True)
-    up, down = heights.max(axis=1), -heights.min(axis=1)
+    baseline = wide[:, [0, 1, -2, -1]].mean(axis=1, keepdims=True)
+    heights = wide[:, _PEAK_REACH:-_PEAK_REACH] - baseline
+    up = heights.max(axis=1)
+    down = -heights.min(axis=1)
     usually_up = np.bincount(leads, np.sign(up - down))[leads] >= 0
     is_up = np.where(usually_up, _OTHER_WAY * up >= down, up > _OTHER_WAY * down)
     tallest = np.where(is_up, heights.argmax(axis=1), heights.argmin(axis=1))

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -11,7 +9,6 @@ import numpy as np
 from fewbeat.core.arrays import Bools, Floats, Ints
 from fewbeat.signal.peaks import moving_sum
 from fewbeat.waves.blocks import RATE_HZ, Block
-from fewbeat.waves.networks import SavedNetwork
 from fewbeat.waves.picking import pick_beats
 
 # A levelled lead (1, 1, samples) to logits (1, 5, samples): beat; then baseline, P, QRS and T.
@@ -22,11 +19,6 @@ _STRIDE = 16
 _BEAT_MASS = BEAT_SPREAD_S * RATE_HZ * np.sqrt(2 * np.pi)
 _BEAT_REACH = round(0.06 * RATE_HZ)
 _CLARITY_REACH = 2 * RATE_HZ
-
-
-@cache
-def load_model(folder: Path) -> SavedNetwork:
-    return SavedNetwork.open(folder)
 
 
 @dataclass(frozen=True)
@@ -52,11 +44,11 @@ class Evidence:
         squares, mass = moving_sum(np.stack([bell**2, bell]), _CLARITY_REACH)
         clarity = np.sqrt(2) * squares / (mass + 0.1 * _BEAT_MASS)
         return cls(
-            signal,
-            np.logical_and.reduce(dead),
-            beat + 0.01 * bell,
-            ~dead * (clarity**4 + 1e-6),
-            logits[:, 1:],
+            signal=signal,
+            silent=np.logical_and.reduce(dead),
+            beat=beat + 0.01 * bell,
+            weight=~dead * (clarity**4 + 1e-6),
+            wave_logits=logits[:, 1:],
         )
 
     def fuse(self, values: Floats, favour: Floats | float = 1.0) -> Floats:
@@ -69,6 +61,11 @@ class Evidence:
     def beats(self) -> Ints:
         """The sample in the middle of each QRS complex."""
         return pick_beats(self.fuse(self.beat))
+
+    def cues(self, positions: Ints) -> Floats:
+        """(positions, leads, 2): each lead's score of a beat there, and its clarity, both up to 1."""
+        clarity = self.weight[:, positions] ** 0.25
+        return np.stack([self.beat[:, positions].T, clarity.T], axis=2).astype(np.float32)
 
     def clearest(self, positions: Ints) -> Ints:
         """The lead to read at each position: the first that is not much worse than the best."""

@@ -10,7 +10,7 @@ import numpy as np
 from fewbeat.core.arrays import Bools, Floats
 from fewbeat.core.recording import Recording
 from fewbeat.signal.peaks import around
-from fewbeat.waves.beats import class_probabilities, in_context
+from fewbeat.waves.classes import OUTCOMES, in_context, outcome_probabilities
 from fewbeat.waves.detection import SHAPE_REACH, Detections, detect
 from fewbeat.waves.networks import SavedNetwork, WaveNetworks
 
@@ -28,6 +28,7 @@ _GROUPS = {
     "ectopic neighbours": (4, 0.0, 0.0, 1.0),
 }
 WIDTH = sum(count for count, *_ in _GROUPS.values())
+_SHAPE = slice(0, 2 * _HEIGHTS)
 _CLASS = slice(WIDTH - 8, WIDTH - 4)  # S, V, F and Q
 _MOST_STRAYS = 0.3  # more than this share belong to the pattern, as in bigeminy
 _P_GAIN = 3.0
@@ -50,70 +51,89 @@ def strays(features: Floats) -> Bools:
 
 
 def beat_features(recording: Recording, networks: WaveNetworks | None = None) -> tuple[Floats, Floats]:
-    """(beats, 2) spans that are centred on each R peak and hold no other, and (beats, WIDTH) features."""
+    """(beats, 2) spans that are centred on each R peak and hold no other, and (beats, WIDTH) features.
+
+    A beat that cannot be told from artefact has NaN for features.
+    """
     networks = networks or WaveNetworks.shipped()
     times, rows = bytearray(), bytearray()  # these grow in place
-    found = (part for part, _ in detect(recording, networks.detector, networks.rhythm))
-    for beats, own in in_context(found):
-        times += beats.time_s[own].data
-        rows += _columns(beats, networks.classifier)[own].astype(np.float16).data
-    time_s, features = np.frombuffer(times), np.frombuffer(rows, np.float16).reshape(-1, WIDTH)
-    if len(features):
-        _set_against_usual(features)
-    gaps_s = np.diff(time_s, prepend=0 - time_s[:1], append=2 * recording.duration_s - time_s[-1:])
+    found = (result.beats for result in detect(recording, networks.detector, networks.rhythm))
+    for beats, wanted in in_context(found):
+        times += beats.time_s[wanted].data
+        rows += _columns(beats, networks.classifier)[wanted].astype(np.float16).data
+    features = np.frombuffer(rows, np.float16).reshape(-1, WIDTH)
+    _set_against_usual(features)
+    return _spans(np.frombuffer(times), recording.duration_s), features
+
+
+def _spans(time_s: Floats, duration_s: float) -> Floats:
+    """Each reaches halfway to the nearer neighbour, and stays within the recording."""
+    gaps_s = np.diff(time_s, prepend=0 - time_s[:1], append=2 * duration_s - time_s[-1:])
     reach_s = (np.minimum(gaps_s[:-1], gaps_s[1:]) / 2).clip(max=_WIDEST_REACH_S)
-    return np.column_stack([time_s - reach_s, time_s + reach_s]), features
+    return np.column_stack([time_s - reach_s, time_s + reach_s])
 
 
 def _columns(beats: Detections, classifier: SavedNetwork) -> Floats:
-    leads = beats.views[:, [0, -1]] * np.array([[1], [beats.views.shape[1] > 1]], np.float32)
-    heights = np.stack(
-        [leads[..., SHAPE_REACH + a : SHAPE_REACH + b].mean(axis=2) for a, b in pairwise(_EDGES)], 2
-    )
+    """In the order of _GROUPS. Unlikeness is filled in later, once the usual beat is known."""
+    probabilities = outcome_probabilities(beats, classifier)
+    _, supraventricular, ventricular, fusion, paced, _ = probabilities.T
+    ectopic = (supraventricular, ventricular + fusion)
+    in_a_row = [_in_a_row(probability, count) for probability in ectopic for count in (2, 3)]
+    classes = [supraventricular, ventricular, fusion, paced]
+    unlikeness = np.zeros((len(beats), 2))
+    columns = np.column_stack([_heights(beats), unlikeness, _timing(beats.cycle_s), *classes, *in_a_row])
+    columns[OUTCOMES[probabilities.argmax(axis=1)] == "artefact"] = np.nan
+    return columns
+
+
+def _heights(beats: Detections) -> Floats:
+    """(beats, 2 * _HEIGHTS) in the first and the last view. With one lead, the second half is zero."""
+    views = beats.views[:, [0, -1]]
+    if beats.views.shape[1] == 1:
+        views[:, 1] = 0
+    bins = pairwise(SHAPE_REACH + edge for edge in _EDGES)
+    heights = np.stack([views[..., start:stop].mean(axis=2) for start, stop in bins], axis=2)
     heights -= heights[..., _BEFORE_QRS].mean(axis=2, keepdims=True)
     heights[..., _P] = _P_GAIN * (heights[..., _P] - heights[..., _P].mean(axis=2, keepdims=True))
-    probabilities = class_probabilities(beats, classifier)
-    ectopic = (probabilities[:, 1], probabilities[:, 2] + probabilities[:, 3])
-    return np.column_stack(
-        [
-            heights.reshape(len(beats), -1),
-            np.zeros((len(beats), 2)),
-            _timing(beats.cycle_s),
-            probabilities[:, 1:],
-            *(_in_a_row(each, count) for each in ectopic for count in (2, 3)),
-        ]
-    )
+    return heights.reshape(len(beats), -1)
 
 
 def _timing(cycle_s: Floats) -> Floats:
     """Log cycles: this beat's and its neighbours' against the usual one, the pace and its unsteadiness."""
-    known, each = cycle_s > 0, np.arange(len(cycle_s))
+    known = cycle_s > 0
+    beats = np.arange(len(cycle_s))
     cycle = np.log(np.where(known, cycle_s, np.median(cycle_s[known]) if known.any() else 1))
-    near, usual = (np.median(around(cycle, each, reach, reach), axis=1) for reach in (4, 30))
-    before, _, after = around(cycle, each, 1, 1).T
-    unsteady = np.median(around(np.abs(cycle - before), each, 5, 5), axis=1)
+    near = np.median(around(cycle, beats, 4, 4), axis=1)
+    usual = np.median(around(cycle, beats, 30, 30), axis=1)
+    before, _, after = around(cycle, beats, 1, 1).T
+    unsteady = np.median(around(np.abs(cycle - before), beats, 5, 5), axis=1)
     relative = [1.4 * (cycle - usual), after - usual, (before - usual) / 2, cycle - before]
     return np.column_stack([*relative, cycle, near / 2, unsteady])
 
 
 def _in_a_row(probability: Floats, count: int) -> Floats:
     """How surely each beat is one of so many in a row."""
-    each = np.arange(len(probability))
-    starting = around(np.append(probability, 0), each, 0, count - 1).min(axis=1)
-    surest: Floats = around(starting, each, count - 1, 0).max(axis=1)
+    beats = np.arange(len(probability))
+    starts_a_row = around(np.append(probability, 0), beats, 0, count - 1).min(axis=1)
+    surest: Floats = around(starts_a_row, beats, count - 1, 0).max(axis=1)
     return surest
 
 
 def _set_against_usual(features: Floats) -> None:
     """Subtract the median of the record's N or paced beats from each shape, and say how unlike it is."""
-    sample = features[:: 1 + len(features) // _MOST_COMPARED].astype(np.float32)
+    readable = np.flatnonzero(np.isfinite(features[:, 0]))
+    if not len(readable):
+        return
+    sample = features[readable[:: 1 + len(readable) // _MOST_COMPARED]].astype(np.float32)
     is_usual = sample[:, _CLASS][:, :3].sum(axis=1) < 0.5
-    usual = np.median(sample[is_usual if is_usual.any() else slice(None), : 2 * _HEIGHTS], axis=0)
+    usual_beats = sample[is_usual] if is_usual.any() else sample
+    usual = np.median(usual_beats[:, _SHAPE], axis=0)
     qrs = np.arange(2 * _HEIGHTS).reshape(2, -1)[:, _QRS].ravel()
-    size = np.linalg.norm(usual[qrs]) + 1e-3
+    usual_size = np.linalg.norm(usual[qrs]) + 1e-3
     for block in np.split(features, range(_BLOCK, len(features), _BLOCK)):
         complexes = block[:, qrs].astype(np.float32)
         sizes = np.linalg.norm(complexes, axis=1) + 1e-3
-        block[:, len(usual)] = np.sqrt((1 - complexes @ usual[qrs] / (sizes * size)).clip(0))
-        block[:, len(usual) + 1] = np.log(sizes / size)
-        block[:, : len(usual)] -= usual
+        cosine = complexes @ usual[qrs] / (sizes * usual_size)
+        block[:, _SHAPE.stop] = np.sqrt((1 - cosine).clip(0))
+        block[:, _SHAPE.stop + 1] = np.log(sizes / usual_size)
+        block[:, _SHAPE] -= usual

@@ -30,25 +30,25 @@ def pick_beats(score: Floats) -> Ints:
 
 def _sureness_nearby(candidates: Ints, scores: Floats) -> Floats:
     """Near 1 among sure beats, and near 0 among the many doubtful candidates that noise throws up."""
-    sure, every = (
-        sum_within(candidates, each, candidates, _CONTEXT_REACH) - each for each in (scores**4, scores)
-    )
-    return sure / (every + 1)
+
+    def of_neighbours(values: Floats) -> Floats:
+        return sum_within(candidates, values, candidates, _CONTEXT_REACH) - values
+
+    return of_neighbours(scores**4) / (of_neighbours(scores) + 1)
 
 
 def _in_long_cycle(candidates: Ints, beats: Ints) -> Bools:
     cycles = np.diff(beats, prepend=-np.inf, append=np.inf)
-    own = np.searchsorted(beats, candidates)
-    is_long: Bools = cycles[own] >= _LONG_CYCLE * np.sort(around(cycles, own, 4, 4))[:, 4]
+    enclosing = np.searchsorted(beats, candidates)
+    median_nearby = np.sort(around(cycles, enclosing, 4, 4))[:, 4]
+    is_long: Bools = cycles[enclosing] >= _LONG_CYCLE * median_nearby
     return is_long
 
 
 def _stranded(candidates: Ints, good: Ints, count: int) -> Bools:
     """Which candidates lie in a long stretch that has no other good beat, as noise beside an ECG does."""
     ends = np.concatenate([[0], good, [count]])
-    before, after = (
-        ends[np.searchsorted(good, candidates)],
-        ends[np.searchsorted(good, candidates, "right") + 1],
-    )
+    before = ends[np.searchsorted(good, candidates)]
+    after = ends[np.searchsorted(good, candidates, "right") + 1]
     stranded: Bools = after - before > _LONGEST_WITHOUT_GOOD
     return stranded

@@ -62,8 +62,6 @@ def waves(inputs: Inputs, runs: int) -> Iterator[Result]:
         own(fewbeat.find_beats),
         {"neurokit2": peer(wave_peers.neurokit_process)},
     )
-    detectors = {name: peer(wave_peers.DETECTORS[name]) for name in ("sleepecg", "neurokit2")}
-    yield from against("find_beats alone, 24 h", own(partial(fewbeat.find_beats, classify=False)), detectors)
     delineators = {name: peer(wave_peers.DELINEATORS[name]) for name in ("wfdb", "neurokit2-prominence")}
     yield from against("delineate in Python, 24 h", own(fewbeat.delineate), delineators)
 

@@ -1,4 +1,4 @@
-"""Brief and dangerous events: kinds of beat and runs taught from five, and ventricular arrhythmias."""
+"""Brief events: kinds of beat and runs, each taught from five examples."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -7,13 +7,11 @@ import numpy as np
 
 from fewbeat.bench import Request, Result
 from fewbeat.bench.statistics import t_interval
-from fewbeat.bench.waves.holter import covered
 from fewbeat.bench.waves.mitdb import OURS
-from fewbeat.bench.waves.scores import LOOSE_S, match
-from fewbeat.bench.waves.ventricular import alarms, fast_sinus, marked_rhythms
+from fewbeat.bench.waves.scores import LOOSE_S, covered, match
 from fewbeat.core.metrics import f1
 from fewbeat.datasets import mitdb
-from fewbeat.datasets.holdout import MITDB_DS1, MITDB_DS2, VFDB_TEST
+from fewbeat.datasets.holdout import MITDB_DS1, MITDB_DS2
 from fewbeat.encoder.folder import EmbeddedFolder
 from fewbeat.encoder.saved import SavedEncoder
 from fewbeat.io import ReadOptions
@@ -34,9 +32,6 @@ def events(request: Request) -> Iterator[Result]:
     encoder, draws = SavedEncoder.open("base"), request.runs or _DRAWS
     yield from _kinds_of_beat(encoder, draws)
     yield from _runs(encoder, 2 * draws)
-    yield from marked_rhythms(VFDB_TEST)
-    yield from alarms(VFDB_TEST, MITDB_DS2)
-    yield from fast_sinus()
 
 
 def _beats(records: Sequence[str]) -> EmbeddedFolder:

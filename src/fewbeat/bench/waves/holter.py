@@ -1,12 +1,13 @@
 """Windows of longer recordings: lasting fibrillation, an event in a clip, and what is refused as noise."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from itertools import cycle
 
 import numpy as np
 
 from fewbeat.bench import Request, Result
 from fewbeat.bench.statistics import t_interval
+from fewbeat.bench.waves.scores import STEPS_A_SECOND, covered
 from fewbeat.core.arrays import Bools, Floats
 from fewbeat.core.recording import Recording
 from fewbeat.datasets import chapman, mitdb, nstdb, vfdb
@@ -17,11 +18,10 @@ from fewbeat.io import ReadOptions, read
 from fewbeat.io.labels import Label
 from fewbeat.jobs.predict import apply_model
 from fewbeat.jobs.teach import teach
-from fewbeat.run.examples import cut_stretch
 
-STEPS_A_SECOND = 10
 _EXAMPLES, _STRETCH_S, _DRAWS = 5, 30, 10
-_RECORD_S, _LONGEST_S = 1805, 2101
+_RECORD_S = 1805
+_COMPRESSIONS_BPM = 110
 _CLIPS, _IN_FOLDER = 40, {"SR": 200, "SB": 200, "ST": 60, "SA": 60, "SVT": 30}
 
 
@@ -30,14 +30,6 @@ def holter(request: Request) -> Iterator[Result]:
         yield from _atrial_fibrillation(encoder, request.runs or _DRAWS)
         yield from _events_in_clips(encoder, request.runs or _DRAWS)
         yield from _refusals(encoder)
-
-
-def covered(stretches: Iterable[Sequence[float] | Floats]) -> Bools:
-    """Each tenth of a second of a record that lies in one of these."""
-    steps = np.zeros(_LONGEST_S * STEPS_A_SECOND, bool)
-    for start_s, end_s in stretches:
-        steps[round(start_s * STEPS_A_SECOND) : round(end_s * STEPS_A_SECOND)] = True
-    return steps
 
 
 def _atrial_fibrillation(encoder: str, draws: int) -> Iterator[Result]:
@@ -110,17 +102,35 @@ def _events_in_clips(encoder: str, draws: int) -> Iterator[Result]:
 
 
 def _refusals(encoder: str) -> Iterator[Result]:
-    """The share of windows that get no embedding, and so no class."""
-    opened, noise = SavedEncoder.open(encoder), nstdb.noise(360, "test")
-    recordings = {
-        "ventricular fibrillation": [
-            cut_stretch(record.recording, start_s, end_s)
-            for record in map(vfdb.load, VFDB_TEST)
-            for start_s, end_s in record.stretches("VF")
-            if end_s - start_s >= opened.card.window_s
-        ],
-        "recorded noise": [Recording(pair, 360) for pair in np.split(noise, len(nstdb.KINDS))],
+    """The share of windows that get no embedding, and so no class.
+
+    Fibrillation in one lead, disturbed as during resuscitation, stands in for another hospital's.
+    """
+    opened = SavedEncoder.open(encoder)
+    fibrillation = [
+        record.recording.samples(round(start_s * vfdb.RATE_HZ), round(end_s * vfdb.RATE_HZ))
+        for record in map(vfdb.load, VFDB_TEST)
+        for start_s, end_s in record.stretches("VF")
+        if end_s - start_s >= opened.card.window_s
+    ]
+    leads = [lead for signal in fibrillation for lead in signal]
+    noise = nstdb.noise(vfdb.RATE_HZ, "test")
+    time_s = np.arange(noise.shape[1]) / vfdb.RATE_HZ
+    compressions = np.sin(2 * np.pi * _COMPRESSIONS_BPM / 60 * time_s)
+    signals = {
+        "ventricular fibrillation": fibrillation,
+        "fibrillation in one lead": leads,
+        "fibrillation under wander": [_disturbed(lead, noise[0]) for lead in leads],
+        "fibrillation under compressions": [_disturbed(lead, compressions) for lead in leads],
+        "recorded noise": np.split(noise, len(nstdb.KINDS)),
     }
-    for setting, own in recordings.items():
-        embeddings = np.concatenate([each.embeddings for each in embed_recordings(own, opened)])
+    for setting, of_setting in signals.items():
+        embedded = embed_recordings([Recording(signal, vfdb.RATE_HZ) for signal in of_setting], opened)
+        embeddings = np.concatenate([recording.embeddings for recording in embedded])
         yield Result(encoder, setting, "refused", float(np.isnan(embeddings[:, 0]).mean()))
+
+
+def _disturbed(lead: Floats, artefact: Floats) -> Floats:
+    """With an artefact of the lead's own power."""
+    disturbed: Floats = lead + np.resize(artefact, len(lead)) * lead.std() / artefact.std()
+    return disturbed

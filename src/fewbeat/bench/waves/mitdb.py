@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -23,7 +22,7 @@ from fewbeat.datasets import holdout, nstdb
 from fewbeat.datasets.mitdb import Annotated, load
 from fewbeat.io.output import whole_file
 from fewbeat.signal.peaks import around
-from fewbeat.waves.beats import CLASSES, Beats, find_beats
+from fewbeat.waves.beats import Beats, find_beats
 
 Detector = Callable[[Floats, float], Floats]
 Outcome = TypeVar("Outcome")
@@ -39,26 +38,25 @@ _WHOLE_ANALYSES: dict[str, Callable[[Floats, float], object]] = {
 
 def mitdb(request: Request) -> Iterator[Result]:
     """Intervals resample the 22 records. Record 202 is of the same person as the training record 201."""
-    ours: dict[str, Detector] = {OURS: _our_peaks, "fewbeat-r-peaks": partial(_our_peaks, classify=False)}
-    detectors = ours | DETECTORS
+    detectors: dict[str, Detector] = {OURS: _our_peaks, **DETECTORS}
     methods = request.choose(detectors)
     records, stress = [load(name) for name in holdout.MITDB_DS2], []
     for method in methods:
         yield from _detection(method, detectors[method], records)
         if method == OURS:
-            yield from class_results(
-                records, [find_beats(Recording(*_first_channel(record))) for record in records]
-            )
+            found = [find_beats(Recording(*_first_channel(record))) for record in records]
+            yield from class_results("DS2", records, found)
         if analyse := _WHOLE_ANALYSES.get(method):
             yield Result(method, "whole analysis", "seconds an hour", _timed(analyse, records[0])[1])
-        stress += (curve := list(noise_stress(method, detectors[method], records)))
+        curve = list(noise_stress(method, detectors[method], records))
+        stress += curve
         yield from curve
     if request.figures:
         _plot_stress(stress, request.figures)
 
 
-def _our_peaks(lead: Floats, fs: float, classify: bool = True) -> Floats:
-    return find_beats(Recording(lead, fs), classify=classify).time_s
+def _our_peaks(lead: Floats, fs: float) -> Floats:
+    return find_beats(Recording(lead, fs)).time_s
 
 
 def _first_channel(record: Annotated) -> tuple[Floats, float]:
@@ -88,21 +86,22 @@ def _detection(method: str, detector: Detector, records: Sequence[Annotated]) ->
     yield Result(method, "DS2", "seconds an hour", float(np.median(seconds)))
 
 
-def class_results(records: Sequence[Annotated], found: Sequence[Beats]) -> Iterator[Result]:
+def class_results(
+    setting: str, records: Sequence[Annotated], found: Sequence[Beats], classes: str = "NSVF"
+) -> Iterator[Result]:
     """On our own detections: a missed beat counts against its class, and a false one against its label."""
-    counts = np.zeros((len(records), len(CLASSES), 3))
-    for row, record, beats in zip(counts, records, found, strict=True):
-        true, ours = match(record.beats_s, beats.time_s, LOOSE_S)
-        agreed = record.labels[true][record.labels[true] == beats.label[ours]]
-        hits, marked, named = (
-            (labels[:, None] == CLASSES).sum(axis=0) for labels in (agreed, record.labels, beats.label)
-        )
-        row[:] = np.column_stack([hits, marked - hits, named - hits])
-    for place, name in enumerate(CLASSES):
-        hits, misses, false = counts[:, place].sum(axis=0)
-        yield Result(OURS, f"DS2, class {name}", "F1", *macro_f1(counts[:, place]))
-        yield Result(OURS, f"DS2, class {name}", "sensitivity", hits / max(hits + misses, 1))
-        yield Result(OURS, f"DS2, class {name}", "PPV", hits / max(hits + false, 1))
+    for name in classes:
+        counts = np.array([_class_counts(name, *pair) for pair in zip(records, found, strict=True)])
+        hits, misses, false = counts.sum(axis=0)
+        yield Result(OURS, f"{setting}, class {name}", "F1", *macro_f1(counts))
+        yield Result(OURS, f"{setting}, class {name}", "sensitivity", hits / max(hits + misses, 1))
+        yield Result(OURS, f"{setting}, class {name}", "PPV", hits / max(hits + false, 1))
+
+
+def _class_counts(name: str, record: Annotated, beats: Beats) -> tuple[int, int, int]:
+    true, ours = match(record.beats_s, beats.time_s, LOOSE_S)
+    hits = np.sum((record.labels[true] == name) & (beats.label[ours] == name))
+    return hits, np.sum(record.labels == name) - hits, np.sum(beats.label == name) - hits
 
 
 def noise_stress(method: str, detector: Detector, records: Sequence[Annotated]) -> Iterator[Result]:
@@ -110,13 +109,13 @@ def noise_stress(method: str, detector: Detector, records: Sequence[Annotated]) 
     fs = round(records[0].recording.fs)
     noise, count = nstdb.noise(fs, "test"), _STRESS_S * fs
     for kind, channels in zip(nstdb.KINDS.values(), np.split(noise, len(nstdb.KINDS)), strict=True):
-        pieces = channels[:, : channels.shape[1] // count * count].reshape(-1, count)
+        minutes = channels[:, : channels.shape[1] // count * count].reshape(-1, count)
         for snr_db in SNRS_DB:
             counts = []
             for place, record in enumerate(records):
                 lead, beats_s = _stress_minute(record)
-                piece = pieces[place % len(pieces)]
-                counts.append(_counts(beats_s, detector(with_noise(lead, beats_s, piece, fs, snr_db), fs)))
+                minute = minutes[place % len(minutes)]
+                counts.append(_counts(beats_s, detector(with_noise(lead, beats_s, minute, fs, snr_db), fs)))
             yield Result(method, f"{kind}, {snr_db} dB", "F1", *macro_f1(np.array(counts)))
 
 

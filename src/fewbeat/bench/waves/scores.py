@@ -1,11 +1,11 @@
 """Scoring beats and wave boundaries against reference marks."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from fewbeat.bench import Result
-from fewbeat.core.arrays import Floats, Ints
+from fewbeat.core.arrays import Bools, Floats, Ints
 from fewbeat.core.metrics import (
     Interval,
     bootstrap_interval,
@@ -19,6 +19,8 @@ Spans = Mapping[str, Floats]  # P, QRS and T: (waves, 2) onsets and offsets in s
 
 LOOSE_S = 0.15
 TIGHT_S = {("P", 0): 0.05, ("P", 1): 0.05, ("QRS", 0): 0.04, ("QRS", 1): 0.04, ("T", 0): 0.05, ("T", 1): 0.1}
+STEPS_A_SECOND = 10
+_LONGEST_RECORD_S = 2101
 _SIDES = ("onset", "offset")
 _SAMPLE_S = 0.002
 
@@ -89,6 +91,20 @@ def wave_results(method: str, setting: str, pairs: Sequence[tuple[Marks, Spans]]
         if len(errors_ms):
             yield Result(method, boundary, "error mean ms", float(errors_ms.mean()))
             yield Result(method, boundary, "error SD ms", float(errors_ms.std()))
+
+
+def covered(stretches: Iterable[Sequence[float] | Floats]) -> Bools:
+    """Each tenth of a second of a half-hour record that lies in one of these."""
+    steps = np.zeros(_LONGEST_RECORD_S * STEPS_A_SECOND, bool)
+    for start_s, end_s in stretches:
+        steps[round(start_s * STEPS_A_SECOND) : round(end_s * STEPS_A_SECOND)] = True
+    return steps
+
+
+def pooled_share(counts: Sequence[Sequence[float]]) -> Interval:
+    """Of (records, 2) hits and cases. The interval resamples records."""
+    hits, cases = (patient_weights(len(counts)) @ np.array(counts, float)).T
+    return bootstrap_interval(hits / cases)
 
 
 def macro_f1(counts: Floats) -> Interval:

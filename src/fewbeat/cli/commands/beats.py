@@ -46,10 +46,12 @@ def beats(
     check_output(output, found.inputs)
     skipped = list(found.skipped)
     counts: Counter[str] = Counter()
+    artefact: list[int] = []
 
     def rows() -> Iterator[tuple[object, ...]]:
         for record, beats in map_records(job.beats, found.files, skipped, "Finding beats", cluster):
-            counts.update(beats.label.tolist())
+            counts.update(beats.label[~beats.artefact].tolist())
+            artefact.append(int(beats.artefact.sum()))
             if len(lengths_s := beats.fibrillation_s[:, 1] - beats.fibrillation_s[:, 0]):
                 rhythm = f"{lengths_s.sum():,.0f} s of ventricular flutter or fibrillation"
                 echo(printable(f"{record} has {rhythm}, with no beats to count: see its rows labelled VF."))
@@ -62,3 +64,7 @@ def beats(
         echo(describe_skipped(skipped))
     classes = ", ".join(f"{counts[name]:,} {name}" for name in "NSVFQ")
     echo(f"Wrote {counts.total():,} beats ({classes}) to {output}.")
+    if sum(artefact):
+        echo(
+            f"Not counted: {sum(artefact):,} more that cannot be told from artefact. See the column artefact."
+        )

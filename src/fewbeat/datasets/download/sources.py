@@ -104,6 +104,11 @@ PUBLISHED = {
         "ODC-By 1.0; Greenwald 1986",
         partial(_physionet, "vfdb/1.0.0", r"\d+\.(hea|dat|atr)"),
     ),
+    "svdb": Published(
+        "MIT-BIH Supraventricular Arrhythmia Database",
+        "ODC-By 1.0; Greenwald 1990",
+        partial(_physionet, "svdb/1.0.0", r"\d+\.(hea|dat|atr)"),
+    ),
     "chapman": Published("Chapman-Shaoxing", "CC BY 4.0; Zheng et al. 2020", _chapman),
     "ucr": Published(
         "ECG200 and ECG5000 of the UCR archive", "research use with citation; Dau et al. 2019", _ucr

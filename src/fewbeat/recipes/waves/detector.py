@@ -17,7 +17,7 @@ from fewbeat.training.export import save_encoder
 from fewbeat.training.loop import Schedule, train
 from fewbeat.training.networks.wave_net import WaveNet
 from fewbeat.waves.blocks import CONDITIONING, RATE_HZ
-from fewbeat.waves.evidence import load_model
+from fewbeat.waves.networks import SavedNetwork
 
 STEPS = 12_000
 _DRAFT_SHARE = 0.18
@@ -36,7 +36,7 @@ def build(output: Path, steps: int | None = None) -> None:
     records = holdout.trainable("ptbxl")[: 100 + 2 * steps]
     with TemporaryDirectory() as folder:
         save_encoder(objective.network, _card([]), Path(folder), ["logits"])
-        resting = public.marked_ptbxl(records, load_model(Path(folder)), rng)
+        resting = public.marked_ptbxl(records, SavedNetwork.open(Path(folder)), rng)
     retimed = retimed_strips(resting, steps // 2, 0.0, rng)
     pools = [(holter, 10), (simulated, 7), (resting, 8), (retimed, 7)]
     final = Schedule(

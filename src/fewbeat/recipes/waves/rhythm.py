@@ -9,26 +9,31 @@ from numpy.random import Generator
 from torch import Tensor, nn
 
 from fewbeat.core.card import Card
-from fewbeat.datasets import cinc2017, holdout, vfdb
+from fewbeat.datasets import cinc2017, holdout, mitdb, svdb, vfdb
 from fewbeat.datasets.simulator import Beat, simulate
 from fewbeat.io import read
 from fewbeat.nn.export import export_onnx
 from fewbeat.recipes.waves.data import public
 from fewbeat.recipes.waves.data import rhythm_strips as strips
-from fewbeat.recipes.waves.data.marked import STORED_HZ, STRIP, stored
+from fewbeat.recipes.waves.data.marked import STORED_HZ, STRIP, Marked, stored
 from fewbeat.recipes.waves.data.noise import Noise
 from fewbeat.recipes.waves.data.rhythm_strips import FIBRILLATION, OTHER, TACHYCARDIA, Strip
 from fewbeat.recipes.waves.data.simulated import hard_timing, varied_heart
 from fewbeat.recipes.waves.data.tachycardias import donors, replay
+from fewbeat.signal.peaks import local_maxima
 from fewbeat.training.loop import Schedule, train
 from fewbeat.training.networks.rhythm_net import RhythmNet
-from fewbeat.waves.blocks import CONDITIONING, RATE_HZ
-from fewbeat.waves.detection import DETECTOR
-from fewbeat.waves.evidence import load_model
+from fewbeat.waves.blocks import CONDITIONING, RATE_HZ, blocks
+from fewbeat.waves.evidence import Evidence
+from fewbeat.waves.networks import WaveNetworks
 
-STEPS = 3000
+STEPS = 4500
 _STRIP_S = 10
 _OF_ONE_PATIENT = 30
+_UNCLEAR = 0.15  # a lead's weight
+_ARTEFACT_REACH_S = 4
+
+Pools = list[tuple[list[Strip], int]]  # strips, and how many of them a batch takes
 
 
 class _Rhythms(nn.Module):
@@ -45,43 +50,75 @@ class _Rhythms(nn.Module):
 
 def build(output: Path, steps: int | None = None) -> None:
     steps = STEPS if steps is None else steps
-    torch.manual_seed(0)
-    records = holdout.trainable("ptbxl")[: 100 + 6 * steps]
-    resting = public.marked_ptbxl(records, load_model(DETECTOR), np.random.default_rng(0))
-    rng, hand_held = np.random.default_rng(1), holdout.trainable("cinc2017")[: 5 + steps // 2]
-    holter = [strips.mitdb_pieces(record) for record in holdout.trainable("mitdb")]
-    malignant = [strips.vfdb_pieces(record) for record in holdout.trainable("vfdb")]
+    resting_records = holdout.trainable("ptbxl")[: 100 + 6 * steps]
+    hand_held_records = holdout.trainable("cinc2017")[: 5 + 2 * steps]
+    detector = WaveNetworks.shipped().detector
+    resting = public.marked_ptbxl(resting_records, detector, np.random.default_rng(0))
+    network = fit(make_pools(resting, hand_held_records, steps), steps)
+    save(network, output, resting_records, hand_held_records)
+
+
+def make_pools(resting: list[Marked], hand_held_records: list[str], steps: int) -> Pools:
+    rng = np.random.default_rng(1)
+    holter = [strips.holter_excerpts(mitdb.load(record)) for record in holdout.trainable("mitdb")]
+    holter += [strips.holter_excerpts(svdb.load(record)) for record in holdout.trainable("svdb")]
+    malignant = [strips.vfdb_excerpts(record) for record in holdout.trainable("vfdb")]
+    organised = [strip for record in malignant for strip in record if strip.share(OTHER) > 0.9]
+    hand_held, artefact = _hand_held(hand_held_records)
     sources = donors(resting, holdout.trainable("mitdb"), rng)
-    replayed = (
-        replay(sources[index], _STRIP_S, rng) for index in rng.integers(len(sources), size=5 + 3 * steps)
-    )
-    waves = (strips.oscillation(_STRIP_S * STORED_HZ, STORED_HZ, rng) for _ in range(5 + steps // 8))
-    pools = [
-        ([Strip.of(strip.signal) for strip in resting], 12),
-        ([Strip.of(stored(read(path))) for path in cinc2017.records()["path"][hand_held]], 5),
-        ([piece for record in holter for piece in record], 7),
-        ([piece for record in malignant for piece in record if piece.share(OTHER) > 0.9], 5),
-        ([_simulated(rng) for _ in range(5 + steps // 2)], 7),
-        (list(map(strips.replayed_strip, replayed)), 14),
-        (_evenly_by_patient(holter + malignant, TACHYCARDIA, rng), 5),
+    chosen = rng.integers(len(sources), size=5 + 2 * steps)
+    replayed = [strips.replayed_strip(replay(sources[index], _STRIP_S, rng)) for index in chosen]
+    waves = [strips.oscillation(_STRIP_S * STORED_HZ, STORED_HZ, rng) for _ in range(5 + steps // 8)]
+    return [
+        ([Strip.of(strip.signal) for strip in resting], 10),
+        (hand_held, 2),
+        (artefact or hand_held, 8),
+        ([strip for record in holter for strip in record], 8),
+        (organised, 4),
+        ([_simulated(rng) for _ in range(5 + steps // 2)], 6),
+        (replayed, 14),
+        (_evenly_by_patient(holter + malignant, TACHYCARDIA, rng), 6),
         (_evenly_by_patient(holter + malignant, TACHYCARDIA | FIBRILLATION, rng), 2),
         (_evenly_by_patient(malignant, FIBRILLATION, rng), 6),
-        ([Strip.of(each[None], FIBRILLATION) for each in waves], 1),
+        ([Strip.of(wave[None], FIBRILLATION) for wave in waves], 1),
     ]
+
+
+def fit(pools: Pools, steps: int) -> RhythmNet:
+    torch.manual_seed(0)
     objective = _Rhythms()
     schedule = Schedule(steps=steps, learning_rate=6e-3, weight_decay=0.05, max_grad_norm=1.0)
     train(objective, strips.RhythmBatches(pools, Noise(0.35)), schedule)
-    holdout.check_shippable(card := _card(objective, records, hand_held))
+    return objective.network
+
+
+def save(network: RhythmNet, output: Path, resting: list[str], hand_held: list[str]) -> None:
+    card = _card(network, resting, hand_held)
+    holdout.check_shippable(card)
     output.mkdir(parents=True, exist_ok=True)
-    export_onnx(
-        objective.network, {"signal": torch.randn(2, 1, STRIP)}, ["logits"], output, (0, 2), trace=True
-    )
+    export_onnx(network, {"signal": torch.randn(2, 1, STRIP)}, ["logits"], output, (0, 2), trace=True)
     card.save(output)
 
 
+def _hand_held(records: list[str]) -> tuple[list[Strip], list[Strip]]:
+    """Whole records, and the excerpts of them in which artefact hides the beats."""
+    detector = WaveNetworks.shipped().detector
+    reach = _ARTEFACT_REACH_S * STORED_HZ
+    whole, artefact = [], []
+    for path in cinc2017.records()["path"][records]:
+        recording = read(path)
+        signal = stored(recording)
+        whole.append(Strip.of(signal))
+        [weight] = Evidence.gather(next(blocks(recording)), [0], detector).weight
+        for worst in local_maxima(-weight, -_UNCLEAR, _ARTEFACT_REACH_S * RATE_HZ):
+            start = np.clip(worst * STORED_HZ // RATE_HZ - reach, 0, signal.shape[1] - 2 * reach)
+            artefact.append(Strip.of(signal[:, start : start + 2 * reach]))
+    return whole, artefact
+
+
 def _evenly_by_patient(records: Sequence[list[Strip]], rhythm: int, rng: Generator) -> list[Strip]:
-    """The pieces that hold a rhythm. A long episode counts for only a little more than a short one."""
-    pools = ([piece for piece in record if piece.share(rhythm) > 0.1] for record in records)
+    """The strips that hold a rhythm. A long episode counts for only a little more than a short one."""
+    pools = ([strip for strip in record if strip.share(rhythm) > 0.1] for record in records)
     return [
         pool[index]
         for pool in pools
@@ -97,6 +134,7 @@ def _simulated(rng: Generator) -> Strip:
 
 
 def _card(network: nn.Module, ptbxl_records: list[str], hand_held: list[str]) -> Card:
+    holters = {name: holdout.trainable(name) for name in ("svdb", "vfdb")}
     return Card(
         kind="ventricular rhythm",
         method="dilated convolutions on one lead, with real ventricular beats replayed as runs",
@@ -106,12 +144,16 @@ def _card(network: nn.Module, ptbxl_records: list[str], hand_held: list[str]) ->
         leads=["any"],
         unit="the height of the complexes nearby",
         parameters=sum(parameter.numel() for parameter in network.parameters()),
-        targets=["vfdb's rhythm marks", "MIT-BIH AAMI classes", "PTB-XL beats, model-labelled by rules"],
-        data=public.CREDITS | {"vfdb": vfdb.CREDIT, "cinc2017": cinc2017.CREDIT},
+        targets=[
+            "vfdb's rhythm marks",
+            "AAMI classes of MIT-BIH and svdb",
+            "PTB-XL beats, model-labelled by rules",
+        ],
+        data=public.CREDITS | {"svdb": svdb.CREDIT, "vfdb": vfdb.CREDIT, "cinc2017": cinc2017.CREDIT},
         weak_spots=[
             "Real fibrillation was seen in only six patients.",
             "A fast supraventricular rhythm with bundle-branch block can pass for ventricular tachycardia.",
             "Rhythmic artefact that hides the beats in every lead can pass for either rhythm.",
         ],
-        seen=public.seen(ptbxl_records) | {"vfdb": holdout.trainable("vfdb"), "cinc2017": hand_held},
+        seen=public.seen(ptbxl_records) | holters | {"cinc2017": hand_held},
     )

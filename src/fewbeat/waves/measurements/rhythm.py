@@ -16,7 +16,7 @@ RHYTHM_COLUMNS = (
     *("beats", "sdnn_ms", "rmssd_ms", "lowest_heart_rate_bpm", "highest_heart_rate_bpm"),
     *(f"{kind}_{count}" for kind in "sv" for count in ("beats", "burden_percent", "couplets", "runs")),
     *("longest_s_run_beats", "longest_v_run_beats", "pauses", "longest_pause_s"),
-    *("ventricular_fibrillation_s", "analysed_s"),
+    *("ventricular_fibrillation_s", "analysed_s", "artefact_beats"),
 )
 
 ACTIVITY_HZ = 10
@@ -40,6 +40,7 @@ class Rhythm:
     cycle_s: Floats
     fibrillation_s: Floats  # (stretches, 2)
     open_pauses_s: Floats  # (pauses, 2): those that the recording's start or end cuts short
+    artefact_s: Floats  # detections that cannot be told from noise, and count for nothing
 
     @classmethod
     def of(cls, beats: Beats, activity: Floats, readable: Bools) -> Self:
@@ -60,6 +61,8 @@ class Rhythm:
                 lengths_s[index] = np.nan
 
         open_pauses_s = np.array([edges_s[:2], edges_s[-2:]])[lengths_s[[0, -1]] > PAUSE_S]
+        artefact_s = beats.time_s[readable & beats.artefact]
+        readable &= ~beats.artefact
         follows_readable = np.append(False, readable)[:-1]
         cycle_s = np.where(follows_readable, lengths_s[:-1], np.nan)
         return cls(
@@ -68,6 +71,7 @@ class Rhythm:
             cycle_s[readable],
             beats.fibrillation_s,
             open_pauses_s,
+            artefact_s,
         )
 
     def between(self, start_s: float, end_s: float) -> Self:
@@ -79,6 +83,7 @@ class Rhythm:
             self.cycle_s[part],
             self.fibrillation_s.clip(start_s, end_s),
             self.open_pauses_s[(pause_starts_s >= start_s) & (pause_starts_s < end_s)],
+            self.artefact_s[(self.artefact_s >= start_s) & (self.artefact_s < end_s)],
         )
 
     @property
@@ -101,6 +106,7 @@ class Rhythm:
         open_pauses_s = np.diff(self.open_pauses_s).ravel()
         values = {
             "beats": len(self.time_s),
+            "artefact_beats": len(self.artefact_s),
             "analysed_s": float(cycles_s.sum() + open_pauses_s.sum()),
             "ventricular_fibrillation_s": float(np.diff(self.fibrillation_s).sum()),
         }

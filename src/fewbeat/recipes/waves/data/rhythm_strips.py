@@ -13,7 +13,7 @@ from fewbeat.core.arrays import Bools, Floats
 from fewbeat.datasets import mitdb, vfdb
 from fewbeat.recipes.waves.data.marked import STORED_HZ, STRIP, stored
 from fewbeat.recipes.waves.data.noise import Noise
-from fewbeat.recipes.waves.data.rule_labels import surely
+from fewbeat.recipes.waves.data.runs import surely
 from fewbeat.recipes.waves.data.tachycardias import Replayed
 from fewbeat.signal.peaks import runs
 from fewbeat.waves.blocks import RATE_HZ, level
@@ -26,7 +26,7 @@ _VFDB = dict.fromkeys(vfdb.ORGANISED, OTHER) | {
     "VFL": TACHYCARDIA | FIBRILLATION,
     "VF": FIBRILLATION,
 }
-_PIECE_S, _EDGE_S, _SLOWEST_CYCLE_S = 10, 0.3, 0.6
+_EXCERPT_S, _EDGE_S, _SLOWEST_CYCLE_S = 10, 0.3, 0.6
 _MOST_STRETCH = 1.25
 _NOISE_ALONE, _SPLICED, _TREMBLING, _CUT_SHORT = 0.07, 0.12, 0.08, 0.05  # shares of the strips
 
@@ -39,8 +39,8 @@ class Strip(NamedTuple):
     def of(cls, signal: Floats, rhythm: int = OTHER) -> "Strip":
         return cls(signal, np.broadcast_to(np.uint8(rhythm), signal.shape[1]))
 
-    def pieces(self) -> list["Strip"]:
-        step = _PIECE_S * STORED_HZ
+    def excerpts(self) -> list["Strip"]:
+        step = _EXCERPT_S * STORED_HZ
         parts = [slice(start, start + step) for start in range(0, len(self.allowed) - step, step // 2)]
         return [Strip(self.signal[:, part], self.allowed[part]) for part in parts]
 
@@ -48,7 +48,7 @@ class Strip(NamedTuple):
         return float(np.mean(self.allowed == rhythm))
 
 
-def _mark(allowed: np.ndarray, start_s: float, end_s: float, rhythm: int, edge_s: float = _EDGE_S) -> None:
+def _allow(allowed: np.ndarray, start_s: float, end_s: float, rhythm: int, edge_s: float = _EDGE_S) -> None:
     for reach_s, value in ((edge_s, ANY), (-edge_s, rhythm)):
         first, stop = (max(0, round(time_s * STORED_HZ)) for time_s in (start_s - reach_s, end_s + reach_s))
         allowed[first:stop] = value
@@ -61,7 +61,7 @@ def with_runs(signal: Floats, beats_s: Floats, is_ventricular: Bools) -> Strip:
         if stop - first >= 3:
             is_sure = stop - first > 3 and np.diff(beats_s[first:stop]).mean() < _SLOWEST_CYCLE_S
             rhythm = TACHYCARDIA if is_sure else OTHER | TACHYCARDIA
-            _mark(allowed, beats_s[first] - _EDGE_S, beats_s[stop - 1] + _EDGE_S, rhythm)
+            _allow(allowed, beats_s[first] - _EDGE_S, beats_s[stop - 1] + _EDGE_S, rhythm)
     return Strip(signal, allowed)
 
 
@@ -69,21 +69,20 @@ def replayed_strip(made: Replayed) -> Strip:
     return with_runs(made.signal[None].astype(np.float16), made.beats_s, surely(made.allowed, "V"))
 
 
-def mitdb_pieces(record: str) -> list[Strip]:
-    annotated = mitdb.load(record)
+def holter_excerpts(annotated: mitdb.Annotated) -> list[Strip]:
     whole = with_runs(stored(annotated.recording), annotated.beats_s, annotated.labels == "V")
     for start_s, end_s in annotated.unmarked_s:
-        _mark(whole.allowed, start_s, end_s, TACHYCARDIA | FIBRILLATION)
-    return whole.pieces()
+        _allow(whole.allowed, start_s, end_s, TACHYCARDIA | FIBRILLATION)
+    return whole.excerpts()
 
 
-def vfdb_pieces(record: str) -> list[Strip]:
+def vfdb_excerpts(record: str) -> list[Strip]:
     annotated = vfdb.load(record)
     signal = stored(annotated.recording)
     allowed = np.full(signal.shape[1], ANY, np.uint8)
     for name, start_s, end_s in annotated.rhythms:
-        _mark(allowed, start_s, end_s, _VFDB.get(name, ANY), edge_s=0.5)
-    return [piece for piece in Strip(signal, allowed).pieces() if piece.share(ANY) < 0.6]
+        _allow(allowed, start_s, end_s, _VFDB.get(name, ANY), edge_s=0.5)
+    return [strip for strip in Strip(signal, allowed).excerpts() if strip.share(ANY) < 0.6]
 
 
 def oscillation(count: int, rate_hz: float, rng: Generator) -> Floats:

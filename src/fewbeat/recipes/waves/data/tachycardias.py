@@ -9,16 +9,19 @@ from numpy.random import Generator
 from fewbeat.core.arrays import Bools, Floats
 from fewbeat.datasets import mitdb
 from fewbeat.recipes.waves.data.marked import STORED_HZ, Marked, stored
-from fewbeat.recipes.waves.data.rule_labels import one_of, rule_labels, surely
-from fewbeat.waves.beats import CLASSES
+from fewbeat.recipes.waves.data.rule_labels import rule_labels
+from fewbeat.recipes.waves.data.runs import one_of, surely
+from fewbeat.waves.classes import OUTCOMES
 
 _BEAT_S = np.arange(-0.2, 0.5, 1 / STORED_HZ)
 _NARROW_S = 0.11
 _OF_ONE_RECORD = 25
+_RUN_BPM = {"V": (105, 240), "S": (140, 240)}
+_LONGEST_RUN = 48
 
 
 class Donor(NamedTuple):
-    """A strip, (beats, 5) the classes that its beats may have, and the class of a run made of them."""
+    """A strip, (beats, OUTCOMES) the classes that its beats may have, and the class of a run made of them."""
 
     marked: Marked
     allowed: Bools
@@ -54,37 +57,52 @@ def donors(strips: Sequence[Marked], holter_records: Sequence[str], rng: Generat
             leads = signal[:, start_s * STORED_HZ : (start_s + 10) * STORED_HZ]
             strip = Marked(leads, record.beats_s[near] - start_s, None, (0, 10))
             if near.sum() > 3:
-                ventricular.append(Donor(strip, record.labels[near, None] == CLASSES, "V"))
+                ventricular.append(Donor(strip, record.labels[near, None] == OUTCOMES, "V"))
     return ventricular + narrow[: len(ventricular) // 3]
 
 
-def replay(donor: Donor, duration_s: float, rng: Generator) -> Replayed:
-    """One of the donor's beats as a run of four or more, amid the donor's own rhythm or alone."""
-    lead = donor.marked.signal[max(0, int(rng.integers(-1, len(donor.marked.signal))))].astype(np.float32)
-    own_s, time_s = np.arange(len(lead)) / STORED_HZ, np.arange(round(duration_s * STORED_HZ)) / STORED_HZ
-    cycle_s = 60 / (rng.uniform(105, 240) if donor.run_class == "V" else rng.uniform(140, 240))
-    sway = rng.uniform(0, 0.04) * np.sin(rng.uniform(0.1, 0.8) * np.arange(int(duration_s / cycle_s) + 8))
-    run_s = np.cumsum(cycle_s * rng.normal(1 + sway, rng.choice((0.005, 0.02, 0.06))))
-    host_s, host = donor.marked.beats_s, np.zeros(len(time_s))
-    if rng.random() < 0.4:
-        run_s, before_s, after_s = run_s - cycle_s * rng.uniform(1, 2), host_s[:0], host_s[:0]
+def replay(donor: Donor, duration_s: float, rng: Generator, shortest: int = 4) -> Replayed:
+    """One of the donor's beats as a run of `shortest` or more, amid the donor's own rhythm or alone."""
+    row = max(0, int(rng.integers(-1, len(donor.marked.signal))))  # the first lead twice as often
+    lead = donor.marked.signal[row].astype(np.float32)
+    lead_s = np.arange(len(lead)) / STORED_HZ
+    time_s = np.arange(round(duration_s * STORED_HZ)) / STORED_HZ
+    cycle_s = 60 / rng.uniform(*_RUN_BPM[donor.run_class])
+    run_s = _run_times(cycle_s, duration_s, rng)
+    host_s = donor.marked.beats_s
+    is_alone = rng.random() < 0.4
+    if is_alone:
+        run_s -= cycle_s * rng.uniform(1, 2)
+        before_s = after_s = host_s[:0]
+        host = np.zeros(len(time_s))
     else:
         before_s = host_s[: rng.integers(2, len(host_s))]
-        run_s = before_s[-1] + rng.uniform(0.34, 0.6) + (run_s - run_s[0])[: int(4 * 12 ** rng.random() ** 2)]
+        count = int(shortest * (_LONGEST_RUN / shortest) ** rng.random() ** 2)
+        run_s = before_s[-1] + rng.uniform(0.34, 0.6) + (run_s - run_s[0])[:count]
         shift_s = run_s[-1] + rng.uniform(0.6, 1.3) - host_s[1]
         after_s = host_s[1:] + shift_s
-        host += np.interp(time_s, own_s, lead) * np.interp(time_s - before_s[-1], (0.25, 0.42), (1, 0))
-        host += np.interp(time_s - shift_s, own_s, lead) * np.interp(
-            time_s - after_s[0], (-0.4, -0.25), (0, 1)
+        fade_out = np.interp(time_s - before_s[-1], (0.25, 0.42), (1, 0))
+        fade_in = np.interp(time_s - after_s[0], (-0.4, -0.25), (0, 1))
+        host = fade_out * np.interp(time_s, lead_s, lead) + fade_in * np.interp(
+            time_s - shift_s, lead_s, lead
         )
-        host = host[: round((own_s[-1] + shift_s) * STORED_HZ)]
-    shapes = [np.interp(_BEAT_S + rng.choice(donor.beats_s), own_s, lead) for _ in range(2)]
+        host = host[: round((lead_s[-1] + shift_s) * STORED_HZ)]
+    shapes = [np.interp(_BEAT_S + rng.choice(donor.beats_s), lead_s, lead) for _ in range(2)]
     signal = host + _train(shapes, run_s, cycle_s, time_s[: len(host)], donor.run_class == "V", rng)
     beats_s = np.concatenate([before_s, run_s, after_s])
-    in_run = np.tile(one_of(donor.run_class), (len(run_s), 1))
+    # Without its onset, a run of narrow beats may as well be sinus tachycardia.
+    run_classes = ("N", "S") if is_alone and donor.run_class == "S" else (donor.run_class,)
+    in_run = np.tile(one_of(*run_classes), (len(run_s), 1))
     allowed = np.vstack([donor.allowed[: len(before_s)], in_run, donor.allowed[1 : 1 + len(after_s)]])
     inside = (beats_s > 0) & (beats_s < len(signal) / STORED_HZ - 0.02)
     return Replayed(signal, beats_s[inside], allowed[inside])
+
+
+def _run_times(cycle_s: float, duration_s: float, rng: Generator) -> Floats:
+    """More beats than fill the duration, with a slow sway and some jitter."""
+    beats = np.arange(int(duration_s / cycle_s) + 8)
+    sway = rng.uniform(0, 0.04) * np.sin(rng.uniform(0.1, 0.8) * beats)
+    return np.cumsum(cycle_s * rng.normal(1 + sway, rng.choice((0.005, 0.02, 0.06))))
 
 
 def _train(
