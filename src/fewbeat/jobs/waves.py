@@ -15,9 +15,10 @@ from fewbeat.core.errors import FewbeatError
 from fewbeat.core.recording import Recording
 from fewbeat.io import ReadOptions
 from fewbeat.io.cache import Entry, code_digest, content_key, recall_or_make
+from fewbeat.io.labels.annotation_file import Annotation
 from fewbeat.io.output import whole_file
 from fewbeat.paper import ecg_paper
-from fewbeat.waves.annotations import write_beat_annotations, write_wave_annotations
+from fewbeat.waves.annotations import beat_annotations, wave_annotations, write_annotations
 from fewbeat.waves.beats import Beats, find_beats
 from fewbeat.waves.delineation import Waves, delineate
 from fewbeat.waves.intervals import mark_intervals
@@ -53,7 +54,7 @@ class Job:
         recording = cache(partial(self.options.read, path))  # not read at all if the result is known
         beats = self._remembered(Beats, path, lambda: find_beats(recording()))
         if self.annotations:
-            write_beat_annotations(self.annotations / f"{record}.beats", beats, recording())
+            _annotate(self.annotations / f"{record}.beats", beat_annotations(beats), recording())
         if self.plots:
             self._plot(self.plots / f"{record}.beats.svg", record, recording(), beats=beats)
         return beats
@@ -69,7 +70,7 @@ class Job:
         apart = {lead: mark(lead) for lead in recording().leads} if per_lead else {}
         if self.annotations:
             channels = dict(enumerate(apart.values())) or {0: fused}
-            write_wave_annotations(self.annotations / f"{record}.waves", channels, recording())
+            _annotate(self.annotations / f"{record}.waves", wave_annotations(channels), recording())
         if self.plots:
             self._plot(self.plots / f"{record}.waves.svg", record, recording(), waves=fused)
             self._plot_intervals(self.plots / f"{record}.intervals.svg", record, recording())
@@ -110,6 +111,10 @@ class Job:
         svg = ecg_paper(recording, start_s, _PLOT_S, layout="rows", beats=beats, waves=waves, title=title)
         with whole_file(path) as draft:
             draft.write_text(svg, encoding="utf-8")
+
+
+def _annotate(path: Path, annotations: list[Annotation], recording: Recording) -> None:
+    write_annotations(path, annotations, recording.fs, recording.n_samples)
 
 
 def beat_rows(record: str, beats: Beats) -> Iterator[tuple[object, ...]]:

@@ -12,6 +12,7 @@ from typing import Any
 from fewbeat.core.errors import FewbeatError
 from fewbeat.io.folder.ids import printable_name
 from fewbeat.io.folder.scan import scan
+from fewbeat.io.labels.annotation_file import is_annotation_file, read_annotation_labels
 from fewbeat.io.labels.record_names import RecordNames
 from fewbeat.io.labels.sheet import read_sheet
 from fewbeat.io.reading import naming
@@ -54,7 +55,8 @@ def read_labels(source: Any, files: Mapping[str, Path], classes: Sequence[str] =
     """Read labels, and match each to one of the record ids in `files`.
 
     `source` is a CSV, TSV or xlsx file or a DataFrame with the columns `record` and `label`; a folder
-    with one subfolder for each class; a mapping from records to one label or several; or Labels.
+    with one subfolder for each class; a WFDB annotation file;
+    a mapping from records to one label or several; or Labels.
     A row whose label is empty is not labelled yet, and is passed over. Labels take the spelling of `classes`.
     """
     source = _given(source)
@@ -98,6 +100,8 @@ def _given(source: Any) -> Any:
 def _label_rows(source: Any, files: Mapping[str, Path]) -> list[_Row]:
     if isinstance(source, Path) and source.is_dir():
         return _folder_rows(source, files)
+    if isinstance(source, Path) and is_annotation_file(source):
+        return _annotation_rows(source, files)
     if isinstance(source, Path) or hasattr(source, "columns"):
         return [(f"line {line} ", cells) for line, cells in read_sheet(source, COLUMNS[:2])]
     if hasattr(source, "items"):
@@ -126,6 +130,24 @@ def _folder_rows(folder: Path, files: Mapping[str, Path]) -> list[_Row]:
             rows.append((f"subfolder {label} ", {"record": record, "label": label}))
     if not rows:
         raise FewbeatError("has no subfolder with ECG files. Make one for each class, or give a table.")
+    return rows
+
+
+def _annotation_rows(path: Path, files: Mapping[str, Path]) -> list[_Row]:
+    """Its record has the same name, and in case of doubt lies beside it."""
+    names = RecordNames(files)
+    record = names.find(str(path.absolute().with_suffix(""))) or names.find(path.stem)
+    if record is None:
+        raise FewbeatError(f"annotates the record {path.stem!r}, which is not among the ECG files.")
+    rows = []
+    for label, start_s, end_s in read_annotation_labels(path, files[record]):
+        cells = {
+            "record": record,
+            "label": label or NONE,
+            "start_s": f"{start_s:.4f}",
+            "end_s": f"{end_s:.4f}",
+        }
+        rows.append(("", cells))
     return rows
 
 
