@@ -30,10 +30,19 @@ def load(record: str) -> WithRhythms:
     header = dataset_folder("vfdb") / f"{record}.hea"
     recording, marks = read(header), wfdb.read_annotations(header.with_suffix(".atr"))
     rhythms = [
-        each._replace(name=_SYNONYMS.get(each.name, each.name)) for each in read_rhythms(marks, recording)
+        rhythm._replace(name=_SYNONYMS.get(rhythm.name, rhythm.name))
+        for rhythm in read_rhythms(marks, recording)
     ]
     for name, start_s, end_s in _CORRECTIONS.get(record, []):
-        before = [each._replace(end_s=min(each.end_s, start_s)) for each in rhythms if each.start_s < start_s]
-        after = [each._replace(start_s=max(each.start_s, end_s)) for each in rhythms if each.end_s > end_s]
+        before = [
+            rhythm._replace(end_s=min(rhythm.end_s, start_s))
+            for rhythm in rhythms
+            if rhythm.start_s < start_s
+        ]
+        after = [
+            rhythm._replace(start_s=max(rhythm.start_s, end_s)) for rhythm in rhythms if rhythm.end_s > end_s
+        ]
         rhythms = [*before, Rhythm(name, start_s, end_s), *after]
-    return WithRhythms(recording, [each for each in rhythms if each.name and each.end_s - each.start_s >= 1])
+    return WithRhythms(
+        recording, [rhythm for rhythm in rhythms if rhythm.name and rhythm.end_s - rhythm.start_s >= 1]
+    )

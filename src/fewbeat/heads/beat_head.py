@@ -5,6 +5,7 @@ threshold then count as examples too, for a few rounds, which carries the class 
 """
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,10 +34,18 @@ class BeatHead(Classifier):
         def of_block(block: Floats) -> Floats:
             classes = zip(self.scales, self.landmarks, self.weights, strict=True)
             return np.column_stack(
-                [_basis(block * scale, marks) @ weights for scale, marks, weights in classes]
+                [_basis(block * scale, landmarks) @ weights for scale, landmarks, weights in classes]
             )
 
         return by_blocks(of_block, features.embedding if isinstance(features, Features) else features)
+
+
+class _Examples(NamedTuple):
+    """The labelled beats of which it is known whether they have one class."""
+
+    features: Floats
+    is_member: Bools
+    groups: Ints  # those that share a number are left out together
 
 
 def fit_beat_head(
@@ -44,100 +53,139 @@ def fit_beat_head(
     members: Bools,
     known: Bools,
     groups: Ints,
-    folder: Floats,
+    unlabelled: Floats,
     emphasis: Floats,
     closed: bool,
 ) -> BeatHead:
-    """`known` says which of the (examples, classes) `members` hold; `emphasis` is (classes, features).
+    """Fit each class alone.
 
-    `folder` holds unlabelled beats in their order. For each class, examples that share a number
-    in (examples, classes) `groups` are left out together.
+    Args:
+        examples: (examples, features).
+        members: (examples, classes) which have each class.
+        known: (examples, classes) for which that is known.
+        groups: (examples, classes); examples that share a number are left out together.
+        unlabelled: (beats, features) in order of time.
+        emphasis: (classes, features) how much each feature counts.
+        closed: Whether every beat has one of the classes.
     """
+    if not len(unlabelled):
+        unlabelled = np.zeros((1, examples.shape[1]))
     fits = []
-    for own, is_known, group, weights in zip(members.T, known.T, groups.T, emphasis, strict=True):
-        rows = np.concatenate([_some(own, _MOST_LABELLED), _some(is_known & ~own, _MOST_LABELLED)])
-        fits.append(_fit_class(examples[rows].astype(np.float32), own[rows], group[rows], folder, weights))
+    for column, is_member in enumerate(members.T):
+        is_other = known[:, column] & ~is_member
+        rows = np.concatenate([_some(is_member, _MOST_LABELLED), _some(is_other, _MOST_LABELLED)])
+        of_class = _Examples(examples[rows].astype(np.float32), is_member[rows], groups[rows, column])
+        fits.append(_fit_class(of_class, unlabelled, emphasis[column]))
     scales, landmarks, weights = map(np.array, zip(*fits, strict=True))
     return BeatHead(scales=scales, landmarks=landmarks, weights=weights, closed=closed)
 
 
-def _fit_class(
-    labelled: Floats, is_own: Bools, groups: Ints, folder: Floats, emphasis: Floats
-) -> tuple[Floats, Floats, Floats]:
-    folder = folder if len(folder) else np.zeros((1, labelled.shape[1]))
-    scale = _scale(labelled[is_own], folder, emphasis)
-    labelled = labelled * scale
-    nearest = by_blocks(
-        lambda block: squared_distances(block * scale, labelled[_some(is_own, 30)]).min(axis=1), folder
-    ).argsort()
-    # Every beat near the examples is kept, and ever fewer farther off, each standing for those skipped.
-    ranks = np.unique(np.geomspace(300, 300 + len(folder), _MOST_ROWS).round().astype(int)) - 300
-    unlabelled, counts = folder[nearest[ranks[:-1]]] * scale, np.diff(ranks)
-    marks = labelled[np.r_[_some(is_own, _LANDMARKS // 3), _some(~is_own, _LANDMARKS // 6)]]
-    places = np.geomspace(10, len(unlabelled) + 9, _LANDMARKS - len(marks)).round().astype(int) - 10
-    marks = np.vstack([marks, unlabelled[places]])
-    design = _basis(np.vstack([labelled, unlabelled]), marks)
-    penalty = _RIDGE * (np.pad(_basis(marks, marks)[:, :-1], (0, 1)) + 1e-4 * np.eye(len(marks) + 1))
+def _fit_class(examples: _Examples, unlabelled: Floats, emphasis: Floats) -> tuple[Floats, Floats, Floats]:
+    """The scale, the landmarks and the weights. The kernel is taken to the landmarks only (Nyström)."""
+    is_member = examples.is_member
+    scale = _scale(examples.features[is_member], unlabelled, emphasis)
+    labelled = examples.features * scale
+    sample, counts = _thinned_by_distance(unlabelled, scale, labelled[_some(is_member, 30)])
+    landmarks = _landmarks(labelled, is_member, sample)
+    design = _basis(np.vstack([labelled, sample]), landmarks)
+    kernel = np.pad(_basis(landmarks, landmarks)[:, :-1], (0, 1))  # the constant goes unpenalised
+    penalty = _RIDGE * (kernel + 1e-4 * np.eye(len(kernel)))
 
-    found, doubtful = np.zeros((2, len(unlabelled)), bool)
-    for round_ in range(_ROUNDS):
-        of_found = min(0.3, _FOUND_WEIGHT / max(counts[found].sum(), 1))
-        of_others = min(0.05, _UNLABELLED_WEIGHT / len(folder)) * ~doubtful
-        importance = np.r_[np.ones(len(labelled)), counts * np.where(found, of_found, of_others)]
+    found = doubtful = np.zeros(len(sample), bool)
+    for round_number in range(_ROUNDS):
+        if_found = min(0.3, _FOUND_WEIGHT / max(counts[found].sum(), 1))
+        if_not_found = min(0.05, _UNLABELLED_WEIGHT / len(unlabelled)) * ~doubtful
+        importance = np.r_[np.ones(len(labelled)), counts * np.where(found, if_found, if_not_found)]
         inverse = np.linalg.inv((design.T * importance) @ design + penalty)
-        weights = inverse @ (design.T @ (importance * np.r_[is_own, found]))
+        weights = inverse @ (design.T @ (importance * np.r_[is_member, found]))
         fitted, scores = np.split(design @ weights, [len(labelled)])
-        held_out = _held_out(design[: len(labelled)], inverse, fitted, is_own, groups)
-        threshold, spread = _threshold(scores, counts, held_out, is_own)
+        held_out = _held_out(design[: len(labelled)], inverse, fitted, examples)
+        threshold, spread = _threshold(scores, counts, held_out, is_member)
         found = scores > threshold
-        doubtful = ~found & (scores > 0.6 * threshold) & (round_ == 0)
+        doubtful = ~found & (scores > 0.6 * threshold) & (round_number == 0)
     weights[-1] -= threshold
-    return scale, marks.astype(np.float32), weights * _SLOPE / spread
+    return scale, landmarks.astype(np.float32), weights * _SLOPE / spread
 
 
-def _scale(own: Floats, folder: Floats, emphasis: Floats) -> Floats:
+def _scale(members: Floats, unlabelled: Floats, emphasis: Floats) -> Floats:
     """A feature counts for less if it varies among the examples, or from one beat to the next."""
-    pairs = evenly(len(folder), 1000)
-    steps = np.abs(folder[pairs].astype(np.float32) - folder[pairs - 1])
-    spread = np.sqrt(np.median(steps, axis=0) ** 2 + own.var(axis=0))
+    rows = evenly(len(unlabelled), 1000)
+    steps = np.abs(unlabelled[rows].astype(np.float32) - unlabelled[rows - 1])
+    spread = np.sqrt(np.median(steps, axis=0) ** 2 + members.var(axis=0))
     scale = emphasis / np.sqrt(spread + 0.3 * np.median(spread) + 1e-3)
-    typical = np.median(squared_distances(own * scale, folder[pairs] * scale).mean(axis=0))
-    unit: Floats = (scale / np.sqrt(typical or 1)).astype(np.float32)
+    typical_distance = np.median(squared_distances(members * scale, unlabelled[rows] * scale).mean(axis=0))
+    unit: Floats = (scale / np.sqrt(typical_distance or 1)).astype(np.float32)
     return unit
 
 
-def _held_out(design: Floats, inverse: Floats, fitted: Floats, is_own: Bools, groups: Ints) -> Floats:
-    """What each labelled beat would score without its group. A lone group gets a share of its score."""
-    missed, solved = is_own - fitted, design @ inverse
+def _thinned_by_distance(unlabelled: Floats, scale: Floats, members: Floats) -> tuple[Floats, Ints]:
+    """Every beat near the examples and ever fewer farther off, scaled; and how many each stands for."""
+    distances = by_blocks(lambda block: squared_distances(block * scale, members).min(axis=1), unlabelled)
+    ranks = np.unique(np.geomspace(300, 300 + len(unlabelled), _MOST_ROWS).round().astype(int)) - 300
+    return unlabelled[distances.argsort()[ranks[:-1]]] * scale, np.diff(ranks)
+
+
+def _landmarks(labelled: Floats, is_member: Bools, nearest_first: Floats) -> Floats:
+    """Some labelled beats, and unlabelled ones that lie the denser the nearer they are."""
+    rows = np.r_[_some(is_member, _LANDMARKS // 3), _some(~is_member, _LANDMARKS // 6)]
+    ranks = np.geomspace(10, len(nearest_first) + 9, _LANDMARKS - len(rows)).round().astype(int) - 10
+    return np.vstack([labelled[rows], nearest_first[ranks]])
+
+
+def _held_out(design: Floats, inverse: Floats, fitted: Floats, examples: _Examples) -> Floats:
+    """What each labelled beat would score without its group. A lone group gets a share of its score.
+
+    A group's residuals become (I - H)^-1 times as large, where H is its block of the hat matrix.
+    """
+    _, is_member, groups = examples
+    if len(set(groups[is_member])) == 1:
+        return np.where(is_member, 0.7, 1) * fitted
+    residuals = is_member - fitted
+    solved = design @ inverse
     for group in np.unique(groups):
         rows = np.flatnonzero(groups == group)
-        missed[rows] = np.linalg.solve(
-            (1 + 1e-9) * np.eye(len(rows)) - solved[rows] @ design[rows].T, missed[rows]
-        )
-    scores: Floats = is_own - missed if len(set(groups[is_own])) > 1 else np.where(is_own, 0.7, 1) * fitted
+        hat = solved[rows] @ design[rows].T
+        residuals[rows] = np.linalg.solve((1 + 1e-9) * np.eye(len(rows)) - hat, residuals[rows])
+    scores: Floats = is_member - residuals
     return scores
 
 
-def _threshold(scores: Floats, counts: Ints, held_out: Floats, is_own: Bools) -> tuple[float, float]:
+def _threshold(scores: Floats, counts: Ints, held_out: Floats, is_member: Bools) -> tuple[float, float]:
     """The smallest class that holds the examples and ends at a gap; and how far the examples stand out."""
     order = np.argsort(scores)
-    scores, above = scores[order], np.append(counts[order][::-1].cumsum()[::-1], 0)
-    top = max(float(np.median(held_out[is_own])), float(scores[-5:].min()) / 2, 0.05)
-    low = scores[scores < top / 2]
-    spread = top - (float(np.median(low)) if len(low) else 0)
-    thresholds, width = top - spread * np.linspace(0, 0.9, 19), 0.12 * spread
-    wider, size, narrower = (above[np.searchsorted(scores, thresholds + step)] for step in (-width, 0, width))
-    right = sigmoid(2 * np.where(is_own, 1, -1)[:, None] * (held_out[:, None] - thresholds) / width)
-    evidence = sum(
-        np.log(0.05 + 0.95 * right[side]).sum(axis=0) * min(1, _MOST_EVIDENCE / max(side.sum(), 1))
-        for side in (is_own, ~is_own)
-    )
-    crowding = np.log((wider - narrower + 1) / (size + 5))
-    merit = evidence - _SIZE_PENALTY * np.log(size + 5) - _GAP_REWARD * crowding
+    scores = scores[order]
+    beats_from_rank = np.append(counts[order][::-1].cumsum()[::-1], 0)
+    typical_member = max(float(np.median(held_out[is_member])), float(scores[-5:].min()) / 2, 0.05)
+    low = scores[scores < typical_member / 2]
+    spread = typical_member - (float(np.median(low)) if len(low) else 0)
+    thresholds = typical_member - spread * np.linspace(0, 0.9, 19)
+    margin = 0.12 * spread
+
+    def beats_above(levels: Floats) -> Ints:
+        above: Ints = beats_from_rank[np.searchsorted(scores, levels)]
+        return above
+
+    size = beats_above(thresholds)
+    in_margin = beats_above(thresholds - margin) - beats_above(thresholds + margin)
+    crowding = np.log((in_margin + 1) / (size + 5))
+    agreement = _agreement(held_out, is_member, thresholds, margin)
+    merit = agreement - _SIZE_PENALTY * np.log(size + 5) - _GAP_REWARD * crowding
     return float(thresholds[merit.argmax()]), spread
 
 
+def _agreement(held_out: Floats, is_member: Bools, thresholds: Floats, margin: float) -> Floats:
+    """The log-likelihood of the labels at each threshold. A side has at most _MOST_EVIDENCE votes."""
+    sides = np.where(is_member, 1, -1)[:, None]
+    is_right = sigmoid(2 * sides * (held_out[:, None] - thresholds) / margin)
+    log_likelihood = np.log(0.05 + 0.95 * is_right)
+    total = np.zeros(len(thresholds))
+    for side in (is_member, ~is_member):
+        total += log_likelihood[side].sum(axis=0) * min(1, _MOST_EVIDENCE / max(side.sum(), 1))
+    return total
+
+
 def _basis(points: Floats, landmarks: Floats) -> Floats:
+    """(points, landmarks + 1): the Cauchy kernel to each landmark, and a constant."""
     return np.column_stack([1 / (1 + squared_distances(points, landmarks)), np.ones(len(points))])
 
 

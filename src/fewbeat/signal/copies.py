@@ -33,7 +33,8 @@ _UNEXPLAINED = 0.006  # of the variance
 
 def landmarks(recording: Recording) -> Ints:
     """(keys, 2): each key and its time."""
-    found, row = [np.empty((0, 2), np.int32)], telling_lead(recording)
+    found = [np.empty((0, 2), np.int32)]
+    row = telling_lead(recording)
     for start, signal in recording.stretches(_STRETCH_S):
         heights = np.abs(_filtered(signal[row], recording.fs))
         peaks = local_maxima(heights, _FAINTEST_MV, _SPACING)
@@ -46,38 +47,41 @@ def landmarks(recording: Recording) -> Ints:
     return np.concatenate(found)
 
 
-def find_copies(marks: Sequence[Ints], read: Callable[[int], Recording]) -> list[int]:
+def find_copies(by_record: Sequence[Ints], read: Callable[[int], Recording]) -> list[int]:
     """For each record's landmarks, the first record that holds some of its signal, directly or by a third."""
-    first = list(range(len(marks)))
+    first = list(range(len(by_record)))
 
     def root(row: int) -> int:
         while first[row] != row:
             row = first[row]
         return row
 
-    for earlier, later, *ticks in _candidates(marks).tolist():
+    for earlier, later, *ticks in _candidates(by_record).tolist():
         with suppress(FewbeatError):  # a file that has gone meanwhile
             if root(earlier) != root(later) and _are_alike(read(earlier), read(later), *ticks):
                 low, high = sorted((root(earlier), root(later)))
                 first[high] = low
-    return [root(row) for row in range(len(marks))]
+    return [root(row) for row in range(len(by_record))]
 
 
-def _candidates(marks: Sequence[Ints]) -> Ints:
+def _candidates(by_record: Sequence[Ints]) -> Ints:
     """(pairs, 4): two records that share keys at one lag, and the time of one such key in each."""
-    ends, keyed = np.cumsum([len(own) for own in marks]), np.concatenate(marks)
-    shares = (keyed[:, 0] % (count := len(keyed) // _KEYS_AT_ONCE | 1)).astype(np.int16)
-    matches = np.concatenate(
-        [_matches(keyed, np.flatnonzero(shares == share), ends) for share in range(count)]
-    )
+    keyed = np.concatenate(by_record)
+    ends = np.cumsum([len(keys) for keys in by_record])
+    batches = len(keyed) // _KEYS_AT_ONCE | 1  # to bound the memory; equal keys share a batch
+    batch_of_key = (keyed[:, 0] % batches).astype(np.int16)
+    by_batch = [_matches(keyed, np.flatnonzero(batch_of_key == batch), ends) for batch in range(batches)]
+    matches = np.concatenate(by_batch)
     lags = (matches[:, 2] - matches[:, 3] + _LAG_STEP // 2) // _LAG_STEP
-    pairs = matches[:, 0] * len(marks) + matches[:, 1]
-    matches, lags, pairs = (each[np.lexsort((lags, pairs))] for each in (matches, lags, pairs))
+    pairs = matches[:, 0] * len(by_record) + matches[:, 1]
+    order = np.lexsort((lags, pairs))
+    matches, lags, pairs = matches[order], lags[order], pairs[order]
     # A lag may fall on either side of a step, so neighbouring steps vote together.
     starts = np.flatnonzero((np.diff(pairs, prepend=-1) != 0) | (np.diff(lags, prepend=0) > 1))
     votes = np.diff(starts, append=len(pairs))
-    best = np.lexsort((-votes, pairs[starts]))
-    best = best[(np.diff(pairs[starts][best], prepend=-1) != 0) & (votes[best] >= _FEWEST_KEYS)]
+    by_votes = np.lexsort((-votes, pairs[starts]))
+    is_best_of_pair = np.diff(pairs[starts][by_votes], prepend=-1) != 0
+    best = by_votes[is_best_of_pair & (votes[by_votes] >= _FEWEST_KEYS)]
     candidates: Ints = matches[starts[best] + votes[best] // 2]
     return candidates
 
@@ -85,7 +89,8 @@ def _candidates(marks: Sequence[Ints]) -> Ints:
 def _matches(keyed: Ints, places: Ints, ends: Ints) -> Ints:
     """As `_candidates`, for every one of some keys. Each is matched with its first holder only."""
     places = places[np.argsort(keyed[places, 0], kind="stable")]
-    (keys, ticks), rows = keyed[places].T, np.searchsorted(ends, places, "right")
+    keys, ticks = keyed[places].T
+    rows = np.searchsorted(ends, places, "right")
     holder = np.searchsorted(keys, keys)
     matches: Ints = np.column_stack([rows[holder], rows, ticks[holder], ticks])[rows[holder] != rows]
     return matches
@@ -97,9 +102,10 @@ def _are_alike(first: Recording, second: Recording, first_tick: int, second_tick
     if (length := min(len(one), len(other))) < _FEWEST_COMPARED:
         return False
     # A mix of neighbouring ticks takes up the gain, and what is left of the lag.
-    shifted, target = sliding_window_view(other[:length], 3), one[1 : length - 1]
-    left = target - shifted @ np.linalg.lstsq(shifted, target)[0]
-    return bool(left @ left < _UNEXPLAINED * (target @ target))
+    shifted = sliding_window_view(other[:length], 3)
+    target = one[1 : length - 1]
+    residual = target - shifted @ np.linalg.lstsq(shifted, target)[0]
+    return bool(residual @ residual < _UNEXPLAINED * (target @ target))
 
 
 def _stretch(recording: Recording, first_tick: int) -> Floats:
@@ -111,6 +117,8 @@ def _filtered(lead: Floats, fs: float) -> Floats:
     edges = np.arange(0, len(lead) - 1, fs / _RATE_HZ)
     if len(edges) <= len(_BAND_PASS):
         return np.empty(0)
-    lead, whole = bridge_gaps(lead[None])[0], edges.astype(np.intp)
+    [lead] = bridge_gaps(lead[None])
+    whole = edges.astype(np.intp)
+    # Differences of the running total are means over each tick, at any rate.
     totals = lead.cumsum(dtype=float)[whole] + (edges - whole) * lead.take(whole + 1, mode="clip")
     return np.convolve(totals[1:] - totals[:-1], _BAND_PASS * (_RATE_HZ / fs), "valid")

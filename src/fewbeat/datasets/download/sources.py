@@ -60,9 +60,13 @@ def _ucr() -> list[Remote]:
         try:
             listed = json.loads(fetch_text(f"{ZENODO}/api/records/{record}"))["files"]
             checksums = {file["key"]: file["checksum"] for file in listed}
-            for own in (f"{name}_TRAIN.ts", f"{name}_TEST.ts"):
+            for file_name in (f"{name}_TRAIN.ts", f"{name}_TEST.ts"):
                 files.append(
-                    Remote(f"{ZENODO}/records/{record}/files/{own}", f"{name}/{own}", checksums[own])
+                    Remote(
+                        f"{ZENODO}/records/{record}/files/{file_name}",
+                        f"{name}/{file_name}",
+                        checksums[file_name],
+                    )
                 )
         except (json.JSONDecodeError, KeyError, TypeError):
             raise FewbeatError(

@@ -96,15 +96,24 @@ def draw_heart(shape: str, rng: Generator, variety: float = 1.0) -> Heart:
     if shape not in SHAPES:
         raise FewbeatError(f"There is no simulated shape {shape!r}. Choose from: {', '.join(SHAPES)}.")
     body = _Body(rng, variety)
-    own = body.conducted(shape)
+    conducted = body.conducted(shape)
     focus = body.ventricular(rng.standard_normal(3))
-    fusion = _blend(own, focus, rng.uniform(0.3, 0.6))
+    fusion = _blend(conducted, focus, rng.uniform(0.3, 0.6))
     second_focus = body.ventricular(rng.standard_normal(3))
     paced = body.ventricular(np.array((0.1, -0.8, 0.7)) + 0.2 * rng.standard_normal(3))
     return Heart(
         p_s=rng.uniform(0.085, 0.118),
         atrial=body.atrial_waves(),
-        complexes=(own, own, own, body.conducted("rbbb"), focus, second_focus, fusion, paced),
+        complexes=(
+            conducted,
+            conducted,
+            conducted,
+            body.conducted("rbbb"),
+            focus,
+            second_focus,
+            fusion,
+            paced,
+        ),
         qtc_s=rng.uniform(0.5, 0.58) if shape == "long-qt" else 0.405 + 0.03 * variety * rng.uniform(-1, 1),
         t_share=rng.uniform(0.55, 0.72),
         early_s=_DELTA_WAVE_S if shape == "pre-excitation" else 0.0,
@@ -177,13 +186,13 @@ def _frontal_turn(angle: float) -> Floats:
     return np.array([(cos, -sin, 0), (sin, cos, 0), (0, 0, 1)])
 
 
-def _blend(own: Complex, other: Complex, share: float) -> Complex:
+def _blend(conducted: Complex, other: Complex, share: float) -> Complex:
     def mix(a: Lobes, b: Lobes) -> Lobes:
         return Lobes(np.vstack([a.shares, b.shares]), np.vstack([a.heights * (1 - share), b.heights * share]))
 
     return Complex(
-        own.qrs_s + share * (other.qrs_s - own.qrs_s),
-        mix(own.qrs, other.qrs),
-        mix(own.t, other.t),
-        own.st + share * (other.st - own.st),
+        conducted.qrs_s + share * (other.qrs_s - conducted.qrs_s),
+        mix(conducted.qrs, other.qrs),
+        mix(conducted.t, other.t),
+        conducted.st + share * (other.st - conducted.st),
     )

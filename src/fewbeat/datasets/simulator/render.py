@@ -49,23 +49,23 @@ def ventricular_spans(timing: Timing, heart: Heart) -> tuple[Floats, Floats]:
 def trains(timing: Timing, heart: Heart, rng: Generator) -> Iterator[Train]:
     """Every wave of the recording, grouped by shape."""
     spans = atrial_spans(timing, heart)
-    for kind, own in _groups(timing.atrial_kind):
+    for kind, of_kind in _groups(timing.atrial_kind):
         lobes = heart.atrial[kind]
-        sizes = rng.normal(1, 0.5 if kind == Atrial.FIBRILLATION else 0.05, len(own))
-        yield Train(lobes, spans[own], sizes)
+        sizes = rng.normal(1, 0.5 if kind == Atrial.FIBRILLATION else 0.05, len(of_kind))
+        yield Train(lobes, spans[of_kind], sizes)
         if kind < Atrial.FLUTTER:
             recovery = Lobes(np.array([(0.7, 1.6, 3.4)]), _ATRIAL_RECOVERY * lobes.heights.sum(axis=0)[None])
-            yield Train(recovery, spans[own], sizes)
+            yield Train(recovery, spans[of_kind], sizes)
     qrs, t = ventricular_spans(timing, heart)
     breathing = 1 + rng.uniform(0.01, 0.07) * np.sin(timing.beats_s * rng.uniform(1, 2) + rng.uniform(0, 7))
-    for kind, own in _groups(timing.beat_kind):
-        shape, sizes = heart.complexes[kind], breathing[own]
-        yield Train(shape.qrs, qrs[own], sizes)
-        yield Train(shape.t, t[own], sizes)
-        st = np.column_stack([qrs[own].mean(axis=1), t[own, 1]])
+    for kind, of_kind in _groups(timing.beat_kind):
+        shape, sizes = heart.complexes[kind], breathing[of_kind]
+        yield Train(shape.qrs, qrs[of_kind], sizes)
+        yield Train(shape.t, t[of_kind], sizes)
+        st = np.column_stack([qrs[of_kind].mean(axis=1), t[of_kind, 1]])
         yield Train(Lobes(_ST_SHARES, shape.st[None]), st, sizes)
         if kind == Beat.PACED:
-            yield Train(Lobes(_SPIKE_SHARES, heart.spike[None]), qrs[own, :1] + (0, _SPIKE_S), sizes)
+            yield Train(Lobes(_SPIKE_SHARES, heart.spike[None]), qrs[of_kind, :1] + (0, _SPIKE_S), sizes)
 
 
 def render(train: Train, fs: float, start: int, stop: int) -> Floats:

@@ -217,16 +217,16 @@ def add_ventricular_beats(
     timing: Timing, rng: Generator, every: int | None = None, longest_run: int = 2
 ) -> Timing:
     """Add early ventricular beats. The atria carry on, so the beats that they block leave a pause."""
-    own = timing.beats_s
-    cycle_s = float(np.median(np.diff(own)))
-    runs = _early_beats(rng, len(own), every and every + 1, longest_run)
+    conducted_s = timing.beats_s
+    cycle_s = float(np.median(np.diff(conducted_s)))
+    runs = _early_beats(rng, len(conducted_s), every and every + 1, longest_run)
     coupling_s = max(0.3, min(cycle_s, 1.0) * rng.uniform(0.5, 0.75))
     run_cycle_s, second_focus = rng.uniform(0.32, 0.55), rng.choice((0.0, 0.0, 0.3))
     late = 0.0 if every else rng.choice((0.0, 0.0, 0.3))
     blocked_s = max(0.36, (0.55 if every else rng.uniform(0.4, 0.7)) * cycle_s, cycle_s - coupling_s + 0.1)
     beats: list[tuple[float, int]] = []
     free_s = -np.inf
-    for time, kind, run in zip(own.tolist(), timing.beat_kind.tolist(), runs.tolist(), strict=True):
+    for time, kind, run in zip(conducted_s.tolist(), timing.beat_kind.tolist(), runs.tolist(), strict=True):
         if time < free_s:
             continue
         if run and rng.random() < late:  # late enough to meet the conducted beat

@@ -38,20 +38,20 @@ class Noise:
         middle, width = rng.uniform((0, 30), (count, 200), (2, strips, 2)).transpose(2, 0, 1)[..., None]
         burst = 1.8 / (1 + ((np.arange(count) - middle) / width) ** 2) ** 2
         envelope = np.where(rng.random((2, strips, 1)) < 0.3, burst, 1.0)
-        noise: Floats = self._pieces(kinds, count, rng) * envelope * (rms * self.loudness[kinds])[..., None]
+        noise: Floats = self._excerpts(kinds, count, rng) * envelope * (rms * self.loudness[kinds])[..., None]
         both: Floats = noise.sum(axis=0)
         return both
 
     def alone(self, count: int, rng: Generator) -> Floats:
         """What a loose electrode records."""
-        mixed: Floats = rng.uniform(0.01, 0.3, 2) ** (1, 2) @ self._pieces(
+        mixed: Floats = rng.uniform(0.01, 0.3, 2) ** (1, 2) @ self._excerpts(
             rng.choice(len(self.bank), 2, p=self.probabilities), count, rng
         )
         return mixed
 
-    def _pieces(self, kinds: np.ndarray, count: int, rng: Generator) -> Floats:
+    def _excerpts(self, kinds: np.ndarray, count: int, rng: Generator) -> Floats:
         """Played forwards or backwards, either way up."""
         middles = rng.integers(count, self.bank.shape[1] - count, kinds.shape)[..., None]
         direction, sign = rng.choice((-1, 1), (2, *kinds.shape, 1))
-        pieces: Floats = sign * self.bank[kinds[..., None], middles + direction * np.arange(count)]
-        return pieces
+        excerpts: Floats = sign * self.bank[kinds[..., None], middles + direction * np.arange(count)]
+        return excerpts

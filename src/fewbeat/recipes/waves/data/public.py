@@ -14,24 +14,24 @@ from fewbeat.waves.delineation import WAVES, mark_waves
 from fewbeat.waves.evidence import Evidence, Network
 
 CREDITS = {"mitdb": mitdb.CREDIT, "ptbxl": ptbxl.CREDIT, "nstdb": nstdb.CREDIT}
-_PIECE_S = 10
+_STRIP_S = 10
 _LEADS = ("II", "V5", "V2", "I", "V1", "III")
 _DOUBTFUL = (0.2, 0.65)  # a record with a possible beat of such a score is not used
 
 
 def mitdb_strips(records: Sequence[str]) -> list[Marked]:
-    """Pieces of each record. Those with ectopic beats come twice, as does the first channel."""
-    pieces = []
+    """Strips of each record. Those with ectopic beats come twice, as does the first channel."""
+    strips = []
     for annotated in map(mitdb.load, records):
         signal = stored(annotated.recording)
-        for start_s in range(0, int(annotated.recording.duration_s) - _PIECE_S, _PIECE_S):
-            if ((annotated.unmarked_s - (start_s + _PIECE_S, start_s)) * (-1, 1) > 0).all(axis=1).any():
+        for start_s in range(0, int(annotated.recording.duration_s) - _STRIP_S, _STRIP_S):
+            if ((annotated.unmarked_s - (start_s + _STRIP_S, start_s)) * (-1, 1) > 0).all(axis=1).any():
                 continue
-            near = np.abs(annotated.beats_s - start_s - _PIECE_S / 2) < _PIECE_S
-            leads = signal[[0, 0, 1], start_s * STORED_HZ : (start_s + _PIECE_S) * STORED_HZ]
-            piece = Marked(leads, annotated.beats_s[near] - start_s, None, (0, _PIECE_S))
-            pieces += [piece] * (1 + np.isin(annotated.labels[near], ("V", "F", "S")).any())
-    return pieces
+            near = np.abs(annotated.beats_s - start_s - _STRIP_S / 2) < _STRIP_S
+            leads = signal[[0, 0, 1], start_s * STORED_HZ : (start_s + _STRIP_S) * STORED_HZ]
+            strip = Marked(leads, annotated.beats_s[near] - start_s, None, (0, _STRIP_S))
+            strips += [strip] * (1 + np.isin(annotated.labels[near], ("V", "F", "S")).any())
+    return strips
 
 
 def ludb_strips(record: str) -> list[Marked]:

@@ -101,8 +101,8 @@ class Template:
         time_s = np.arange(made.recording.n_samples) / STORED_HZ
         p_on, p_off, qrs_on, qrs_off, t_on, t_off = self.marks_s
         signal = made.recording.signal[0] * rng.uniform(0.5, 1.2)
-        own = np.hstack(ventricular_spans(timing, heart))[timing.beat_kind <= Beat.ATRIAL_ECTOPIC]
-        signal += self._repeat(np.array([qrs_on, qrs_off, t_on, t_off]), own, _T_TAIL_S, time_s)
+        conducted = np.hstack(ventricular_spans(timing, heart))[timing.beat_kind <= Beat.ATRIAL_ECTOPIC]
+        signal += self._repeat(np.array([qrs_on, qrs_off, t_on, t_off]), conducted, _T_TAIL_S, time_s)
         sinus = atrial_spans(timing, heart)[timing.atrial_kind == Atrial.SINUS]
         signal += self._repeat(np.array([p_on, p_off]), sinus, min(qrs_on - p_off, 0.04), time_s)
         return replace(made, recording=Recording(signal, STORED_HZ))
@@ -110,7 +110,7 @@ class Template:
     def _silenced(self, heart: Heart) -> Heart:
         """A heart that keeps this beat's proportions, and draws neither its P wave nor its complex."""
         p_on, p_off, qrs_on, qrs_off, t_on, t_off = self.marks_s
-        own = replace(
+        conducted = replace(
             heart.complexes[0], qrs_s=qrs_off - qrs_on, qrs=_SILENT, t=_SILENT, st=_SILENT.heights[0]
         )
         return replace(
@@ -118,7 +118,7 @@ class Template:
             p_s=p_off - p_on,
             t_share=min((t_off - t_on) / (t_off - qrs_off), 0.76),
             atrial=(_SILENT, *heart.atrial[1:]),
-            complexes=(own, own, own, *heart.complexes[3:]),
+            complexes=(conducted, conducted, conducted, *heart.complexes[3:]),
         )
 
     def _repeat(self, source_s: Floats, targets_s: Floats, tail_s: float, time_s: Floats) -> Floats:
@@ -130,10 +130,10 @@ class Template:
         targets_s = np.column_stack([targets_s, targets_s[:, -1] + room_s])
         place_s = np.interp(time_s, targets_s.ravel(), np.tile(knots_s, len(targets_s)))
         inside = np.searchsorted(targets_s[:, [0, -1]].ravel(), time_s) % 2
-        own_s = np.arange(len(self.signal)) / STORED_HZ
-        baseline = np.interp(place_s, knots_s[[0, -1]], np.interp(knots_s[[0, -1]], own_s, self.signal))
-        piece: Floats = inside * (np.interp(place_s, own_s, self.signal) - baseline)
-        return piece
+        recorded_s = np.arange(len(self.signal)) / STORED_HZ
+        baseline = np.interp(place_s, knots_s[[0, -1]], np.interp(knots_s[[0, -1]], recorded_s, self.signal))
+        warped: Floats = inside * (np.interp(place_s, recorded_s, self.signal) - baseline)
+        return warped
 
 
 def _simulate(timing: Timing, heart: Heart, leads: list[str], duration_s: float, rng: Generator) -> Simulated:
