@@ -165,3 +165,12 @@ def test_one_real_recording_in_three_formats_gives_one_signal(real_data):
     first, *others = (read(real_data / "formats" / name) for name in names)
     for other in others:
         np.testing.assert_array_equal(read(other, use_leads=first.leads).signal, first.signal)
+
+
+def test_leads_gives_a_position_to_a_channel_that_is_only_called_ecg(tmp_path, ecg, write, refused):
+    path = write.wfdb(tmp_path / "a", ecg.counts[:2], ["RESP", "ECG"])
+    for source in (path, Recording(ecg.mv[1], ecg.fs)):
+        np.testing.assert_allclose(read(source, leads="I", use_leads="I").signal, ecg.mv[1:2], atol=1e-6)
+    assert read(path, leads="I,II").leads == ["ECG"]
+    refused(path, "has no lead I.* say which leads those are with --leads", use_leads="I")
+    assert read(write.wfdb(tmp_path / "b", ecg.counts[:1], ["MCL1"]), leads="I").leads == ["MCL1"]

@@ -13,7 +13,7 @@ from fewbeat.io.folder.scan import Skipped
 from fewbeat.io.output import write_table
 from fewbeat.signal.quality import assess_all, quality_text
 
-COLUMNS = ("record", "format", "fs", "duration_s", "leads", "quality", "reason")
+COLUMNS = ("record", "format", "fs", "duration_s", "leads", "quality", "reason", "left_out")
 _WINDOW_S = 10.0
 _WINDOWS_AT_ONCE = 30
 
@@ -25,6 +25,7 @@ class Summary:
     duration_s: float
     leads: list[str]
     quality: str
+    left_out: tuple[str, ...] = ()
 
     def as_text(self) -> tuple[str, str, str, str, str]:
         length = f"{self.duration_s:.1f} s" if self.duration_s < 7200 else f"{self.duration_s / 3600:.1f} h"
@@ -36,12 +37,14 @@ def summarise(recording: Recording) -> Summary:
     groups = (group for _, alike in groupby(signals, np.shape) for group in chunked(alike, _WINDOWS_AT_ONCE))
     judged = map_in_threads(lambda group: assess_all(np.stack(group), recording.fs, recording.leads), groups)
     flags = ((*recording.notes, *quality.flags) for group in judged for quality in group)
-    return Summary(recording.format, recording.fs, recording.duration_s, recording.leads, quality_text(flags))
+    about = (recording.format, recording.fs, recording.duration_s, recording.leads)
+    return Summary(*about, quality_text(flags), recording.left_out)
 
 
 def write_summaries(path: Path, summaries: Mapping[str, Summary], skipped: Sequence[Skipped]) -> None:
-    read = [
-        (id_, s.format, s.fs, s.duration_s, ",".join(s.leads), s.quality, None)
-        for id_, s in summaries.items()
-    ]
-    write_table(path, COLUMNS, [*read, *((item.record, *[None] * 5, item.reason) for item in skipped)])
+    rows: list[tuple[object, ...]] = []
+    for record, read in summaries.items():
+        leads, left_out = ",".join(read.leads), ",".join(read.left_out) or None
+        rows.append((record, read.format, read.fs, read.duration_s, leads, read.quality, None, left_out))
+    rows += [(item.record, None, None, None, None, None, item.reason, None) for item in skipped]
+    write_table(path, COLUMNS, rows)

@@ -1,5 +1,7 @@
 """From a file or an array to a Recording."""
 
+import errno
+import logging
 import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,10 +23,12 @@ from fewbeat.io.containers import open_record
 from fewbeat.io.containers.axes import Hints, checked_layout
 from fewbeat.io.containers.memory import from_memory, is_held
 from fewbeat.io.privacy import patient_hash
-from fewbeat.io.selection import Selection, select
+from fewbeat.io.selection import Selection, recorded_length, select, with_given_leads
 from fewbeat.io.source import Source
+from fewbeat.io.text import listed, printable
 
 Readable: TypeAlias = str | os.PathLike[str] | Recording | ArrayLike
+LEFT_OUT_LOG = logging.getLogger("fewbeat.left_out")
 _LOAD_AT_ONCE = 2_000_000  # samples of all leads; a longer recording is loaded a stretch at a time
 
 
@@ -80,24 +84,53 @@ class ReadOptions:
 
     @property
     def hints(self) -> Hints:
-        return Hints(self.layout, len(self.leads or ()), fs=self.fs)
+        return Hints(
+            self.layout,
+            n_leads=len(self.leads or ()),
+            fs=self.fs,
+            variables=tuple(self.variables or ()),
+            has_scale=bool(self.gain or self.unit or self.force_unit),
+            version=self.version,
+        )
 
     def read(self, path: Readable) -> Recording:
         name = "The input" if isinstance(path, Mapping) else "The array"
+        content: Any = path
         if isinstance(path, str | os.PathLike):
             name = f"The record {Path(path).name}" if is_held(str(path)) else str(path)
-            with naming(name), np.errstate(all="ignore"):
-                path = open_record(Path(path), self.hints)
-        if isinstance(path, Recording) and not self.use_leads:
-            return path
-        with naming(name), np.errstate(all="ignore"):
-            source = path if isinstance(path, Source) else from_memory(path, self.hints)
-            options = replace(self, force_unit=None) if isinstance(path, Recording) else self
-            selection = select(source, options)
+            with naming(name):
+                content = open_record(Path(path), self.hints)
+        if isinstance(content, Recording):
+            return self._from_recording(content, name)
+        with naming(name):
+            source = content if isinstance(content, Source) else from_memory(content, self.hints)
+            selection = self._select(source)
         recording = _record(selection, name)
-        recording.format = source.format
-        recording.notes = path.notes if isinstance(path, Recording) else selection.notes
-        recording.patient = path.patient if isinstance(path, Recording) else patient_hash(source.patient_id)
+        recording.notes, recording.left_out = selection.notes, selection.left_out
+        recording.patient = patient_hash(source.patient_id)
+        log_left_out(name, recording.left_out)
+        return recording
+
+    def _select(self, source: Source) -> Selection:
+        try:
+            return select(source, self)
+        except FewbeatError as error:
+            if not source.left_out:
+                raise
+            raise FewbeatError(f"{error.message} Not used: {listed(source.left_out)}.") from None
+
+    def _from_recording(self, given: Recording, name: str) -> Recording:
+        """The recording itself, unless it is padded or the options change its leads."""
+        is_array = given.format == "array" and given.n_samples > 0
+        is_padded = is_array and recorded_length(given.samples, given.n_samples) < given.n_samples
+        if not (
+            is_padded or self.use_leads or (self.leads and with_given_leads(given.leads, self) != given.leads)
+        ):
+            return given
+        with naming(name):
+            source = replace(from_memory(given, self.hints), may_be_padded=is_padded)
+            recording = _record(select(source, replace(self, force_unit=None)), name)
+        recording.notes, recording.left_out, recording.patient = given.notes, given.left_out, given.patient
         return recording
 
 
@@ -111,6 +144,7 @@ def read(
     layout: str | None = None,
     gain: float | None = None,
     force_unit: str | None = None,
+    variables: str | Sequence[str] | None = None,
 ) -> Recording:
     """Read the ECG leads of a file, an array or a DataFrame, in mV and under their standard names.
 
@@ -120,27 +154,34 @@ def read(
         path: A file, a record inside one (``exams.h5/590673``), an array or a DataFrame.
         fs: The sampling rate in Hz, if the file states none.
         unit: "V", "mV" or "uV", if the file states none.
-        leads: Names for the file's unnamed channels, in order.
+        leads: Names for the file's unnamed channels, or those called ECG, in order.
         use_leads: Keep only these leads. Two limb leads give the other four.
         layout: The axes of an array, such as "records,leads,time", if they are ambiguous.
         gain: The counts in one mV, for a file of raw counts.
         force_unit: A unit that overrules the file's.
+        variables: The arrays that hold the ECG, in a file of several.
 
     Example:
         >>> read(np.zeros(5000), fs=500, unit="uV", leads="Lead II")
         <Recording: 10 s at 500 Hz, leads II>
     """
-    recording = ReadOptions(fs, unit, leads, use_leads, layout, gain, force_unit).read(path)
+    recording = ReadOptions(fs, unit, leads, use_leads, layout, gain, force_unit, variables).read(path)
     if recording.notes and isinstance(path, str | os.PathLike):
         warnings.warn(f"{path}: {'; '.join(recording.notes)}.", stacklevel=2)
     return recording
+
+
+def log_left_out(name: str, left_out: Sequence[str]) -> None:
+    if left_out:
+        LEFT_OUT_LOG.info("Left out of %s: %s.", printable(name), listed(left_out, most=20))
 
 
 @contextmanager
 def naming(name: str) -> Iterator[None]:
     """Turn any failure into a FewbeatError about `name`. Readers raise the rest of that sentence."""
     try:
-        yield
+        with np.errstate(all="ignore"):
+            yield
     except FewbeatError as error:
         joint = ": " if error.message[:1].isupper() else " "
         raise FewbeatError(f"{name}{joint}{error.message}") from None
@@ -148,12 +189,18 @@ def naming(name: str) -> Iterator[None]:
         raise FewbeatError(f"{name} does not exist. Check the path.") from None
     except (PermissionError, IsADirectoryError) as error:
         raise FewbeatError(f"{name} cannot be opened ({error.strerror}). Check the path.") from None
+    except BlockingIOError:
+        raise FewbeatError(f"{name} is open in another program, which has locked it. Close that.") from None
     except MemoryError:
         raise FewbeatError(
             f"{name} has a wrong size in its header, or does not fit in memory. "
             "Export it again, as EDF or WFDB if it is long."
         ) from None
     except Exception as error:
+        if (
+            isinstance(error, OSError) and error.errno and error.errno != errno.EINVAL
+        ):  # as from a wrong offset
+            raise FewbeatError(f"{name} cannot be read ({os.strerror(error.errno)}).") from error
         # A library's own message may quote the header, patient's name and all.
         raise FewbeatError(
             f"{name} is damaged or of an unknown layout ({type(error).__name__}). Copy or export it again."
@@ -162,11 +209,14 @@ def naming(name: str) -> Iterator[None]:
 
 def _record(selection: Selection, name: str) -> Recording:
     def load(start: int, stop: int) -> Floats:
-        with naming(name), np.errstate(all="ignore"):
+        with naming(name):
             return selection.load(start, stop)
 
     length = selection.n_samples
     if length * len(selection.leads) <= _LOAD_AT_ONCE:
-        return Recording(load(0, length), selection.fs, selection.leads)
-    load(length - 1, length)  # a file that ends early is refused now, not after hours of work
-    return Recording.lazy(load, length, selection.fs, selection.leads)
+        recording = Recording(load(0, length), selection.fs, selection.leads)
+    else:
+        load(length - 1, length)  # a file that ends early is refused now, not after hours of work
+        recording = Recording.lazy(load, length, selection.fs, selection.leads)
+    recording.format = selection.source.format
+    return recording

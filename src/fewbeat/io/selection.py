@@ -1,7 +1,8 @@
 """Choosing a source's ECG leads, and bringing them to millivolts at one rate."""
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -9,18 +10,28 @@ import numpy as np
 
 from fewbeat.core.arrays import Floats
 from fewbeat.core.errors import FewbeatError
-from fewbeat.core.leads import LIMB_LEADS, canonical_lead, complete_limb_leads, unique_leads, unnamed_leads
-from fewbeat.core.recording import MAX_AMPLITUDE_MV, MIN_AMPLITUDE_MV, checked_rate
+from fewbeat.core.leads import (
+    LIMB_LEADS,
+    STANDARD_LEADS,
+    canonical_lead,
+    complete_limb_leads,
+    unique_leads,
+    unnamed_leads,
+)
+from fewbeat.core.recording import NOT_IN_MILLIVOLTS, checked_rate
+from fewbeat.io import scale
 from fewbeat.io.channels import ecg_rows, is_lead, is_other_unit, millivolts_per
+from fewbeat.io.containers.axes import LOOK_AT, beat_together, records_or_leads
 from fewbeat.io.source import MAX_DAYS, MOST_LEADS, Source
-from fewbeat.io.text import printable
+from fewbeat.io.tables.titles import AS_RECORDS
+from fewbeat.io.text import listed
 
 if TYPE_CHECKING:
     from fewbeat.io.reading import ReadOptions
 
 _UNIT_CHECK_S = 60
-_ADVICE_ON_COUNTS = "Pass --gain with the counts in one mV, such as --gain 200"
-_LEAST_MICROVOLTS = 250  # peak to peak in the largest lead; an ECG in counts is often smaller
+_PADDING_AT_ONCE = 2**18  # samples
+_NO_POSITION = re.compile(r"(e[ck]g|ch(annel)?)[\W_]*(\d+[a-z]?|signal|raw)?", re.IGNORECASE)
 
 
 class _Lead(NamedTuple):
@@ -40,19 +51,17 @@ class Selection:
     fs: float
     n_samples: int
     notes: tuple[str, ...]
+    left_out: tuple[str, ...]
 
     def load(self, start: int, stop: int) -> Floats:
         rates = [lead.fs for lead in self.stored]
         signal = np.empty((len(self.stored), stop - start), np.float32)
         for rate in set(rates):
-            own = [lead for lead in self.stored if lead.fs == rate]
-            values = self._at_common_rate([lead.row for lead in own], rate, start, stop)
-            if any(lead.millivolts != 1 for lead in own):
-                values = values * np.array([lead.millivolts for lead in own])[:, None]
-            if own == self.stored:
-                signal = np.require(values, np.float32, ["C", "W", "O"])  # copied only where it must be
-            else:
-                signal[np.equal(rates, rate)] = values
+            alike = [lead for lead in self.stored if lead.fs == rate]
+            values = self._at_common_rate([lead.row for lead in alike], rate, start, stop)
+            if any(lead.millivolts != 1 for lead in alike):
+                values = values * np.array([lead.millivolts for lead in alike])[:, None]
+            signal[np.equal(rates, rate)] = values
         signal[np.isinf(signal)] = np.nan
         names = [lead.name for lead in self.stored]
         if names == self.leads:
@@ -74,61 +83,70 @@ class Selection:
 
 
 def select(source: Source, options: "ReadOptions") -> Selection:
-    names, use_leads = _channel_names(source, options.leads), options.use_leads
-    asked = {name.casefold() for name in use_leads or ()}
-    rows = list(ecg_rows(names))
-    rows += [row for row, name in enumerate(names) if name.casefold() in asked and row not in rows]
-    sizes = {row: size for row in rows if (size := _millivolts(source.channels[row].unit, options))}
-    named = [row for row in rows if is_lead(names[row]) or names[row].casefold() in asked]
-    unscaled = [row for row in named if row not in sizes]
-    if unscaled and (not sizes or asked & {names[row].casefold() for row in unscaled}):
-        unit = source.channels[unscaled[0]].unit
-        raise FewbeatError(f"gives its leads in {unit!r}, which is not a voltage. {_ADVICE_ON_COUNTS}.")
-    if not sizes:
-        raise FewbeatError(
-            f"holds no ECG lead among its channels ({printable(', '.join(names))[:200]}). "
-            "If one is the ECG, name it with --use-leads."
-        )
+    names = _channel_names(source, options)
+    sizes, unscaled = _millivolts_by_row(source, names, options)
     stored = [
         _Lead(row, name, _rate(source, row, options.fs), sizes[row])
         for row, name in zip(sizes, unique_leads([names[row] for row in sizes]), strict=True)
     ]
     wanted = [lead.name for lead in stored]
-    if use_leads:
-        wanted = _wanted(use_leads, stored)
+    notes = [*source.notes]
+    if options.use_leads:
+        wanted = _wanted(options.use_leads, stored)
         derives = not set(wanted) <= {lead.name for lead in stored}
         stored = [lead for lead in stored if lead.name in wanted or (derives and lead.name in LIMB_LEADS)]
+    else:
+        notes += [f"left out for its unit: {names[row]}" for row in unscaled]
     rates = [lead.fs for lead in stored]
     rate = max(set(rates), key=lambda rate: (rates.count(rate), rate))
     length = source.channels[stored[rates.index(rate)].row].n_samples
     _check_length(length, rate)
-    notes = [f"left out for its unit: {names[row]}" for row in unscaled if not use_leads]
-    selection = Selection(source, stored, wanted, rate, length, (*source.notes, *notes))
-    unitless = [lead for lead in stored if not millivolts_per(source.channels[lead.row].unit or "")]
-    if unitless and not (options.gain or options.force_unit):
-        as_stored = [lead._replace(millivolts=1) for lead in unitless]
-        doubts = _check_scale(
-            replace(selection, stored=as_stored, leads=[lead.name for lead in unitless]), options.unit
-        )
-        return replace(selection, notes=(*selection.notes, *doubts))
-    return selection
+    left_out = (*(name for row, name in enumerate(names) if row not in sizes), *source.left_out)
+    selection = Selection(source, stored, wanted, rate, length, tuple(notes), left_out)
+    if source.may_stack_records and not options.layout and len(wanted) > 1:
+        _check_one_heart(selection)
+    if source.may_be_padded:
+        selection = replace(selection, n_samples=recorded_length(selection.load, length))
+    return replace(selection, notes=(*notes, *_doubts_of_scale(selection, options)))
 
 
-def _channel_names(source: Source, given: Sequence[str] | None) -> tuple[str, ...]:
-    names = [channel.name for channel in source.channels]
-    if len(names) > 9 and names == [
-        f"V{row + 1}" for row in range(len(names))
-    ]:  # R's titles, not chest leads
-        names = [None] * len(names)
-    unnamed = sum(not name for name in names)
-    if unnamed and given and len(given) != unnamed:
+def recorded_length(load: Callable[[int, int], Floats], length: int) -> int:
+    """Without the NaN that pads every lead at the end. A record that is nothing else keeps its length."""
+    if np.isfinite(load(length - 1, length)).any():
+        return length
+    for stop in range(length, 0, -_PADDING_AT_ONCE):
+        start = max(0, stop - _PADDING_AT_ONCE)
+        if len(recorded := np.flatnonzero(np.isfinite(load(start, stop)).any(axis=0))):
+            return start + int(recorded[-1]) + 1
+    return length
+
+
+def with_given_leads(names: Sequence[str], options: "ReadOptions") -> list[str]:
+    """A name such as ECG or CH1 states no position, so --leads may give it one."""
+    rows = ecg_rows(tuple(names))
+    asked = {name.casefold() for name in options.use_leads or ()}
+    given = options.leads or ()
+    is_open = all(_NO_POSITION.fullmatch(names[row]) and names[row].casefold() not in asked for row in rows)
+    if not is_open or len(rows) != len(given) or options.version == 1:
+        return list(names)
+    return [given[rows.index(row)] if row in rows else name for row, name in enumerate(names)]
+
+
+def _channel_names(source: Source, options: "ReadOptions") -> tuple[str, ...]:
+    names, given = [channel.name or "" for channel in source.channels], options.leads
+    titles_of_r = [f"V{row + 1}" for row in range(len(names))]
+    if len(names) > 9 and names == titles_of_r:  # more than there are chest leads
+        names = [""] * len(names)
+    if not (unnamed := names.count("")):
+        return tuple(with_given_leads(names, options) if given else names)
+    if given and len(given) != unnamed:
         raise FewbeatError(
             f"has {unnamed} unnamed channel(s), but --leads names {len(given)}. Give one name for each."
         )
     if unnamed > MOST_LEADS and not given and source.format in ("CSV", "Parquet"):
         raise FewbeatError(
-            f"has {unnamed} columns or rows with no title, which may be leads or samples of many records. "
-            "If they are leads, name them in the file or with --leads."
+            f"has {unnamed} columns or rows with no title. If they are leads, name them in the file or with "
+            f"--leads. {AS_RECORDS}"
         )
     if given or unnamed == len(names):
         spare = iter(given or unnamed_leads(unnamed))
@@ -137,8 +155,30 @@ def _channel_names(source: Source, given: Sequence[str] | None) -> tuple[str, ..
     return tuple(name or next(spare) for name in names)
 
 
+def _millivolts_by_row(
+    source: Source, names: tuple[str, ...], options: "ReadOptions"
+) -> tuple[dict[int, float], list[int]]:
+    """The size of each lead's values, and the leads whose unit gives none."""
+    asked = {name.casefold() for name in options.use_leads or ()}
+    asked_rows = [row for row, name in enumerate(names) if name.casefold() in asked]
+    rows = list(dict.fromkeys([*ecg_rows(names), *asked_rows]))
+    sizes = {row: size for row in rows if (size := _millivolts(source.channels[row].unit, options))}
+    unscaled = [row for row in rows if row not in sizes and (is_lead(names[row]) or row in asked_rows)]
+    if unscaled and (not sizes or set(unscaled) & set(asked_rows)):
+        unit = source.channels[unscaled[0]].unit
+        raise FewbeatError(f"gives its leads in {unit!r}, which is not a voltage. {scale.ADVICE_ON_COUNTS}.")
+    if not sizes:
+        as_records = f" {AS_RECORDS}" if source.may_stack_records else ""
+        raise FewbeatError(
+            f"holds no ECG lead among its channels ({listed(names, most=20)}). "
+            f"If one is the ECG, name it with --use-leads.{as_records}"
+        )
+    return sizes, unscaled
+
+
 def _rate(source: Source, row: int, given: float | None) -> float:
-    rate = source.channels[row].fs or given
+    channel = source.channels[row]
+    rate = channel.fs or (given and given / channel.rows_per_sample)
     if rate is None:
         raise FewbeatError(f"{source.why_no_rate}. Pass --fs, such as --fs 500.")
     return checked_rate(rate)
@@ -161,8 +201,10 @@ def _wanted(use_leads: Sequence[str], stored: Sequence[_Lead]) -> list[str]:
         available += [name for name in LIMB_LEADS if name not in available]
     by_spelling = {name.casefold(): name for name in available}
     if missing := [name for name in use_leads if canonical_lead(name).casefold() not in by_spelling]:
+        is_open = all(map(_NO_POSITION.fullmatch, available))
         raise FewbeatError(
             f"has no lead {', '.join(missing)}. Choose --use-leads from: {', '.join(available)}."
+            + (" Or say which leads those are with --leads." if is_open else "")
         )
     return list(dict.fromkeys(by_spelling[canonical_lead(name).casefold()] for name in use_leads))
 
@@ -176,28 +218,35 @@ def _check_length(n_samples: int, fs: float) -> None:
         )
 
 
-def _check_scale(unitless: Selection, unit: str | None) -> tuple[str, ...]:
-    """Units lie a thousandfold apart, so values of no stated unit are mV only if an ECG in mV fits them.
+def _check_one_heart(selection: Selection) -> None:
+    """A table's columns may be patients, unless they are named as leads."""
+    n_standard = len(set(selection.leads) & set(STANDARD_LEADS))
+    if 2 * n_standard >= len(selection.leads):
+        return
+    signals = selection.load(0, min(selection.n_samples, LOOK_AT))
+    if beat_together(signals[:, 1:]) is False:  # the first row may be ids that are numbers
+        raise records_or_leads(len(selection.leads), time_is_first=True)
 
-    Counts may pass for microvolts, so where the `unit` that was given is in doubt there is a note.
-    """
-    if unit and millivolts_per(unit) != 1e-3:
+
+def _doubts_of_scale(selection: Selection, options: "ReadOptions") -> tuple[str, ...]:
+    """Notes on the leads whose unit the file does not state, from their start, middle and end."""
+    channels = selection.source.channels
+    unitless = [lead for lead in selection.stored if not millivolts_per(channels[lead.row].unit or "")]
+    given_size = millivolts_per(options.unit) if options.unit else None
+    if not unitless or options.gain or options.force_unit or given_size not in (None, 1e-3):
         return ()
-    length = min(unitless.n_samples, round(_UNIT_CHECK_S * unitless.fs))
-    starts = {round(share * (unitless.n_samples - length)) for share in (0, 0.5, 1)}
-    signal = np.concatenate([unitless.load(start, start + length) for start in starts], axis=1)
-    seconds = np.arange(0, signal.shape[1], round(2 * unitless.fs))
-    spans = np.fmax.reduceat(signal, seconds, axis=1) - np.fmin.reduceat(signal, seconds, axis=1)
-    if not (spans > 0).any():
-        return ()
-    span, is_whole = np.median(spans[spans > 0]), not np.any(signal % 1 > 0)
-    is_small = np.median(np.fmax.reduce(spans)[(spans > 0).any(axis=0)]) < _LEAST_MICROVOLTS
-    looks_raw = is_whole and (is_small or 0 < np.nanmin(signal) < np.nanmax(signal) < 2**12)
-    if unit:
-        return ("may be raw counts, not uV",) if looks_raw else ()
-    if is_whole or not MIN_AMPLITUDE_MV <= span <= MAX_AMPLITUDE_MV:
-        what = "whole numbers are" if span <= MAX_AMPLITUDE_MV and is_whole else f"amplitude of {span:.4g} is"
-        advice = _ADVICE_ON_COUNTS + ("" if looks_raw else ", or --unit uV for microvolts")
-        advice = advice if span >= 1 else "Pass --unit, such as --unit V"
-        raise FewbeatError(f"states no unit, and its {what} implausible in mV. {advice}.")
-    return ()
+    names = [lead.name for lead in unitless]
+    as_stored = replace(selection, stored=[lead._replace(millivolts=1) for lead in unitless], leads=names)
+    length = min(selection.n_samples, round(_UNIT_CHECK_S * selection.fs))
+    starts = sorted({round(share * (selection.n_samples - length)) for share in (0, 0.5, 1)})
+    stretches = [as_stored.load(start, start + length) for start in starts]
+    signal = np.concatenate(stretches, axis=1)
+    if given_size:
+        return ("may be raw counts, not uV",) if scale.looks_like_counts(signal, selection.fs) else ()
+    scale.check_millivolts(signal, selection.fs)
+    is_standardised = (
+        selection.source.is_standardised
+        or scale.is_standardised(signal, selection.fs, names)
+        or (len(stretches) > 1 and scale.are_standardised_together(stretches))
+    )
+    return (NOT_IN_MILLIVOLTS,) if is_standardised else ()

@@ -17,6 +17,9 @@ MAX_LOADED_BYTES = 2 * 10**9  # arrays that are read whole
 MAX_TEXT_BYTES = 10**9
 MAX_DOCUMENT_BYTES = 100 * 10**6  # the formats of resting ECGs, and tables of labels
 MOST_LEADS = 20  # without names; an array or table with more is likelier to hold many records
+UNREAD_END = "end of file not read: it is no signal"
+COMPARED_BYTES = 2**15
+_MOST_ROUGHER = 10
 NO_SAMPLE = -32768  # how 16-bit formats mark a gap, which their exports keep
 
 # (channels, start, stop) to (channels, samples), each in its own unit. The channels share one rate.
@@ -30,6 +33,7 @@ class Channel(NamedTuple):
     unit: str | None
     fs: float | None
     n_samples: int
+    rows_per_sample: int = 1  # of a table in which it is slower than another column
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,10 @@ class Source:
     patient_id: str | None = None
     why_no_rate: str = "states no sampling rate"
     notes: tuple[str, ...] = ()  # what was wrong with the file, though it could be read
+    left_out: tuple[str, ...] = ()  # the names of what else it holds, besides channels
+    may_be_padded: bool = False  # to the length of other records, so that NaN at its end is no gap
+    may_stack_records: bool = False  # its channels are a table's columns, which may be patients
+    is_standardised: bool = False  # the records of its file have the spread of z-scores
 
 
 def from_arrays(
@@ -91,6 +99,25 @@ def length_notes(promised: int, present: int) -> tuple[str, ...]:
     if promised <= 0 or promised == present:
         return ()
     return ("file cut short" if promised > present else "file longer than its header says",)
+
+
+def continues(before: bytes, after: bytes, sample_bytes: int, width: int = 1) -> bool:
+    """Whether the bytes past the length that a header states go on as the little-endian samples before them.
+
+    A recorder that stopped early leaves a header that is too short, but a report or filler may follow too.
+    `width` channels take turns.
+    """
+
+    def usual_step(data: bytes) -> float:
+        frame_bytes = sample_bytes * width
+        frames = np.frombuffer(data, np.uint8, len(data) // frame_bytes * frame_bytes).reshape(
+            -1, sample_bytes
+        )
+        highest = frames[:, -2:].copy().view("<i2").reshape(-1, width).astype(float)
+        return float(np.abs(np.diff(highest, axis=0)).mean()) if len(highest) > 1 else 0.0
+
+    is_text = all(map(str.isprintable, after.decode("utf-8", "surrogateescape").replace("\0", " ").split()))
+    return not is_text and 0 < usual_step(after) < _MOST_ROUGHER * (usual_step(before) + 1)
 
 
 def read_bytes(path: Path | str, offset: int, count: int) -> bytes:

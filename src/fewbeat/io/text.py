@@ -1,8 +1,27 @@
 """Text as people and spreadsheets save them."""
 
 import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TextIO
 
 from fewbeat.core.errors import FewbeatError
+from fewbeat.io.source import read_bytes
+
+UNKNOWN_FORMAT = (
+    "is not in a format that fewbeat reads. Export it as WFDB, EDF, DICOM, aECG, SCP-ECG, CSV or NumPy."
+)
+_HEAD_BYTES = 2**16
+
+
+def open_text(path: Path) -> TextIO:
+    head = read_bytes(path, 0, _HEAD_BYTES)
+    if not head.startswith((b"\xff\xfe", b"\xfe\xff")):
+        if b"\0" in head.rstrip(b"\0"):
+            raise FewbeatError(UNKNOWN_FORMAT)
+        head = head.rstrip(bytes(range(128, 256))) if len(head) == _HEAD_BYTES else head  # whole characters
+    encoding = encoding_of(head)
+    return path.open(encoding="utf_8_sig" if encoding == "utf_8" else encoding, errors="replace")
 
 
 def encoding_of(data: bytes) -> str:
@@ -34,6 +53,18 @@ def as_text(value: object) -> str:
     if value is None or value != value:
         return ""
     return (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip()
+
+
+def listed(names: Iterable[str], most: int = 8) -> str:
+    """Names from a file, for one line of a message."""
+    distinct = [printable(name[:60]) for name in dict.fromkeys(names)]
+    rest = f" and {len(distinct) - most:,} more" if len(distinct) > most else ""
+    return ", ".join(distinct[:most]) + rest
+
+
+def lines_of_text(count: int) -> tuple[str, ...]:
+    """How a file's other lines are named as left out. They are never quoted, for they may name a patient."""
+    return (counted(count, "line of text", "lines of text"),) if count > 0 else ()
 
 
 def counted(count: int, one: str, many: str | None = None) -> str:

@@ -12,19 +12,10 @@ from hypothesis import strategies as st
 from scipy.io import savemat
 
 from fewbeat import FewbeatError, read
-from fewbeat.datasets.simulator import simulate
 from fewbeat.io import ReadOptions
 from fewbeat.io.cache import content_key
 from fewbeat.io.folder.scan import scan
 from fewbeat.io.labels import read_labels
-
-
-@pytest.fixture(scope="module")
-def stack():
-    """(70 records, 12 leads, 1000 samples) at 100 Hz."""
-    records = [simulate(fs=100, seed=seed).recording.signal for seed in range(14)]
-    shifted = [np.roll(record, 137 * turn, axis=1) for turn in range(5) for record in records]
-    return np.array(shifted, np.float32).round(3)
 
 
 def read_all(path, **reading):
@@ -223,15 +214,6 @@ def test_a_mapping_of_ids_to_files(tmp_path, stack):
     assert_holds({"a": tmp_path / "x.npy"}, stack[:1], ["a"])
     with pytest.raises(FewbeatError, match="mapping, not one recording"):
         read({"a": tmp_path / "x.npy"})
-
-
-def test_a_table_of_rows_with_a_footer_or_an_error(tmp_path, stack, refused):
-    frame = pd.DataFrame(stack[:3, 1, :99], ["a", "b", "Total"]).rename_axis("record")
-    (tmp_path / "x.csv").write_text(f"Export\n\n{frame.to_csv()}\nEnd of export\n")
-    assert_holds(tmp_path, stack[:2, 1, :99], ["a", "b"])
-    frame[0] = [0.5, "#REF!", 0.5]
-    frame.to_csv(tmp_path / "x.csv")
-    refused(tmp_path / "x.csv", "'#REF!' in column 2 of record 2", fs=100)
 
 
 def test_parquet_with_a_record_in_each_row(tmp_path, stack):

@@ -23,7 +23,7 @@ def test_an_array_in_memory_or_in_a_file(tmp_path, ecg, check, layout, monkeypat
     np.save(tmp_path / "a.npy", array)
     for source in (array, array.tolist(), tmp_path / "a.npy"):
         check(source, fs=250, unit="uV", leads=ecg.leads)
-    monkeypatch.setattr("fewbeat.io.containers.variables._LOAD_AT_ONCE", 100)
+    monkeypatch.setattr("fewbeat.io.containers.stacks._LOAD_AT_ONCE", 100)
     stretch = open_record(tmp_path / "a.npy", Hints()).load([2, 0], 7, 90)
     np.testing.assert_array_equal(stretch, ecg.counts[[2, 0], 7:90])
 

@@ -135,3 +135,28 @@ def test_xml_entities_are_refused(tmp_path, refused, root, entity):
 def test_a_missing_extra_gives_its_install_command(tmp_path, ecg, write, refused, monkeypatch):
     monkeypatch.setattr(errors, "find_spec", lambda package: None)
     refused(write.muse(tmp_path / "a.xml", ecg.counts), r"pip install .*\[vendor\]")
+
+
+TRAILERS = {
+    "text": b"beat list and report text. " * 400,
+    "zeros": bytes(9000),
+    "random": np.random.default_rng(0).bytes(9000),
+}
+
+
+@pytest.mark.parametrize("trailer", TRAILERS)
+@pytest.mark.parametrize("counts_all_leads", [False, True])
+@pytest.mark.parametrize("format", ["ishne", "edf"])
+def test_what_follows_the_samples_is_no_signal(
+    tmp_path, ecg, write, check, format, counts_all_leads, trailer
+):
+    stated = {"promised": ecg.counts.size} if counts_all_leads and format == "ishne" else {}
+    path = getattr(write, format)(tmp_path / FILES[format], ecg.counts, **stated)
+    path.write_bytes(path.read_bytes() + TRAILERS[trailer][:5000])
+    with pytest.warns(UserWarning, match="end of file not read"):
+        check(path)
+
+
+def test_ishne_samples_past_a_stale_header_are_kept(tmp_path, ecg, write, check):
+    with pytest.warns(UserWarning, match="longer than its header says"):
+        check(write.ishne(tmp_path / "a.ecg", ecg.counts, promised=700))

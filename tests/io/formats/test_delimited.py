@@ -248,3 +248,33 @@ def test_counts_that_are_given_as_microvolts_are_doubted(tmp_path, ecg, refused,
     refused(path, r"--gain 200\.$", fs=250)
     with pytest.warns(UserWarning, match="may be raw counts"):
         read(path, fs=250, unit="uV")
+
+
+@pytest.mark.parametrize(("time", "fs"), [(True, None), (False, 750)])
+def test_a_lead_that_is_slower_than_the_rows_has_its_own_rate(tmp_path, ecg, check, time, fs):
+    frame = pd.DataFrame(np.nan, pd.Index(np.arange(4500) / 750, name="time"), ecg.leads)
+    frame.iloc[::3] = ecg.mv.T
+    frame.assign(EDA=np.linspace(3, 4, 4500)).to_csv(tmp_path / "a.csv", index=time)
+    assert check(tmp_path / "a.csv", fs=fs).left_out == ("EDA",)
+
+
+def test_several_blocks_are_named_as_such(tmp_path, ecg, refused):
+    head = [
+        "Interval=\t0.004 s",
+        "Start=\t{}",
+        "TimeFormat=\tStartOfBlock",
+        "Date=",
+        "ChannelTitle=\tI\tII\tV2",
+    ]
+    blocks = [line.format(block) for block in (1, 2) for line in [*head, *rows(ecg, delimiter="\t")]]
+    refused(save(tmp_path, blocks), "several blocks: line 1506")
+    with pytest.warns(UserWarning, match="parts joined"):
+        assert read(save(tmp_path, ["I,II,V2", *rows(ecg, "")] * 2), fs=250).n_samples == 3000
+
+
+def test_other_columns_and_lines_are_named(tmp_path, ecg, check, cli):
+    lines = ["Patient: Roe", f"{HEADER},RESP,gain,note", *(f"{row},0.5,200,ok" for row in rows(ecg)), "End"]
+    assert set(check(save(tmp_path, lines)).left_out) == {"RESP", "gain", "note", "2 lines of text"}
+    for command in (["inspect"], ["measure", "-o", tmp_path / "m.parquet"]):
+        printed = cli(*command, tmp_path / "a.csv")[1]
+        assert "RESP" in printed and "Roe" not in printed

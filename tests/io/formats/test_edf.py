@@ -120,5 +120,5 @@ def test_any_stretch_agrees_with_edfio(tmp_path_factory, is_bdf, record_s, rates
     with pytest.MonkeyPatch.context() as settings:
         settings.setattr(edf, "_BYTES_AT_ONCE", data.draw(st.sampled_from([700, 2**22])))
         source = open_source(path)
-        assert source.channels[row][2:] == (pytest.approx(rates[row]), len(expected))
+        assert source.channels[row][2:4] == (pytest.approx(rates[row]), len(expected))
         np.testing.assert_allclose(source.load([row], start, stop)[0], expected[start:stop], atol=top * 1e-6)

@@ -205,3 +205,12 @@ def test_real_sets_agree_with_the_library(real_data):
     for name in ("ludb", "cinc2017", "chapman", "chapman-partial", "nstdb", "mitdb", "ptbxl"):
         path = min((real_data / name).rglob("*.hea"))
         np.testing.assert_allclose(read(path).signal, library(path), atol=1e-6)
+
+
+@pytest.mark.parametrize("format", [16, 32])
+@pytest.mark.parametrize("signal_file", ["r.dat", "r.DAT"])
+def test_names_in_capitals(tmp_path, ecg, check, format, signal_file):
+    lines = [f"r.dat {format} 1000/mV 16 0 0 0 0 {lead}\n" for lead in ecg.leads]
+    (tmp_path / "r.HEA").write_text("r 3 250 1500\n" + "".join(lines))
+    (tmp_path / signal_file).write_bytes(ecg.counts.T.astype(f"<i{format // 8}").tobytes())
+    check(tmp_path / "r.HEA")

@@ -27,15 +27,18 @@ def inspect(
     from fewbeat.io.folder.scan import scan
     from fewbeat.io.inspection import summarise, write_summaries
     from fewbeat.io.output import check_output
-    from fewbeat.io.text import printable
+    from fewbeat.io.text import listed, printable
 
     found = scan(paths, options=options)
     if output:
         check_output(output, found.inputs)
     skipped = list(found.skipped)
     summaries = dict(map_files(lambda path: summarise(options.read(path)), found.files, skipped))
-    rows = [("record", "format", "rate", "length", "leads", "quality")]
+    rows: list[tuple[str, ...]] = [("record", "format", "rate", "length", "leads", "quality")]
     rows += [(record, *summary.as_text()) for record, summary in summaries.items()]
+    if any(summary.left_out for summary in summaries.values()):
+        left_out = ["left out", *(listed(summary.left_out) for summary in summaries.values())]
+        rows = [(*row, names) for row, names in zip(rows, left_out, strict=True)]
     widths = [min(48, max(map(len, column))) for column in zip(*rows, strict=True)]
     for row in rows:
         line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()

@@ -7,7 +7,7 @@ import os
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +15,14 @@ import numpy as np
 
 from fewbeat.core.arrays import Floats
 from fewbeat.core.errors import FewbeatError
-from fewbeat.io.containers import memory, rows
+from fewbeat.io.containers import memory, row_text
 from fewbeat.io.containers.archives import Gzip, Zip, is_archive
-from fewbeat.io.containers.axes import FEWEST_SAMPLES, Hints, find_axes
+from fewbeat.io.containers.axes import FEWEST_SAMPLES, Hints
+from fewbeat.io.containers.records import Records
+from fewbeat.io.containers.rows import frame_records, table_records
 from fewbeat.io.containers.stores import open_variables
-from fewbeat.io.containers.variables import Records, find_records
+from fewbeat.io.containers.variables import find_records
 from fewbeat.io.formats import READERS, open_source, parquet, recognise, record_file
-from fewbeat.io.source import MOST_LEADS, Channel
-from fewbeat.signal.heartbeats import BLOCK_S
 
 MOST_NESTED = 2  # archives: a .gz in a .zip
 _MAY_HOLD_MANY = (None, "array", "delimited", "parquet")  # by their readers
@@ -57,16 +57,16 @@ def open_record(path: Path, hints: Hints) -> Any:
 
 
 def records_inside(path: Path, hints: Hints) -> Records | None:
-    """None for a file that is one record, or that cannot be read: reading it will say why."""
+    """None for a file that another reader takes, or that cannot be read: reading it will say why."""
     if READERS.get(Path(path.name.lower().removesuffix(".gz")).suffix) not in _MAY_HOLD_MANY:
         return None
     try:
         with np.errstate(all="ignore"):
             file, _, _archives = _unpacked(path)
-            records = _cached(_records_in, file, hints)
+            records: Records | None = _cached(_records_in, file, hints)
     except Exception:
         return None
-    return None if records is None or "" in records.rows else records
+    return records
 
 
 def open_archive(path: Path) -> Any:
@@ -102,30 +102,12 @@ def _records_in(path: Path, hints: Hints) -> Records | None:
     match recognise(path) or reader:
         case "array":
             return find_records(*open_variables(path), hints)
-        case "delimited" if "records" in (hints.layout or "records"):
-            format, variables = "CSV", rows.text_variables(path, hints)
-        case "parquet":
-            frame = parquet.read_frame(path, FEWEST_SAMPLES)
-            format, variables = "Parquet", None if frame is None else rows.frame_variables(frame)
-        case _:
-            return None
-    if variables is None:
-        return None
-    if not {"id", "leads"} & variables.keys() and find_axes(variables["signal"], hints).records is None:
-        return None
-    records = find_records(format, variables, hints)
-    if len(records.rows) > MOST_LEADS and not hints.layout:
-        _check_not_beats(len(records.rows), records.open(0).channels[0], hints.fs)
-    return None if "" in records.rows else records
-
-
-def _check_not_beats(count: int, first: Channel, fs: float | None) -> None:
-    if (fs := first.fs or fs) and first.n_samples < BLOCK_S * fs:
-        raise FewbeatError(
-            f"has {count:,} rows of {first.n_samples} samples ({first.n_samples / fs:.1f} s): single beats "
-            f"or packets, whereas a record must last {BLOCK_S} s. Give the recordings that they were cut "
-            "from, or pass --layout records,time to read them as they are."
-        )
+        case "delimited":
+            by_rows = partial(row_text.read_rows, path, hints.variables)
+            return table_records("CSV", by_rows, partial(row_text.read_columns, path), hints)
+        case "parquet" if hints.layout == "time,records" or parquet.may_hold_rows(path, FEWEST_SAMPLES):
+            return frame_records("Parquet", parquet.read_frame(path), hints)
+    return None
 
 
 def _cached(make: Any, path: Path, *arguments: Any) -> Any:

@@ -17,6 +17,8 @@ from fewbeat.io.source import MAX_LOADED_BYTES, check_size
 MAX_UNPACKED_BYTES = 20 * 10**9
 MAX_MEMBERS = 1_000_000
 _MOST_RATIO, _ANY_RATIO_BYTES = 200, 10**8  # ECGs pack to between a half and a tenth
+_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
+_OTHER_METHODS = {9: "Deflate64", 93: "Zstandard", 95: "XZ", 98: "PPMd"}  # APPNOTE 4.4.5
 _UNPACK = "Unpack it, and give the folder."
 
 
@@ -26,6 +28,14 @@ def is_archive(path: Path) -> bool:
 
 def check_unpacked(size: int, packed: int, limit: int = MAX_UNPACKED_BYTES) -> None:
     check_size(size, min(limit, max(_ANY_RATIO_BYTES, _MOST_RATIO * packed)), _UNPACK)
+
+
+def check_method(member: zipfile.ZipInfo) -> None:
+    if member.flag_bits & 1:
+        raise FewbeatError(f"has a password. {_UNPACK}")
+    if member.compress_type not in _METHODS:
+        method = _OTHER_METHODS.get(member.compress_type, f"method {member.compress_type}")
+        raise FewbeatError(f"is compressed with {method}, which Python cannot unpack. {_UNPACK}")
 
 
 class Gzip:
@@ -58,7 +68,8 @@ class Zip:
         self._waiting: dict[str, dict[str, zipfile.ZipInfo]] = defaultdict(dict)  # by stem and name
         archive = zipfile.ZipFile(path)
         self._close = weakref.finalize(self, archive.close)
-        self._open, members = archive.open, [each for each in archive.infolist() if not each.is_dir()]
+        self._open = archive.open
+        members = [member for member in archive.infolist() if not member.is_dir()]
         if len(members) > MAX_MEMBERS:
             raise FewbeatError(f"holds {len(members):,} files, past the limit of {MAX_MEMBERS:,}. {_UNPACK}")
         check_unpacked(sum(member.file_size for member in members), path.stat().st_size)
@@ -94,11 +105,14 @@ class Zip:
             for name, member in self._waiting.pop(stem, {}).items():
                 target = self.folder / name
                 try:
+                    check_method(member)
                     target.parent.mkdir(parents=True, exist_ok=True)
                     with self._open(member) as source, target.open("xb") as file:  # so never a link
                         shutil.copyfileobj(source, file)
+                except FewbeatError as error:
+                    self.problems[name] = error.message
                 except Exception as error:  # each method of compression has errors of its own
-                    cause = "it has a password" if member.flag_bits & 1 else getattr(error, "strerror", None)
+                    cause = getattr(error, "strerror", None)
                     self.problems[name] = f"could not be unpacked ({cause or 'it is damaged'}). {_UNPACK}"
             if not self._waiting:  # on Windows, its owner could not move it while it is open
                 self._close()

@@ -11,8 +11,13 @@ from fewbeat.core.recording import MAX_CHANNELS
 from fewbeat.io.source import MOST_LEADS
 
 FEWEST_SAMPLES = 64
+LOOK_AT = 4000  # samples
 _ROLES = {"records": "records", "leads": "leads", "channels": "leads", "time": "time", "samples": "time"}
-_LOOK_AT = 4000  # samples
+_SIGNALS_COMPARED, _CORNER = 32, 256
+_SHORT_RECORD = 1000  # samples; too few beats to compare
+_SPIKY = 3.0  # mean squared slope over squared mean slope, which is 1.6 in noise
+_QRS_SAMPLES = 12
+_ALIKE, _UNLIKE, _TWINS = 0.4, 0.15, 0.6  # correlations of steepness
 
 
 class Axes(NamedTuple):
@@ -22,13 +27,16 @@ class Axes(NamedTuple):
 
 
 class Hints(NamedTuple):
-    """What is known of an array besides its values."""
+    """What the user and the file say of an array besides its values."""
 
     layout: str | None = None  # such as "records,leads,time"
     n_leads: int = 0
     n_records: int = 0
     expects_many: bool = False
     fs: float | None = None
+    variables: tuple[str, ...] = ()  # the arrays to read
+    has_scale: bool = False  # the user gives a gain or a unit
+    version: int = 2  # of the rules that name records
 
 
 def checked_layout(layout: str) -> str:
@@ -41,87 +49,108 @@ def checked_layout(layout: str) -> str:
 def find_axes(array: Any, hints: Hints) -> Axes:
     """By the layout if one is given, or else by the shape and by how the values behave along each axis."""
     shape = array.shape
-    long = [axis for axis, size in enumerate(shape) if size != 1] or [0]
-    for axes in (range(len(shape)), long):
-        if len(roles := (hints.layout or "").split(",")) == len(axes) and hints.layout:
-            return Axes(*map(dict(zip(roles, axes, strict=True)).get, Axes._fields))  # type: ignore[arg-type]
-    if len(long) > 3 or 0 in shape:
+    if 0 in shape:
+        raise FewbeatError("holds no samples.")
+    long_axes = [axis for axis, size in enumerate(shape) if size != 1] or [0]
+    roles = hints.layout.split(",") if hints.layout else []
+    for axes in (range(len(shape)), long_axes):
+        if roles and len(roles) == len(axes):
+            axis_of = dict(zip(roles, axes, strict=True))
+            return Axes(axis_of.get("records"), axis_of.get("leads"), axis_of["time"])
+    if len(long_axes) > 3:
         raise FewbeatError(f"holds an array of shape {shape}. Give it as (records, leads, samples).")
-    time = _time_axis(array, long, hints)
-    match [axis for axis in long if axis != time]:
+    time = _time_axis(array, long_axes, hints)
+    match [axis for axis in long_axes if axis != time]:
+        case [axis] if _are_records(array, axis, time, hints):
+            return Axes(axis, None, time)
         case [axis]:
-            is_many = _are_records(array, axis, time, hints)
-            return Axes(axis, None, time) if is_many else Axes(None, axis, time)
+            return Axes(None, axis, time)
         case [first, second]:
             records, leads = (second, first) if time < first else (first, second)  # as in MATLAB
-            if _lead_rank(array, records, time, hints) > _lead_rank(array, leads, time, hints):
+            if _signs_of_leads(array, records, time, hints) > _signs_of_leads(array, leads, time, hints):
                 records, leads = leads, records
             return Axes(records, leads, time)
     return Axes(None, None, time)
 
 
-def _time_axis(array: Any, axes: list[int], hints: Hints) -> int:
-    """Of those that are long enough, the last, unless the values are clearly smoother along another."""
-    shape = array.shape
-    possible = [axis for axis in axes if shape[axis] >= FEWEST_SAMPLES]
-    possible = [axis for axis in possible if shape[axis] not in (hints.n_records, hints.n_leads)] or possible
-    if len(possible) < 2:
-        return possible[0] if possible else max(reversed(axes), key=lambda axis: shape[axis])
-    first, last = possible[0], possible[-1]
-    corner = _plane(array, first, last, FEWEST_SAMPLES * 4)[: FEWEST_SAMPLES * 4]
-    corner -= corner.mean(axis=0)  # beats that are aligned are alike along both axes
-    corner -= corner.mean(axis=1, keepdims=True)
-    steps = [np.abs(np.diff(corner, axis=axis)).mean() for axis in (0, 1)]
-    return first if steps[0] < 0.5 * steps[1] else last
-
-
-def _are_records(array: Any, axis: int, time: int, hints: Hints) -> bool:
-    count, is_stack = array.shape[axis], len(array.shape) > 2 and axis == 0
-    if count in (hints.n_leads, hints.n_records):
-        return bool(count != hints.n_leads)
-    if hints.n_leads == 1 and (count > 3 or hints.expects_many or is_stack):
-        return True
-    if count > MAX_CHANNELS or (count > MOST_LEADS and array.shape[time] < 1000):
-        return True
-    if count <= 3 and not (is_stack or hints.expects_many):
-        return False
-    together = beat_together(_plane(array, axis, time))
-    if count > MOST_LEADS or is_stack:
-        if not together or count <= MOST_LEADS:
-            return not together
-    elif together is not False or hints.expects_many:
-        return together is False
-    orders = [f"{role},time" if axis < time else f"time,{role}" for role in ("records", "leads")]
-    raise FewbeatError(
+def records_or_leads(count: int, time_is_first: bool) -> FewbeatError:
+    order = "time,{}" if time_is_first else "{},time"
+    return FewbeatError(
         f"holds {count} signals that may be separate records or the leads of one. "
-        f"Pass --layout {orders[0]} or --layout {orders[1]}."
+        f"Pass --layout {order.format('records')} or --layout {order.format('leads')}."
     )
 
 
-def _lead_rank(array: Any, axis: int, time: int, hints: Hints) -> tuple[bool, ...]:
+def beat_together(signals: Floats) -> bool | None:
+    """Whether (signals, samples) are steep at the same moments, as one heart's leads are. None if unclear."""
+    slopes = np.abs(np.diff(np.nan_to_num(signals, posinf=0, neginf=0)))
+    if slopes.shape[1] < FEWEST_SAMPLES:
+        return None
+    has_beats = np.square(slopes).mean(axis=1) > _SPIKY * np.square(slopes.mean(axis=1))
+    count = np.count_nonzero(has_beats)
+    if count < max(2, len(signals) / 2):
+        return None
+    energy = np.square(slopes[has_beats]).cumsum(axis=1, dtype=float)
+    steepness = np.sqrt(energy[:, _QRS_SAMPLES:] - energy[:, :-_QRS_SAMPLES])
+    likeness = np.corrcoef(steepness)[~np.eye(count, dtype=bool)].reshape(count, -1)
+    if np.median(likeness) > _ALIKE:
+        return True
+    if np.median(likeness) < _UNLIKE and np.median(likeness.max(axis=1)) < _TWINS:
+        return False
+    return None
+
+
+def _time_axis(array: Any, axes: list[int], hints: Hints) -> int:
+    """Of those that are long enough, the last, unless the values are clearly smoother along another."""
+    shape = array.shape
+    long_enough = [axis for axis in axes if shape[axis] >= FEWEST_SAMPLES]
+    if not long_enough:
+        return max(reversed(axes), key=lambda axis: shape[axis])
+    uncounted = [axis for axis in long_enough if shape[axis] not in (hints.n_records, hints.n_leads)]
+    possible = uncounted or long_enough
+    first, last = possible[0], possible[-1]
+    if first == last:
+        return first
+    corner = np.nan_to_num(_plane(array, first, last, _CORNER, _CORNER), posinf=0, neginf=0)
+    corner -= corner.mean(axis=0)  # beats that are aligned are alike along both axes
+    corner -= corner.mean(axis=1, keepdims=True)
+    step_along_first, step_along_last = (np.abs(np.diff(corner, axis=axis)).mean() for axis in (0, 1))
+    return first if step_along_first < 0.5 * step_along_last else last
+
+
+def _are_records(array: Any, axis: int, time: int, hints: Hints) -> bool:
+    count = array.shape[axis]
+    is_batch = len(array.shape) > 2 and axis == 0  # as in (records, time, 1)
+    expects_many = hints.expects_many or is_batch
+    if count in (hints.n_leads, hints.n_records):
+        return bool(count != hints.n_leads)
+    if hints.n_leads == 1 and (count > 3 or expects_many):
+        return True
+    if count > MAX_CHANNELS or (count > MOST_LEADS and array.shape[time] < _SHORT_RECORD):
+        return True
+    together = beat_together(_plane(array, axis, time))
+    if count > MOST_LEADS:
+        if together:
+            raise records_or_leads(count, time < axis)
+        return True
+    if together is False and not expects_many:
+        raise records_or_leads(count, time < axis)
+    return not together if is_batch else together is False
+
+
+def _signs_of_leads(array: Any, axis: int, time: int, hints: Hints) -> tuple[bool, ...]:
+    """That an axis holds the leads, the strongest first."""
     size = array.shape[axis]
     is_few = size <= MOST_LEADS
-    together = beat_together(_plane(array, axis, time)) if is_few else None
+    together = is_few and beat_together(_plane(array, axis, time))
     return size == hints.n_leads, size != hints.n_records, is_few, bool(together)
 
 
-def _plane(array: Any, rows: int, columns: int, length: int = _LOOK_AT) -> Floats:
+def _plane(
+    array: Any, rows: int, columns: int, n_rows: int = _SIGNALS_COMPARED, n_columns: int = LOOK_AT
+) -> Floats:
     """The first values along two axes."""
     index: list[int | slice] = [0] * len(array.shape)
-    index[rows], index[columns] = slice(min(length, 256 if length < _LOOK_AT else 32)), slice(length)
-    values = np.nan_to_num(np.array(array[tuple(index)], np.float64), posinf=0, neginf=0)
-    return np.asarray(values if rows < columns else values.T)
-
-
-def beat_together(signals: Floats) -> bool | None:
-    """Whether the signals are steep at the same moments, as one heart's leads are. None if it is unclear."""
-    slopes = np.abs(np.diff(signals))
-    slopes = slopes[np.square(slopes).mean(axis=1) > 3 * np.square(slopes.mean(axis=1))]  # noise has 1.6
-    if len(slopes) < max(2, len(signals) / 2) or slopes.shape[1] < FEWEST_SAMPLES:
-        return None
-    sums = np.square(slopes).cumsum(axis=1)
-    steepness = np.sqrt(sums[:, 12:] - sums[:, :-12])
-    likeness = np.corrcoef(steepness)[~np.eye(len(slopes), dtype=bool)].reshape(len(slopes), -1)
-    if np.median(likeness) > 0.4:
-        return True
-    return False if np.median(likeness) < 0.15 and np.median(likeness.max(axis=1)) < 0.6 else None
+    index[rows], index[columns] = slice(n_rows), slice(n_columns)
+    values = np.array(array[tuple(index)], np.float64)
+    return values if rows < columns else values.T

@@ -32,7 +32,7 @@ def check_tags(path: Path, most_bytes: int) -> None:
                 if flags_bytes != 8 or not (shape_bytes >= 4 or shape_type >> 16 or flags & 0xFF == _OPAQUE):
                     raise FewbeatError(_DAMAGED)
                 if parts := _PARTS.get(flags & 0xFF):
-                    kinds = [own for own, _ in _elements(body, order)]
+                    kinds = [part for part, _ in _elements(body, order)]
                     if len(kinds) != parts + bool(flags & _COMPLEX) or not _VALUE_TYPES.issuperset(kinds):
                         raise FewbeatError(_DAMAGED)
                 else:

@@ -13,7 +13,7 @@ from fewbeat.core.arrays import Floats
 from fewbeat.core.errors import FewbeatError
 from fewbeat.core.recording import Recording
 from fewbeat.io.containers.axes import Hints
-from fewbeat.io.containers.rows import frame_variables
+from fewbeat.io.containers.rows import frame_records
 from fewbeat.io.containers.stores import Variables
 from fewbeat.io.containers.variables import find_records
 from fewbeat.io.source import Channel, Source
@@ -32,13 +32,12 @@ class Held:
     def __init__(self, records: Any, hints: Hints) -> None:
         self._keys: dict[str, Any]
         self._get: Callable[[Any], Any]
-        variables = None
+        found, many = None, hints._replace(expects_many=True)
         if hasattr(records, "columns"):
-            variables, records = frame_variables(records), [records]
+            found, records = frame_records("array", records, many), [records]
         elif hasattr(records, "shape") and not hasattr(records, "items") and records.dtype != object:
-            variables = _as_variables(records)
-        if variables:
-            found = find_records("array", variables, hints._replace(expects_many=True))
+            found = find_records("array", _as_variables(records), many)
+        if found:
             keys, self._get = {name or "0": row for name, row in found.rows.items()}, found.open
         else:
             listed = [records] if isinstance(records, Recording) else records

@@ -13,7 +13,7 @@ from typing import IO, Any
 import numpy as np
 
 from fewbeat.core.errors import FewbeatError
-from fewbeat.io.containers.archives import check_unpacked
+from fewbeat.io.containers.archives import check_method, check_unpacked
 from fewbeat.io.containers.matlab import check_tags
 from fewbeat.io.drafts import temporary_folder
 from fewbeat.io.source import MAX_LOADED_BYTES, MAX_STREAMED_BYTES, check_complete, check_size, read_bytes
@@ -23,7 +23,6 @@ Variables = dict[str, Any]  # arrays and Stored
 
 _NPY_HEADER_BYTES = 2**14
 _SMALL_BYTES = 2**25
-_MOST_DEPTH = 16
 
 
 @dataclass(frozen=True)
@@ -57,12 +56,12 @@ def open_variables(path: Path) -> tuple[str, Variables]:
     if head.startswith(b"PK"):
         return "NumPy", _Npz(path).variables()
     if head == b"MATLAB 7.3":
-        return "MATLAB", _open_hdf5(path)
+        return "MATLAB", _hdf5_variables(path)
     if head.startswith(b"MATLAB") or (path.suffix.lower() == ".mat" and not head.startswith(b"\x89HDF")):
         return "MATLAB", _load_mat(path)
     if path.suffix.lower() in (".npy", ".npz") and not head.startswith(b"\x89HDF"):
         raise FewbeatError("is not a NumPy file. Save it with numpy.save or numpy.savez.")
-    return "HDF5", _open_hdf5(path)
+    return "HDF5", _hdf5_variables(path)
 
 
 def flatten(name: str, value: Any) -> Iterator[tuple[str, Any]]:
@@ -122,6 +121,7 @@ class _Npz:
             size = sum(member.file_size for member in archive.infolist())
             check_unpacked(size, self._path.stat().st_size)
             for member in archive.infolist():
+                check_method(member)
                 with archive.open(member) as file:
                     shape, _, dtype, _ = _npy_header(file, member.file_size)
                     file.seek(0)
@@ -137,6 +137,12 @@ class _Npz:
         return self._unpacked[name][index]
 
 
+def _hdf5_variables(path: Path) -> Variables:
+    from fewbeat.io.containers.hdf5 import read_tree
+
+    return {name.rstrip("/"): value for name, value in flatten("", read_tree(path))}
+
+
 def _load_mat(path: Path) -> Variables:
     from scipy.io import loadmat, whosmat
 
@@ -145,47 +151,3 @@ def _load_mat(path: Path) -> Variables:
     check_tags(path, MAX_LOADED_BYTES)
     loaded = loadmat(path, simplify_cells=True)
     return dict(flatten("", {name: value for name, value in loaded.items() if not name.startswith("__")}))
-
-
-def _open_hdf5(path: Path) -> Variables:
-    """An attribute counts as a variable below its owner. Nothing that lies in another file is read."""
-    import h5py
-
-    def read(name: str, order: int, index: Any) -> np.ndarray:
-        with h5py.File(path) as file:  # not kept open, since its owner may want to write to it
-            return np.asarray(file[name][index[::-1]]).T if order < 0 else np.asarray(file[name][index])
-
-    def content(item: Any, depth: int = 0) -> Any:
-        if item.id in seen or depth > _MOST_DEPTH:
-            return {}
-        if isinstance(item, h5py.Group):
-            seen.add(item.id)
-            names = [n for n in item if n[0] != "#" and isinstance(item.get(n, getlink=True), h5py.HardLink)]
-            fields = {name: content(item[name], depth + 1) for name in names}
-            # MATLAB stores an array of structures as a list for each field. Unlike cells, they have no class.
-            if names and all(
-                isinstance(fields[n], list) and not item[n].attrs.get("MATLAB_class") for n in names
-            ):
-                return [dict(zip(names, each, strict=True)) for each in zip(*fields.values(), strict=True)]
-            return fields | attributes(item)
-        if not isinstance(item, h5py.Dataset) or not item.size or item.external or item.is_virtual:
-            return {}
-        check_size(item.nbytes, MAX_STREAMED_BYTES, "Split it.")
-        if h5py.check_ref_dtype(item.dtype):  # one of MATLAB's cells
-            return [content(item.file[reference], depth + 1) for reference in whole(item).ravel()]
-        if (kind := item.attrs.get("MATLAB_class")) == b"char":
-            rows = ["".join(map(chr, row)) for row in whole(item).T]
-            return rows[0] if len(rows) == 1 else rows
-        order = -1 if kind else 1  # MATLAB stores its axes last to first
-        chunks = item.chunks or (1, *item.shape[1:])
-        stored = Stored(item.shape[::order], item.dtype, partial(read, item.name, order), chunks[::order])
-        value = item[()].item() if item.size == 1 and item.shape and item.dtype.kind in "iuf" else stored
-        return {"": value} | own if (own := attributes(item)) else value
-
-    def attributes(item: Any) -> dict[str, Any]:
-        return {name: item.attrs[name] for name in item.attrs if not name.startswith(("MATLAB_", "H5PATH"))}
-
-    seen: set[Any] = set()
-    with h5py.File(path) as file:
-        tree = content(file)
-    return {name.rstrip("/"): value for name, value in flatten("", tree)}

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from fewbeat.io.containers.variables import Records
+from fewbeat.io.containers.records import Records
 from fewbeat.io.formats import READERS
 
 
@@ -16,6 +16,17 @@ class Found(NamedTuple):
     below: str  # the path below the root, with forward slashes
     path: Path
     problem: str | None
+
+
+class Named(NamedTuple):
+    files: Mapping[str, Path]  # by record id
+    left_out: dict[Path, tuple[str, ...]]  # what files of arrays and tables of records hold besides
+    unread: list[tuple[str, Path, str]]  # the id, file and name of each array among that which may be ECGs
+
+
+class _Contents(NamedTuple):
+    names: list[str]
+    are_ids: bool
 
 
 class _Paths(Mapping[str, Path]):
@@ -34,23 +45,35 @@ class _Paths(Mapping[str, Path]):
         return len(self._texts)
 
 
-def name_records(found: list[Found], inside: Callable[[Path], Records | None]) -> Mapping[str, Path]:
+def name_records(found: list[Found], inside: Callable[[Path], Records | None]) -> Named:
     """Files in the order of their ids, and the records inside a file in its order."""
     files = sorted(zip(_file_ids(found), (item.path for item in found), strict=True))
-    inner = {file: (own.has_ids, list(own.rows)) for file, path in files if (own := inside(path))}
-    counts = Counter(file for file, _ in files if file not in inner)
-    counts.update(name for has_ids, names in inner.values() if has_ids for name in names)
-    named = {}
+    contents: dict[str, _Contents] = {}
+    left_out, unread = {}, []
     for file, path in files:
-        has_ids, names = inner.get(file, (False, []))
-        if not names:
-            named[file] = str(path)
-        for name in names:
-            record = name if has_ids and counts[name] == 1 else f"{file}/{name}"
-            if record != name and counts[record]:
+        if records := inside(path):
+            left_out[path] = records.left_out
+            unread += [(f"{file}/{name}", path, name) for name in records.unread]
+            if "" not in records.rows:
+                contents[file] = _Contents(list(records.rows), records.has_ids)
+    if not contents:
+        return Named(dict(files), left_out, unread)
+    claims = Counter(file for file, _ in files if file not in contents)
+    claims.update(name for names, are_ids in contents.values() if are_ids for name in names)
+    paths = {}
+    for file, path in files:
+        if file not in contents:
+            paths[file] = str(path)
+            continue
+        for name in contents[file].names:
+            if contents[file].are_ids and claims[name] == 1:
+                record = name
+            elif claims[f"{file}/{name}"]:
                 record = f"{file}{path.suffix}/{name}"
-            named[record] = f"{path}/{name}"
-    return _Paths(named) if inner else dict(files)
+            else:
+                record = f"{file}/{name}"
+            paths[record] = f"{path}/{name}"
+    return Named(_Paths(paths), left_out, unread)
 
 
 def split_extension(name: str) -> tuple[str, str]:

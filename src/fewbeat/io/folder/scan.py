@@ -16,12 +16,12 @@ from fewbeat.io import ReadOptions
 from fewbeat.io.authorship import MARKERS, is_ours
 from fewbeat.io.containers import open_archive, outer_file, records_inside
 from fewbeat.io.containers.memory import Held
-from fewbeat.io.containers.rows import is_wide
+from fewbeat.io.containers.row_text import HEAD_BYTES, is_wide
 from fewbeat.io.folder.ids import Found, name_records, printable_name, split_extension
 from fewbeat.io.formats import READERS, UNKNOWN_FORMAT, recognise, record_file
 from fewbeat.io.formats.wfdb_header import read_header
 from fewbeat.io.parquet_output import is_our_parquet
-from fewbeat.io.reading import naming
+from fewbeat.io.reading import log_left_out, naming
 from fewbeat.io.source import read_bytes
 
 PathLike = str | os.PathLike[str]
@@ -84,7 +84,14 @@ def scan(paths: Paths, exclude: Iterable[Any] = (), options: ReadOptions = ReadO
     if not records:
         detail = skipped[0].reason if skipped else "Name a folder of ECGs, such as WFDB, EDF or CSV files."
         raise FewbeatError(f"No ECG files were found in {', '.join(map(str, given)) or 'no path'}. {detail}")
-    files = name_records(records, lambda path: records_inside(path, options.hints))
+    files, left_out, unread = name_records(records, lambda path: records_inside(path, options.hints))
+    for path, names in left_out.items():
+        log_left_out(str(path), names)
+    for record, path, name in unread:
+        reason = (
+            f"{path} also holds the array {name}, which is not read. Name every ECG's array with --variables."
+        )
+        skipped.append(Skipped(record, path, reason))
     skipped.sort(key=lambda item: item.record)
     return Scan(files, skipped, [*given, *(item.path for item in records), *tables])
 
@@ -157,9 +164,11 @@ def _walk(root: Path, folder: Path, below: str, seen: set[str], in_zip: bool = F
         return
     for name in _without_companions(folder, [name for name, is_folder in entries.items() if not is_folder]):
         path = folder / name
-        if not _is_new(real + os.sep + name, seen) or _is_about_records(path):
+        if not _is_new(real + os.sep + name, seen):
             continue
-        if name.lower().endswith(".zip") and not in_zip and path.is_file():
+        if _is_about_records(path):
+            log_left_out(str(root), [f"{below}{name}, a table about records"])
+        elif name.lower().endswith(".zip") and not in_zip and path.is_file():
             yield from _in_zip(root, path, f"{below}{path.stem}/")
         else:
             known = split_extension(name)[1] or (
@@ -215,7 +224,7 @@ def _is_about_records(path: Path) -> bool:
     suffix = path.name[-4:].lower()
     try:
         if suffix in (".csv", ".tsv") and path.is_file():
-            head = read_bytes(path, 0, 8192)
+            head = read_bytes(path, 0, HEAD_BYTES)
             return bool(_WIDE_RESULT.match(head) or (_ABOUT_RECORDS.match(head[:512]) and not is_wide(head)))
         if suffix == ".npz" and path.is_file():
             with zipfile.ZipFile(path) as archive:

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from fewbeat.core.errors import FewbeatError
 from fewbeat.io import source as limits
-from fewbeat.io.formats.wfdb_header import GAP, read_header
+from fewbeat.io.formats.wfdb_header import GAP, beside, read_header
 from fewbeat.io.source import Source, check_size, read_bytes
+from fewbeat.io.text import UNKNOWN_FORMAT
 
 # Suffix: the module that reads a file whose content does not say what it is. io.containers reads arrays.
 READERS = {
@@ -53,9 +54,6 @@ _MOST_BYTES = {
     "xml": limits.MAX_DOCUMENT_BYTES,
 }
 _XML_ROOTS = (b"<RestingECG", b"restingecgdata", b"AnnotatedECG")
-UNKNOWN_FORMAT = (
-    "is not in a format that fewbeat reads. Export it as WFDB, EDF, DICOM, aECG, SCP-ECG, CSV or NumPy."
-)
 
 
 def open_source(path: Path) -> Source:
@@ -97,11 +95,12 @@ def record_files(path: Path, with_segments: bool = True) -> list[str]:
     name = os.fspath(path := record_file(path))
     if name[-4:].lower() != ".hea" or not path.is_file():
         return [name]
-    header, folder = read_header(path), name[: -len(path.name)]
-    files = [name, *(folder + signal.file for signal in header.signals if signal.file != GAP)]
+    header = read_header(path)
+    signal_files = dict.fromkeys(signal.file for signal in header.signals if signal.file != GAP)
+    files = [name, *(beside(path, file) for file in signal_files)]
     for segment, _ in header.segments:
         if with_segments and segment != GAP:
-            files += record_files(path.with_name(f"{segment}.hea"), with_segments=False)
+            files += record_files(Path(beside(path, f"{segment}.hea")), with_segments=False)
     return list(dict.fromkeys(files))
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime, timedelta
 from xml.etree.ElementTree import Element
 
@@ -28,20 +29,25 @@ def from_document(root: Element) -> Source:
             start = series.find("{*}effectiveTime/{*}low")
             start_s = _moment_s("" if start is None else start.get("value", ""))
             sets = series.findall("{*}component/{*}sequenceSet")
-            parts += [part for own in sets for part in _read_set(own, start_s)]
+            parts += [part for element in sets for part in _read_set(element, start_s)]
     if not parts:
         raise FewbeatError("holds no rhythm waveform. Export it with the full recording.")
     # Times that count from no known moment count from the first that is known.
     origin = min((part.start_s for part in parts if part.start_s > _A_YEAR_S), default=0.0)
     parts = [part._replace(start_s=part.start_s - origin * (part.start_s > _A_YEAR_S)) for part in parts]
     subject = root.find(".//{*}trialSubject/{*}id")
-    return from_parts("aECG", parts, None if subject is None else subject.get("extension"))
+    source = from_parts("aECG", parts, None if subject is None else subject.get("extension"))
+    left_out = [code for code in map(_code, root.iterfind(".//{*}sequence")) if is_other_signal(code)]
+    if root.find(".//{*}derivedSeries") is not None:
+        left_out.append("representative beats")
+    return replace(source, left_out=tuple(dict.fromkeys(left_out)))
 
 
 def _read_set(element: Element, series_start_s: float | None) -> Iterator[Part]:
     """Leads that were recorded together."""
-    sequences = [(_code(own), own) for own in element.findall("{*}component/{*}sequence")]
-    clock = next((_child(own, "value") for code, own in sequences if code.startswith("TIME_")), None)
+    sequences = [(_code(sequence), sequence) for sequence in element.findall("{*}component/{*}sequence")]
+    clocks = [sequence for code, sequence in sequences if code.startswith("TIME_")]
+    clock = _child(clocks[0], "value") if clocks else None
     names = []
     for code, sequence in sequences:
         digits = (sequence.findtext("{*}value/{*}digits") or "").replace(",", " ").split()

@@ -35,21 +35,28 @@ def open_file(path: Path) -> Source:
         parts: list[Part] = []
         original: set[str | None] = set()
         notes: list[str] = []
-        groups = _rhythms(groups)
+        all_groups, groups = groups, _rhythms(groups)
+        others = [group for group in all_groups if not any(group is rhythm for rhythm in groups)]
+        left_out = tuple(str(group.get("MultiplexGroupLabel") or "a group of waveforms") for group in others)
         timed = zip(groups, _starts_s(groups), strict=True)
         for group, start_s in sorted(timed, key=lambda pair: _is_derived(pair[0])):
-            own = _parts(group, start_s, byte_order)
-            parts += [part for part in own if not (_is_derived(group) and part.name in original)]
-            original |= set() if _is_derived(group) else {part.name for part in own}
-            notes += length_notes(group.NumberOfWaveformSamples, len(own[0].values))
+            leads = _parts(group, start_s, byte_order)
+            notes += length_notes(group.NumberOfWaveformSamples, len(leads[0].values))
+            if _is_derived(group):
+                parts += [lead for lead in leads if lead.name not in original]
+            else:
+                parts += leads
+                original.update(lead.name for lead in leads)
         source = from_parts("DICOM", parts, str(dataset.get("PatientID") or ""))
-        return replace(source, notes=(*source.notes, *notes[:1]))
+        return replace(source, notes=(*source.notes, *notes[:1]), left_out=left_out)
 
 
 def _rhythms(groups: list[pydicom.Dataset]) -> list[pydicom.Dataset]:
     """The multiplex groups that hold ECG leads, without median beats unless there is nothing else."""
     names = [[_name(channel) or "ECG" for channel in group.ChannelDefinitionSequence] for group in groups]
-    groups = [group for group, own in zip(groups, names, strict=True) if ecg_rows(tuple(own))] or groups[:1]
+    groups = [group for group, leads in zip(groups, names, strict=True) if ecg_rows(tuple(leads))] or groups[
+        :1
+    ]
     is_short = [_duration_s(group) <= _LONGEST_BEAT_S for group in groups]
     has_long = not all(is_short)
     return [
@@ -67,7 +74,7 @@ def _starts_s(groups: list[pydicom.Dataset]) -> list[float]:
     columns = [duration * (duration < longest) for duration in durations]
     if any(starts) or abs(sum(columns) - longest) > 0.05:
         return starts
-    return [end - own if own else 0.0 for own, end in zip(columns, accumulate(columns), strict=True)]
+    return [end - length if length else 0.0 for length, end in zip(columns, accumulate(columns), strict=True)]
 
 
 def _is_derived(group: pydicom.Dataset) -> bool:
@@ -94,10 +101,10 @@ def _parts(group: pydicom.Dataset, start_s: float, byte_order: str) -> list[Part
     counts = np.frombuffer(data, kind, length * width).reshape(length, width).T
     padding = np.frombuffer(group.get("WaveformPaddingValue") or b"", kind)[:1]
     parts: list[Part] = []
-    for own, channel in zip(counts, channels, strict=True):
-        values = own * _scale(channel) + float(channel.get("ChannelBaseline") or 0)
+    for lead, channel in zip(counts, channels, strict=True):
+        values = lead * _scale(channel) + float(channel.get("ChannelBaseline") or 0)
         is_off = any(status in str(channel.get("ChannelStatus")) for status in _NO_SIGNAL)
-        values[_padded(own, padding, fs or 1) | is_off] = np.nan
+        values[_padded(lead, padding, fs or 1) | is_off] = np.nan
         name, late_s = _name(channel), float(channel.get("ChannelOffset") or 0)
         rank = sum(part.name == name for part in parts)
         parts.append(Part(name, _unit(channel), fs, start_s + late_s, values, rank))

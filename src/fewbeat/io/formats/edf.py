@@ -15,7 +15,17 @@ import numpy as np
 
 from fewbeat.core.arrays import Floats
 from fewbeat.core.errors import FewbeatError
-from fewbeat.io.source import Channel, Source, check_channel_count, check_complete, length_notes, read_bytes
+from fewbeat.io.source import (
+    COMPARED_BYTES,
+    UNREAD_END,
+    Channel,
+    Source,
+    check_channel_count,
+    check_complete,
+    continues,
+    length_notes,
+    read_bytes,
+)
 
 _CLOCK = "(timekeeping)"  # edfio hides a signal that is labelled as annotations
 _ONSET = re.compile(rb"[+-]\d+(?:\.\d*)?(?=[\x14\x15])")
@@ -23,19 +33,23 @@ _BYTES_AT_ONCE = 2**22
 
 
 class _Records:
-    """The file's data records, each holding a stretch of every signal. All whole ones count."""
+    """The file's data records, each holding a stretch of every signal."""
 
     def __init__(self, path: Path, file_size: int) -> None:
-        self.path, (self.header, widths, stated) = path, _standard_header(path)
+        self.path = path
+        self.header, widths, stated_offset = _standard_header(path)
         self.is_bdf = self.header[0] == 0xFF
-        self.edges = [(3 if self.is_bdf else 2) * edge for edge in accumulate(widths, initial=0)]
+        sample_bytes = 3 if self.is_bdf else 2
+        self.edges = [sample_bytes * edge for edge in accumulate(widths, initial=0)]
         self.size = max(self.edges[-1], 1)
-        is_padded = len(self.header) < stated < file_size and (file_size - stated) % self.size == 0
-        self.offset = stated if is_padded else len(self.header)
-        self.count = (file_size - self.offset) // self.size
-        check_complete(1, self.count, "data records")
-        self.is_loaded = file_size <= _BYTES_AT_ONCE
-        self.edf = self._read(0, self.count * self.is_loaded)
+        is_padded = (
+            len(self.header) < stated_offset < file_size and (file_size - stated_offset) % self.size == 0
+        )
+        self.offset = stated_offset if is_padded else len(self.header)
+        present = (file_size - self.offset) // self.size
+        check_complete(1, present, "data records")
+        self.count, self.notes = self._count(present, sample_bytes)
+        self.edf = self._read(0, 0)
         self.starts = self._starts()
 
     def load(self, rows: list[int], start: int, stop: int) -> Floats:
@@ -43,18 +57,30 @@ class _Records:
         width = self.edf.signals[rows[0]].samples_per_data_record
         first, last = np.searchsorted(self.starts, [start / width - 1, stop / width]).tolist()
         places = np.rint(self.starts[first:last] * width).astype(np.int64) - start
-        breaks = np.flatnonzero(np.diff(places) != width) + 1
-        edges = sorted({*range(0, len(places), max(1, _BYTES_AT_ONCE // self.size)), *breaks, len(places)})
-        stretch = np.empty((len(rows), stop - start), np.float32)
-        if len(breaks) or not len(places) or places[0] > 0 or places[-1] + width < stop - start:
-            stretch[:] = np.nan
+        interruptions = np.flatnonzero(np.diff(places) != width) + 1
+        records_at_once = max(1, _BYTES_AT_ONCE // self.size)
+        edges = sorted({*range(0, len(places), records_at_once), *interruptions, len(places)})
+        stretch = np.full((len(rows), stop - start), np.nan, np.float32)
         for low, high in pairwise(edges):
-            is_all = self.is_loaded and high - low == self.count
-            signals, at = (self.edf if is_all else self._read(first + low, high - low)).signals, places[low]
-            for out, signal in zip(stretch[:, max(at, 0) :], (signals[row] for row in rows), strict=True):
-                counts = signal.digital[max(-at, 0) :][: len(out)]
-                _calibrate(counts, signal, out[: len(counts)])
+            signals, place = self._read(first + low, high - low).signals, places[low]
+            for out, row in zip(stretch[:, max(place, 0) :], rows, strict=True):
+                counts = signals[row].digital[max(-place, 0) :][: len(out)]
+                out[: len(counts)] = _calibrated(counts, signals[row])
         return stretch
+
+    def _count(self, present: int, sample_bytes: int) -> tuple[int, tuple[str, ...]]:
+        """The records that hold signal, and a note if the header and the file disagree."""
+        stated = self.header[236:244].strip()  # -1 while a recording is under way
+        promised = int(stated) if stated.isdigit() else 0
+        if 0 < promised < present:
+            end, compared = self.offset + promised * self.size, min(self.size, COMPARED_BYTES)
+            before, after = (
+                read_bytes(self.path, end - self.size, compared),
+                read_bytes(self.path, end, compared),
+            )
+            if not continues(before, after, sample_bytes):
+                return promised, (UNREAD_END,)
+        return present, length_notes(promised, present)
 
     def _read(self, first: int, count: int) -> Any:
         data = read_bytes(self.path, self.offset + first * self.size, count * self.size)
@@ -85,7 +111,8 @@ class _Records:
 
 def open_file(path: Path) -> Source:
     records = _Records(path, path.stat().st_size)
-    edf, rows, channels, span = records.edf, [], [], float(records.starts[-1] + 1)
+    edf, span = records.edf, float(records.starts[-1] + 1)
+    rows, channels = [], []
     for row, signal in enumerate(edf.signals):
         if signal.label != _CLOCK and (width := signal.samples_per_data_record):
             unit = signal.physical_dimension.strip() if _has_scale(signal) else "counts"
@@ -93,24 +120,22 @@ def open_file(path: Path) -> Source:
             channels.append(Channel(signal.label.strip(), unit, signal.sampling_frequency, length))
             rows.append(row)
 
-    def load(own: Sequence[int], start: int, stop: int) -> Floats:
-        return records.load([rows[row] for row in own], start, stop)
+    def load(wanted: Sequence[int], start: int, stop: int) -> Floats:
+        return records.load([rows[row] for row in wanted], start, stop)
 
     patient = edf.local_patient_identification.strip()  # in EDF+: code, sex, birth date, name
     patient = patient.split(" ")[0] if edf.reserved[3:4] == "+" else patient
-    promised = records.header[236:244].strip()  # -1 while a recording is under way
-    notes = length_notes(int(promised) if promised.isdigit() else 0, records.count)
-    return Source("BDF" if records.is_bdf else "EDF", channels, load, patient, notes=notes)
+    return Source("BDF" if records.is_bdf else "EDF", channels, load, patient, notes=records.notes)
 
 
-def _calibrate(counts: np.ndarray, signal: Any, out: Floats) -> None:
-    """In place and in single precision, which takes half the time of edfio's `data`."""
-    gain, offset = 1.0, 0.0
-    if _has_scale(signal):
-        gain = (signal.physical_max - signal.physical_min) / (signal.digital_max - signal.digital_min)
-        offset = signal.physical_max / gain - signal.digital_max
-    np.add(counts, offset, out=out, dtype=out.dtype)
-    out *= gain
+def _calibrated(counts: np.ndarray, signal: Any) -> Floats:
+    """In single precision. edfio's `data` would convert a whole signal, and warn of one with no scale."""
+    if not _has_scale(signal):
+        return counts.astype(np.float32)
+    gain = (signal.physical_max - signal.physical_min) / (signal.digital_max - signal.digital_min)
+    offset = signal.physical_max / gain - signal.digital_max
+    values: Floats = np.add(counts, offset, dtype=np.float32) * gain
+    return values
 
 
 def _has_scale(signal: Any) -> bool:

@@ -3,6 +3,7 @@
 import io
 import json
 import re
+from dataclasses import replace
 from typing import Any, TextIO
 
 import numpy as np
@@ -19,7 +20,7 @@ from fewbeat.io.text import plain
 
 _APPLE_RATE = re.compile(r"""\D*?(\d{3}(?:[.,]\d+)?)\s*[^\W\d]+[\s",;]*""")
 # Millivolts across the converter's range, which is the supply voltage over the ECG sensor's gain.
-_OPENSIGNALS_SPAN_MV = {"bitalino": 3300 / 1100, "biosignalsplux": 3000 / 1019, "channeller": 3000 / 1019}
+_SPAN_MV = {"bitalino": 3300 / 1100, "biosignalsplux": 3000 / 1019, "channeller": 3000 / 1019}
 
 
 def read_export(file: TextIO, head: list[str]) -> Source | None:
@@ -40,7 +41,7 @@ def _biopac(file: TextIO, head: list[str]) -> Source:
     first = 3 + 2 * count + ("CH" in head[3 + 2 * count])
     first += bool(re.fullmatch(r"\s*([\t,;]*[1-9]\d+\b)+[\s,;]*", head[first]))
     layout = layout._replace(above=head[:first], titles=titles + layout.titles[len(titles) :])
-    return from_frame("Biopac", read_values(file, layout), noted_rate(head[1:2]), layout.titles)
+    return from_frame("Biopac", read_values(file, layout).frame, noted_rate(head[1:2]), layout.titles)
 
 
 def _apple_watch(file: TextIO, head: list[str]) -> Source | None:
@@ -55,7 +56,7 @@ def _apple_watch(file: TextIO, head: list[str]) -> Source | None:
     file = io.StringIO(re.sub(r'(?m)"|[,; \t"]+$', "", file.read()))
     layout = Layout("\t", head[: unit_line + 1], ["number"], [Title("signal", "I", None)])
     fs = float(rate[1].replace(",", ".")) if rate else None
-    values = read_values(file, layout)[0].to_numpy()
+    values = read_values(file, layout).frame[0].to_numpy()
     return from_arrays("Apple Watch", [values], ["I"], [last_words[unit_line]], fs)
 
 
@@ -64,7 +65,7 @@ def _opensignals(file: TextIO, head: list[str]) -> Source:
     devices = list(json.loads(next(line for line in head if "{" in line).strip("# \t")).values())
     ends = np.cumsum([len(device["column"]) for device in devices])
     titles = [Title("signal", None, None)] * ends[-1]
-    frame = read_values(file, Layout(" ", head[:2], ["number"] * ends[-1], titles))
+    frame = read_values(file, Layout(" ", head[:2], ["number"] * ends[-1], titles)).frame
     leads = [
         _opensignals_millivolts(frame[end + back].to_numpy(), device, back)
         for device, end in zip(devices, ends, strict=True)
@@ -74,18 +75,23 @@ def _opensignals(file: TextIO, head: list[str]) -> Source:
     if not leads:
         raise FewbeatError("has no channel of the sensor type ECG. Set it in OpenSignals and export again.")
     count, fs = len(leads), devices[0]["sampling rate"]
-    return from_arrays("OpenSignals", leads, [None] * count, ["mV"] * count, fs)
+    source = from_arrays("OpenSignals", leads, [None] * count, ["mV"] * count, fs)
+    sensors = [sensor for device in devices for sensor in device["sensor"]]
+    return replace(source, left_out=tuple(name for name in sensors if not name.upper().startswith("ECG")))
 
 
 def _opensignals_millivolts(values: Floats, device: dict[str, Any], column: int) -> Floats:
     if device.get("convertedValues") or np.any(values % 1 > 0):
         return values
-    span = next((span for name, span in _OPENSIGNALS_SPAN_MV.items() if name in device["device"]), None)
-    if span is None:
+    if (span := converter_span_mv(device["device"])) is None:
         raise FewbeatError("holds raw counts of a device whose gain is unknown. Export converted values.")
     bits = device["resolution"]
     millivolts: Floats = (values / 2.0 ** (bits[column] if isinstance(bits, list) else bits) - 0.5) * span
     return millivolts
+
+
+def converter_span_mv(device: str) -> float | None:
+    return next((span for name, span in _SPAN_MV.items() if name in device), None)
 
 
 def polar_titles(titles: list[Title], frame: Any) -> list[Title] | None:

@@ -1,6 +1,8 @@
 """Parquet tables."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,20 +15,31 @@ def open_file(path: Path) -> Source:
     return from_frame("Parquet", read_frame(path))
 
 
-def read_frame(path: Path, fewest_columns: int = 0) -> Any:
-    """A DataFrame with any stated rate in its `attrs`. None if it has too few columns, and none of lists."""
+def may_hold_rows(path: Path, fewest_columns: int) -> bool:
+    """Whether it has so many columns, or one of lists."""
+    with _opened(path) as table:
+        schema = table.schema_arrow
+    return len(schema) >= fewest_columns or any(hasattr(column.type, "value_type") for column in schema)
+
+
+def read_frame(path: Path) -> Any:
+    """A DataFrame with any stated rate in its `attrs`."""
+    with _opened(path) as table:
+        groups = map(table.metadata.row_group, range(table.num_row_groups))
+        n_values = sum(group.column(n).num_values for group in groups for n in range(group.num_columns))
+        check_size(8 * n_values, MAX_LOADED_BYTES, "Save it as .npy or HDF5.")
+        frame = table.read(use_threads=False).to_pandas()
+        metadata = table.schema_arrow.metadata or {}
+    # Older releases of pyarrow do not restore the attributes.
+    fs = metadata.get(b"fs") or json.loads(metadata.get(b"PANDAS_ATTRS", "{}")).get("fs")
+    frame.attrs["fs"] = float(fs) if fs else None
+    return frame
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
     require("pyarrow", extra="parquet")
     from pyarrow.parquet import ParquetFile
 
     with path.open("rb") as file:  # given a name, pyarrow would take it for a URL if it could
-        table = ParquetFile(file)
-        schema, groups = table.schema_arrow, map(table.metadata.row_group, range(table.num_row_groups))
-        if len(schema) < fewest_columns and not any(hasattr(column.type, "value_type") for column in schema):
-            return None
-        values = sum(group.column(n).num_values for group in groups for n in range(group.num_columns))
-        check_size(8 * values, MAX_LOADED_BYTES, "Save it as .npy or HDF5.")
-        frame, notes = table.read(use_threads=False).to_pandas(), schema.metadata or {}
-    # Older releases of pyarrow do not restore the attributes.
-    fs = notes.get(b"fs") or json.loads(notes.get(b"PANDAS_ATTRS", "{}")).get("fs")
-    frame.attrs["fs"] = float(fs) if fs else None
-    return frame
+        yield ParquetFile(file)

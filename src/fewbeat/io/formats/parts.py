@@ -31,7 +31,7 @@ def from_parts(format: str, parts: Sequence[Part], patient_id: str | None) -> So
     for part in parts:
         by_lead[part.name, part.rank].append(part._replace(start_s=part.start_s - origin))
     check_channel_count(len(by_lead))
-    size = sum(4 * max(map(_end_s, own)) * max(map(_rate, own)) for own in by_lead.values())
+    size = sum(4 * max(map(_end_s, lead)) * max(map(_rate, lead)) for lead in by_lead.values())
     check_size(round(size), MAX_LOADED_BYTES, "Check the start times of its waveforms.")
     leads, joined = zip(*map(_join, by_lead.values()), strict=True)
     duration_s = max(map(_end_s, leads))

@@ -1,6 +1,7 @@
 """SCP-ECG, GE MUSE and Philips Sierra, through ecgdatakit."""
 
 import re
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -73,4 +74,5 @@ def _physical(lead: Any) -> Floats:
 
 def _source(format: str, record: Any, leads: list[Floats], fs: float) -> Source:
     names, units = [lead.label for lead in record.leads], [lead.resolution_unit for lead in record.leads]
-    return from_arrays(format, leads, names, units, fs, record.patient.patient_id, record.notes)
+    source = from_arrays(format, leads, names, units, fs, record.patient.patient_id, record.notes)
+    return replace(source, left_out=("median beats",) if record.median_beats else ())

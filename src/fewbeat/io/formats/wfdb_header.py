@@ -1,6 +1,7 @@
 """WFDB headers. Parsed here because every name in one is checked before any file is opened."""
 
 import math
+import os
 import re
 from functools import lru_cache, partial
 from pathlib import Path
@@ -51,6 +52,15 @@ def read_header(path: Path) -> Header:
         except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
             continue
     raise FewbeatError("has a damaged WFDB header. Repair it, or copy the record again.")
+
+
+def beside(header: Path, name: str) -> str:
+    """A file that a header names. A copy from an old disc may have every name in capitals."""
+    folder = os.fspath(header).removesuffix(header.name)
+    spellings = (name, name.upper(), name.lower(), name[:-3] + name[-3:].upper())
+    return next(
+        (folder + spelling for spelling in spellings if os.path.lexists(folder + spelling)), folder + name
+    )
 
 
 @lru_cache(maxsize=128)  # a header is asked for its files' names, and soon after for its signals

@@ -21,6 +21,7 @@ class Layout(NamedTuple):
     above: list[str]  # the lines before the first values
     kinds: list[Kind]
     titles: list[Title]
+    header: int = -1  # the line that holds them
 
 
 def find_layout(head: list[str]) -> Layout:
@@ -61,7 +62,7 @@ def find_layout(head: list[str]) -> Layout:
         elif (is_spoilt or is_gap or is_row) and not re.match(COMMENT, head[start]):
             break
     titles = list(map(parse_title, names, units + [""] * len(names)))
-    return Layout(delimiter, head[:start], kinds + ["missing"] * (len(titles) - width), titles)
+    return Layout(delimiter, head[:start], kinds + ["missing"] * (len(titles) - width), titles, header)
 
 
 def _column_kind(cells: tuple[str, ...]) -> Kind:

@@ -11,6 +11,8 @@ from fewbeat.io.channels import is_lead, is_other_unit, millivolts_per
 from fewbeat.io.tables.timestamps import SECONDS_PER
 from fewbeat.io.text import plain
 
+AS_RECORDS = "If each column is a record, pass --layout time,records."
+
 Role = Literal["signal", "time", "numbering", "rate", "grouping"]
 _TIME_UNITS = {
     "s": r"s|secs?|seconds?|sek(unden)?",
@@ -91,10 +93,14 @@ def is_note(line: str) -> bool:
 
 def with_notes(titles: list[Title], notes: list[str]) -> list[Title]:
     """Fill in a unit, and the name of a lone lead, that stand on a line of their own above the table."""
-    unit = next((note[1] for note in map(_UNIT_NOTE.search, notes) if note and millivolts_per(note[1])), None)
+    unit = noted_unit(notes)
     names = [note[1] for note in map(_LEAD_NOTE.search, notes) if note and is_lead(note[1])]
     name = names[0] if names and sum(title.kind == "signal" for title in titles) == 1 else None
     return [t._replace(name=t.name or name, unit=t.unit or unit) if t.kind == "signal" else t for t in titles]
+
+
+def noted_unit(notes: list[str]) -> str | None:
+    return next((note[1] for note in map(_UNIT_NOTE.search, notes) if note and millivolts_per(note[1])), None)
 
 
 def noted_rate(notes: list[str]) -> float | None:
