@@ -87,7 +87,7 @@ def beat_together(signals: Floats) -> bool | None:
     if slopes.shape[1] < FEWEST_SAMPLES:
         return None
     has_beats = np.square(slopes).mean(axis=1) > _SPIKY * np.square(slopes.mean(axis=1))
-    count = np.count_nonzero(has_beats)
+    count = int(has_beats.sum())
     if count < max(2, len(signals) / 2):
         return None
     energy = np.square(slopes[has_beats]).cumsum(axis=1, dtype=float)

@@ -59,7 +59,9 @@ class Description:
         self._patients = settings.per_record(PATIENTS, count)
         self._rates = settings.rates(count)
         self.clocks = self._read_clocks(length)
-        self._units = self._gains = self._zeros = None
+        self._units: np.ndarray | None = None  # like the gains and zeros, (records, leads)
+        self._gains: np.ndarray | None = None
+        self._zeros: np.ndarray | None = None
         try:
             self._read_scale((count, len(leads)), leads_first)
         except FewbeatError:

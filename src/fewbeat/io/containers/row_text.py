@@ -101,7 +101,8 @@ def _from_untitled(rows: Iterable[Row]) -> Table:
     leading, trailing = count_other_ends(head)
     columns = [TextColumn("", place, []) for place in range(leading)]
     columns += [TextColumn("", max(map(len, head)) - back, []) for back in range(trailing, 0, -1)]
-    records, n_notes = [], 0
+    records: list[Record] = []
+    n_notes = 0
     for row in chain(head, rows):
         if not leading and _is_note(row):
             n_notes += 1
@@ -127,7 +128,8 @@ def _from_titled(titles: Row, rows: Iterator[Row]) -> Table | None:
     leads, others, left_out = sorted_columns
     last_sample = max(map(max, leads.values()))
     columns = [TextColumn(titles[place], place, []) for place in others]
-    records, n_notes = [], 0
+    records: list[Record] = []
+    n_notes = 0
     for row in chain(head, rows):
         if 0 not in others and _is_note(row):
             n_notes += 1

@@ -108,8 +108,10 @@ def _row_records(format: str, table: Table, hints: Hints, clocks: list[Column] |
         if isinstance(record := table.records[row], str):
             raise FewbeatError(record)
         samples = leads_first(record)
-        if clocks:
-            samples = join_leads([samples, clocks[0][1][None]])[:-1, : len(clocks[0][1])]
+        if clocks:  # which goes on to the end of the longest record
+            n_times = len(clocks[0][1])
+            missing = max(0, n_times - samples.shape[1])
+            samples = np.pad(samples[:, :n_times], [(0, 0), (0, missing)], constant_values=np.nan)
         source = description(len(samples)).source(row, samples)
         return replace(
             source, left_out=(*source.left_out, *table.left_out), is_standardised=is_standardised()

@@ -18,11 +18,12 @@ from fewbeat.io.containers import open_archive, outer_file, records_inside
 from fewbeat.io.containers.memory import Held
 from fewbeat.io.containers.row_text import HEAD_BYTES, is_wide
 from fewbeat.io.folder.ids import Found, name_records, printable_name, split_extension
-from fewbeat.io.formats import READERS, UNKNOWN_FORMAT, recognise, record_file
+from fewbeat.io.formats import READERS, recognise, record_file
 from fewbeat.io.formats.wfdb_header import read_header
 from fewbeat.io.parquet_output import is_our_parquet
 from fewbeat.io.reading import log_left_out, naming
 from fewbeat.io.source import read_bytes
+from fewbeat.io.text import UNKNOWN_FORMAT
 
 PathLike = str | os.PathLike[str]
 Paths = Any  # one path or several; or a mapping of ids to Recordings, a list of them, or an array of records

@@ -77,7 +77,7 @@ def _frames_held(file: str, signals: list[Signal], promised: int | None) -> int:
 def _decode(
     files: dict[str, str], signals: list[Signal], rows: Sequence[int], start: int, stop: int
 ) -> Floats:
-    counts = {}
+    counts: dict[int, np.ndarray] = {}
     for name in {signals[row].file for row in rows}:
         stored = [row for row, signal in enumerate(signals) if signal.file == name]
         first = signals[stored[0]]
@@ -85,8 +85,8 @@ def _decode(
         if frames.min() == _MISSING[first.format]:
             frames = np.where(frames == _MISSING[first.format], np.nan, frames)
         counts.update(zip(stored, frames.T, strict=True))
-    values = np.array([counts[row] for row in rows], float)
-    values -= np.array([[signals[row].baseline] for row in rows], float)
+    values = np.array([counts[row] for row in rows], np.float64)
+    values -= np.array([[signals[row].baseline] for row in rows], np.float64)
     values *= 1 / np.array([[signals[row].gain] for row in rows])
     return values
 
