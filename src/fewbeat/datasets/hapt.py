@@ -33,12 +33,12 @@ def windows() -> Activities:
         folder / "labels.txt", sep=r"\s+", names=["run", "subject", "activity", "first", "last"]
     )
     found = []
-    for (run, subject), segments in segments[segments["activity"] <= _LAST_ACTIVITY].groupby(
+    for (run, subject), of_run in segments[segments["activity"] <= _LAST_ACTIVITY].groupby(
         ["run", "subject"]
     ):
         files = [folder / f"{sensor}_exp{run:02}_user{subject:02}.txt" for sensor in ("acc", "gyro")]
         axes = np.hstack([np.loadtxt(file, dtype=np.float32) for file in files]).T
-        for activity, first, last in segments[["activity", "first", "last"]].to_numpy():
+        for activity, first, last in of_run[["activity", "first", "last"]].to_numpy():
             starts = range(first - 1, last - _WINDOW + 1, _STEP)  # the file counts from 1, both ends included
             found += [(axes[:, start : start + _WINDOW], activity, subject) for start in starts]
     return Activities(*(np.array(column) for column in zip(*found, strict=True)))
