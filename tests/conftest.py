@@ -9,6 +9,7 @@ from hypothesis import settings
 from fewbeat.cli import main
 from fewbeat.datasets.simulator import simulate
 from fewbeat.jobs.demo import write_edf
+from fewbeat.jobs.evaluate import add_to_report, evaluate
 
 settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -74,3 +75,9 @@ def write_ecg():
         return path
 
     return write
+
+
+@pytest.fixture(scope="session")
+def evaluate_saved():
+    """Evaluate a saved run and put the figures in its report, as the command does."""
+    return lambda folder, labels: add_to_report(folder, evaluate(folder, labels))

@@ -3,14 +3,13 @@
 import re
 import shlex
 import shutil
-from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
+import fewbeat
 from fewbeat.datasets import ptbxl
-from fewbeat.review.session import Session
 
 TUTORIALS = Path(__file__).parents[1] / "docs/tutorials"
 
@@ -20,8 +19,7 @@ def follow(real_data, cli, tmp_path, monkeypatch):
     """Files are copied instead of downloaded, and the review is exported with no answer."""
 
     def export(run, *_):
-        with closing(Session(run)) as session:
-            session.export()
+        fewbeat.Review(run).close()
 
     def follow_page(name, files):
         for path in real_data.glob(files):
@@ -43,7 +41,7 @@ def follow(real_data, cli, tmp_path, monkeypatch):
 def test_from_a_folder_to_a_cohort(follow):
     follow("cohort.md", "ptbxl/records100/00000/*")
     assert {"p_CLBBB", "qrs_ms"} <= set(pd.read_csv("look/findings.csv"))
-    cohort = pd.read_csv("run/review/export/predictions.csv").query("is_LBBB == 1")["record"].str[:5]
+    cohort = pd.read_csv("run/predictions.csv").query("is_LBBB == 1")["record"].str[:5]
     truth = {number for number, own in ptbxl.records()["statements"].loc[:999].items() if "CLBBB" in own}
     found = set(cohort.astype(int))
     assert 2 * len(found & truth) / (len(found) + len(truth)) > 0.8

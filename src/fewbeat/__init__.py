@@ -14,8 +14,9 @@ _HOMES = {
     "FewbeatError": "fewbeat.core.errors",
     "Recording": "fewbeat.core.recording",
     "delineate": "fewbeat.waves",
+    "Review": "fewbeat.review.review",
     "Run": "fewbeat.run.run",
-    "evaluate": "fewbeat.run.evaluation",
+    "evaluate": "fewbeat.jobs.evaluate",
     "explore": "fewbeat.jobs.explore",
     "predict": "fewbeat.jobs.predict",
     "teach": "fewbeat.jobs.teach",
@@ -33,12 +34,13 @@ if TYPE_CHECKING:
     from fewbeat.estimators import Encoder as Encoder
     from fewbeat.estimators import FewShotClassifier as FewShotClassifier
     from fewbeat.io import read as read
+    from fewbeat.jobs.evaluate import evaluate as evaluate
     from fewbeat.jobs.explore import explore as explore
     from fewbeat.jobs.measure import measure as measure
     from fewbeat.jobs.predict import predict as predict
     from fewbeat.jobs.teach import teach as teach
     from fewbeat.paper import ecg_paper as ecg_paper
-    from fewbeat.run.evaluation import evaluate as evaluate
+    from fewbeat.review.review import Review as Review
     from fewbeat.run.run import Run as Run
     from fewbeat.waves import delineate as delineate
     from fewbeat.waves import find_beats as find_beats

@@ -48,7 +48,7 @@ def run_labels(made):
 
 
 def segments(run):
-    return run.findings.segments().frame()
+    return run.segments()
 
 
 def inside(table, times_s):
@@ -85,12 +85,12 @@ def test_a_run_is_not_a_single_beat_or_a_couplet(made):
 def test_classes_of_different_lengths_share_a_run_that_is_saved_and_applied(made, tmp_path):
     labels = [*beat_labels(made, "a")[:3], *beat_labels(made, "b")[:2], *run_labels(made)[:4]]
     run = fewbeat.teach(recordings(made), [*labels, Label("af", "AF", None, 0, 60)], tmp_path / "run")
-    assert [part.model.classes for part in run.parts] == [["AF"], ["PVC", "VT"]]
+    assert [sorted(part.classes) for part in run.model.parts] == [["AF"], ["PVC", "VT"]]
     table = pd.read_csv(tmp_path / "run" / "segments.csv")
     assert set(table["label"]) == {"AF", "PVC", "VT"}
     loaded = Run.load(tmp_path / "run")
     pd.testing.assert_frame_equal(segments(loaded), segments(run))
-    assert loaded.relearn(labels).model.min_beats == {"PVC": 1, "VT": 3}
+    assert loaded.model.parts[1].min_beats == {"PVC": 1, "VT": 3}
 
     new = holter("ventricular-trigeminy", 21)
     found = fewbeat.predict(tmp_path / "run", {"new": new.recording}).iloc[0]

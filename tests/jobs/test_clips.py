@@ -19,7 +19,7 @@ def test_an_event_does_not_vanish_in_a_longer_clip(taught_s, tmp_path):
         for rhythm, count in counts.items()
         for seed in range(count)
     }
-    run = fewbeat.teach(folder, {f"svt{seed}": "SVT" for seed in range(5)})
+    run = fewbeat.teach(folder, {f"svt{seed}": "SVT" for seed in range(5)}, tmp_path)
     assert set(run.table().query("label == 'SVT'")["record"]) <= {f"svt{seed}" for seed in range(8)}
     clips = {
         f"event at {at}": recording(2, ("sinus", at), ("svt", 9), ("sinus", 18 - at)) for at in (2, 5, 15)
@@ -28,5 +28,4 @@ def test_an_event_does_not_vanish_in_a_longer_clip(taught_s, tmp_path):
     assert dict(zip(found["record"], found["label"], strict=True)) == dict.fromkeys(clips, "SVT") | {
         "calm": "none"
     }
-    run.write(tmp_path)
-    np.testing.assert_allclose(Run.load(tmp_path).predictions.scores, run.predictions.scores)
+    np.testing.assert_allclose(Run.load(tmp_path).predictions.records.scores, run.predictions.records.scores)

@@ -5,8 +5,12 @@ from fewbeat.training.pretrain import Pretraining, pretrain
 
 
 @pytest.fixture(scope="module")
-def untrained(tmp_path_factory):
-    pretrain([], folder := tmp_path_factory.mktemp("own") / "encoder", Pretraining("nerula", minutes=0))
+def untrained(tmp_path_factory, ecgs):
+    pretrain(
+        ecgs / "af00.edf",
+        folder := tmp_path_factory.mktemp("own") / "encoder",
+        Pretraining("nerula", minutes=0),
+    )
     return folder
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fewbeat
-from fewbeat.run.measured.differences import FAMILY_WISE_ERROR, explain_classes, find_differences
+from fewbeat.run.differences import FAMILY_WISE_ERROR, explain_classes, find_differences
 
 COLUMNS = ["qrs_ms", "qrs_axis_deg", *(f"r_{number}_mv" for number in range(38))]
 
@@ -17,7 +17,7 @@ def table(rows, rng):
 
 
 def test_random_records_seldom_show_any_difference(monkeypatch):
-    monkeypatch.setattr("fewbeat.run.measured.differences._PERMUTATIONS", 200)
+    monkeypatch.setattr("fewbeat.run.differences._PERMUTATIONS", 200)
     rng, trials = np.random.default_rng(0), 200
     claims = [bool(find_differences(*np.split(table(65, rng), [5]), COLUMNS)) for _ in range(trials)]
     assert np.mean(claims) <= FAMILY_WISE_ERROR + 2 * (FAMILY_WISE_ERROR / trials) ** 0.5

@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import average_precision_score, balanced_accuracy_score
 
 import fewbeat
-from fewbeat.run.model import guess_task
+from fewbeat.pipeline.parts.quantity import is_quantity
 
 
 def test_figures_match_scikit_learn_and_leave_the_examples_out(saved_run, truth, five_each):
@@ -97,4 +97,4 @@ def test_a_numeric_label_gives_regression(write_ecg, tmp_path):
     ],
 )
 def test_codes_are_told_from_quantities(labels, task):
-    assert guess_task(labels.split()) == task
+    assert is_quantity(labels.split()) == (task == "number")

@@ -7,8 +7,7 @@ from fewbeat.core.metrics import auroc
 from fewbeat.datasets import ptbxl
 from fewbeat.datasets.simulator import simulate
 from fewbeat.heads.statements import STATEMENTS
-from fewbeat.io.labels import Label
-from fewbeat.run.findings import read_findings
+from fewbeat.run.exploration import read_findings
 
 STATEMENT_COLUMNS = [f"p_{code}" for code in STATEMENTS]
 
@@ -36,17 +35,26 @@ def test_explore_writes_findings_a_report_and_a_run_that_can_be_taught(ecgs, tmp
     assert table.loc["flat", STATEMENT_COLUMNS].isna().all() and np.isnan(table.loc["watch", "p_LVH"])
 
     page = (tmp_path / "run" / "report.html").read_text("utf-8")
-    for phrase in ("Atrial fibrillation", "Heart rate, bpm", "Group 2", "The oddest", "broken", "<!--ecg "):
+    for phrase in (
+        "Atrial fibrillation",
+        "Heart rate, bpm",
+        "Group 2",
+        "The oddest",
+        "broken",
+        "25 mm/s, 10 mm/mV",
+    ):
         assert phrase in page
     assert "<script" not in page and str(ecgs) not in page
 
-    run = fewbeat.Run.load(tmp_path / "run")
     assert read_findings(tmp_path / "run")["p_AFIB"] == pytest.approx(
         table["p_AFIB"].to_numpy(), abs=1e-4, nan_ok=True
     )
-    assert run.relearn([Label(f"af{number}", "af") for number in range(3)]).model.classes == ["af"]
     status, printed = cli("predict", tmp_path / "run", ecgs, "-o", tmp_path / "new.csv")
     assert status == 1 and "fewbeat review" in printed
+    with fewbeat.Review(tmp_path / "run") as review:
+        for number in range(3):
+            review.answer(f"af{number}", "af")
+    assert fewbeat.Run.load(tmp_path / "run").model.classes == ["af"]
 
 
 def test_the_statements_depend_on_neither_the_encoder_nor_the_other_records(ecgs):

@@ -8,7 +8,9 @@ from fewbeat.datasets.simulator import simulate
 from fewbeat.io import ReadOptions
 from fewbeat.io.labels import Label
 from fewbeat.jobs.predict import apply_model
-from fewbeat.run.measured.focus import Focus
+from fewbeat.pipeline.focus import Focus
+from fewbeat.pipeline.model import fit
+from fewbeat.pipeline.predictions import predict
 
 FS, MARKED, PLAIN = 100, 12, 48
 LABELS = {f"marked{number}": "marked" for number in range(5)}
@@ -53,20 +55,18 @@ def test_the_focus_is_saved_and_holds_in_predict_and_in_relearning(records, focu
     np.testing.assert_allclose(fewbeat.predict(output, some)["score_marked"], expected, atol=0.02)
     loaded = fewbeat.Run.load(output)
     assert loaded.model.focus.words("marked") == "V4 ST"
-    np.testing.assert_allclose(
-        loaded.relearn(loaded.labels).predictions.scores, run.predictions.scores, atol=1e-3
-    )
-    renamed = loaded.relearn([Label(record, "other") for record in LABELS])
-    assert renamed.model.classes == ["other"] and not renamed.model.focus.words("other")
+    again = fit(loaded.dataset, loaded.learned, focus=loaded.model.focus)
+    scores = predict(again, loaded.dataset).records.scores
+    np.testing.assert_allclose(scores, run.predictions.records.scores, atol=1e-3)
 
 
 def test_windows_of_long_recordings_and_clips_have_their_own_columns(focused):
     halves = np.hstack([ecg(500, marked, 40).signal for marked in (False, True)])
     new = {"long": Recording(halves, FS, ["II", "V1", "V4"]), "clip": ecg(500, True, 30)}
     found = apply_model(focused[0].model, new, ReadOptions())
-    windows = found.predictions.piece_scores[found.folder.pieces(found.folder.row_of["long"]), 0]
+    windows = found.parts[0].scores[found.dataset.units.of(found.dataset.row_of["long"]), 0]
     assert windows[4:].min() > windows[:4].max()
-    assert found.predictions.scores[found.folder.row_of["clip"], 0] > windows[:4].max()
+    assert found.records.scores[found.dataset.row_of["clip"], 0] > windows[:4].max()
 
 
 def test_a_stretch_can_be_an_example_with_a_focus_in_a_closed_run(records):
@@ -79,8 +79,8 @@ def test_a_stretch_can_be_an_example_with_a_focus_in_a_closed_run(records):
 
 def test_each_class_attends_to_its_own_regions():
     focus = Focus.parse(["qrs_ms", "a: II T", "b: type 2: V1-2 QRS"], ["a", "b: type 2"])
-    focus = Focus(focus.asked, ["qrs_ms", "II T", "V1 QRS", "V2 QRS"])
-    assert focus.mask(["a", "b: type 2", "new"]).sum(axis=1).tolist() == [1 + 7, 1 + 30, 1]
+    attends = focus.attends(["a", "b: type 2", "new"], ["qrs_ms", "II T", "V1 QRS", "V2 QRS"])
+    assert attends.sum(axis=1).tolist() == [1 + 7, 1 + 30, 1]
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,7 @@ def test_records_with_more_leads_than_the_examples_are_judged_on_theirs():
     single = {f"{name}-II": cut(ecg, ["II"]) for name, ecg in whole.items()}
     chest = {"chest": cut(whole["plain0"], ["V3"])}
     run = fewbeat.teach(whole | single | chest, {f"af{n}-II": "af" for n in range(3)})
-    assert [item.record for item in run.folder.skipped] == ["chest"]
+    assert [item.record for item in run.dataset.skipped] == ["chest"]
     for table in (run.table(), fewbeat.predict(run, whole | single)):
         scores = table.set_index("record")["score_af"]
         np.testing.assert_allclose(scores[list(whole)], scores[list(single)], atol=1e-2)

@@ -10,7 +10,6 @@ import pytest
 
 import fewbeat
 from fewbeat.datasets.simulator import simulate
-from fewbeat.run.review.targets import read_as_taught
 
 LABELS = {0: "fast", 2: "fast", 1: "none", 3: "none"}
 
@@ -31,7 +30,8 @@ def test_a_file_an_array_and_a_mapping_give_one_result(recordings, tmp_path):
     for records in (stack, recordings, tmp_path / "x.h5"):
         pd.testing.assert_frame_equal(fewbeat.teach(records, LABELS, **reading).table(), run.table())
         found = fewbeat.predict(run, records, **reading)
-        pd.testing.assert_frame_equal(found, run.table()[found.columns])
+        unlabelled = run.table().query("taught_as == ''")
+        pd.testing.assert_frame_equal(found.loc[unlabelled.index], unlabelled[found.columns])
 
 
 def test_a_run_from_memory_keeps_its_signals_wherever_it_goes(recordings, tmp_path, cli):
@@ -39,8 +39,8 @@ def test_a_run_from_memory_keeps_its_signals_wherever_it_goes(recordings, tmp_pa
     labels = {name: LABELS[row] for row, name in enumerate(records) if row in LABELS}
     fewbeat.teach(records, labels, tmp_path / "run", use_leads="I,II")
     run = fewbeat.Run.load(shutil.move(tmp_path / "run", tmp_path / "moved"))
-    assert [info.record for info in run.folder.records] == list(records)
-    np.testing.assert_array_equal(read_as_taught(run, 7).signal, recordings[7].signal[:2])
+    assert [info.record for info in run.dataset.records] == list(records)
+    np.testing.assert_array_equal(run.read(7).signal, recordings[7].signal[:2])
     assert (
         fewbeat.evaluate(tmp_path / "moved", dict(zip(records, ["fast", "none"] * 4, strict=True))).scored
         == 4

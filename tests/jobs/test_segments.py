@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import fewbeat
 from fewbeat.datasets.simulator import simulate
-from fewbeat.run.events.segments import episode_cost, find_stretches, record_log_odds
+from fewbeat.pipeline.segments import episode_cost, find_stretches, record_log_odds
 
 
 @given(st.lists(st.floats(-3, 3), min_size=2, max_size=9))

@@ -198,9 +198,9 @@ def test_new_files_are_cut_to_the_leads_that_taught(ecgs, five_each, tmp_path):
 
 def test_a_very_large_run_keeps_half_precision_and_the_same_labels(ecgs, five_each, tmp_path, monkeypatch):
     full = fewbeat.teach(ecgs, five_each)
-    monkeypatch.setattr("fewbeat.encoder.folder._MOST_IN_FULL", 0)
+    monkeypatch.setattr("fewbeat.pipeline.featurize.windows._MOST_IN_FULL", 0)
     fewbeat.teach(ecgs, five_each, tmp_path / "run")
     halved = fewbeat.Run.load(tmp_path / "run")
-    assert halved.folder.embeddings.nbytes == full.folder.embeddings.nbytes // 2
+    assert halved.dataset.units.embeddings.nbytes == full.dataset.units.embeddings.nbytes // 2
     assert halved.table()["label"].equals(full.table()["label"])
     np.testing.assert_allclose(halved.table()["confidence"], full.table()["confidence"], atol=0.01)

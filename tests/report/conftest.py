@@ -4,10 +4,14 @@ import re
 import numpy as np
 import pytest
 
-from fewbeat.encoder.folder import EmbeddedFolder, RecordInfo
 from fewbeat.encoder.saved import SavedEncoder
 from fewbeat.io import ReadOptions
 from fewbeat.io.labels import Label
+from fewbeat.pipeline.dataset import Dataset
+from fewbeat.pipeline.labels import LabelRows
+from fewbeat.pipeline.model import fit
+from fewbeat.pipeline.records import RecordInfo
+from fewbeat.pipeline.units import Windows
 from fewbeat.run.run import Run
 
 
@@ -29,11 +33,10 @@ def made_up_run():
             )
             for row in range(records)
         ]
-        folder = EmbeddedFolder(
-            infos, [], np.arange(records + 1), np.tile([0.0, 10.0], (records, 1)), embeddings
-        )
-        known = [Label(f"r{row}", str(label)) for row, label in labels.items()]
-        return Run.learn(folder, ReadOptions(), known, {}, encoder, closed, task)
+        windows = Windows(np.arange(records + 1), np.tile([0.0, 10.0], (records, 1)), embeddings)
+        dataset = Dataset(infos, [], ReadOptions(), encoder, windows)
+        known = LabelRows([Label(f"r{row}", str(label)) for row, label in labels.items()]).meaning()
+        return Run.of(dataset, known, fit(dataset, known, task, closed))
 
     return make
 

@@ -6,14 +6,15 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import fewbeat
-from fewbeat.jobs.teach import evaluate_saved
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 A4_WIDTH_PX = round((210 - 2 * 12) / 25.4 * 96)
 
 
 @pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on PATH")
-def test_links_land_on_their_headings_an_ecg_enlarges_in_view_and_tables_fit_a4(ecgs, tmp_path):
+def test_links_land_on_their_headings_an_ecg_enlarges_in_view_and_tables_fit_a4(
+    ecgs, tmp_path, evaluate_saved
+):
     names = {"af": "atrial fibrillation with a rapid response", "sinus": "sinus rhythm"}
     labels = [(f"{kind}{number}", name) for number in range(6) for kind, name in names.items()]
     fewbeat.teach(ecgs, labels[:6], tmp_path / "run")

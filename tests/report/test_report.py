@@ -11,14 +11,12 @@ import pytest
 import fewbeat
 from fewbeat.datasets.simulator import simulate
 from fewbeat.jobs.demo import write_edf
-from fewbeat.jobs.summary import describe_findings
-from fewbeat.jobs.teach import evaluate_saved
+from fewbeat.jobs.summary import describe_predictions
 from fewbeat.report import write_report
 from fewbeat.report.checks import check_run
-from fewbeat.report.examples import judge_examples
 from fewbeat.report.folder_map import lay_out
 from fewbeat.report.timelines import long_recordings
-from fewbeat.run.measured.differences import explain_classes
+from fewbeat.run.differences import explain_classes
 from fewbeat.run.origin import Origin
 from fewbeat.signal.peaks import runs
 
@@ -59,12 +57,12 @@ def test_the_report_names_its_origin_and_no_folder(ecgs, tmp_path, words):
 
 def test_the_terminal_and_the_report_count_the_rows_of_the_table(made_up_run, tmp_path, words):
     run = made_up_run(FIVE_EACH)
-    run.predictions.present[:30, 0] = True
+    run.predictions.records.present[:30, 0] = True
     write_report(run, tmp_path)
-    table, printed = run.table(), describe_findings(run.findings)
+    table, printed = run.table(), describe_predictions(run.predictions)
     for name, count in table["label"].value_counts().items():
         assert f"{name} {count}" in printed and re.search(rf"{name} \d+ {count} ", words(tmp_path))
-    assert f"columns): a {table['is_a'].sum()}." in printed and f"% {table['is_a'].sum()} b" in words(
+    assert f"columns): a {table['is_a'].sum()}." in printed and f" {table['is_a'].sum()} b " in words(
         tmp_path
     )
 
@@ -83,16 +81,16 @@ def test_the_report_says_how_the_examples_differ(ecgs, tmp_path, write_ecg, word
     assert "Taught with the focus qrs_ms" in words(tmp_path / "focused")
 
 
-def test_evaluating_after_the_files_moved_keeps_the_drawings(ecgs, tmp_path, words):
+def test_evaluating_after_the_files_moved_keeps_the_drawings(ecgs, tmp_path, words, evaluate_saved):
     run = tmp_path / "run"
     fewbeat.teach(ecgs, {"af0": "af", "af1": "af"}, run)
-    drawn = (run / "report.html").read_text("utf-8").count("<!--ecg ")
+    drawn = (run / "report.html").read_text("utf-8").count("Enlarge ")
     shutil.rmtree(ecgs)
     evaluate_saved(run, {"af4": "af", "sinus0": "none"})
-    assert (run / "report.html").read_text("utf-8").count("<!--ecg ") == drawn > 0
-    (run / "report.html").unlink()
-    write_report(fewbeat.Run.load(run), run)
-    assert "Against 2 labels" in words(run) and "Not drawn" in words(run)
+    assert (run / "report.html").read_text("utf-8").count("Enlarge ") == drawn > 0
+    (run / "drawings.json").unlink()
+    evaluate_saved(run, {"af4": "af", "sinus0": "none"})
+    assert "unseen patients: 2 labels" in words(run) and "Not drawn" in words(run)
 
 
 def test_a_long_recording_has_a_timeline_and_a_burden(tmp_path, words):
@@ -104,8 +102,9 @@ def test_a_long_recording_has_a_timeline_and_a_burden(tmp_path, words):
     write_edf(fewbeat.Recording(signal, 250, ["II"]), tmp_path / "holter.edf")
     labels = [("holter", "af", None, 210, 270), ("holter", "none", None, 0, 100)]
     run = fewbeat.teach(tmp_path / "holter.edf", labels, tmp_path / "run")
-    found = run.predictions
-    (timeline,) = long_recordings(run.folder, {"af": 0}, found.episodes, found.burdens, run.labels).timelines
+    (found,) = run.predictions.parts
+    about = (run.model.kinds, found.segments, found.records.burdens, run.decided)
+    (timeline,) = long_recordings(run.dataset, found.units, *about).timelines
     (lane,) = timeline.lanes
     assert lane.burden.share == pytest.approx(0.25, abs=0.05)  # of the usable time
     assert lane.episodes == [pytest.approx((320, 160), abs=32)] and timeline.unusable == [(640, 160)]
@@ -124,18 +123,18 @@ def test_kinds_of_beat_and_runs_are_counted_and_drawn_beside_windows(tmp_path, w
     labels += [(rhythms[1], "VT", None, fast.beats_s[first] - 0.1, fast.beats_s[stop - 1] + 0.1)]
     labels += [(rhythms[2], "AF", None, 0, 60)]
     run = fewbeat.teach({name: each.recording for name, each in made.items()}, labels, tmp_path / "run")
-    found, text = run.findings.segments().frame()["label"].value_counts(), words(tmp_path / "run")
+    found, text = run.segments()["label"].value_counts(), words(tmp_path / "run")
     assert f"PVC · {found['PVC']} beats in" in text and f"VT · {found['VT']} run" in text
     assert "Beats and runs over time" in text and "Episodes over time" in text and "Not drawn" not in text
 
 
 def test_a_number_gets_its_mae_and_r2(made_up_run, tmp_path, words):
     run = made_up_run({row: 40 + 20 * (row % 3) for row in range(30)} | {30: 400}, task="number")
-    write_report(replace(run, origin=Origin.now("tables/age.csv")), tmp_path)
+    write_report(replace(run, origin=Origin.now(["tables/age.csv"])), tmp_path)
     text = words(tmp_path)
     assert "(MAE)" in text and "R²" in text and "Age in 90 ECGs" in text
     assert "Your labels: age · 31 Median 60" in text and re.search(r"predicted \S+ \(\S+ to \S+\)", text)
-    assert judge_examples(run).doubts[0].example == 30
+    assert run.judged[0].examples.stretches[run.judged[0].doubts[0].example].row == 30
 
 
 @pytest.mark.parametrize(
@@ -194,14 +193,14 @@ def test_a_scaled_excerpt_of_an_example_is_a_duplicate_and_its_patient(ecgs, tmp
     fewbeat.teach(ecgs, {"part": "af", "af0": "af"}, tmp_path / "run")
     run = fewbeat.Run.load(tmp_path / "run")
     assert check_run(run).duplicates == [(["part", "whole"], ["af"], False)]
-    assert run.example_patient.sum() == 3 and run.example_patient[run.folder.row_of["whole"]]
+    assert run.example_patient.sum() == 3 and run.example_patient[run.dataset.row_of["whole"]]
 
 
 @pytest.mark.parametrize("labels", [FIVE_EACH, dict.fromkeys(range(0, 15, 3), "a")])
 def test_only_a_wrong_label_looks_mislabelled(made_up_run, labels):
-    assert not judge_examples(made_up_run(labels)).doubts
-    run = made_up_run(labels | {31: "a"})
-    assert [run.examples.items[doubt.example].row for doubt in judge_examples(run).doubts] == [31]
+    assert not made_up_run(labels).judged[0].doubts
+    (judged,) = made_up_run(labels | {31: "a"}).judged
+    assert [judged.examples.stretches[doubt.example].row for doubt in judged.doubts] == [31]
 
 
 def test_the_map_keeps_clusters_apart():

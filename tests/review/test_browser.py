@@ -11,6 +11,7 @@ from threading import Thread
 import numpy as np
 import pandas as pd
 import pytest
+from fewbeat.run.review.targets import Target
 from playwright.sync_api import expect, sync_playwright
 
 import fewbeat
@@ -19,7 +20,6 @@ from fewbeat.io.labels import Label
 from fewbeat.jobs.demo import write_edf
 from fewbeat.review.server import make_server
 from fewbeat.review.session import Reply
-from fewbeat.run.review.targets import Target
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on PATH")

@@ -12,33 +12,42 @@ from fewbeat import FewbeatError
 from fewbeat.datasets.simulator import simulate
 from fewbeat.io.labels import Label
 from fewbeat.jobs.demo import write_edf
+from fewbeat.pipeline.targets import Target
 from fewbeat.review import views
 from fewbeat.review.api import Api
 from fewbeat.review.asking import Queue, candidates
-from fewbeat.review.session import Reply, Session
+from fewbeat.review.review import Reply
+from fewbeat.review.session import Session
 from fewbeat.run.estimates import read_estimates
-from fewbeat.run.review.targets import Target
 from fewbeat.signal.peaks import runs
 
 
 def say(session, record, kind, *labels):
-    return session.answer(Reply(Target(record), kind, labels))[0].number
+    return session.reply(Reply(Target(record), kind, labels))[0].number
 
 
 def rejections(session):
-    return {(own.record, own.label) for own in session.progress.table.rejections}
+    return {
+        (verdict.target.record, name)
+        for verdict in session.progress.labels.verdicts
+        if not verdict.present and not session.progress.labels.is_none(verdict)
+        for name in verdict.absent
+    }
 
 
 def offered(session, label):
-    return {own.target.record for own in candidates(session, Queue("likeliest", label), 100)}
+    return {
+        own.target.record
+        for own in candidates(session.progress, session.settle(), Queue("likeliest", label), 100)
+    }
 
 
-def test_predict_and_evaluate_use_the_answers_with_no_export(session, ward, cli, tmp_path):
+def test_predict_and_evaluate_use_the_answers_at_once(session, ward, cli, tmp_path):
     for number in range(3):
         say(session, f"plain{number}", "label", "sinus")
     predict = ("predict", session.path, ward / "plain5.edf", "-o", tmp_path / "new.csv")
     assert "reviewed model" in cli(*predict)[1]
-    score = session.settle().run.table().set_index("record").score_sinus["plain5"]
+    score = session.run.table().set_index("record").score_sinus["plain5"]
     assert pd.read_csv(tmp_path / "new.csv").score_sinus[0] == pytest.approx(score, abs=2e-3)
     assert "reviewed" not in cli(*predict, "--as-taught")[1]
     assert "score_sinus" not in pd.read_csv(tmp_path / "new.csv")
@@ -49,9 +58,9 @@ def test_predict_and_evaluate_use_the_answers_with_no_export(session, ward, cli,
     assert "reviewed model" in printed and "of examples" in printed
     assert fewbeat.evaluate(session.path, tmp_path / "more.csv").scored == 2
     assert fewbeat.evaluate(session.path, tmp_path / "more.csv", as_taught=True).scored == 3
-    for _ in range(2):
-        (kept,) = read_estimates(session.export()).evaluations
-        assert (kept.scored, kept.model) == (2, session.ranking.mark)
+    session.save()
+    (kept,) = read_estimates(session.path).evaluations
+    assert (kept.scored, kept.model) == (2, session.run.model.identity)
 
 
 def test_none_holds_only_for_the_classes_it_was_given_against(run_folder, ward, on_disk):
@@ -67,9 +76,9 @@ def test_none_holds_only_for_the_classes_it_was_given_against(run_folder, ward, 
 
 
 def test_a_rejection_teaches_its_own_class(session):
-    before = session.ranking.parts[0].scores[session.row("af5"), 0]
+    before = session.run.table().set_index("record").score_af["af5"]
     say(session, "af5", "reject", "af")
-    assert session.settle().parts[0].scores[session.row("af5"), 0] < before
+    assert session.run.table().set_index("record").score_af["af5"] < before
 
 
 def test_answers_of_format_1_keep_the_classes_of_their_own_review(run_folder, ward, on_disk):
@@ -88,14 +97,14 @@ def test_answers_of_format_1_keep_the_classes_of_their_own_review(run_folder, wa
     path.write_text(json.dumps(old))
     fewbeat.teach(ward, {"plain0": "sinus", "af0": "af"}, run_folder, overwrite=True)
     with closing(Session(run_folder)) as second:
-        assert rejections(second) == {("plain5", "af")} and not second.notice
+        assert rejections(second) == {("plain5", "af")} and not second.journal.notice
 
 
 def test_in_a_closed_run_a_rejected_example_is_one_no_longer(ward, tmp_path):
     fewbeat.teach(ward, ward / "labels.csv", tmp_path / "closed", closed=True)
     with closing(Session(tmp_path / "closed")) as closed:
         say(closed, "af0", "reject", "af")
-        assert "af0" not in {label.record for label in closed.settle().run.labels}
+        assert closed.run.said_of("af0") != "af" and closed.run.learned.counts["af"] == 2
 
 
 def test_a_class_is_renamed_merged_and_deleted_and_each_is_undone(session, on_disk):
@@ -120,7 +129,7 @@ def test_a_focus_chooses_the_leads_of_a_sheet_and_follows_a_rename(ward, tmp_pat
     fewbeat.teach(ward, ward / "labels.csv", tmp_path / "run", focus="wide: V6 QRS")
     session = open_session(tmp_path / "run")
     session.rename("wide", "LBBB")
-    assert session.settle().run.model.focus.leads("LBBB") == ["V6"]
+    assert session.run.model.focus.leads("LBBB") == ["V6"]
     tile = Api(session).sheet({"queue": "likeliest", "label": "LBBB", "count": 12})["tiles"][0]
     assert ">V6<" in tile["svg"] and ">II<" not in tile["svg"]
 
@@ -142,11 +151,11 @@ def test_edits_to_the_labels_file_become_answers(run_folder, ward, on_disk):
     path.write_text(edited.replace(",", ";"), encoding="utf-8-sig", newline="\r\n")
     assert "score_sinus" in fewbeat.predict(run_folder, ward / "af7.edf")
     with closing(Session(run_folder)) as session:
-        assert "taken as answers (changed: 3)" in session.notice
+        assert "taken as answers (changed: 3)" in session.journal.notice
         assert {("plain9", "sinus"), ("af1", "none")} <= on_disk() and ("af0", "af") not in on_disk()
         path.write_text(path.read_text("utf-8") + "nobody,af\n")
         say(session, "af4", "label", "af")
-        assert "'nobody'" in session.notice and "labels-edited-2.csv" in session.notice
+        assert "'nobody'" in session.journal.notice and "labels-edited-2.csv" in session.journal.notice
         assert ("nobody", "af") in on_disk("labels-edited-2.csv")
         session.undo(1)
         assert ("af0", "af") in on_disk() and ("af4", "af") in on_disk()
@@ -158,26 +167,25 @@ def test_a_flat_ecg_with_a_class_of_its_own_stops_nothing(ward, tmp_path):
     with closing(Session(tmp_path / "run")) as session:
         say(session, "flat", "label", "lead off")
         say(session, "wide0", "label", "wide")
-        assert fewbeat.Run.load(session.export()).model.classes == ["af", "wide"]
+        assert session.run.model.classes == ["af", "wide"]
         assert "lead off is saved, but is not learned" in views.state(session)["unusable"]
 
 
 def test_a_finished_audit_outlasts_the_next_and_teaching_again(run_folder, ward):
-    def audited(run):
-        return [audit[0] for audit in json.loads((run / "estimates.json").read_text("utf-8"))["audits"]]
+    def finished(run):
+        return [audit.label for audit in run.audits if audit.is_finished]
 
     with closing(Session(run_folder)) as session:
         session.start_audit("af")  # left unfinished
         session.start_audit("wide")
-        asked = session.progress.unaudited("wide")
-        session.answer(*(Reply(target, "none") for target in asked), audit="wide")
+        asked = session.progress.audit_of("wide").left
+        session.reply(*(Reply(target, "reject", ["wide"]) for target in asked), audit="wide")
         session.settle()
         assert [audit["is_reported"] for audit in views.state(session)["audits"]] == [False, True]
         say(session, "wide5", "label", "wide")
         session.start_audit("wide")
-        assert "wide" in audited(session.export()) and "af" not in audited(run_folder)
-    fewbeat.teach(ward, ward / "labels.csv", run_folder, overwrite=True)
-    assert "wide" in audited(run_folder)
+        assert finished(session.run)[0] == "wide" and "af" not in finished(session.run)
+    assert finished(fewbeat.teach(ward, ward / "labels.csv", run_folder, overwrite=True))[0] == "wide"
 
 
 def test_beats_and_runs_are_offered_and_answered_beside_a_rhythm(open_session, tmp_path):
@@ -203,36 +211,42 @@ def test_beats_and_runs_are_offered_and_answered_beside_a_rhythm(open_session, t
         own = made[target.record]
         return "".join(own.labels[(own.beats_s >= target.start_s) & (own.beats_s <= target.end_s)])
 
-    assert "VVV" in beats_of(candidates(session, Queue("likeliest", "VT"))[0].target)
-    sheet = [own.target for own in candidates(session, Queue("likeliest", "PVC"), 12)]
+    assert "VVV" in beats_of(
+        candidates(session.progress, session.settle(), Queue("likeliest", "VT"))[0].target
+    )
+    sheet = [
+        own.target for own in candidates(session.progress, session.settle(), Queue("likeliest", "PVC"), 12)
+    ]
     assert {len(beats_of(target)) for target in sheet} == {1} and beats_of(sheet[0]) == "V"
-    session.answer(*(Reply(own, "label" if beats_of(own) == "V" else "reject", ["PVC"]) for own in sheet))
-    assert not set(sheet) & {own.target for own in candidates(session, Queue("likeliest", "PVC"), 12)}
-    session.answer(Reply(sheet[0], "reject", ["PVC"]))
-    found = session.settle().run.findings.segments().frame().query("label == 'PVC'")
+    session.reply(*(Reply(own, "label" if beats_of(own) == "V" else "reject", ["PVC"]) for own in sheet))
+    assert not set(sheet) & {
+        own.target for own in candidates(session.progress, session.settle(), Queue("likeliest", "PVC"), 12)
+    }
+    session.reply(Reply(sheet[0], "reject", ["PVC"]))
+    found = session.run.segments().query("label == 'PVC'")
     assert not any(
         sheet[0].overlaps(Target(*own)) for own in found[["record", "start_s", "end_s"]].to_numpy()
     )
-    session.answer(Reply(Target("af", 20.0, 20.6), "none"))
-    assert Label("af", "AF", None, 0, 60) in session.settle().run.labels and not session.problem
+    session.reply(Reply(Target("af", 20.0, 20.6), "none"))
+    assert (Target("af", 0, 60), ("AF",), ()) in session.run.learned.verdicts and not session.problem
 
 
 def test_no_answer_is_confirmed_while_excel_holds_the_labels_and_its_edits_count(session, in_excel, on_disk):
-    session.answer(Reply(Target("af5"), "label", ["af"]))
-    with in_excel(file := session.store.folder / "labels.csv"):
+    session.reply(Reply(Target("af5"), "label", ["af"]))
+    with in_excel(file := session.path / "review" / "labels.csv"):
         for _ in ("as it was opened", "once it is saved"):
             with pytest.raises(FewbeatError, match="Excel"):
-                session.answer(Reply(Target("af6"), "label", ["af"]))
+                session.reply(Reply(Target("af6"), "label", ["af"]))
             file.write_text(file.read_text("utf-8").replace("af0,af", "af0,wide"))
-    session.answer(Reply(Target("af6"), "label", ["af"]))
+    session.reply(Reply(Target("af6"), "label", ["af"]))
     assert {("af0", "wide"), ("af5", "af"), ("af6", "af")} <= on_disk()
 
 
 def test_saving_a_copy_from_before_the_latest_answers_takes_none_back(session, on_disk):
-    session.answer(Reply(Target("af4"), "label", ["af"]))
-    opened = (file := session.store.folder / "labels.csv").read_text("utf-8")
+    session.reply(Reply(Target("af4"), "label", ["af"]))
+    opened = (file := session.path / "review" / "labels.csv").read_text("utf-8")
     for record in ("af5", "af6"):
-        session.answer(Reply(Target(record), "label", ["af"]))
+        session.reply(Reply(Target(record), "label", ["af"]))
     file.write_text(opened.replace("af0,af", "af0,wide"))
     session.settle()
     assert {("af0", "wide"), ("af4", "af"), ("af5", "af"), ("af6", "af")} <= on_disk()

@@ -73,6 +73,7 @@ def test_a_watch_strip_runs_on_and_a_long_recording_is_paged(client):
 
 
 def test_a_file_that_has_changed_is_not_shown_under_its_old_score(client, session):
-    records = session.taught.folder.records
-    records[session.row("af0")] = records[session.row("af0")]._replace(path=records[session.row("af1")].path)
+    records = session.progress.dataset.records
+    row_of = session.progress.dataset.row_of
+    records[row_of["af0"]] = records[row_of["af0"]]._replace(path=records[row_of["af1"]].path)
     assert "moved or changed" in call(client, "paper", **PAPER).json()["error"]

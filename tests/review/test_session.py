@@ -5,42 +5,44 @@ import pytest
 
 import fewbeat
 from fewbeat import FewbeatError
+from fewbeat.pipeline.targets import Target
 from fewbeat.review import views
 from fewbeat.review.asking import Queue, candidates
 from fewbeat.review.items import item
-from fewbeat.review.session import Reply, Session
-from fewbeat.run.review.labels_file import LabelTable
-from fewbeat.run.review.targets import Target
+from fewbeat.review.review import Reply
+from fewbeat.review.session import Session
 
 
 def head(session, queue="likeliest", label="af", anchor=None):
-    return next((own.target for own in candidates(session, Queue(queue, label, anchor))), None)
+    return next(
+        (own.target for own in candidates(session.progress, session.settle(), Queue(queue, label, anchor))),
+        None,
+    )
 
 
 def answer_audit(session, label):
     session.start_audit(label)
     while target := head(session, "audit", label):
-        session.answer(
+        session.reply(
             Reply(target, "label", [label if target.record.startswith(label) else "none"]), audit=label
         )
 
 
 def test_an_answer_is_on_disk_for_teach_and_the_users_file_is_untouched(session, ward, on_disk):
     before = (ward / "labels.csv").read_bytes()
-    session.answer(Reply(Target("plain0"), "label", ["None"]))
-    session.answer(Reply(Target("af5"), "label", ["AF ", "=new, class"]))
+    session.reply(Reply(Target("plain0"), "label", ["None"]))
+    session.reply(Reply(Target("af5"), "label", ["AF ", "=new, class"]))
     assert {("af5", "af"), ("af0", "af")} <= on_disk()
-    assert "plain0,,,,,wide" in (session.store.folder / "labels.csv").read_text("utf-8")
-    again = fewbeat.teach(ward, session.store.folder / "labels.csv")
-    assert again.model.classes == session.settle().run.model.classes == ["=new, class", "af", "wide"]
-    reviewed = session.ranking.run
-    assert (again.labels, again.rejections) == (reviewed.labels, reviewed.rejections)
+    assert "plain0,,,,,wide" in (session.path / "review" / "labels.csv").read_text("utf-8")
+    again = fewbeat.teach(ward, session.path / "review" / "labels.csv")
+    assert again.model.classes == session.run.model.classes == ["=new, class", "af", "wide"]
+    assert again.learned.is_met_by(session.run.learned) and again.model.identity == session.run.model.identity
     assert (ward / "labels.csv").read_bytes() == before
 
 
 def test_undo_restores_a_label_that_was_replaced_even_after_a_restart(run_folder, on_disk):
     with closing(Session(run_folder)) as first:
-        number = first.answer(Reply(Target("af0"), "label", ["wide"]))[0].number
+        number = first.reply(Reply(Target("af0"), "label", ["wide"]))[0].number
     assert ("af0", "af") not in on_disk()
     with closing(Session(run_folder)) as second:
         second.undo(number)
@@ -50,23 +52,23 @@ def test_undo_restores_a_label_that_was_replaced_even_after_a_restart(run_folder
 
 
 def test_a_later_stretch_is_cut_out_of_an_earlier_one(session, on_disk):
-    session.answer(Reply(Target("holter", 10.0, 80.0), "label", ["none"]))
-    session.answer(Reply(Target("holter", 30.0, 40.0), "label", ["af"]))
+    session.reply(Reply(Target("holter", 10.0, 80.0), "label", ["none"]))
+    session.reply(Reply(Target("holter", 30.0, 40.0), "label", ["af"]))
     assert {row[1:] for row in on_disk() if row[0] == "holter"} == {
         ("none", "10.0", "30.0"),
         ("af", "30.0", "40.0"),
         ("none", "40.0", "80.0"),
     }
-    assert not session.settle().run.examples.unused
+    assert not session.run.judged[0].examples.unused
 
 
 def test_queues_offer_what_is_unanswered_and_skips_come_back_last(session):
     skipped = head(session)
-    session.answer(Reply(skipped, "skip"))
+    session.reply(Reply(skipped, "skip"))
     asked = []
     while target := head(session):
         asked.append(target)
-        session.answer(Reply(target, "label", ["af" if target.record.startswith("af") else "none"]))
+        session.reply(Reply(target, "label", ["af" if target.record.startswith("af") else "none"]))
     assert skipped.record.startswith("af") and asked[-1] == skipped
     assert len(asked) == len(set(asked)) == 30 - 6 + 12 + 1
 
@@ -79,17 +81,16 @@ def test_like_and_unlike_follow_the_signal(session):
 
 def test_a_rejected_find_scores_lower(session):
     target = head(session)
-    row = session.row(target.record)
+    row = session.progress.dataset.row_of.get(target.record)
     before = session.ranking.parts[0].likeliest("af")[row]
-    session.answer(Reply(target, "label", ["none"]))
+    session.reply(Reply(target, "label", ["none"]))
     assert session.settle().parts[0].likeliest("af")[row] < before
 
 
 def test_teaching_over_the_run_keeps_answers_and_a_corrected_label_wins(run_folder, ward, on_disk):
     with closing(Session(run_folder)) as first:
-        first.answer(Reply(Target("af4"), "label", ["af"]))
-        first.answer(Reply(Target("plain0"), "label", ["af"]))
-        first.export()
+        first.reply(Reply(Target("af4"), "label", ["af"]))
+        first.reply(Reply(Target("plain0"), "label", ["af"]))
     fewbeat.teach(ward, {"af0": "af", "plain0": "none"}, run_folder, overwrite=True)
     with closing(Session(run_folder)):
         assert on_disk() == {("af0", "af"), ("af4", "af"), ("plain0", "none")}
@@ -97,7 +98,7 @@ def test_teaching_over_the_run_keeps_answers_and_a_corrected_label_wins(run_fold
 
 def test_answers_never_pass_to_another_signal_of_the_same_name(run_folder, ward, tmp_path, on_disk):
     with closing(Session(run_folder)) as first:
-        first.answer(Reply(Target("af4"), "label", ["af"]))
+        first.reply(Reply(Target("af4"), "label", ["af"]))
     (tmp_path / "other").mkdir()
     for source, name in (("af0", "af0"), ("af1", "af1"), ("plain0", "af4")):
         shutil.copy(ward / f"{source}.edf", tmp_path / "other" / f"{name}.edf")
@@ -111,9 +112,9 @@ def test_an_answer_that_cannot_be_written_is_not_taken(session, monkeypatch):
     def fail(*_):
         raise FewbeatError("The disk is full.")
 
-    monkeypatch.setattr(LabelTable, "write", fail)
+    monkeypatch.setattr("fewbeat.run.review.store.stream_csv", fail)
     with pytest.raises(FewbeatError, match="full"):
-        session.answer(Reply(Target("af4"), "label", ["af"]))
+        session.reply(Reply(Target("af4"), "label", ["af"]))
     assert not session.progress.answers and not session.progress.saved.changes
 
 
@@ -124,11 +125,11 @@ def test_a_run_is_open_in_one_review_at_a_time(session, run_folder):
 
 def test_labels_that_teach_nothing_are_kept_and_explained(session, on_disk):
     for record, _ in on_disk():
-        session.answer(Reply(Target(record), "label", ["none"]))
+        session.reply(Reply(Target(record), "label", ["none"]))
     session.settle()
     assert "Every label is none" in views.state(session)["problem"] and head(session, "edge")
     with pytest.raises(FewbeatError, match="Every label is none"):
-        session.export()
+        session.start_audit("af")
 
 
 def test_a_closed_run_takes_a_rejection_but_not_none(ward, tmp_path):
@@ -136,22 +137,24 @@ def test_a_closed_run_takes_a_rejection_but_not_none(ward, tmp_path):
     with closing(Session(tmp_path / "closed")) as closed:
         target = head(closed)
         with pytest.raises(FewbeatError, match="closed"):
-            closed.answer(Reply(target, "label", ["none"]))
-        closed.answer(Reply(target, "reject", ["af"]))
-        assert head(closed) != target and closed.progress.table.labels == closed.taught.labels
+            closed.reply(Reply(target, "label", ["none"]))
+        closed.reply(Reply(target, "reject", ["af"]))
+        assert head(closed) != target and closed.run.learned.counts == closed.run.taught.labels.counts
 
 
-def test_a_complete_audit_is_exact_teaches_nothing_and_stays_in_the_report(session, run_folder, on_disk):
+def test_a_complete_audit_is_exact_teaches_nothing_and_stays_in_the_report(
+    session, run_folder, on_disk, evaluate_saved
+):
     answer_audit(session, "wide")
-    (result,) = session.progress.finished_audits
-    assert result.checked == result.population == 37
-    assert result.figures["prevalence"] == pytest.approx([5 / 37] * 3)
+    estimate = session.run.cohort_estimates["wide"]
+    assert estimate.audit.checked == estimate.audit.population == 37
+    assert estimate.figures["prevalence"] == pytest.approx([8 / 43] * 3)
+    assert estimate.figures["precision"] == estimate.figures["sensitivity"] == (1, 1, 1)
     assert len(on_disk()) == 6 and ("wide5", "wide") in on_disk("audit-labels.csv")
-    exported = (session.export() / "report.html").read_text("utf-8")
-    assert "Audit of the folder" in exported and "another model" not in exported
-    fewbeat.jobs.teach.evaluate_saved(run_folder, {"af5": "af", "plain0": "none"})
+    assert session.run.model is session.run.taught.model
+    evaluate_saved(run_folder, {"af5": "af", "plain0": "none"})
     report = (run_folder / "report.html").read_text("utf-8")
-    assert "Audit of the folder" in report and "were not taught" in report
+    assert "Audit of the cohort" in report and "were not taught" in report and "another model" not in report
 
 
 def test_an_audit_is_blind_and_says_when_the_model_has_moved_on(session):
@@ -159,15 +162,17 @@ def test_an_audit_is_blind_and_says_when_the_model_has_moved_on(session):
     blind = item(session, Target("holter", 0.0, 10.0), "af", audit="af")
     assert not blind["episodes"] and not blind["overview"]
     answer_audit(session, "af")
-    session.answer(Reply(Target("plain3"), "label", ["none"]))
-    assert "measured another model" in (session.export() / "report.html").read_text("utf-8")
+    session.reply(Reply(Target("plain3"), "label", ["none"]))
+    session.save()
+    assert "measured another model" in (session.path / "report.html").read_text("utf-8")
     assert not views.state(session)["audits"][0]["is_current"]
 
 
-def test_an_export_is_a_run(session, ward):
-    session.answer(Reply(Target("plain0"), "label", ["sinus"]))
-    table = fewbeat.predict(session.export(), ward / "plain0.edf")
-    assert "score_sinus" in table and "score_sinus" not in fewbeat.Run.load(session.path).table()
+def test_the_runs_own_model_is_the_reviewed_one(session, ward):
+    session.reply(Reply(Target("plain0"), "label", ["sinus"]))
+    session.save()
+    assert "score_sinus" in fewbeat.predict(session.path / "model", ward / "plain0.edf")
+    assert "score_sinus" not in fewbeat.predict(session.path, ward / "plain0.edf", as_taught=True)
 
 
 def test_review_refuses_what_is_not_a_run_of_classes(cli, ward, tmp_path):

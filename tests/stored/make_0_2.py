@@ -7,11 +7,12 @@ import tarfile
 from contextlib import closing
 from pathlib import Path
 
+from fewbeat.run.review.targets import Target
+
 import fewbeat
 from fewbeat.jobs.demo import write_edf
 from fewbeat.jobs.teach import evaluate_saved
 from fewbeat.review.session import Reply, Session
-from fewbeat.run.review.targets import Target
 
 archive = Path(sys.argv[2]).resolve()
 with tarfile.open(archive.with_name("0.1.tar.xz")) as earlier:  # for its small encoder

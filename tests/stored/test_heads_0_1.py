@@ -8,7 +8,7 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 from fewbeat.encoder.saved import SavedEncoder
-from fewbeat.run.model import Model
+from fewbeat.pipeline.storage import load_model, save_model
 
 
 @pytest.mark.parametrize("count", [1, 2])
@@ -20,8 +20,8 @@ def test_it_predicts_the_same(tmp_path, count):
     save_file(tensors, tmp_path / "head.safetensors")
     card = {"format_version": 2, "task": "classes", "classes": list("ab"[:count]), "use_leads": None}
     (tmp_path / "model.json").write_text(json.dumps(card))
-    first = Model.load(tmp_path)
-    first.save(tmp_path / "again")
-    for model in (first, Model.load(tmp_path / "again")):
-        scores = model.scores(queries)
-        np.testing.assert_allclose(np.c_[scores, *model.decide(scores)], expected, atol=1e-3)
+    first = load_model(tmp_path)
+    save_model(first, tmp_path / "again")
+    for model in (first, load_model(tmp_path / "again")):
+        scores = model.parts[0].score_embeddings(queries)
+        np.testing.assert_allclose(np.c_[scores, *model.parts[0].decide(scores)], expected, atol=1e-3)

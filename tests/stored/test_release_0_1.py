@@ -1,41 +1,27 @@
 """What release 0.1 stored opens whole, and predicts what it did. The ECGs are simulated."""
 
 import json
-import tarfile
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import fewbeat
-from fewbeat.review.session import Reply, Session
-from fewbeat.run.review.targets import Target
+from fewbeat.pipeline.targets import Target
+from fewbeat.review.review import Reply
+from fewbeat.review.session import Session
 
 RUNS = ["open", "closed", "number", "open/review/export"]
 
 
 @pytest.fixture
-def stored(tmp_path):
-    with tarfile.open(Path(__file__).with_name("0.1.tar.xz")) as archive:
-        archive.extractall(tmp_path, filter="data")
-    for state in tmp_path.rglob("run.json"):  # a run names its ECG files by their whole paths
-        state.write_text(state.read_text("utf-8").replace("/tmp/stored", tmp_path.as_posix()))
-    return tmp_path
-
-
-def assert_as_stored(table, run):
-    expected = pd.read_csv(run / "predictions.csv", index_col="record")
-    found = table.set_index("record").loc[expected.index]
-    for column in expected.filter(regex="^(label|confidence|low|high|score_|is_)"):
-        assert found[column].tolist() == pytest.approx(expected[column].tolist(), abs=2e-3, nan_ok=True), (
-            column
-        )
+def stored(unpack):
+    return unpack("0.1")
 
 
 @pytest.mark.parametrize("name", RUNS)
-def test_a_run_and_its_model_predict_the_same(stored, name):
+def test_a_run_and_its_model_predict_the_same(stored, name, assert_as_stored):
     assert_as_stored(fewbeat.Run.load(stored / name).table(), stored / name)
     assert_as_stored(fewbeat.predict(stored / name / "model", stored / "ecgs"), stored / name)
 
@@ -44,10 +30,10 @@ def test_a_review_goes_on_with_its_answers_and_its_audit(stored):
     labels = stored / "open/review/labels.csv"
     before = set(pd.read_csv(labels)[["record", "label"]].itertuples(index=False))
     with closing(Session(stored / "open")) as session:
-        session.answer(Reply(Target("af7"), "label", ["af"]))
-        (audit,) = session.progress.finished_audits
+        session.reply(Reply(Target("af7"), "label", ["af"]))
+        (audit,) = session.run.audits
         assert (audit.label, audit.checked) == ("wide", audit.population)
-        assert fewbeat.Run.load(session.export()).model.classes == ["af", "wide"]
+        assert session.run.model.classes == ["af", "wide"]
     after = pd.read_csv(labels)
     assert set(after[["record", "label"]].dropna().itertuples(index=False)) == before | {("af7", "af")}
     assert after[["record", "ruled_out"]].dropna().to_numpy().tolist() == [["plain1", "af"]]

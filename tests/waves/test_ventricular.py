@@ -52,9 +52,8 @@ def test_sustained_ventricular_tachycardia_is_v_without_a_usual_beat():
 
 def test_a_real_tachycardia_like_a_sine_wave(real_data):
     from fewbeat.datasets import vfdb
-    from fewbeat.run.examples import cut_stretch
 
-    beats = find_beats(cut_stretch(vfdb.load("420").recording, 1580, 1590))
+    beats = find_beats(vfdb.load("420").recording.cut(1580, 1590))
     assert len(beats) == pytest.approx(28, abs=2) and set(beats.label) == {"V"}
 
 

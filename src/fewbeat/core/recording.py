@@ -77,6 +77,10 @@ class Recording:
         length = max(min(stop, self.n_samples) - start, 1)
         return self.lazy(lambda a, b: self.samples(start + a, start + b), length, self.fs, self.leads)
 
+    def cut(self, start_s: float, end_s: float) -> "Recording":
+        """Those seconds as a recording of their own, loaded."""
+        return Recording(self.samples(round(start_s * self.fs), round(end_s * self.fs)), self.fs, self.leads)
+
     def count_stretches(self, length_s: float) -> int:
         """How many of that length tile the recording. A remainder under half the length joins the last."""
         return max(1, int(self.duration_s / length_s + 0.5))

@@ -165,3 +165,11 @@ def _embed_windows(windows: Sequence[Window], encoder: SavedEncoder) -> tuple[Fl
         all_noise[rows] = kept == 0
     embeddings[all_noise | ~np.isfinite(embeddings).all(axis=1)] = np.nan  # callers look at the first feature
     return embeddings, all_noise
+
+
+def embed_stretches(
+    recording: Recording, spans_s: Sequence[tuple[float, float]], encoder: SavedEncoder
+) -> Floats:
+    """One row for each stretch, embedded as if it were a recording by itself."""
+    cuts = [recording.cut(start_s, end_s) for start_s, end_s in spans_s]
+    return np.array([mean_embedding(embedded.embeddings) for embedded in embed_recordings(cuts, encoder)])

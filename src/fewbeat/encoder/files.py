@@ -32,17 +32,17 @@ from fewbeat.io.privacy import patient_hash
 from fewbeat.signal.copies import landmarks
 from fewbeat.signal.fingerprint import fingerprint
 
-LONG_S = 65.0  # a longer recording is judged window by window, a shorter one is one piece
+LONG_S = 65.0  # a longer recording is judged window by window, a shorter one is one unit
 _PART_LENGTH, _PART_HOP = 0.6, 0.4  # as shares of a window
 
 
 class EmbeddedFile(NamedTuple):
     record: str
     about: list[Any]  # the fields of RecordInfo after the path
-    spans: Floats  # (pieces, 2)
-    embeddings: Floats  # (pieces, features)
-    leads: Bools  # (pieces, 12)
-    clip_windows: Floats  # the embeddings of a clip's parts
+    spans: Floats  # (units, 2)
+    embeddings: Floats  # (units, features)
+    leads: Bools  # (units, 12)
+    clip_parts: Floats  # the embeddings of a clip's parts
     landmarks: Ints  # none of a long recording, where they would take a second reading
 
 
@@ -59,27 +59,10 @@ class FileEmbedder:
     options: ReadOptions
 
     def __call__(self, batch: Batch) -> list[EmbeddedFile | Skipped]:
-        keys = {record: cache.content_key(path, self._settings) for record, path in batch}
-        known = cache.recall(keys.values())
-        outcomes: dict[str, Entry | Skipped] = {
-            record: known[key] for record, key in keys.items() if key in known
-        }
-
-        def open_the_rest() -> Iterator[_Opened]:
-            for record, path in batch:
-                if record not in outcomes:
-                    if isinstance(read := attempt(self.options.read, record, path), Skipped):
-                        outcomes[record] = read
-                    else:
-                        yield _Opened(record, path, keys[record], read[1])
-
-        for group in in_groups(open_the_rest(), lambda file: file.recording.duration_s, self.encoder):
-            outcomes |= self._embed_group(group)
+        outcomes = cache.recall_or_compute(batch, lambda _: self._settings, self._embed_batch)
         return [
-            found
-            if isinstance(found := outcomes[record], Skipped)
-            else EmbeddedFile(record, found.about, *found.arrays)
-            for record in keys
+            outcome if isinstance(outcome, Skipped) else EmbeddedFile(record, outcome.about, *outcome.arrays)
+            for record, outcome in outcomes.items()
         ]
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -94,7 +77,22 @@ class FileEmbedder:
         options = repr((self.options, patient_hash("salt"))).encode()
         return self.encoder.digest + cache.code_digest("encoder") + options
 
-    def _embed_group(self, files: list[_Opened]) -> dict[str, Entry | Skipped]:
+    def _embed_batch(self, batch: Batch, keys: cache.Keys) -> cache.Outcomes:
+        outcomes: dict[str, Entry | Skipped] = {}
+
+        def opened() -> Iterator[_Opened]:
+            for record, path in batch:
+                read = attempt(self.options.read, record, path)
+                if isinstance(read, Skipped):
+                    outcomes[record] = read
+                else:
+                    yield _Opened(record, path, keys[record], read[1])
+
+        for group in in_groups(opened(), lambda file: file.recording.duration_s, self.encoder):
+            outcomes.update(self._embed_group(group))
+        return outcomes
+
+    def _embed_group(self, files: list[_Opened]) -> cache.Outcomes:
         """Short files together if that succeeds. Any other goes alone, so that it fails alone."""
         short = [file for file in files if not self._is_long(file)]
         done: dict[str, Entry | Skipped] = {}
@@ -109,16 +107,13 @@ class FileEmbedder:
 
     def _embed_short(self, files: list[_Opened]) -> list[Entry]:
         recordings = [file.recording for file in files]
-        cuts = [_clip_parts(each, self.encoder.card.window_s) for each in recordings]
-        parts = (each.embeddings for each in embed_recordings(list(chain(*cuts)), self.encoder))
-        entries = [
-            _entry(recording, embedded, *islice(parts, len(own)))
-            for recording, embedded, own in zip(
-                recordings, embed_recordings(recordings, self.encoder), cuts, strict=True
-            )
+        parts = [_clip_parts(recording, self.encoder.card.window_s) for recording in recordings]
+        of_parts = (embedded.embeddings for embedded in embed_recordings(list(chain(*parts)), self.encoder))
+        of_wholes = embed_recordings(recordings, self.encoder)
+        return [
+            _entry(recording, embedded, *islice(of_parts, len(its_parts)))
+            for recording, embedded, its_parts in zip(recordings, of_wholes, parts, strict=True)
         ]
-        cache.remember({file.key: entry for file, entry in zip(files, entries, strict=True)})
-        return entries
 
     def _embed_alone(self, file: _Opened, _: Path) -> Entry:
         if not self._is_long(file):
@@ -150,17 +145,21 @@ def _clip_parts(recording: Recording, window_s: float) -> list[Recording]:
     return [Recording(recording.signal[:, at : at + length], recording.fs, recording.leads) for at in starts]
 
 
-def _entry(recording: Recording, embedded: Embedded, *clip_parts: Floats) -> Entry:
-    spans, embeddings, duration_s = embedded.spans, embedded.embeddings, recording.duration_s
-    leads, clip_windows = embedded.leads, np.vstack([embeddings[:0], *clip_parts])
-    if duration_s <= LONG_S and len(spans) > 1:
+def _entry(recording: Recording, embedded: Embedded, *of_clip_parts: Floats) -> Entry:
+    spans, embeddings, leads = embedded.spans, embedded.embeddings, embedded.leads
+    clip_parts = np.vstack([embeddings[:0], *of_clip_parts])
+    if recording.duration_s <= LONG_S and len(spans) > 1:  # a clip is one unit
+        spans = np.array([[0.0, recording.duration_s]])
+        embeddings = mean_embedding(embeddings)[None]
         leads = np.asarray(leads.any(axis=0, keepdims=True))
-        spans, embeddings = np.array([[0.0, duration_s]]), mean_embedding(embeddings)[None]
-    marks = landmarks(recording) if len(embedded.spans) <= PART else np.empty((0, 2), np.int32)
-    about = [recording.format, recording.fs, ",".join(recording.leads), duration_s, embedded.quality]
-    return Entry(
-        [*about, fingerprint(recording), recording.patient], (spans, embeddings, leads, clip_windows, marks)
-    )
+    for_copies = landmarks(recording) if len(embedded.spans) <= PART else np.empty((0, 2), np.int32)
+    return Entry(describe(recording, embedded.quality), (spans, embeddings, leads, clip_parts, for_copies))
+
+
+def describe(recording: Recording, quality: str) -> list[Any]:
+    """The fields of a RecordInfo after its path."""
+    shape = [recording.format, recording.fs, ",".join(recording.leads), recording.duration_s]
+    return [*shape, quality, fingerprint(recording), recording.patient]
 
 
 def _rebuilt(files: dict[str, bytes], options: ReadOptions) -> FileEmbedder:

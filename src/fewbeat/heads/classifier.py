@@ -77,6 +77,11 @@ class Classifier:
             own = np.maximum(own, sigmoid(log_odds[rows, best]))
         return np.where(is_none, NO_CLASS, best), np.where(is_none, none, own)
 
+    def present(self, log_odds: Floats) -> Bools:
+        choice, _ = self.decide(log_odds)
+        present: Bools = (log_odds > 0) | (choice[:, None] == np.arange(log_odds.shape[1]))
+        return present
+
     def evidence(self, log_odds: Floats) -> Floats:
         """(records, classes): log-odds that are above 0 where a record has the class."""
         odds = 1 / (1 / self.probabilities(log_odds)[:, :-1].clip(1e-9, 1 - 1e-9) - 1)

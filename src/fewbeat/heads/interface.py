@@ -75,6 +75,9 @@ class Head(Protocol):
     def decide(self, log_odds: Floats) -> tuple[Ints, Floats]:
         """Each unit's class, or NO_CLASS, and the probability that this is right."""
 
+    def present(self, log_odds: Floats) -> Bools:
+        """(units, classes): the independent yes or no, which includes the class of `decide`."""
+
     def evidence(self, log_odds: Floats) -> Floats:
         """(units, classes): log-odds that are above 0 exactly where a unit has the class."""
 

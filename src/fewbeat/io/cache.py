@@ -19,6 +19,7 @@ from fewbeat.core.errors import FewbeatError
 from fewbeat.core.folders import cache_folder
 from fewbeat.io.containers import outer_file
 from fewbeat.io.containers.archives import gzip_files
+from fewbeat.io.folder.scan import Batch, Skipped
 from fewbeat.io.formats import record_files
 from fewbeat.io.source import read_bytes
 
@@ -58,6 +59,10 @@ class Entry(NamedTuple):
     arrays: Sequence[np.ndarray]
 
 
+Keys = Mapping[str, Key | None]  # by record
+Outcomes = Mapping[str, Entry | Skipped]
+
+
 def content_key(path: Path, settings: bytes) -> Key | None:
     """The key of what `settings` make of a record, wherever it lies. None if it cannot be read.
 
@@ -75,8 +80,8 @@ def content_key(path: Path, settings: bytes) -> Key | None:
 
 @lru_cache(maxsize=16)  # for a file of many records
 def _content_digest(stamps: tuple[_Stamp, ...]) -> bytes:
-    digest = sha256(repr([each.size for each in stamps]).encode())
-    if sum(each.size for each in stamps) > _MOST_HASHED:
+    digest = sha256(repr([stamp.size for stamp in stamps]).encode())
+    if sum(stamp.size for stamp in stamps) > _MOST_HASHED:
         digest.update(repr((os.path.realpath(stamps[0].file), stamps)).encode())
     else:
         for file, size, _ in stamps:
@@ -91,7 +96,7 @@ def code_digest(*packages: str) -> bytes:
     root = Path(__file__).parents[1]
     files: list[Path] = []
     for name in ("core", "io", "signal", *packages):
-        files += sorted(file for file in (root / name).rglob("*") if file.suffix in (".py", ".onnx"))
+        files += sorted(file for file in (root / name).rglob("*") if file.suffix == ".py")
     return sha256(b"".join(sha256(file.read_bytes()).digest() for file in files)).digest()
 
 
@@ -114,10 +119,28 @@ def remember(entries: Mapping[Key | None, Entry]) -> None:
                 database.execute("DELETE FROM results WHERE rowid < (SELECT avg(rowid) FROM results)")
 
 
+def recall_or_compute(
+    batch: Batch, settings: Callable[[str], bytes], compute: Callable[[Batch, Keys], Outcomes]
+) -> Outcomes:
+    """The outcome of each record, in order. `compute` gets the unknown, and its results are kept.
+
+    `settings` gives, for a record, all that its result depends on besides its files.
+    """
+    keys = {record: content_key(path, settings(record)) for record, path in batch}
+    known = recall(keys.values())
+    missing = [(record, path) for record, path in batch if keys[record] not in known]
+    made = compute(missing, keys) if missing else {}
+    if entries := {keys[record]: entry for record, entry in made.items() if isinstance(entry, Entry)}:
+        remember(entries)
+    return {record: known[key] if key in known else made[record] for record, key in keys.items()}
+
+
 def recall_or_make(key: Key | None, make: Callable[[], Entry]) -> Entry:
+    """The same for one result, of a record or of a part of one."""
     for entry in recall([key]).values():
         return entry
-    remember({key: (entry := make())})
+    entry = make()
+    remember({key: entry})
     return entry
 
 
@@ -129,7 +152,7 @@ def _stamp(file: str) -> _Stamp:
 
 
 def _is_current(key: Key) -> bool:
-    return all(_stamp(each.file) == each for each in key.stamps)
+    return all(_stamp(stamp.file) == stamp for stamp in key.stamps)
 
 
 def _encoded(entry: Entry) -> tuple[str, bytes]:
@@ -138,7 +161,8 @@ def _encoded(entry: Entry) -> tuple[str, bytes]:
 
 
 def _decoded(text: str, data: bytes) -> Entry:
-    (about, layout), arrays, offset = json.loads(text), [], 0
+    about, layout = json.loads(text)
+    arrays, offset = [], 0
     for dtype, shape in layout:
         arrays.append(np.frombuffer(data, dtype, math.prod(shape), offset).reshape(shape))
         offset += arrays[-1].nbytes

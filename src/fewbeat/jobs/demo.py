@@ -10,9 +10,11 @@ from fewbeat.core.recording import Recording
 from fewbeat.datasets.simulator import simulate
 from fewbeat.io.labels import NONE
 from fewbeat.io.output import whole_folder, write_csv
+from fewbeat.jobs.evaluate import evaluate
 from fewbeat.jobs.summary import describe_evaluation, describe_run
-from fewbeat.jobs.teach import teach, write_run
-from fewbeat.run.evaluation import evaluate
+from fewbeat.jobs.teach import teach
+from fewbeat.report.results import write_run
+from fewbeat.run.estimates import Estimates
 
 # Label: the simulator's rhythm and shape.
 _FINDINGS = {
@@ -38,14 +40,9 @@ def run_demo(output: Path, overwrite: bool = False) -> str:
         ]
         write_csv(draft / "labels.csv", ("record", "label"), examples)
         write_csv(draft / "truth.csv", ("record", "label"), truth.items())
-        run = replace(teach(draft / "ecgs", draft / "labels.csv"), notice=_NOTICE)
+        run = replace(teach(draft / "ecgs", draft / "labels.csv"), notice=_NOTICE, folder=draft.resolve())
         evaluation = evaluate(run, truth)
-        moved = [
-            info._replace(path=str(output.resolve() / Path(info.path).relative_to(draft)))
-            for info in run.folder.records
-        ]
-        write_run(run, draft, evaluation)
-        replace(run, folder=replace(run.folder, records=moved)).write_state(draft)
+        write_run(run, draft, Estimates([evaluation]))
     opening = f"Simulated {len(truth)} ECGs in {output / 'ecgs'}, and labelled {_EXAMPLES} of each finding."
     return "\n".join([opening, describe_evaluation(evaluation), describe_run(run, output)])
 

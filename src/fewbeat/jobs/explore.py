@@ -1,13 +1,13 @@
 """A first look at a folder, with no labels."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
 
 from fewbeat.core.arrays import Floats
-from fewbeat.encoder.folder import EmbeddedFolder, embed_folder
 from fewbeat.encoder.saved import SavedEncoder
 from fewbeat.heads.grouping import find_groups, measure_oddness
 from fewbeat.heads.readout import Readout
@@ -17,9 +17,15 @@ from fewbeat.io.folder.scan import PathLike, Paths, Scan, scan
 from fewbeat.io.labels import read_metadata
 from fewbeat.io.output import check_folder, whole_folder
 from fewbeat.jobs.measure import HOUR_TABLE_COLUMNS, TABLE_COLUMNS, hour_rows, table_row
-from fewbeat.run.findings import Exploration, read_out
+from fewbeat.pipeline.dataset import Dataset
+from fewbeat.pipeline.featurize import Needs, featurize
+from fewbeat.pipeline.labels import LabelSet
+from fewbeat.pipeline.model import Model
+from fewbeat.pipeline.patients import named_patients
+from fewbeat.pipeline.tables import Table
+from fewbeat.run.exploration import Exploration, read_out
+from fewbeat.run.origin import Origin
 from fewbeat.run.run import Run
-from fewbeat.run.tables import Table
 from fewbeat.waves.measurements.files import measure_folder
 
 
@@ -52,23 +58,20 @@ def explore(
     """
     if output is not None:
         check_folder(Path(output), overwrite)
-    options, opened, base = ReadOptions(**reading), SavedEncoder.open(encoder), SavedEncoder.open("base")
-    readout, found = Readout(base.digest), scan(paths, exclude=[metadata], options=options)
+    options, opened = ReadOptions(**reading), SavedEncoder.open(encoder)
+    found = scan(paths, exclude=[metadata], options=options)
     about = {} if metadata is None else read_metadata(metadata, found.files)
-    folder = embed_folder(found, opened, options, cluster, copies=True)
-    run = Run.unlabelled(folder, options, about, opened)
-    source = folder if opened.digest == base.digest else embed_folder(found, base, options, cluster)
-    probabilities = _on_pieces(read_out(source, readout), source, folder)
-    groups, oddness = np.full((2, len(folder.usable)), np.nan)
-    if (usable := folder.usable).any():
-        embeddings = folder.embedded(slice(None) if usable.all() else usable)
-        groups[usable] = 1 + find_groups(embeddings)
-        oddness[usable] = measure_oddness(embeddings, run.patients[folder.owner[usable]])
-    measured, hours = _measure(found, folder, options, cluster)
-    exploration = Exploration(run, probabilities, groups, oddness, measured)
+    dataset = featurize(found, Needs(windows=True, copies=True), opened, options, cluster=cluster)
+    dataset = replace(dataset, metadata=about, patient_names=named_patients([], about))
+    run = replace(Run.of(dataset, LabelSet(), Model.untaught(dataset)), origin=Origin.now())
+    measured, hours = _measure(dataset, cluster)
+    exploration = Exploration(
+        run, _statements(dataset, found, cluster), *_groups_and_oddness(dataset), measured
+    )
     if output is not None:
         from fewbeat.report.exploration import write_exploration_report
 
+        exploration = replace(exploration, run=replace(run, folder=Path(output).resolve()))
         with whole_folder(Path(output), overwrite) as draft:
             exploration.write(draft)
             if hours.rows:
@@ -77,29 +80,42 @@ def explore(
     return exploration
 
 
-def _on_pieces(probabilities: Floats, source: EmbeddedFolder, folder: EmbeddedFolder) -> Floats:
-    """Another encoder may cut other windows. Each takes the values of the window that holds its middle."""
-    if source is folder:
-        return probabilities
-    moved = np.full((len(folder.spans), len(STATEMENTS)), np.nan, np.float32)
-    for record in folder.row_of.keys() & source.row_of.keys():
-        own, others = folder.pieces(folder.row_of[record]), source.pieces(source.row_of[record])
-        holders = np.searchsorted(source.spans[others, 0], folder.spans[own].mean(axis=1), "right") - 1
-        moved[own] = probabilities[others][holders]
+def _statements(dataset: Dataset, found: Scan, cluster: str | None) -> Floats:
+    """(windows, statements). A window of another encoder takes those of base's that holds its middle."""
+    base, windows = SavedEncoder.open("base"), dataset.require_windows()
+    if dataset.encoder.digest == base.digest:
+        return read_out(windows, Readout(base.digest))
+    of_base = featurize(found, Needs(windows=True), base, dataset.options, cluster=cluster)
+    base_windows = of_base.require_windows()
+    probabilities = read_out(base_windows, Readout(base.digest))
+    moved = np.full((len(windows), len(STATEMENTS)), np.nan, np.float32)
+    for record in dataset.row_of.keys() & of_base.row_of.keys():
+        wanted, given = windows.of(dataset.row_of[record]), base_windows.of(of_base.row_of[record])
+        holders = np.searchsorted(base_windows.spans[given, 0], windows.middles_s[wanted], "right") - 1
+        moved[wanted] = probabilities[given][holders]
     return moved
 
 
-def _measure(
-    found: Scan, folder: EmbeddedFolder, options: ReadOptions, cluster: str | None
-) -> tuple[Table, Table]:
-    """A row for each of the folder's records, even one that could not be measured; and rows by the hour."""
-    empty, hours = (math.nan,) * (len(TABLE_COLUMNS) - 2), []
+def _groups_and_oddness(dataset: Dataset) -> tuple[Floats, Floats]:
+    windows = dataset.require_windows()
+    groups, oddness = np.full((2, len(windows)), np.nan)
+    usable = dataset.in_signal_order(windows, windows.usable)
+    if len(usable):
+        embeddings = windows.embedded(usable)
+        groups[usable] = 1 + find_groups(embeddings)
+        oddness[usable] = measure_oddness(embeddings, dataset.patients[windows.owner[usable]])
+    return groups, oddness
+
+
+def _measure(dataset: Dataset, cluster: str | None) -> tuple[Table, Table]:
+    """A row for each record, even one that could not be measured; and rows by the hour."""
+    unmeasured = (math.nan,) * (len(TABLE_COLUMNS) - 2)
     rows: dict[str, tuple[object, ...]] = {
-        info.record: (info.record, info.quality, *empty) for info in folder.records
+        info.record: (info.record, info.quality, *unmeasured) for info in dataset.records
     }
-    for record, measured in measure_folder(
-        {record: found.files[record] for record in rows}, options, [], cluster
-    ):
+    hours = []
+    files = {record: dataset.files[record] for record in rows}
+    for record, measured in measure_folder(files, dataset.options, [], cluster):
         rows[record] = table_row(record, measured)
         hours += hour_rows(record, measured)
     return Table(list(TABLE_COLUMNS), list(rows.values())), Table(list(HOUR_TABLE_COLUMNS), hours)

@@ -4,9 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fewbeat.core.arrays import Floats
-from fewbeat.heads.classifier import Classifier
-from fewbeat.report.examples import Judged, judge_examples
+from fewbeat.run.judging import Judged
 from fewbeat.run.run import Run
 
 _MOST_LISTED = 8
@@ -17,28 +15,31 @@ _REMEDY = (
 
 
 def describe_outlook(run: Run) -> Iterator[str]:
-    yield from _cross_validation(judge_examples(run))
-    head = run.model.head
-    if isinstance(head, Classifier) and head.search and head.prevalence is None:
+    yield from _cross_validation(run.judged[0])
+    model = run.model
+    ranges = {name: model.prevalence[name] for name in model.classes if name in model.prevalence}
+    if ranges:
+        listed = [f"{name} {_percent(low)} to {_percent(high)}" for name, (low, _, high) in ranges.items()]
+        yield f"Likely share of the folder (90% range): {', '.join(listed[:_MOST_LISTED])}."
+        if any(high > _WIDE * low for low, _, high in ranges.values()):
+            yield "Examples alone cannot say where a class ends. To narrow a range, answer in fewbeat review."
+    elif "window" in model.kinds.values() and not model.closed and _has_no_nones(run):
         yield (
             "The folder has too few unlabelled records, so the classes were set against ordinary ECGs. "
             "Teach on the folder that you want to search for truer confidences."
         )
-    if isinstance(head, Classifier) and head.prevalence is not None:
-        ranges = list(zip(run.model.classes, head.prevalence, strict=True))[:_MOST_LISTED]
-        listed = ", ".join(f"{name} {_percents(own)}" for name, own in ranges)
-        yield f"Likely share of the folder (90% range): {listed}."
-        if (head.prevalence[:, 2] > _WIDE * head.prevalence[:, 0]).any():
-            yield "To narrow a range, answer the queue Find the edge in fewbeat review."
+
+
+def _has_no_nones(run: Run) -> bool:
+    return all(verdict.present for verdict in run.learned.verdicts)
 
 
 def _cross_validation(judged: Judged) -> Iterator[str]:
-    if found := judged.separation:
-        value, guess = found.accuracy.value, found.baseline
-        result = f"{value:.0%} of the examples get their own class, and guessing gives {guess:.0%}"
+    if separation := judged.separation:
+        accuracy, guess = separation.accuracy.value, separation.baseline
+        result = f"{accuracy:.0%} of the examples get their own class, and guessing gives {guess:.0%}"
     elif standing := judged.standing:
-        value = standing.mean.value
-        result = f"an example outranks {value:.0%} of the folder, and guessing gives 50%"
+        result = f"an example outranks {standing.mean.value:.0%} of the folder, and guessing gives 50%"
     elif numbers := judged.numbers:
         result = f"the mean error is {numbers.mae.value:.3g}, and guessing gives {numbers.baseline_mae:.3g}"
     else:
@@ -46,17 +47,11 @@ def _cross_validation(judged: Judged) -> Iterator[str]:
     yield f"Cross-validation: with its patient left out, {result}."
     if judged.is_like_guessing:
         yield f"Warning: that is no better than guessing, within luck. {_REMEDY}"
-    elif found:
-        right, tested = np.diagonal(found.confusion), found.confusion.sum(axis=1)
-        lost = [
-            name
-            for name, hits, count in zip(judged.classes, right, tested, strict=True)
-            if hits < guess * count
-        ]
-        if lost:
+    elif separation:
+        is_lost = np.diagonal(separation.confusion) < separation.baseline * separation.confusion.sum(axis=1)
+        if lost := [name for name, flag in zip(judged.classes, is_lost, strict=True) if flag]:
             yield f"Warning: no better than guessing for {', '.join(lost[:_MOST_LISTED])}. Add examples."
 
 
-def _percents(shares: Floats) -> str:
-    low, _, high = (np.format_float_positional(100 * each, 2, fractional=False, trim="-") for each in shares)
-    return f"{low}% to {high}%"
+def _percent(share: float) -> str:
+    return np.format_float_positional(100 * share, 2, fractional=False, trim="-") + "%"

@@ -4,19 +4,21 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from fewbeat.encoder.folder import embed_folder
-from fewbeat.encoder.lead_sets import on_taught_leads
 from fewbeat.io import ReadKeywords, ReadOptions
-from fewbeat.io.folder.scan import PathLike, Paths, scan
+from fewbeat.io.folder.scan import PathLike, Paths, Scan, scan
 from fewbeat.io.labels import read_metadata
 from fewbeat.io.output import check_output, write_tables
-from fewbeat.run.events.beat_folder import at_other_resolution, beat_folder
-from fewbeat.run.model import Model
-from fewbeat.run.patients import named_patients
-from fewbeat.run.predictions import predict_folder
+from fewbeat.pipeline import predictions
+from fewbeat.pipeline.dataset import Dataset
+from fewbeat.pipeline.featurize import featurize
+from fewbeat.pipeline.model import Model
+from fewbeat.pipeline.patients import named_patients
+from fewbeat.pipeline.predictions import Predictions
+from fewbeat.pipeline.storage import load_model
+from fewbeat.pipeline.tables import records_table, side_tables
 from fewbeat.run.review.reviewed import has_review, load_reviewed
 from fewbeat.run.run import Run
-from fewbeat.run.tables import Findings
+from fewbeat.run.storage import AS_TAUGHT_FOLDER
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,7 +40,7 @@ def predict(
         paths: Files or folders; or a mapping from record ids to recordings, or an array of records.
         metadata: A table with the columns record, patient and any others.
         cluster: The address of a Dask scheduler whose workers can see the files.
-        as_taught: Leave out what a review has added to a saved run.
+        as_taught: Leave out what a review has added to the run.
         **reading: The keywords of `read`, such as ``fs`` in Hz.
 
     Returns:
@@ -52,17 +54,28 @@ def predict(
         >>> fewbeat.predict(run, fewbeat.simulate("atrial-flutter", seed=7).recording)["label"].item()
         'flutter'
     """
-    model = run.model if isinstance(run, Run) else load_model(Path(run), as_taught)[0]
-    options = ReadOptions(**reading)
-    return apply_model(model, paths, options, metadata, cluster=cluster).records().frame()
+    if isinstance(run, Run):
+        model = run.taught.model if as_taught else run.model
+    else:
+        model, _ = saved_model(Path(run), as_taught)
+    return records_table(apply_model(model, paths, ReadOptions(**reading), metadata, cluster=cluster)).frame()
 
 
-def load_model(path: Path, as_taught: bool) -> tuple[Model, str]:
+def saved_model(path: Path, as_taught: bool) -> tuple[Model, str]:
     """Also a sentence that says which model it is, where a review has made a second."""
-    if as_taught or not has_review(path):
-        return Model.load(path), ""
-    run, note = load_reviewed(path)
-    return run.model, note
+    if not has_review(path) and not (path / AS_TAUGHT_FOLDER).exists():
+        return load_model(path), ""
+    run = load_reviewed(path, as_taught)
+    return run.model, which_model(run)
+
+
+def which_model(run: Run) -> str:
+    if run.model is run.taught.model:
+        return ""
+    return (
+        f"Using the reviewed model (answers: {run.origin.answers:,}). "
+        "For the one first taught, pass --as-taught."
+    )
 
 
 def apply_model(
@@ -72,27 +85,32 @@ def apply_model(
     metadata: Any = None,
     output: Path | None = None,
     cluster: str | None = None,
-) -> Findings:
+) -> Predictions:
     """`output` is only checked: a result must not take the place of a file that it is made from."""
     model.require_taught()
     found = scan(paths, exclude=[metadata], options=options)
     if output:
         check_output(output, found.inputs)
+    return predictions.predict(model, featurize_for(model, found, options, metadata, cluster))
+
+
+def featurize_for(
+    model: Model,
+    found: Scan,
+    options: ReadOptions,
+    metadata: Any = None,
+    cluster: str | None = None,
+    copies: bool = False,
+) -> Dataset:
+    """New files, with the networks and on the leads that the model was taught with."""
     about = {} if metadata is None else read_metadata(metadata, found.files)
     options = replace(options, use_leads=options.use_leads or model.use_leads)
-    if model.min_beats:
-        folder = beat_folder(found, options, cluster)
-    else:
-        folder = embed_folder(found, model.encoder, options, cluster)
-        folder = on_taught_leads(folder, model.lead_sets, model.encoder, options, cluster)
-        folder = model.focus.applied(folder, options, cluster) if model.focus else folder
-    predictions = predict_folder(model, folder)
-    if model.beats:
-        beats = at_other_resolution(folder, model.encoder, options, cluster)
-        predictions = predictions.joined(predict_folder(model.beats, beats))
-    return Findings(model, folder, predictions, about, named_patients([], about))
+    dataset = featurize(
+        found, replace(model.needs, copies=copies), model.encoder, options, model.networks, cluster
+    )
+    return replace(dataset, metadata=about, patient_names=named_patients([], about))
 
 
-def write_findings(findings: Findings, output: Path) -> list[Path]:
+def write_predictions(predicted: Predictions, output: Path) -> list[Path]:
     """Write the table of records to `output`, and any others beside it under its name."""
-    return write_tables(output, findings.records(), {"segments": None, "patients": None} | findings.extras())
+    return write_tables(output, records_table(predicted), side_tables(predicted))

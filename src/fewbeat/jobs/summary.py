@@ -2,41 +2,44 @@
 
 import shlex
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-
-from fewbeat.encoder.folder import EmbeddedFolder
 from fewbeat.heads.statements import STATEMENTS
 from fewbeat.io.folder import describe_skipped
 from fewbeat.io.text import counted, printable
 from fewbeat.jobs.outlook import describe_outlook
+from fewbeat.pipeline.dataset import Dataset
+from fewbeat.pipeline.predictions import Predictions
 from fewbeat.run.counts import count_classes
 from fewbeat.run.evaluation import Evaluation
-from fewbeat.run.findings import Exploration
+from fewbeat.run.exploration import Exploration
 from fewbeat.run.run import Run
-from fewbeat.run.tables import Findings
 
 _MOST_LISTED = 20
 
 
-def describe_folder(folder: EmbeddedFolder, most_listed: int | None = None) -> str:
-    lines = [describe_skipped(folder.skipped[:most_listed])] if folder.skipped else []
-    lines.append(f"Read {counted(len(folder.records), 'record')}; skipped {len(folder.skipped):,}.")
-    if unusable := int(np.isnan(folder.record_embeddings[:, 0]).sum()):
+def describe_dataset(dataset: Dataset, most_listed: int | None = None) -> str:
+    lines = [describe_skipped(dataset.skipped[:most_listed])] if dataset.skipped else []
+    lines.append(f"Read {counted(len(dataset.records), 'record')}; skipped {len(dataset.skipped):,}.")
+    if unusable := int((~dataset.units.has_signal).sum()):
         lines.append(f"No usable signal in {unusable:,} of them: fewbeat inspect says why.")
     return "\n".join(lines)
 
 
-def describe_findings(findings: Findings, most_listed: int | None = None) -> str:
-    found = "The labels are numbers, so a number is predicted. If they name classes, pass --task classes."
-    if counts := count_classes(findings):
-        found = _listed("Labels", {count.label: count.labelled for count in counts})
-        if more := {count.label: count.present for count in counts if count.present != count.labelled}:
-            found += "\n" + _listed("With findings that co-occur (the is_ columns)", more)
-    if beats := Counter(each.label for each in findings.predictions.episodes if each.beats):
-        found += "\n" + _listed("Beats or runs, each a row of the segments table", beats)
-    return f"{describe_folder(findings.folder, most_listed)}\n{found}"
+def describe_predictions(predictions: Predictions, most_listed: int | None = None) -> str:
+    lines = [describe_dataset(predictions.dataset, most_listed)]
+    if counts := count_classes(predictions):
+        lines.append(_listed("Labels", {count.label: count.labelled for count in counts}))
+    else:
+        lines.append(
+            "The labels are numbers, so a number is predicted. If they name classes, pass --task classes."
+        )
+    if more := {count.label: count.present for count in counts if count.present != count.labelled}:
+        lines.append(_listed("With findings that co-occur (the is_ columns)", more))
+    if beats := {count.label: count.segments for count in counts if count.unit and count.segments}:
+        lines.append(_listed("Beats or runs, each a row of the segments table", beats))
+    return "\n".join(lines)
 
 
 def _listed(title: str, counts: dict[str, int]) -> str:
@@ -47,19 +50,43 @@ def _listed(title: str, counts: dict[str, int]) -> str:
 
 
 def describe_run(run: Run, output: Path) -> str:
-    unused = [
-        printable(f"Not used as an example: {label.record}. {reason}")
-        for part in run.parts
-        for label, reason in part.examples.unused
+    before = [*_about_labels(run), *_about_answers(run), *filter(None, [run.notice])]
+    after = [
+        *describe_outlook(run),
+        f"Open {output / 'report.html'}. The table is {output / 'predictions.csv'}.",
     ]
-    closing = f"Open {output / 'report.html'}. The table is {output / 'predictions.csv'}."
-    found, outlook = describe_findings(run.findings, _MOST_LISTED), map(printable, describe_outlook(run))
-    return "\n".join([*unused, *filter(None, [run.notice]), found, *outlook, closing])
+    found = describe_predictions(run.predictions, _MOST_LISTED)
+    return "\n".join([*map(printable, before), found, *map(printable, after)])
+
+
+def _about_labels(run: Run) -> Iterator[str]:
+    for judged in run.judged:
+        for verdict, reason in judged.examples.unused:
+            yield f"Not used as an example: {verdict.target.record}. {reason}"
+    conflicts, agreements = run.taught.readers
+    for first, second, shared, agreed, kappa in agreements:
+        figure = "is undefined, since both give one label" if kappa is None else f"is {kappa:.2f}"
+        alike = f"{agreed:,} of {counted(shared, 'label')}"
+        yield f"{first} and {second} agree on {alike}. Cohen's kappa {figure}."
+    for conflict in conflicts:
+        yield f"Conflict on {conflict}."
+    if conflicts:
+        yield "A disputed label is not used until it is answered. fewbeat review asks about these first."
+
+
+def _about_answers(run: Run) -> Iterator[str]:
+    if run.origin.answers:
+        yield f"The result includes {counted(run.origin.answers, 'answer')} from this run's review."
+    if run.origin.lost_answers:
+        yield (
+            f"Not used: {counted(run.origin.lost_answers, 'answer')} about ECGs that are not among these. "
+            "They are kept, and will count again if you teach with those ECGs."
+        )
 
 
 def describe_exploration(exploration: Exploration, output: Path) -> str:
     likely = list(exploration.likely.items())
-    lines = [describe_folder(exploration.run.folder, _MOST_LISTED)]
+    lines = [describe_dataset(exploration.run.dataset, _MOST_LISTED)]
     if likely:
         lines.append("Records in which a finding is likely (one may have several):")
         lines += [

@@ -1,27 +1,31 @@
 """The main job: learning from a few labels, and writing the run with its report."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
-from fewbeat.core.errors import require
-from fewbeat.encoder.folder import embed_folder
-from fewbeat.encoder.lead_sets import lead_sets_of, on_taught_leads
-from fewbeat.encoder.saved import SHIPPED_ENCODERS, SavedEncoder, encoder_folder
+from fewbeat.core.errors import FewbeatError
+from fewbeat.encoder.saved import SavedEncoder
 from fewbeat.io import ReadKeywords, ReadOptions
 from fewbeat.io.folder.scan import PathLike, Paths, scan
 from fewbeat.io.labels import NONE, read_labels, read_metadata
 from fewbeat.io.output import check_folder, whole_folder
-from fewbeat.run.evaluation import Evaluation, evaluate
-from fewbeat.run.events.beat_classes import brief_classes
-from fewbeat.run.events.beat_folder import beat_folder
-from fewbeat.run.measured.focus import Focus
-from fewbeat.run.model import Task, guess_task
+from fewbeat.jobs.compare import compare_with_base
+from fewbeat.pipeline.featurize import Needs, featurize
+from fewbeat.pipeline.focus import Focus
+from fewbeat.pipeline.labels import LabelRows
+from fewbeat.pipeline.model import Task, fit
+from fewbeat.pipeline.parts.quantity import is_quantity
+from fewbeat.pipeline.patients import named_patients
+from fewbeat.run.estimates import read_estimates
+from fewbeat.run.label_tables import label_sources, read_label_rows
 from fewbeat.run.origin import Origin
-from fewbeat.run.review.audit import model_mark
-from fewbeat.run.review.labels_file import read_rejections
+from fewbeat.run.readers import reconcile
+from fewbeat.run.review.reviewed import with_review
 from fewbeat.run.run import Run
+
+_TRUSTED_ENCODERS = ("base", "ssl")  # any other is compared with base
 
 
 def teach(
@@ -35,8 +39,6 @@ def teach(
     metadata: Any = None,
     task: Task | None = None,
     name: str | None = None,
-    adapt: bool = False,
-    minutes: float = 3.0,
     overwrite: bool = False,
     **reading: Unpack[ReadKeywords],
 ) -> Run:
@@ -45,17 +47,16 @@ def teach(
     Args:
         paths: Files or folders; or a mapping from record ids to recordings, or an array of records.
         labels: A table with the columns record and label (a file or a DataFrame), a folder with a
-            subfolder for each class, or a mapping from record ids to one label or a list.
+            subfolder for each class, or a mapping from record ids to one label or a list. A list of
+            these holds the labels of several readers.
         output: A folder in which to write the run and its report.
         closed: Every record belongs to one of the classes, so none is called "none".
         focus: Where a finding shows, such as "II aVF P" or "long QT: qtc_fridericia_ms".
-        encoder: "base", "ssl", or the folder of an encoder that you trained.
+        encoder: "base", another shipped encoder, or the folder of one that you trained.
         metadata: A table with the columns record, patient and any others.
         task: "classes" or "number", where numeric labels could be either.
         name: What numeric labels measure, for the report.
-        adapt: Train the encoder on these records, and keep it if that helps. Needs PyTorch.
-        minutes: How long `adapt` trains.
-        overwrite: Replace an earlier run in `output`.
+        overwrite: Replace an earlier run in `output`. The answers of its review are kept, and learned.
         **reading: The keywords of `read`, such as ``fs`` in Hz.
 
     Example:
@@ -68,57 +69,68 @@ def teach(
     """
     if output is not None:
         check_folder(Path(output), overwrite)
-    if adapt:
-        require("torch", extra="train")
-    options, opened = ReadOptions(**reading), SavedEncoder.open(encoder)
-    found = scan(paths, exclude=[labels, metadata], options=options)
-    known = read_labels(labels, found.files)
+    options, opened, sources = ReadOptions(**reading), SavedEncoder.open(encoder), label_sources(labels)
+    found = scan(paths, exclude=[*sources.values(), metadata], options=options)
+    tables = {reader: read_label_rows(source, found.files) for reader, source in sources.items()}
+    rows = _all_rows(tables, found.files)
     about = {} if metadata is None else read_metadata(metadata, found.files)
-    task = task or guess_task([label.label for label in known])
-    of_windows = sorted({label.label for label in known} - {NONE, *brief_classes(known)})
+    patient_names = named_patients(rows.labels, about)
+    task = task or ("number" if is_quantity([label.label for label in rows.labels]) else "classes")
+    _check_none(rows, task, closed)
+    agreed, readers = reconcile(tables)
+    if readers.conflicts and not agreed.classes:
+        raise FewbeatError(
+            f"The readers agree on no example. {readers.conflicts[0]}. Settle some labels first."
+        )
+    if task == "number":  # a value rules out no other, and is always of windows
+        verdicts = [verdict._replace(absent=()) for verdict in agreed.verdicts if verdict.present]
+        agreed = replace(agreed, verdicts=verdicts, kinds=dict.fromkeys(agreed.classes, "window"))
+    of_windows = [label for label in agreed.classes if label not in agreed.brief_classes]
     where = Focus.parse(focus, of_windows if task == "classes" else [])
-    if task == "classes" and not of_windows:
-        folder = beat_folder(found, options, copies=True)
-    else:
-        folder = embed_folder(found, opened, options, copies=True)
-        rows = {folder.row_of[label.record] for label in known if label.record in folder.row_of}
-        folder = on_taught_leads(folder, lead_sets_of(folder, rows), opened, options)
-    run = Run.learn(folder, options, known, about, opened, closed, task, focus=where)
-    if run.folder.of_beats and (adapt or encoder not in SHIPPED_ENCODERS):
-        notice = "These classes are beats or short runs, which are learned without the encoder."
-        run, adapt, encoder = replace(run, notice=notice), False, "base"
-    if adapt:
-        from fewbeat.training.adapt import adapt as adapted
 
-        run = adapted(run, found, encoder_folder(encoder), minutes)
-    if encoder not in SHIPPED_ENCODERS:
-        from fewbeat.jobs.compare import compared_with_base
+    dataset = featurize(found, Needs(labels=agreed, regions=where.regions, copies=True), opened, options)
+    dataset = replace(dataset, metadata=about, patient_names=patient_names)
+    run = Run.of(dataset, agreed, fit(dataset, agreed, task, closed, where), readers)
 
-        run = compared_with_base(run, found)
-    if rejections := read_rejections(labels, found.files, sorted({label.label for label in known} - {NONE})):
-        run = run.relearn(known, rejections=rejections)
-    run = replace(run, origin=Origin.now(labels, name))
-    if output is not None:
-        with whole_folder(Path(output), overwrite) as draft:
-            write_run(run, draft, earlier=Path(output))
+    notice = "" if encoder in _TRUSTED_ENCODERS else compare_with_base(run, found)
+    run = replace(run, origin=Origin.now(sources.values(), name), notice=notice)
+    return run if output is None else _written(run, Path(output), overwrite)
+
+
+def _all_rows(tables: Mapping[str, LabelRows], files: Mapping[str, Path]) -> LabelRows:
+    rows = LabelRows.joined(list(tables.values()))
+    if len(tables) > 1:
+        read_labels(
+            list(rows.labels), files
+        )  # refuses two spellings of a class, or two patients for a record
+    return rows
+
+
+def _check_none(rows: LabelRows, task: Task, closed: bool) -> None:
+    if not any(label.label == NONE for label in rows.labels):
+        return
+    if task == "number":
+        raise FewbeatError(
+            "A record is labelled none, but one number is expected. Correct it, or pass --task classes."
+        )
+    if closed:
+        raise FewbeatError(
+            "Some records are labelled none, but --closed says that every record has a class. "
+            "Leave out --closed, or give those records a class."
+        )
+
+
+def _written(run: Run, output: Path, overwrite: bool) -> Run:
+    """With the answers and the estimates of the run that it replaces."""
+    from fewbeat.report.results import write_run
+
+    try:
+        run = with_review(run, output)
+    except FewbeatError as error:
+        run = replace(
+            run, notice=f"{run.notice} The review's answers are kept, but not learned. {error}".strip()
+        )
+    run = replace(run, folder=output.resolve())
+    with whole_folder(output, overwrite) as draft:
+        write_run(run, draft, read_estimates(output))
     return run
-
-
-def write_run(
-    run: Run, folder: Path, evaluation: Evaluation | None = None, earlier: Path | None = None
-) -> None:
-    """Write a run and its report into an empty folder, with the estimates of the run that it replaces."""
-    from fewbeat.report import write_report
-
-    run.write(folder)
-    write_report(run, folder, evaluation=evaluation, earlier=earlier)
-
-
-def evaluate_saved(folder: Path, labels: Any, reviewed: Run | None = None) -> Evaluation:
-    """Evaluate a saved run, or what its review has made of it, and put the figures in its report."""
-    from fewbeat.report import write_report
-
-    run = Run.load(folder)
-    evaluation = replace(evaluate(reviewed or run, labels), model=model_mark(reviewed or run))
-    write_report(run, folder, evaluation=evaluation)
-    return evaluation

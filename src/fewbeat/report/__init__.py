@@ -1,74 +1,63 @@
 """report.html: one offline page about a run."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import partial
-from operator import call
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from fewbeat.core.parallel import map_in_threads
-from fewbeat.report.drawings import draw_cards
-from fewbeat.report.examples import judge_examples
+from fewbeat.pipeline.parts.interface import PartPredictions
+from fewbeat.report.drawings import draw_cards, read_drawings, write_drawings
 from fewbeat.report.folder_map import map_folder
-from fewbeat.report.gallery import choose_gallery, piece_labels
+from fewbeat.report.gallery import choose_gallery, unit_labels
 from fewbeat.report.histograms import predicted_values
-from fewbeat.report.layout import REPORT_FILE, write_page
+from fewbeat.report.layout import write_page
 from fewbeat.report.pages import colours
 from fewbeat.report.timelines import LongRecordings, long_recordings
 from fewbeat.report.why import say_why
 from fewbeat.run.counts import count_classes
-from fewbeat.run.estimates import read_estimates
-from fewbeat.run.evaluation import Evaluation
-from fewbeat.run.events.beat_classes import labels_for
-from fewbeat.run.review.audit import AuditResult, model_mark
+from fewbeat.run.estimates import Estimates
 from fewbeat.run.run import Run
 
 
-def write_report(
-    run: Run,
-    folder: Path,
-    evaluation: Evaluation | None = None,
-    audits: Sequence[AuditResult] | None = None,
-    earlier: Path | None = None,
-) -> None:
-    """Write the report into a run's folder, with the estimates and drawings of the one that was there.
-
-    `earlier` is the folder that this one is about to replace, if it is a draft.
-    """
-    earlier, mark = earlier or folder, model_mark(run)
-    evaluation = evaluation and replace(evaluation, model=evaluation.model or mark)
-    estimates = read_estimates(earlier).updated(evaluation, audits)
-    estimates.write(folder)
-    if run.model.task == "none":  # the report of an exploration has no estimates
-        return
-    page = earlier / REPORT_FILE
-    judged, counts = judge_examples(run), count_classes(run.findings)
-    gallery = choose_gallery(run, judged.doubts, counts)
-    hues = colours(run.findings.predictions.classes)
-    earlier_page = page.read_text("utf-8", "replace") if page.exists() else ""
-    slow: dict[str, Callable[[], object]] = {
-        "whys": partial(say_why, run, {section.label for section in gallery.sections.values()}, hues),
-        "drawings": partial(draw_cards, run, gallery.cards, earlier_page),
-        "map": partial(map_folder, run, piece_labels(run)),
-    }
+def write_report(run: Run, folder: Path, estimates: Estimates = Estimates()) -> None:
+    """Of a taught run, into a new folder. It uses again the drawings that `run.folder` has."""
+    predictions = run.predictions
+    hues, counts = colours(predictions.classes), count_classes(predictions)
+    with ThreadPoolExecutor() as beside:
+        whys = beside.submit(say_why, run, hues)
+        folder_map = beside.submit(
+            map_folder, run, predictions.parts[0].units, unit_labels(predictions.parts[0])
+        )
+        gallery = choose_gallery(run, counts)
+        drawings = draw_cards(run, gallery.cards, read_drawings(run.folder))
+    write_drawings(folder, drawings)
+    audits = [*run.audits, *(audit for audit in estimates.audits if audit not in run.audits)]
+    is_current = [evaluation.model == run.model.identity for evaluation in estimates.evaluations]
     write_page(
         "report/report.html",
         run,
         folder,
         colours=hues,
         counts=counts,
-        judged=judged,
+        prevalence=run.model.prevalence,
+        judged=run.judged[0],
         gallery=gallery,
-        longs=list(filter(None, map(_long_recordings, run.parts))),
+        drawings={strip: drawing.svg for strip, drawing in drawings.items()},
+        whys=whys.result(),
+        map=folder_map.result(),
+        longs=list(filter(None, (_long_recordings(run, part) for part in predictions.parts))),
         values=predicted_values(run),
-        estimates=estimates,
-        model_mark=mark,
-        **dict(zip(slow, map_in_threads(call, slow.values()), strict=True)),
+        cohorts=[cohort for cohort in run.cohort_estimates.values() if cohort.audit.is_finished],
+        open_audits=[audit for audit in run.audits if audit.describes(run.model) and not audit.is_finished],
+        other_audits=[audit for audit in audits if audit.is_finished and not audit.describes(run.model)],
+        evaluations=[item for item, keep in zip(estimates.evaluations, is_current, strict=True) if keep],
+        other_evaluations=[
+            item for item, keep in zip(estimates.evaluations, is_current, strict=True) if not keep
+        ],
     )
 
 
-def _long_recordings(part: Run) -> LongRecordings | None:
-    found, min_beats = part.predictions, part.model.min_beats
-    labels = labels_for(part.labels, (part.model.beats or part.model).min_beats, part.folder.of_beats)
-    classes = {name: min_beats.get(name, 0) for name in found.classes}
-    return long_recordings(part.folder, classes, found.episodes, found.burdens, labels)
+def _long_recordings(run: Run, part: PartPredictions) -> LongRecordings | None:
+    kinds = {name: run.model.kinds[name] for name in sorted(part.classes)}
+    burdens = part.records.burdens[:, [part.classes.index(name) for name in kinds]]
+    return long_recordings(
+        run.dataset, part.units, kinds, part.segments, burdens, run.decided.limited_to(kinds)
+    )

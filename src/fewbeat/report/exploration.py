@@ -11,13 +11,14 @@ import numpy as np
 from fewbeat.core.arrays import Floats, Ints
 from fewbeat.heads.readout import LIKELY
 from fewbeat.heads.statements import STATEMENTS
-from fewbeat.report.drawings import Card, draw_cards, piece_card
+from fewbeat.pipeline.labels import Kind
+from fewbeat.report.drawings import Card, draw_cards, stretch_card
 from fewbeat.report.folder_map import map_folder
 from fewbeat.report.histograms import histogram
 from fewbeat.report.layout import write_page
 from fewbeat.report.pages import colours, number, percent
 from fewbeat.report.timelines import LongRecordings, long_recordings
-from fewbeat.run.findings import Exploration
+from fewbeat.run.exploration import Exploration
 
 _MOST_DRAWN_FINDINGS, _STRIPS, _ODDEST = 24, 2, 8
 _ORDINARY = ("NORM", "SR")
@@ -54,7 +55,7 @@ class Finding(NamedTuple):
 class Group(NamedTuple):
     name: str
     records: int
-    pieces: int
+    windows: int
     description: str
     card: Card
 
@@ -62,38 +63,43 @@ class Group(NamedTuple):
 def write_exploration_report(exploration: Exploration, folder: Path) -> None:
     run, measurements = exploration.run, exploration.measurements
     findings, groups, oddest = _findings(exploration), list(_groups(exploration)), _oddest(exploration)
-    cards = zip_longest(*(finding.cards for finding in findings), oddest, *([group.card] for group in groups))
-    titles = _SPREADS | (_LONG_SPREADS if len(run.folder.long_rows) else {})
+    in_turn = zip_longest(
+        *(finding.cards for finding in findings), oddest, *([group.card] for group in groups)
+    )
+    drawings = draw_cards(run, filter(None, chain(*in_turn)), earlier={})
+    titles = _SPREADS | (_LONG_SPREADS if len(exploration.windows.tracked_rows) else {})
+    spreads = {title: histogram(measurements[name]) for name, title in titles.items()}
     long = _long_recordings(exploration)
-    is_given = map(np.any, np.isfinite(exploration.probabilities).T)
+    is_given = np.isfinite(exploration.probabilities).max(axis=0)
+    of_episodes = colours([burden.label for burden in long.burdens] if long else [])
     write_page(
         "report/exploration.html",
         run,
         folder,
         statements=STATEMENTS,
-        not_given=[code for code, given in zip(STATEMENTS, is_given, strict=True) if not given],
-        colours=colours([each.label for each in long.burdens] if long else [])
-        | colours([group.name for group in groups]),
+        not_given=[code for code, given in zip(STATEMENTS, is_given.tolist(), strict=True) if not given],
+        colours=of_episodes | colours([group.name for group in groups]),
         findings=findings,
-        spreads={title: found for name, title in titles.items() if (found := histogram(measurements[name]))},
+        spreads={title: spread for title, spread in spreads.items() if spread},
         groups=groups,
         oddest=oddest,
-        drawings=draw_cards(run, filter(None, chain(*cards))),
-        map=map_folder(run, np.char.mod("Group %g", exploration.groups)),
+        drawings={strip: drawing.svg for strip, drawing in drawings.items()},
+        map=map_folder(run, exploration.windows, np.char.mod("Group %g", exploration.groups)),
         longs=[long] if long else [],
         judged=None,
     )
 
 
 def _long_recordings(exploration: Exploration) -> LongRecordings | None:
-    folder = exploration.run.folder
-    codes = [code for code, _ in Counter(each.label for each in exploration.segments).most_common()]
-    shares = np.zeros((len(folder.records), len(codes)))
+    dataset = exploration.run.dataset
+    codes = [code for code, _ in Counter(segment.label for segment in exploration.segments).most_common()]
+    shares = np.zeros((len(dataset.records), len(codes)))
     for (row, code), track in exploration.tracks.items():
         if code in codes:
             shares[row, codes.index(code)] = track.burden
-    segments = [each._replace(label=STATEMENTS[each.label].words) for each in exploration.segments]
-    return long_recordings(folder, {STATEMENTS[code].words: 0 for code in codes}, segments, shares)
+    segments = [segment._replace(label=STATEMENTS[segment.label].words) for segment in exploration.segments]
+    kinds: dict[str, Kind] = {STATEMENTS[code].words: "window" for code in codes}
+    return long_recordings(dataset, exploration.windows, kinds, segments, shares)
 
 
 def _findings(exploration: Exploration) -> list[Finding]:
@@ -102,70 +108,71 @@ def _findings(exploration: Exploration) -> list[Finding]:
     notable = [code for code in columns if code not in _ORDINARY] or list(columns)
     common, rest = notable[: _MOST_DRAWN_FINDINGS // 2], notable[_MOST_DRAWN_FINDINGS // 2 :]
     rest.sort(key=lambda code: -np.nanmax(exploration.probabilities[:, columns[code]]))
-    drawn, owner, findings = [*common, *rest][:_MOST_DRAWN_FINDINGS], exploration.run.folder.owner, []
+    drawn = [*common, *rest][:_MOST_DRAWN_FINDINGS]
+    findings = []
     for code, column in columns.items():
-        of_record, of_piece = exploration.probabilities[:, column], exploration.piece_probabilities[:, column]
-        pieces = _best(
-            exploration, np.where(of_record[owner] >= LIKELY, of_piece, np.nan), _STRIPS * (code in drawn)
+        of_record, of_window = (
+            exploration.probabilities[:, column],
+            exploration.window_probabilities[:, column],
         )
-        cards = [_card(exploration, piece, f"probability {percent(of_piece[piece])}") for piece in pieces]
+        in_likely_record = of_record[exploration.windows.owner] >= LIKELY
+        best = _best(exploration, np.where(in_likely_record, of_window, np.nan), _STRIPS * (code in drawn))
+        cards = [_card(exploration, window, f"probability {percent(of_window[window])}") for window in best]
         findings.append(Finding(code, exploration.likely[code], int(np.isfinite(of_record).sum()), cards))
     return findings
 
 
 def _groups(exploration: Exploration) -> Iterator[Group]:
-    folder, groups = exploration.run.folder, exploration.groups
-    if (count := int(np.nan_to_num(groups).max())) < 2:
+    windows, groups = exploration.windows, exploration.groups
+    count = int(np.nan_to_num(groups).max())
+    if count < 2:
         return
-    probabilities = np.nan_to_num(exploration.piece_probabilities)
+    probabilities = np.nan_to_num(exploration.window_probabilities)
     for group in range(1, count + 1):
         members = np.flatnonzero(groups == group)
-        inside, outside = (
-            probabilities[members].mean(axis=0),
-            probabilities[folder.usable & (groups != group)].mean(axis=0),
-        )
-        embeddings = folder.embedded(members)
+        inside = probabilities[members].mean(axis=0)
+        outside = probabilities[windows.usable & (groups != group)].mean(axis=0)
+        embeddings = windows.embedded(members)
         typical = members[np.square(embeddings - embeddings.mean(axis=0)).sum(axis=1).argmin()]
-        rows = np.unique(folder.owner[members])
-        parts = [_named(inside, inside - outside, _TELLING), _measured(exploration, rows)]
+        rows = np.unique(windows.owner[members])
+        sentences = [_named(inside, inside - outside, _TELLING), _measured(exploration, rows)]
+        name = f"Group {group}"
         yield Group(
-            f"Group {group}",
+            name,
             len(rows),
             len(members),
-            ". ".join(filter(None, parts)),
-            _card(exploration, typical, f"Group {group}"),
+            ". ".join(filter(None, sentences)),
+            _card(exploration, typical, name),
         )
 
 
 def _oddest(exploration: Exploration) -> list[Card]:
-    """Noise is odd too, and has its own list, so records with a quality flag come last."""
-    folder = exploration.run.folder
-    is_flagged = np.array([info.quality != "ok" for info in folder.records])[folder.owner]
-    ranks = exploration.oddness / np.where(is_flagged & ~np.isin(folder.owner, folder.long_rows), 1000, 1)
-    return [
-        _card(
-            exploration,
-            piece,
-            _named(own := np.nan_to_num(exploration.piece_probabilities[piece]), own, LIKELY, 2),
-        )
-        for piece in _best(exploration, ranks, min(_ODDEST, 1 + len(ranks) // 5))
-    ]
+    """Noise is odd too, and has its own list, so short records with a quality flag come last."""
+    windows = exploration.windows
+    is_flagged = np.array([info.quality != "ok" for info in exploration.run.dataset.records])
+    comes_last = (is_flagged & ~windows.is_tracked)[windows.owner]
+    ranks = exploration.oddness / np.where(comes_last, 1000, 1)
+    cards = []
+    for window in _best(exploration, ranks, min(_ODDEST, 1 + len(ranks) // 5)):
+        probabilities = np.nan_to_num(exploration.window_probabilities[window])
+        cards.append(_card(exploration, window, _named(probabilities, probabilities, LIKELY, most=2)))
+    return cards
 
 
 def _best(exploration: Exploration, values: Floats, most: int) -> Ints:
-    """The pieces with the highest values: each patient's best first."""
-    pieces = np.argsort(-values, kind="stable")[: np.isfinite(values).sum()]
-    patients = exploration.run.patients[exploration.run.folder.owner[pieces]]
-    is_repeat = np.ones(len(pieces), bool)
+    """The windows with the highest values: each patient's best first."""
+    windows = np.argsort(-values, kind="stable")[: np.isfinite(values).sum()]
+    patients = exploration.run.dataset.patients[exploration.windows.owner[windows]]
+    is_repeat = np.ones(len(windows), bool)
     is_repeat[np.unique(patients, return_index=True)[1]] = False
-    return pieces[np.argsort(is_repeat, kind="stable")[:most]]
+    return windows[np.argsort(is_repeat, kind="stable")[:most]]
 
 
-def _card(exploration: Exploration, piece: int, verdict: str) -> Card:
-    folder = exploration.run.folder
-    row = folder.owner[piece]
-    remark = "" if row in folder.long_rows else _measured(exploration, np.array([row]))
-    return piece_card(exploration.run, piece, remark, verdict)
+def _card(exploration: Exploration, window: int, verdict: str) -> Card:
+    stretch = exploration.windows.stretch(window)
+    is_long = exploration.windows.is_tracked[stretch.row]
+    remark = "" if is_long else _measured(exploration, np.array([stretch.row]))
+    return stretch_card(exploration.run, stretch, remark, verdict)
 
 
 def _named(probabilities: Floats, ranks: Floats, least: float, most: int = 3) -> str:
@@ -176,7 +183,9 @@ def _named(probabilities: Floats, ranks: Floats, least: float, most: int = 3) ->
 
 def _measured(exploration: Exploration, rows: Ints) -> str:
     """The medians of the measurements that most of these records have."""
-    values = ((text, exploration.measurements[name][rows]) for name, text in _CAPTION.items())
-    return " · ".join(
-        text.format(number(round(np.nanmedian(own)))) for text, own in values if np.isfinite(own).mean() > 0.5
-    )
+    texts = []
+    for name, text in _CAPTION.items():
+        values = exploration.measurements[name][rows]
+        if np.isfinite(values).mean() > 0.5:
+            texts.append(text.format(number(round(np.nanmedian(values)))))
+    return " · ".join(texts)

@@ -8,9 +8,9 @@ import numpy as np
 from fewbeat.core.arrays import Floats, Ints
 from fewbeat.heads.kernel import evenly
 from fewbeat.io.labels import NONE
+from fewbeat.pipeline.parts.quantity import as_number
+from fewbeat.pipeline.units import Units
 from fewbeat.report.pages import clock
-from fewbeat.run.model import as_number
-from fewbeat.run.review.targets import unanswered
 from fewbeat.run.run import Run
 
 WIDTH, HEIGHT, _MARGIN = 1000, 520, 16
@@ -35,27 +35,28 @@ class FolderMap:
     size: tuple[int, int] = (WIDTH, HEIGHT)
 
 
-def map_folder(run: Run, labels: np.ndarray) -> FolderMap | None:
-    """`labels` holds the text that colours each piece."""
-    folder, examples = run.folder, run.examples
-    others = np.flatnonzero(unanswered(folder, run.labels))
-    pieces, shown = _sample(run, others, labels), evenly(len(examples.items), _MOST_EXAMPLES)
-    if len(pieces) + len(shown) < _FEWEST_POINTS:
+def map_folder(run: Run, units: Units, labels: np.ndarray) -> FolderMap | None:
+    """`labels` holds the text that colours each unit."""
+    dataset = run.dataset
+    is_example = np.zeros(len(units), bool)
+    for verdict in run.learned.verdicts:
+        is_example[dataset.under(units, verdict.target)] = True
+    examples = dataset.in_signal_order(units, units.usable & is_example)
+    others = dataset.in_signal_order(units, units.usable & ~is_example)
+    sample = _sample(run.model.classes, others, labels)
+    shown = np.concatenate([sample, examples[evenly(len(examples), _MOST_EXAMPLES)]])
+    if len(shown) < _FEWEST_POINTS:
         return None
-    points = _fit_frame(lay_out(np.r_[folder.embeddings[pieces], examples.embeddings[shown]]))
-    items = [examples.items[position] for position in shown]
-    places = [*zip(folder.owner[pieces].tolist(), folder.spans[pieces, 0].tolist(), strict=True)]
-    places += [(item.row, item.start_s) for item in items]
-    names = [
-        folder.records[row].record + (f" at {clock(start_s)}" if start_s else "") for row, start_s in places
-    ]
-    texts = [*labels[pieces].tolist(), *(item.labels[0] for item in items)]
-    levels = np.argsort(np.argsort([as_number(text) for text in texts])) / len(texts)
-    dots = [
-        Dot(*cells) for cells in zip(*points.T.tolist(), names, texts, levels.round(2).tolist(), strict=True)
-    ]
-    records = sorted(dots[: len(pieces)], key=lambda dot: dot.label != NONE)  # so that finds lie on top
-    return FolderMap(records, dots[len(pieces) :], len(pieces) < len(others))
+    points = _fit_frame(lay_out(units.embedded(shown)))
+    texts = labels[shown].tolist()
+    levels = (np.argsort(np.argsort([as_number(text) for text in texts])) / len(texts)).round(2)
+    dots = []
+    for unit, (x, y), text, level in zip(shown, points.tolist(), texts, levels.tolist(), strict=True):
+        row, start_s, _ = units.stretch(unit)
+        name = dataset.records[row].record + (f" at {clock(start_s)}" if start_s else "")
+        dots.append(Dot(x, y, name, text, level))
+    records = sorted(dots[: len(sample)], key=lambda dot: dot.label != NONE)  # so that finds lie on top
+    return FolderMap(records, dots[len(sample) :], len(sample) < len(others))
 
 
 def lay_out(embeddings: Floats) -> Floats:
@@ -90,10 +91,10 @@ def _fit_frame(points: Floats) -> Ints:
     return framed
 
 
-def _sample(run: Run, pieces: Ints, labels: np.ndarray) -> Ints:
+def _sample(classes: list[str], units: Ints, labels: np.ndarray) -> Ints:
     """An even sample, which might hold no rare find, and some finds of each class."""
-    chosen = [pieces[evenly(len(pieces), _SAMPLE)]]
-    for label in run.model.classes[:_MOST_FINDS]:
-        finds = pieces[labels[pieces] == label]
-        chosen.append(finds[evenly(len(finds), max(1, _MOST_FINDS // len(run.model.classes)))])
+    chosen = [units[evenly(len(units), _SAMPLE)]]
+    for label in classes[:_MOST_FINDS]:
+        finds = units[labels[units] == label]
+        chosen.append(finds[evenly(len(finds), max(1, _MOST_FINDS // len(classes)))])
     return np.unique(np.concatenate(chosen))

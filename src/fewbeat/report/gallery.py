@@ -6,22 +6,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewbeat.core.arrays import Bools, Floats
+from fewbeat.core.arrays import Bools, Ints
 from fewbeat.heads.kernel import evenly
-from fewbeat.heads.regressor import Regressor
 from fewbeat.io.labels import NONE
-from fewbeat.report.drawings import Card, Strip, piece_card
-from fewbeat.report.examples import Doubt
+from fewbeat.pipeline.parts.classes import ClassPart
+from fewbeat.pipeline.parts.interface import PartPredictions
+from fewbeat.pipeline.targets import Stretch
+from fewbeat.report.drawings import Card, Strip, stretch_card
 from fewbeat.report.pages import number, percent
 from fewbeat.run.counts import ClassCount
 from fewbeat.run.review import queues
-from fewbeat.run.review.targets import called_pieces, unanswered
 from fewbeat.run.run import Run
 
 _MOST_SECTIONS = 24
 _FINDS_IN_ALL, _FEWEST_FINDS, _MOST_FINDS = 32, 2, 8  # and so many for each class
 _EXAMPLES_IN_ALL, _FEWEST_EXAMPLES, _MOST_EXAMPLES = 48, 2, 10
-_MOST_DOUBTS, _NEXT = 6, 6
+_MOST_DOUBTS, _MOST_NONES, _AT_EACH_END = 6, 4, 4
+_NEXT, _CLOSE_CALLS, _MOST_COMPARED = 6, 4, 5000
 
 
 class Section(NamedTuple):
@@ -39,126 +40,160 @@ class Gallery(NamedTuple):
     @property
     def cards(self) -> list[Card]:
         """The first of each kind first, in case there is no room for all."""
-        kinds = [own for section in self.sections.values() for own in (section.finds, section.examples)]
+        kinds = [cards for section in self.sections.values() for cards in (section.finds, section.examples)]
         return list(filter(None, chain(*zip_longest(self.doubts, *kinds, self.next, self.none))))
 
 
-def choose_gallery(run: Run, doubts: list[Doubt], counts: list[ClassCount]) -> Gallery:
-    is_open = unanswered(run.folder, run.labels)
-    classes = [(part, column) for part in run.parts for column in range(len(part.model.classes))]
-    shown = sorted(sorted(range(len(classes)), key=lambda place: -counts[place].present)[:_MOST_SECTIONS])
-    sections = {place: _class_section(*classes[place], len(shown)) for place in shown}
-    doubted = [_doubt_card(run, *doubt) for doubt in doubts[:_MOST_DOUBTS]]
-    sections = sections or dict(enumerate(_number_sections(run, is_open)))
-    return Gallery(sections, _examples_of(run, NONE, 4), doubted, _label_next(run, is_open))
+def choose_gallery(run: Run, counts: list[ClassCount]) -> Gallery:
+    classes = run.model.classes
+    commonest = sorted(range(len(classes)), key=lambda place: -counts[place].present)[:_MOST_SECTIONS]
+    sections = {place: _class_section(run, classes[place], len(commonest)) for place in sorted(commonest)}
+    nones = _example_cards(run, _labelled_stretches(run, NONE), _MOST_NONES)
+    return Gallery(sections or _number_sections(run), nones, _doubt_cards(run), _label_next(run))
 
 
-def piece_labels(run: Run) -> np.ndarray:
-    """The best class that the model finds in each piece, or its number."""
-    scores, classes = run.predictions.piece_scores, run.model.classes
-    if not classes:
-        return np.char.mod("%.4g", scores[:, 0])
-    called = np.transpose([called_pieces(run, label) for label in classes])
-    best = np.where(called.any(axis=1), np.where(called, scores, -np.inf).argmax(axis=1), -1)
-    return np.asarray(np.array([*classes, NONE], object)[best])
+def unit_labels(judged: PartPredictions) -> np.ndarray:
+    """The best class that each unit has, or its number."""
+    if not judged.classes:
+        return np.char.mod("%.4g", judged.scores[:, 0])
+    best = np.where(judged.called, np.nan_to_num(judged.scores), -np.inf).argmax(axis=1)
+    names = np.array([*judged.classes, NONE], object)
+    return np.asarray(names[np.where(judged.called.any(axis=1), best, -1)])
 
 
-def _class_section(run: Run, column: int, classes: int) -> Section:
-    label, closed = run.model.classes[column], run.model.closed
-    scores, is_called = run.predictions.piece_scores, called_pieces(run, label)
-    pieces = np.flatnonzero(unanswered(run.folder, run.labels))
-    pieces = pieces[np.lexsort((-queues.likeliest(scores[pieces], column, closed), ~is_called[pieces]))]
-    # A long recording shows the best window of each episode, or of each stretch between them.
-    episode = np.cumsum((np.diff(run.folder.owner, prepend=0) | np.diff(is_called, prepend=False)) > 0)
-    best = pieces[np.sort(np.unique(episode[pieces], return_index=True)[1])]
+def _class_section(run: Run, label: str, sections: int) -> Section:
+    judged, column = run.predictions.of_class(label)
+    finds = _best_unread(run, judged, column)[: _even(_FINDS_IN_ALL // sections, _FEWEST_FINDS, _MOST_FINDS)]
+    most_examples = _even(_EXAMPLES_IN_ALL // sections, _FEWEST_EXAMPLES, _MOST_EXAMPLES)
+    return Section(
+        label,
+        _example_cards(run, _labelled_stretches(run, label), most_examples),
+        [_find_card(run, label, int(unit)) for unit in finds],
+    )
+
+
+def _best_unread(run: Run, judged: PartPredictions, column: int) -> Ints:
+    """The finds first. A long recording gives the best unit of each episode, or of each stretch between."""
+    owner, is_called = judged.units.owner, judged.called[:, column]
+    units = np.flatnonzero(judged.units.usable & ~judged.known[:, column])
+    priority = queues.likeliest(judged.scores[units], column, run.model.closed)
+    units = units[np.lexsort((-priority, ~is_called[units]))]
+    starts_anew = (np.diff(owner, prepend=0) > 0) | np.diff(is_called, prepend=False)
+    episode = np.cumsum(starts_anew)
+    best = units[np.sort(np.unique(episode[units], return_index=True)[1])]
     is_repeat = np.ones(len(best), bool)  # each record's best comes before any record's second
-    is_repeat[np.unique(run.folder.owner[best], return_index=True)[1]] = False
-    best, finds = best[np.lexsort((is_repeat, ~is_called[best]))], []
-    for piece in best[: _even(_FINDS_IN_ALL // classes, _FEWEST_FINDS, _MOST_FINDS)]:
-        probability = percent(run.model.probabilities(scores[[piece]])[0, column])
-        verdict = f"{'' if is_called[piece] else 'below the threshold · '}confidence {probability}"
-        card = piece_card(run, piece, verdict=verdict, column=column)
-        finds.append(_whole_run(run, label, card) if run.model.min_beats.get(label, 1) > 1 else card)
-    examples = _examples_of(run, label, _even(_EXAMPLES_IN_ALL // classes, _FEWEST_EXAMPLES, _MOST_EXAMPLES))
-    return Section(label, examples, finds)
+    is_repeat[np.unique(owner[best], return_index=True)[1]] = False
+    return best[np.lexsort((is_repeat, ~is_called[best]))]
 
 
-def _whole_run(run: Run, label: str, beat: Card) -> Card:
-    """From the card of a beat, that of the run which holds it."""
-    for each in run.predictions.episodes:
-        if (each.row, each.label) == (beat.strip.row, label) and each.start_s < np.mean(
-            beat.strip.span
-        ) < each.end_s:
-            return beat._replace(
-                strip=Strip(each.row, (each.start_s, each.end_s)), remark=f"{each.beats} beats"
-            )
-    return beat
+def _find_card(run: Run, label: str, unit: int) -> Card:
+    """Its confidence is the one in predictions.csv or, in a long recording, in segments.csv."""
+    judged, column = run.predictions.of_class(label)
+    stretch, middle_s = judged.units.stretch(unit), judged.units.middles_s[unit]
+    shaded = label if run.model.kinds[label] == "window" else None
+    if not judged.called[unit, column]:
+        return stretch_card(run, stretch, verdict="below the threshold", label=shaded)
+    for segment in judged.segments:
+        if (segment.row, segment.label) == (
+            stretch.row,
+            label,
+        ) and segment.start_s <= middle_s < segment.end_s:
+            verdict = f"confidence {percent(segment.confidence)}"
+            if run.model.kinds[label] == "run":
+                whole_run = Stretch(segment.row, segment.start_s, segment.end_s)
+                return stretch_card(run, whole_run, f"{segment.beats} beats", verdict)
+            return stretch_card(run, stretch, verdict=verdict, label=shaded)
+    given, confidence = run.predictions.labels[stretch.row], run.predictions.records.confidence[stretch.row]
+    verdict = f"confidence {percent(confidence)}" if given == label else f"besides its label, {given}"
+    return stretch_card(run, stretch, verdict=verdict, label=shaded)
 
 
-def _number_sections(run: Run, is_open: Bools) -> list[Section]:
-    values, pieces = run.predictions.piece_scores[:, 0], np.flatnonzero(is_open)
-    rising, head = pieces[np.argsort(values[pieces])], run.model.head
-    assert isinstance(head, Regressor)
+def _number_sections(run: Run) -> dict[int, Section]:
+    [judged], quantity = run.predictions.parts, run.model.quantity
+    assert quantity is not None
+    values, margin = judged.scores[:, 0], float(quantity.regressor.margin)
+    units = np.flatnonzero(_is_unlabelled(run, judged))
+    rising = units[np.argsort(values[units])]
 
-    def card(piece: int) -> Card:
-        value, low, high = (number(values[piece] + side * float(head.margin)) for side in (0, -1, 1))
-        return piece_card(run, piece, verdict=f"predicted {value} ({low} to {high})")
+    def card(unit: int) -> Card:
+        value = values[unit]
+        verdict = f"predicted {number(value)} ({number(value - margin)} to {number(value + margin)})"
+        return stretch_card(run, judged.units.stretch(unit), verdict=verdict)
 
-    ends = {"Highest": rising[::-1][:4], "Lowest": rising[:4]}
-    return [Section(label, [], list(map(card, own))) for label, own in ends.items() if len(own)]
+    ends = {"Highest": rising[::-1][:_AT_EACH_END], "Lowest": rising[:_AT_EACH_END]}
+    return dict(
+        enumerate(Section(title, [], list(map(card, end))) for title, end in ends.items() if len(end))
+    )
 
 
-def _examples_of(run: Run, label: str, most: int) -> list[Card]:
+def _labelled_stretches(run: Run, label: str) -> list[Stretch]:
+    """The examples of a class or of none. A run is learned beat by beat, but is shown whole."""
+    stretches = set()
+    for judged in run.judged:
+        for stretch, (target, present, _) in zip(
+            judged.examples.stretches, judged.examples.verdicts, strict=True
+        ):
+            if label in (present or (NONE,)):
+                is_run = run.model.kinds.get(label) == "run"
+                stretches.add(Stretch(stretch.row, *target.bounds_s) if is_run else stretch)
+    return sorted(stretches)
+
+
+def _example_cards(run: Run, stretches: list[Stretch], most: int) -> list[Card]:
     """A long stretch gives many windows, so the places are shared out among the records."""
-    places = [item[:3] for item in run.examples.items if label in item.labels]
-    if run.model.min_beats.get(label, 1) > 1:  # a run's examples are its beats, but it is shown whole
-        rows = run.folder.row_of
-        own = (each for each in run.labels if each.label == label and each.record in rows and each.end_s)
-        places = [(rows[each.record], each.start_s or 0, each.end_s or 0) for each in own]
     by_row = defaultdict(list)
-    for row, *span in places:
-        by_row[row].append(Card(run.folder.records[row], Strip(row, (span[0], span[1]))))
+    for stretch in stretches:
+        by_row[stretch.row].append(Card(run.dataset.records[stretch.row], Strip(stretch)))
     share = max(1, most // max(1, len(by_row)))
-    return [cards[index] for cards in by_row.values() for index in evenly(len(cards), share)][:most]
+    return [cards[place] for cards in by_row.values() for place in evenly(len(cards), share)][:most]
 
 
-def _doubt_card(run: Run, position: int, doubt: str) -> Card:
-    item = run.examples.items[position]
-    remark = f"Labelled {' and '.join(item.labels)}, but {doubt}"
-    return Card(run.folder.records[item.row], Strip(item.row, (item.start_s, item.end_s)), remark)
+def _doubt_cards(run: Run) -> list[Card]:
+    examples, cards = run.judged[0].examples, []
+    for place, reason in run.judged[0].doubts[:_MOST_DOUBTS]:
+        stretch = examples.stretches[place]
+        remark = f"Labelled {' and '.join(examples.verdicts[place].present)}, but {reason}"
+        cards.append(Card(run.dataset.records[stretch.row], Strip(stretch), remark))
+    return cards
 
 
-def _label_next(run: Run, is_open: Bools) -> list[Card]:
+def _label_next(run: Run) -> list[Card]:
     """The closest call for each class in turn, then what is least like any example."""
-    folder, classes = run.folder, run.model.classes
-    is_new = is_open & ~run.example_patient[folder.owner]
-    pieces = np.flatnonzero(is_new if is_new.any() else is_open)
-    if not len(pieces):
+    judged = run.predictions.parts[0]
+    is_open = _is_unlabelled(run, judged)
+    of_new_patients = is_open & ~run.example_patient[judged.units.owner]
+    units = np.flatnonzero(of_new_patients if of_new_patients.any() else is_open)
+    if not len(units):
         return []
-    suggestions = []
-    if classes:
-        scores = run.predictions.piece_scores[pieces]
-        order = np.argsort(-queues.informative(run.model.probabilities(scores)), kind="stable")
-        best = scores.argmax(axis=1)[order]
-        turns = zip_longest(*(order[best == column][:_NEXT] for column in dict.fromkeys(best.tolist())))
-        close = [position for turn in turns for position in turn if position is not None][: _NEXT - 2]
-        suggestions = [(int(pieces[position]), _close_call(run, scores[position])) for position in close]
-    sample = pieces[evenly(len(pieces), 5000)]
-    is_clean = [folder.records[row].quality == "ok" for row in folder.owner[sample]]
-    farthest = np.lexsort(
-        (queues.unlike(folder.embeddings[sample].astype(np.float32), run.examples.embeddings), is_clean)
-    )[::-1]
-    suggestions += [(piece, "Unlike any example") for piece in sample[farthest[:_NEXT]].tolist()]
-    cards: dict[int, Card] = {}
-    for piece, remark in suggestions:
-        cards.setdefault(piece, piece_card(run, piece, remark))
-    return list(cards.values())[:_NEXT]
+    remarks = _close_calls(judged, units)
+    sample = units[evenly(len(units), _MOST_COMPARED)]
+    is_clean = [run.dataset.records[row].quality == "ok" for row in judged.units.owner[sample]]
+    distances = queues.unlike(judged.units.embedded(sample), run.judged[0].examples.embeddings)
+    for unit in sample[np.lexsort((distances, is_clean))[::-1][:_NEXT]].tolist():
+        remarks.setdefault(unit, "Unlike any example")
+    return [stretch_card(run, judged.units.stretch(unit), remark) for unit, remark in remarks.items()][:_NEXT]
 
 
-def _close_call(run: Run, log_odds: Floats) -> str:
-    second, first = np.argsort(run.model.probabilities(log_odds[None])[0])[-2:]
-    names = [*run.model.classes, NONE]
-    return f"{names[first]} or {names[second]}?"
+def _close_calls(judged: PartPredictions, units: Ints) -> dict[int, str]:
+    if not isinstance(judged.part, ClassPart):
+        return {}
+    probabilities = judged.part.head.probabilities(judged.scores[units])
+    order = np.argsort(-queues.closest_call(probabilities), kind="stable")
+    best_class = judged.scores[units].argmax(axis=1)[order]
+    by_class = [order[best_class == column][:_CLOSE_CALLS] for column in dict.fromkeys(best_class.tolist())]
+    in_turn = [place for turn in zip_longest(*by_class) for place in turn if place is not None]
+    names, remarks = [*judged.classes, NONE], {}
+    for place in in_turn[:_CLOSE_CALLS]:
+        second, first = np.argsort(probabilities[place])[-2:]
+        remarks[int(units[place])] = f"{names[first]} or {names[second]}?"
+    return remarks
+
+
+def _is_unlabelled(run: Run, judged: PartPredictions) -> Bools:
+    is_unlabelled = judged.units.usable.copy()
+    for verdict in run.decided.verdicts:
+        is_unlabelled[run.dataset.under(judged.units, verdict.target)] = False
+    return is_unlabelled
 
 
 def _even(wanted: int, fewest: int, most: int) -> int:

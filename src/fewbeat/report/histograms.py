@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewbeat.core.arrays import Floats
-from fewbeat.run.model import numbers
+from fewbeat.pipeline.parts.quantity import numbers
 from fewbeat.run.run import Run
 
 _MOST_BINS = 40
@@ -37,9 +37,9 @@ def histogram(values: Floats, edges: list[float] | None = None) -> Histogram | N
 
 
 def predicted_values(run: Run) -> Values | None:
-    if run.model.task != "number":
+    if not run.model.quantity:
         return None
-    taught, predicted = numbers(run.examples), run.predictions.scores[:, 0]
+    taught, predicted = numbers(run.judged[0].examples), run.predictions.records.scores[:, 0]
     both = np.r_[taught, predicted]
     edges = _round_edges(np.nanmin(both), np.nanmax(both))
     first, second = histogram(taught, edges), histogram(predicted, edges)
@@ -54,6 +54,6 @@ def _round_edges(low: float, high: float) -> list[float]:
     """
     least = (high - low) / _MOST_BINS or 1.0
     power = 10.0 ** np.floor(np.log10(least))
-    step = next(each * power for each in _ROUND_STEPS if each * power >= least * 0.999)
+    step = next(digit * power for digit in _ROUND_STEPS if digit * power >= least * 0.999)
     edges: list[float] = (step * np.arange(np.floor(low / step), np.floor(high / step) + 2)).tolist()
     return edges

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fewbeat.core.leads import STANDARD_LEADS
-from fewbeat.encoder.folder import RecordInfo
-from fewbeat.run.run import Run
+from fewbeat.pipeline.dataset import Dataset
+from fewbeat.pipeline.records import RecordInfo
 
 
 @lru_cache(maxsize=256)
@@ -50,21 +50,20 @@ class Inventory:
     skipped_paths: dict[str, Path]
 
 
-def take_inventory(run: Run) -> Inventory:
-    lengths, problems = defaultdict(list), defaultdict(list)
-    records = run.folder.records
-    flagged = [info for info in records if info.quality != "ok"]
-    for info in records:
-        lengths[tuple(describe(info) for describe in TRAITS.values())].append(info.duration_s)
+def take_inventory(dataset: Dataset) -> Inventory:
+    durations, problems = defaultdict(list), defaultdict(list)
+    flagged = [info for info in dataset.records if info.quality != "ok"]
+    for info in dataset.records:
+        durations[tuple(describe(info) for describe in TRAITS.values())].append(info.duration_s)
     for info in flagged:
         for flag in info.quality.split("; "):
             problems[re.split(r":| \(", flag)[0]].append(info)
-    kinds = [Kind(traits, len(own), min(own), max(own)) for traits, own in lengths.items()]
+    kinds = [Kind(traits, len(seconds), min(seconds), max(seconds)) for traits, seconds in durations.items()]
     return Inventory(
-        sorted(kinds, key=lambda kind: -kind.records),
-        dict(sorted(problems.items(), key=lambda item: -len(item[1]))),
-        len(flagged),
-        int(np.isnan(run.predictions.scores[:, 0]).sum()),
-        len(np.unique(run.patients)),
-        {item.record: item.path for item in run.folder.skipped},
+        kinds=sorted(kinds, key=lambda kind: -kind.records),
+        problems=dict(sorted(problems.items(), key=lambda item: -len(item[1]))),
+        flagged=len(flagged),
+        unusable=int((~dataset.units.has_signal).sum()),
+        patients=len(np.unique(dataset.patients)),
+        skipped_paths={item.record: item.path for item in dataset.skipped},
     )

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from fewbeat.io.output import replace_files
 from fewbeat.paper import GRID
 from fewbeat.report.checks import check_run
 from fewbeat.report.inventory import take_inventory
@@ -14,6 +13,12 @@ REPORT_FILE = "report.html"
 
 
 def write_page(template: str, run: Run, folder: Path, **values: object) -> None:
-    shared = {"grid": GRID, "inventory": take_inventory(run), "checks": check_run(run), "today": Origin.now()}
-    page = render(template, run=run, **shared, **values)
-    replace_files(folder, lambda draft: (draft / REPORT_FILE).write_bytes(page))
+    shared = {
+        "grid": GRID,
+        "inventory": take_inventory(run.dataset),
+        "checks": check_run(run),
+        "today": Origin.now(),
+        "kinds": run.model.kinds,
+        "uses_encoder": not run.model.parts or run.model.needs.windows,
+    }
+    (folder / REPORT_FILE).write_bytes(render(template, run=run, **shared, **values))

@@ -7,14 +7,18 @@ from typing import NamedTuple
 import numpy as np
 
 from fewbeat.core.arrays import Floats
-from fewbeat.encoder.folder import EmbeddedFolder, RecordInfo
-from fewbeat.io.labels import NONE, Label
-from fewbeat.run.events.segments import Segment
+from fewbeat.io.labels import NONE
+from fewbeat.pipeline.dataset import Dataset
+from fewbeat.pipeline.labels import Kind, LabelSet
+from fewbeat.pipeline.records import RecordInfo
+from fewbeat.pipeline.segments import Segment
+from fewbeat.pipeline.units import Units
 from fewbeat.signal.peaks import runs
 
-_MOST_DRAWN, _MOST_LANES = 40, 6
+_MOST_DRAWN, _MOST_LANES, _MOST_TICKS = 40, 6, 8
 _STEPS = 800  # across a lane, so that a fortnight is no larger on the page than a day
 _TICK_STEPS_MIN = (0.25, 0.5, 1, 2, 5, 10, 20, 30, 60, 120, 180, 360, 720, 1440, 2880, 10080)
+_LAST_TICK = 0.96  # of the lane, which leaves room for its time
 
 Bars = list[tuple[int, int]]  # start and width, in steps
 
@@ -52,77 +56,79 @@ class LongRecordings(NamedTuple):
 
 
 def long_recordings(
-    folder: EmbeddedFolder,
-    min_beats: Mapping[str, int],
+    dataset: Dataset,
+    units: Units,
+    kinds: Mapping[str, Kind],
     segments: Sequence[Segment],
     shares: Floats,
-    labels: Sequence[Label] = (),
+    labels: LabelSet = LabelSet(),
 ) -> LongRecordings | None:
-    """`min_beats` names the classes, with 0 for windows. `shares` is (records, classes): their burdens."""
-    if not min_beats or not len(folder.long_rows):
+    """`shares` is (records, classes): the burden of each class of `kinds`."""
+    rows = units.tracked_rows
+    if not kinds or not len(rows):
         return None
-    usable_s = np.bincount(folder.owner, np.diff(folder.spans)[:, 0] * folder.usable)
-    if folder.of_beats:  # these leave the time between them
-        usable_s = np.array([info.duration_s for info in folder.records]) * (usable_s > 0)
-    rows, shares, by_row, by_label = (
-        folder.long_rows,
-        np.nan_to_num(shares),
-        defaultdict(list),
-        defaultdict(list),
-    )
+    shares = np.nan_to_num(shares)
+    usable_s = units.usable_seconds(np.array([info.duration_s for info in dataset.records]))
+    usable_units = np.bincount(units.owner, units.usable)
+    by_row, by_label = defaultdict(list), defaultdict(list)
     for segment in segments:
         by_row[segment.row].append(segment)
         by_label[segment.label].append(segment)
 
-    def timeline(row: int) -> Timeline:
-        info, usable = folder.records[row], folder.usable[folder.pieces(row)]
-        own, labelled = defaultdict(list), defaultdict(list)
-        for segment in by_row[row]:
-            own[segment.label].append(segment)
-        for label in labels:
-            if label.record == info.record:
-                labelled[label.label].append((label.start_s or 0, label.end_s or info.duration_s))
-        burdens = [
-            _burden(*each, own[each[0]], share)
-            for each, share in zip(min_beats.items(), shares[row], strict=True)
-        ]
-        if len(burdens) > _MOST_LANES:
-            burdens = sorted((each for each in burdens if each.episodes), key=lambda each: -each.share)
-        lanes = [
-            Lane(
-                burden,
-                _bars([(each.start_s, each.end_s) for each in own[burden.label]], info),
-                _bars(labelled[burden.label], info),
-            )
-            for burden in burdens[:_MOST_LANES]
-        ]
-        steps_s = (60 * step for step in _TICK_STEPS_MIN if 8 * 60 * step >= info.duration_s)
-        ticks_s = np.arange(0, 0.96 * info.duration_s, next(steps_s, info.duration_s)).tolist()
-        unusable = _bars(folder.spans[folder.pieces(row)][~usable], info)
-        return Timeline(info, lanes, unusable, 1 - float(usable.mean()), _bars(labelled[NONE], info), ticks_s)
-
     burdens = []
-    for column, (name, beats) in enumerate(min_beats.items()):
-        weights = (np.bincount(folder.owner, folder.usable) if beats == 1 else usable_s)[rows]
-        burdens.append(
-            _burden(name, beats, by_label[name], shares[rows, column] @ weights / (weights.sum() or 1))
-        )
+    for (name, kind), of_class in zip(kinds.items(), shares.T, strict=True):
+        weights = (usable_units if kind == "beat" else usable_s)[rows]
+        burdens.append(_burden(name, kind, by_label[name], of_class[rows] @ weights / (weights.sum() or 1)))
     drawn = rows[np.argsort(-shares[rows].sum(axis=1), kind="stable")[:_MOST_DRAWN]].tolist()
-    return LongRecordings(len(rows), float(usable_s[rows].sum()), burdens, list(map(timeline, drawn)))
+    timelines = [_timeline(dataset, units, row, kinds, by_row[row], shares[row], labels) for row in drawn]
+    return LongRecordings(len(rows), float(usable_s[rows].sum()), burdens, timelines)
 
 
-def _burden(label: str, min_beats: int, segments: list[Segment], share: float) -> Burden:
+def _timeline(
+    dataset: Dataset,
+    units: Units,
+    row: int,
+    kinds: Mapping[str, Kind],
+    segments: list[Segment],
+    shares: Floats,
+    labels: LabelSet,
+) -> Timeline:
+    info, usable = dataset.records[row], units.usable[units.of(row)]
+    found, labelled = defaultdict(list), defaultdict(list)
+    for segment in segments:
+        found[segment.label].append(segment)
+    for verdict in labels.by_record.get(info.record, ()):
+        for name in verdict.present or [NONE] * labels.is_none(verdict):
+            labelled[name].append(np.clip(verdict.target.bounds_s, 0, info.duration_s))
+    burdens = [
+        _burden(name, kind, found[name], share)
+        for (name, kind), share in zip(kinds.items(), shares, strict=True)
+    ]
+    if len(burdens) > _MOST_LANES:
+        burdens = sorted((burden for burden in burdens if burden.episodes), key=lambda burden: -burden.share)
+    lanes = []
+    for burden in burdens[:_MOST_LANES]:
+        episodes_s = [(segment.start_s, segment.end_s) for segment in found[burden.label]]
+        lanes.append(Lane(burden, _bars(episodes_s, info), _bars(labelled[burden.label], info)))
+    steps_s = (60 * step for step in _TICK_STEPS_MIN if _MOST_TICKS * 60 * step >= info.duration_s)
+    ticks_s = np.arange(0, _LAST_TICK * info.duration_s, next(steps_s, info.duration_s)).tolist()
+    unusable = _bars(units.spans[units.of(row)][~usable], info)
+    return Timeline(info, lanes, unusable, 1 - float(usable.mean()), _bars(labelled[NONE], info), ticks_s)
+
+
+def _burden(label: str, kind: Kind, segments: list[Segment], share: float) -> Burden:
     longest_s = max((segment.end_s - segment.start_s for segment in segments), default=0)
-    unit, records = ("episode", "beat", "run")[min(min_beats, 2)], len({segment.row for segment in segments})
-    return Burden(label, float(share), unit, len(segments), longest_s, records)
-
-
-def _bars(spans_s: Floats | list[tuple[float, float]], info: RecordInfo) -> Bars:
-    """Spans that would touch on the page are joined."""
-    first, stop = np.rint(np.reshape(spans_s, (-1, 2)) / info.duration_s * _STEPS).astype(int).T
-    first = np.minimum(first, _STEPS - 1)
-    opened, closed = (
-        np.bincount(each, minlength=_STEPS + 1) for each in (first, stop.clip(first + 1, _STEPS))
+    records = len({segment.row for segment in segments})
+    return Burden(
+        label, float(share), "episode" if kind == "window" else kind, len(segments), longest_s, records
     )
+
+
+def _bars(spans_s: Floats | Sequence[Sequence[float] | Floats], info: RecordInfo) -> Bars:
+    """Spans that would touch on the page are joined."""
+    first, stop = np.rint(np.array(spans_s).reshape(-1, 2) / info.duration_s * _STEPS).astype(int).T
+    first = np.minimum(first, _STEPS - 1)
+    opened = np.bincount(first, minlength=_STEPS + 1)
+    closed = np.bincount(stop.clip(first + 1, _STEPS), minlength=_STEPS + 1)
     starts, ends = runs((opened - closed).cumsum() > 0)
     return list(zip(starts.tolist(), (ends - starts).tolist(), strict=True))

@@ -2,20 +2,21 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any, TypeVar, get_args
 
 from fewbeat.core.errors import FewbeatError
 from fewbeat.core.recording import Recording
+from fewbeat.pipeline.targets import Target
 from fewbeat.review import history, views
 from fewbeat.review.asking import Candidate, Queue, QueueName, candidates
 from fewbeat.review.drawing import GAINS, SPEEDS, View, draw, draw_tile
 from fewbeat.review.finder import Finder
 from fewbeat.review.items import item, opinion
-from fewbeat.review.session import Reply, ReplyKind, Session
+from fewbeat.review.review import Reply, ReplyKind
+from fewbeat.review.session import Session
 from fewbeat.review.views import Json
-from fewbeat.run.review.answers import Change
-from fewbeat.run.review.targets import Target, read_as_taught
+from fewbeat.run.review.changes import Change
 
 T = TypeVar("T")
 _SHEET_SIZES = range(12, 25)
@@ -24,9 +25,8 @@ _SHEET_SIZES = range(12, 25)
 class Api:
     def __init__(self, session: Session) -> None:
         self.session, self._finder = session, Finder(session)
-        self._read: Callable[[int], Recording] = lru_cache(maxsize=32)(
-            partial(read_as_taught, session.taught)
-        )
+        self._dataset = session.progress.dataset
+        self._read: Callable[[int], Recording] = lru_cache(maxsize=32)(self._dataset.read)
         self._draw = lru_cache(maxsize=256)(self._draw_tile)
         self._analyse = lru_cache(maxsize=1)(views.analysis)
         self.calls = {name: getattr(self, name) for name in vars(Api) if not name.startswith("_")}
@@ -41,20 +41,21 @@ class Api:
 
     def next(self, asked: Json) -> Json:
         queue = self._queue(asked)
-        for target, _, _ in candidates(self.session, queue):
-            label = queue.label if queue.name in ("likeliest", "audit") else None
-            shown = item(self.session, target, label, label if queue.name == "audit" else None)
+        for target, label, _, audit in self._candidates(queue):
+            shown = item(
+                self.session, target, label if queue.name in ("likeliest", "guided", "audit") else None, audit
+            )
             return {"item": shown | {"detail": self._finder.detail(queue.matches, target)}}
         return {"item": None}
 
     def sheet(self, asked: Json) -> Json:
         queue, seen = self._queue(asked), self.session.progress.saved.last_number
-        found = candidates(self.session, queue, _choice(asked, "count", _SHEET_SIZES))
+        found = self._candidates(queue, _choice(asked, "count", _SHEET_SIZES))
         return {"tiles": [self._tile(own, asked.get("view") == "beat") | {"seen": seen} for own in found]}
 
     def prepare(self, asked: Json) -> Json:
         """Draw the sheet after this one, while this one is being read."""
-        for own in candidates(self.session, self._queue(asked), 2 * _choice(asked, "count", _SHEET_SIZES)):
+        for own in self._candidates(self._queue(asked), 2 * _choice(asked, "count", _SHEET_SIZES)):
             self._tile(own, asked.get("view") == "beat")
         return {}
 
@@ -64,7 +65,7 @@ class Api:
 
     def paper(self, asked: Json) -> Json:
         target = self._target(asked)
-        row = self.session.row(target.record)
+        row = self._dataset.row_of[target.record]
         view = View(
             _seconds(asked, "from_s") or 0.0,
             "rows" if asked.get("layout") == "rows" else "3x4",
@@ -73,7 +74,7 @@ class Api:
             bool(asked.get("waves")),
             None if target.start_s is None or target.end_s is None else (target.start_s, target.end_s),
         )
-        is_long = row in self.session.taught.folder.long_rows
+        is_long = bool(self._dataset.units.is_tracked[row])
         page = draw(self._read(row), view, is_long)
         if is_long and view.marked_s is None:
             target = Target(target.record, page["start_s"], page["end_s"])
@@ -87,7 +88,7 @@ class Api:
         if not replies:
             raise FewbeatError("Give one or more answers.")
         audit, seen = _optional(asked, "audit", str), _optional(asked, "seen", int)
-        return self._after(self.session.answer(*replies, audit=audit, seen=seen))
+        return self._after(self.session.reply(*replies, audit=audit, seen=seen))
 
     def rename(self, asked: Json) -> Json:
         return self._after(
@@ -111,8 +112,16 @@ class Api:
         self.session.start_audit(_optional(asked, "label", str) or "")
         return self.state({})
 
-    def export(self, asked: Json) -> Json:
-        return {"folder": str(self.session.export())}
+    def save(self, asked: Json) -> Json:
+        self.session.save()
+        return {"folder": str(self.session.path)}
+
+    def _candidates(self, queue: Queue, count: int = 1) -> list[Candidate]:
+        """Each question at the edge rests on the last answer. The other queues wait only for a new class."""
+        session = self.session
+        is_new_class = queue.name == "likeliest" and queue.label not in session.ranking.classes
+        ranking = session.settle() if queue.name in ("guided", "edge") or is_new_class else session.ranking
+        return candidates(session.progress, ranking, queue, count)
 
     def _after(self, step: list[Change]) -> Json:
         return {"step": history.describe(self.session.progress, step), "state": self.state({})}
@@ -127,24 +136,24 @@ class Api:
         )
 
     def _tile(self, candidate: Candidate, is_median: bool) -> Json:
-        target, label, is_likely = candidate
+        target, label, is_likely, _ = candidate
         tile = {"target": target._asdict(), "label": label}
         focus = self.session.ranking.run.model.focus
         try:
-            svg = self._draw(target, tuple(focus.leads(label)) if focus and label else (), is_median)
+            svg = self._draw(target, tuple(focus.leads(label)) if label else (), is_median)
         except FewbeatError as error:
             return tile | {"kind": "skip", "error": str(error)}
         return tile | {"kind": "label" if is_likely else "reject", "svg": svg}
 
     def _draw_tile(self, target: Target, leads: tuple[str, ...], is_median: bool) -> str:
-        return draw_tile(self._read(self.session.row(target.record)), target, leads, is_median)
+        return draw_tile(self._read(self._dataset.row_of[target.record]), target, leads, is_median)
 
     def _target(self, asked: Json) -> Target:
         record = _optional(asked, "record", str) or ""
         start_s, end_s = _seconds(asked, "start_s"), _seconds(asked, "end_s")
         if (start_s is None) != (end_s is None):
             raise FewbeatError("Give both start_s and end_s, or neither.")
-        if record not in self.session.taught.folder.row_of:
+        if record not in self._dataset.row_of:
             raise FewbeatError(f"This run has no record {record!r}. Give a name from predictions.csv.")
         return Target(record, start_s, end_s)
 

@@ -9,8 +9,7 @@ from typing import Any, Literal
 from fewbeat.core.leads import complete_limb_leads
 from fewbeat.core.recording import Recording
 from fewbeat.paper import beat_paper, ecg_paper
-from fewbeat.run.examples import cut_stretch
-from fewbeat.run.review.targets import Target
+from fewbeat.pipeline.targets import Target
 from fewbeat.waves import mark_intervals
 from fewbeat.waves.measurements import MedianBeat, measure_recording
 
@@ -78,7 +77,7 @@ def draw_tile(recording: Recording, target: Target, leads: Sequence[str], is_med
         length_s = max(_BEAT_TILE_S, end_s - start_s + 1)
         first_s = (start_s + end_s - length_s) / 2
         return ecg_paper(recording, first_s, length_s, leads=leads[:2], highlight_s=(start_s, end_s))
-    if is_median and (beat := measure_recording(cut_stretch(recording, start_s, end_s)).beat):
+    if is_median and (beat := measure_recording(recording.cut(start_s, end_s)).beat):
         return draw_beats([beat], leads[:_MOST_BEAT_LEADS])
     return ecg_paper(recording, start_s, min(end_s - start_s, _LONGEST_TILE_S), leads=leads[:2])
 

@@ -11,21 +11,21 @@ from fewbeat.core.errors import FewbeatError
 from fewbeat.heads.statements import STATEMENTS
 from fewbeat.io.labels.record_names import RecordNames
 from fewbeat.io.text import counted
+from fewbeat.pipeline.targets import Target
 from fewbeat.report.pages import percent
 from fewbeat.review.session import Session
 from fewbeat.review.views import Json
-from fewbeat.run.findings import read_findings
+from fewbeat.run.exploration import read_findings
 from fewbeat.run.review.search import Matches, apply_rule, is_rule
-from fewbeat.run.review.targets import Target, pieces_of
 
 _MOST_LISTED = 50
 
 
 class Finder:
     def __init__(self, session: Session) -> None:
-        self._folder = folder = session.taught.folder
+        self._dataset = dataset = session.progress.dataset
         self.columns = read_findings(session.path)
-        self._names = RecordNames({info.record: Path(info.path) for info in folder.records})
+        self._names = RecordNames({info.record: Path(info.path) for info in dataset.records})
 
     def find(self, text: str) -> Json:
         """What the text could mean, the likeliest meaning first."""
@@ -36,7 +36,7 @@ class Finder:
         with suppress(FewbeatError):  # an ambiguous name is listed below with each of its meanings
             exact = self._names.find(text)
         words = _fold(text).split()
-        named = [record for record in self._folder.row_of if all(word in _fold(record) for word in words)]
+        named = [record for record in self._dataset.row_of if all(word in _fold(record) for word in words)]
         found = [
             *([{"title": exact, "record": exact}] if exact else []),
             *self._statements(words),
@@ -58,8 +58,10 @@ class Finder:
 
     def detail(self, matches: Matches | None, target: Target) -> str:
         """The values by which a search found this."""
-        pieces = pieces_of(self._folder, self._folder.row_of[target.record], *target[1:])
-        values = {name: float(self.columns[name][pieces][0]) for name in (matches.columns if matches else ())}
+        windows = self._dataset.under(self._dataset.units, target)
+        values = {
+            name: float(self.columns[name][windows][0]) for name in (matches.columns if matches else ())
+        }
         return ", ".join(
             f"{_code(name)} {percent(value)}" if _code(name) else f"{name} {value:.4g}"
             for name, value in values.items()
@@ -83,7 +85,7 @@ class Finder:
                 }
 
     def _count(self, holds: np.ndarray) -> str:
-        count = len(np.unique(self._folder.owner[holds]))
+        count = len(np.unique(self._dataset.units.owner[holds]))
         return counted(count, "record")
 
 

@@ -1,119 +1,139 @@
-"""One fit of the model, and what the page asks of it."""
+"""One fit of the model, and what a review asks of it."""
 
 from functools import cached_property
-from itertools import compress
 
 import numpy as np
 
-from fewbeat.core.arrays import Bools, Floats
+from fewbeat.core.arrays import Bools, Floats, Ints
 from fewbeat.encoder.embed import mean_embedding
-from fewbeat.heads.classifier import Classifier
 from fewbeat.heads.grouping import measure_oddness
-from fewbeat.run.examples import Example
+from fewbeat.pipeline.examples import Examples, gather_examples
+from fewbeat.pipeline.parts.classes import ClassPart
+from fewbeat.pipeline.targets import Target
+from fewbeat.pipeline.units import Units
 from fewbeat.run.review import queues
-from fewbeat.run.review.audit import model_mark
-from fewbeat.run.review.targets import Target, called_pieces, pieces_of
 from fewbeat.run.run import Run
 
 _MOST_RANGES = 60
-_PATIENCE, _LITTLE = 20, 0.1  # fits, and the share of a count by which they must move its range to matter
 
 Range = tuple[int, int, int]  # of a class's count: low, high and likeliest
 
 
-class Part:
-    """The classes of one resolution: those of windows, or those of beats. Its arrays are over its pieces."""
+class Ranked:
+    """One kind of unit, windows or beats, with what the model says of each. It may have no classes yet."""
 
-    def __init__(self, run: Run) -> None:
-        self.run, self.folder, self.classes = run, run.folder, run.model.classes
-        self.is_of_beats = bool(run.model.min_beats)
-        self.scores = run.predictions.piece_scores
+    def __init__(self, run: Run, units: Units) -> None:
+        self.run, self.units = run, units
+        judged = next((judged for judged in run.predictions.parts if judged.units is units), None)
+        self._part = judged.part if judged and isinstance(judged.part, ClassPart) else None
+        nothing = np.zeros((len(units), 0), bool)
+        self.classes = judged.classes if judged else []  # in the order of the columns
+        self.scores = judged.scores if judged else nothing.astype(float)
+        self.called = judged.called if judged else nothing
 
     @cached_property
     def probabilities(self) -> Floats:
-        """(pieces, classes)."""
-        return self.run.model.probabilities(self.scores)[:, :-1] if self.classes else self.scores[:, :0]
+        """(units, classes)"""
+        if self._part is None:
+            return self.scores
+        probabilities = np.full(self.scores.shape, np.nan)
+        probabilities[self.units.usable] = self._part.head.probabilities(self.scores[self.units.usable])[
+            :, :-1
+        ]
+        return probabilities
 
     @cached_property
-    def called(self) -> dict[str, Bools]:
-        return {label: called_pieces(self.run, label) for label in self.classes}
+    def priority(self) -> Floats:
+        """(units, classes): how much an answer would help the head."""
+        if self._part is None:
+            return self.scores
+        return self._part.for_every_unit(self.run.dataset, self._part.head.priority)
 
     @cached_property
-    def edge(self) -> Floats:
-        probabilities = self.run.model.probabilities(self.scores)
-        return queues.edge(probabilities, self.folder.embeddings, self.run.examples.embeddings)
+    def examples(self) -> Examples:
+        if self._part is None:
+            return gather_examples(self.run.learned.limited_to(()), self.run.dataset, self.units)
+        return self._part.examples(self.run.dataset, self.run.learned)
 
     @cached_property
     def unlike(self) -> Floats:
         """Unlike the examples or, before there are any, unlike the rest of the folder."""
-        folder = self.folder
-        if self.classes:
-            farness = queues.unlike(folder.embeddings, self.run.examples.embeddings)
+        units, dataset = self.units, self.run.dataset
+        if len(self.examples):
+            distances = queues.unlike(units.embeddings, self.examples.embeddings)
         else:
-            farness, usable = np.zeros(len(folder.usable)), folder.usable
-            patients = self.run.patients[folder.owner[usable]]
-            farness[usable] = np.nan_to_num(measure_oddness(folder.embedded(usable), patients))
+            distances = np.zeros(len(units))
+            oddness = measure_oddness(
+                units.embedded(units.usable), dataset.patients[units.owner[units.usable]]
+            )
+            distances[units.usable] = np.nan_to_num(oddness)
         # Noise is unlike everything, and would fill that queue.
-        is_flagged = np.array([info.quality != "ok" for info in folder.records])[folder.owner]
-        priority: Floats = farness - is_flagged * np.nanmax(farness)
+        is_flagged = np.array([info.quality != "ok" for info in dataset.records])[units.owner]
+        priority: Floats = distances - is_flagged * np.nanmax(distances)
         return priority
 
-    def count(self, label: str) -> int:
-        """The records with `is_<class>`; or the beats or runs found."""
-        found = self.run.predictions
-        counts = found.counts if self.is_of_beats else found.present
-        return int(np.nansum(counts[:, self.classes.index(label)]))
+    def has(self, label: str | None) -> Bools:
+        """For each unit. All False for a class that it does not judge."""
+        if label is None or label not in self.classes:
+            return np.zeros(len(self.units), bool)
+        return self.called[:, self.classes.index(label)]
 
     def likeliest(self, label: str) -> Floats:
         return queues.likeliest(self.scores, self.classes.index(label), self.run.model.closed)
 
-    def pieces(self, target: Target) -> slice:
-        return pieces_of(self.folder, self.folder.row_of[target.record], target.start_s, target.end_s)
+    def under(self, target: Target) -> Ints:
+        return self.run.dataset.under(self.units, target)
 
     def embedding(self, target: Target) -> Floats:
-        return mean_embedding(self.folder.embedded(self.pieces(target)))
+        """NaN if the target has no usable unit."""
+        units = self.under(target)
+        if not len(units):
+            return np.full(self.units.embeddings.shape[1], np.nan)
+        return mean_embedding(self.units.embedded(units))
 
-    def nearest_example(self, target: Target, label: str | None) -> Example | None:
-        """Of the class if one is named, and from another record where there is one."""
-        examples, embedding = self.run.examples, self.embedding(target)
-        if not examples.items or not np.isfinite(embedding[0]):
+    def nearest_example(self, target: Target, label: str | None) -> int | None:
+        """Its place in `examples`: of the class if one is named, and from another record if there is one."""
+        examples, embedding = self.examples, self.embedding(target)
+        if not len(examples) or not np.isfinite(embedding[0]):
             return None
-        row = self.folder.row_of[target.record]
-        is_other = np.array([item.row != row for item in examples.items])
-        is_wanted = np.array([label in item.labels for item in examples.items])
-        order = np.lexsort((queues.like(examples.embeddings, embedding), is_wanted, is_other))
-        return examples.items[int(order[-1])]
+        row = self.run.dataset.row_of[target.record]
+        is_other = np.array([stretch.row != row for stretch in examples.stretches])
+        is_wanted = np.array([label in verdict.present for verdict in examples.verdicts])
+        return int(np.lexsort((queues.like(examples.embeddings, embedding), is_wanted, is_other))[-1])
 
 
 class Ranking:
     def __init__(self, run: Run, earlier: "Ranking | None" = None) -> None:
-        self.run, self.parts = run, [Part(part) for part in run.parts]
-        self.classes = [label for part in self.parts for label in part.classes]
+        self.run, self.classes = run, run.model.classes
+        every_kind = [units for units in (run.dataset.windows, run.dataset.beats) if units is not None]
+        self.parts = [Ranked(run, units) for units in every_kind]
+        self.found = {label: self._count(label) for label in self.classes}
         self.ranges: dict[str, list[Range]] = {}  # after each fit
-        self.settled: set[str] = set()
-        for part in self.parts:
-            head = part.run.model.head
-            if isinstance(head, Classifier) and head.prevalence is not None and head.settled is not None:
-                counts = (head.prevalence * part.folder.usable.sum()).round().astype(int).tolist()
-                for label, (low, middle, high) in zip(part.classes, counts, strict=True):
-                    before = earlier.ranges.get(label, []) if earlier else []
-                    self.ranges[label] = [*before[-_MOST_RANGES:], (low, high, middle)]
-                self.settled.update(compress(part.classes, head.settled))
-        self.settled.update(label for label, own in self.ranges.items() if _is_at_rest(own))
-        self.found = {label: self.part(label).count(label) for label in self.classes}
+        for label, shares in run.model.prevalence.items():
+            low, middle, high = (round(share * self.part(label).units.usable.sum()) for share in shares)
+            before = earlier.ranges.get(label, []) if earlier else []
+            is_new_fit = not (before and earlier and earlier.run.model is run.model)
+            self.ranges[label] = [*before[-_MOST_RANGES:], (low, high, middle)] if is_new_fit else before
 
-    @cached_property
-    def mark(self) -> str:
-        return model_mark(self.run)
+    def part(self, label: str | None) -> Ranked:
+        """That of a class or, failing that, the first that has classes."""
+        with_classes = [part for part in self.parts if part.classes] or self.parts
+        return next((part for part in with_classes if label in part.classes), with_classes[0])
 
-    def part(self, label: str | None) -> Part:
-        return next((part for part in self.parts if label in part.classes), self.parts[0])
+    def part_for(self, target: Target) -> Ranked:
+        with_classes = [part for part in self.parts if part.classes] or self.parts
+        return with_classes[-1 if target.is_brief else 0]
 
-    def part_for(self, target: Target) -> Part:
-        return self.parts[-1 if target.is_brief else 0]
+    def disagrees(self, target: Target, present: tuple[str, ...], absent: tuple[str, ...]) -> bool:
+        """Whether the result had said otherwise, of any class."""
+        for label in set(self.classes).intersection(present + absent):
+            part = self.part(label)
+            if part.has(label)[part.under(target)].any() != (label in present):
+                return True
+        return False
 
-
-def _is_at_rest(ranges: list[Range]) -> bool:
-    """The last answers have hardly moved either end."""
-    recent = np.array(ranges[-_PATIENCE - 1 :])
-    return len(recent) > _PATIENCE and bool(np.ptp(recent, axis=0).max() <= _LITTLE * recent[-1, 2])
+    def _count(self, label: str) -> int:
+        """The records with `is_<class>`; or the beats or runs found."""
+        records, column = self.run.predictions.records, self.classes.index(label)
+        counts = records.present if self.run.model.kinds[label] == "window" else records.counts
+        return int(np.nansum(counts[:, column]))

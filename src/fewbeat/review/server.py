@@ -22,7 +22,7 @@ from fewbeat.report.layout import REPORT_FILE
 from fewbeat.report.pages import render
 from fewbeat.review.api import Api
 from fewbeat.review.drawing import GAINS, SPEEDS
-from fewbeat.review.session import EXPORT_FOLDER, Session
+from fewbeat.review.session import Session
 
 _LOOPBACK = "127.0.0.1"
 _LOCAL_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?")  # any port, so that an SSH tunnel works
@@ -67,10 +67,8 @@ def make_app(session: Session, token: str) -> ASGIApp:
         return HTMLResponse(html, headers=_HEADERS | {"Content-Security-Policy": policy})
 
     def report(request: Request) -> Response:
-        is_export = request.url.path == "/report"
-        path = (session.store.folder / EXPORT_FOLDER if is_export else session.path) / REPORT_FILE
-        if not path.exists():
-            return PlainTextResponse("Nothing has been exported yet.", 404, _HEADERS)
+        session.save_quietly()
+        path = session.path / REPORT_FILE
         return HTMLResponse(path.read_bytes(), headers=_HEADERS | {"Content-Security-Policy": _POLICY})
 
     async def call(request: Request) -> Response:
@@ -82,7 +80,7 @@ def make_app(session: Session, token: str) -> ASGIApp:
             return _json({"error": str(error)}, 400)
 
     routes = [Route("/", page), Route("/api/{name}", call, methods=["POST"])]
-    routes += [Route(path, report) for path in ("/report", "/run-report")]
+    routes.append(Route("/report", report))
     return _guarded(Starlette(routes=routes), token)
 
 

@@ -1,60 +1,62 @@
 """What the page is told of the review as a whole, as JSON."""
 
 import shlex
-from collections import Counter
 from typing import Any
 
 from fewbeat.core.metrics import Interval
-from fewbeat.io.labels import NONE
-from fewbeat.report.examples import Judged, judge_examples
 from fewbeat.report.pages import colours, percent
 from fewbeat.review.drawing import draw_beats
+from fewbeat.review.guide import guide, is_taught_enough
 from fewbeat.review.ranking import Ranking
 from fewbeat.review.session import Session
-from fewbeat.run.measured.differences import Explanation, explain_classes
-from fewbeat.run.review.audit import AuditResult
+from fewbeat.run.differences import Explanation, explain_classes
+from fewbeat.run.judging import Judged
+from fewbeat.run.review.progress import AuditProgress
 
 Json = dict[str, Any]
 _MOST_LEADS = 3
 
 
 def state(session: Session) -> Json:
-    version, progress, ranking = session.version, session.progress, session.ranking
-    labelled, colour = Counter(label.label for label in progress.table.labels), colours(progress.classes)
-    learned = {label.label for label in progress.lesson.labels}
-    waiting = " and ".join(name for name in labelled if name not in learned)
+    version, progress, ranking = session.journal.version, session.progress, session.ranking
+    colour = colours(progress.classes)
+    waiting = " and ".join(name for name in progress.labels.classes if name not in progress.to_learn.counts)
+    latest_audits = {standing.result.label: standing for standing in progress.audits}
     return {
         "version": version,
+        "guide": guide(progress, ranking)._asdict(),
         "classes": [
             {
                 "name": name,
                 "colour": colour[name],
-                "labelled": labelled[name],
+                "kind": ranking.run.model.kinds.get(name),
+                "labelled": progress.labels.counts[name],
                 "found": ranking.found.get(name),
                 "ranges": ranking.ranges.get(name, []),
-                "settled": name in ranking.settled,
+                "settled": is_taught_enough(progress),
             }
             for name in progress.classes
         ],
-        "none": labelled[NONE],
-        "closed": session.taught.model.closed,
-        "answers": sum(answer.kind != "skip" for answer in progress.answers),
+        "none": sum(map(progress.labels.is_none, progress.labels.verdicts)),
+        "closed": progress.taught.model.closed,
+        "answers": sum(answer.action != "skip" for answer in progress.answers),
         "last": progress.changes[-1].number if progress.changes else None,
-        "can_redo": bool(session.undone),
+        "can_redo": bool(session.journal.undone),
         "fitting": session.is_fitting,
-        "problem": session.problem,
+        "problem": session.problem or session.unsaved,
         "unusable": waiting and f"{waiting} is saved, but is not learned: no ECG of it has a usable signal.",
-        "notice": session.notice,
-        "audits": [_audit(session, result) for result in progress.audits.values()],
+        "notice": session.journal.notice,
+        "audits": [_audit(ranking, standing) for standing in latest_audits.values()],
     }
 
 
 def analysis(ranking: Ranking, label: str | None) -> Json:
     """What takes too long to be worked out after every answer."""
-    part = ranking.part(label)
-    explanation = explain_classes(part.run).get(label or "") if part.classes else None
+    run = ranking.run
+    explanation = explain_classes(run).get(label or "")
+    judged = next((judged for judged in run.judged if label is None or label in judged.classes), None)
     return {
-        "estimate": _estimate(judge_examples(part.run)) if part.classes else None,
+        "estimate": _estimate(judged) if judged else None,
         "why": _why(label, explanation) if label and explanation else None,
     }
 
@@ -83,19 +85,20 @@ def _estimate(judged: Judged) -> Json | None:
     return None
 
 
-def _audit(session: Session, result: AuditResult) -> Json:
-    audit = session.progress.saved.audits[result.label]
-    left = len(session.progress.unaudited(result.label))
+def _audit(ranking: Ranking, standing: AuditProgress) -> Json:
+    audit, result, left = standing
+    is_current = result.describes(ranking.run.model)
+    estimate = ranking.run.cohort_estimates.get(result.label) if is_current else None
     # Watching the estimates move would give the strata away, and invite stopping at a good moment.
-    metrics = {} if left else result.figures
+    metrics = estimate.figures if estimate and not left and estimate.audit == result else {}
     return {
         "label": result.label,
         "planned": audit.planned,
-        "left": left,
+        "left": len(left),
         "has_more": audit.planned < len(audit.sample),
-        "is_current": result.model == session.ranking.mark,
-        "is_reported": bool(metrics) and result in session.reported,
-        "metrics": [_metric(name.capitalize(), own) for name, own in metrics.items()],
+        "is_current": is_current,
+        "is_reported": bool(metrics),
+        "metrics": [_metric(name.capitalize(), interval) for name, interval in metrics.items()],
     }
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from fewbeat.io.labels import NONE
-from fewbeat.run.tables import Findings
+from fewbeat.pipeline.predictions import Predictions
 
 
 class ClassCount(NamedTuple):
@@ -17,16 +17,16 @@ class ClassCount(NamedTuple):
     segments: int = 0  # of those
 
 
-def count_classes(findings: Findings) -> list[ClassCount]:
+def count_classes(predictions: Predictions) -> list[ClassCount]:
     """With `none` last, unless it is empty in a closed run. Nothing for a number."""
-    found = findings.predictions
-    labelled, segments = Counter(found.labels), Counter(each.label for each in found.episodes)
-    min_beats = (findings.model.beats or findings.model).min_beats
-    units = {name: "beat" if count == 1 else "run" for name, count in min_beats.items()}
+    labelled = Counter(predictions.labels)
+    segments = Counter(segment.label for segment in predictions.segments)
+    units = {name: kind for name, kind in predictions.model.kinds.items() if kind != "window"}
+    present = predictions.records.present.sum(axis=0).tolist()
     counts = [
-        ClassCount(label, labelled[label], present, units.get(label, ""), segments[label])
-        for label, present in zip(found.classes, found.present.sum(axis=0).tolist(), strict=True)
+        ClassCount(label, labelled[label], count, units.get(label, ""), segments[label])
+        for label, count in zip(predictions.classes, present, strict=True)
     ]
-    if counts and (labelled[NONE] or not findings.model.closed):
+    if counts and (labelled[NONE] or not predictions.model.closed):
         counts.append(ClassCount(NONE, labelled[NONE], labelled[NONE]))
     return counts

@@ -1,6 +1,8 @@
 """When, by what and from what a run was made."""
 
 import os
+import secrets
+from collections.abc import Iterable
 from datetime import date
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -9,20 +11,26 @@ from fewbeat.core.version import __version__
 
 
 class Origin(NamedTuple):
-    """What is not known, as of a run that version 0.1 stored, is empty."""
+    """What an earlier release did not store is empty."""
 
     day: str = ""
     version: str = ""  # of fewbeat
     labels_file: str = ""  # its name alone, for a report is shared
     quantity: str = ""  # what a numeric label measures
     is_revised: bool = False  # the labels are no longer those of the file
+    stamp: str = ""  # changes when the folder is taught again
+    answers: int = 0  # of its review, that hold
+    lost_answers: int = 0  # that are about signals which the run no longer has
 
     @classmethod
-    def now(cls, labels: object = None, quantity: str | None = None) -> Self:
+    def now(cls, label_sources: Iterable[object] = (), quantity: str | None = None) -> Self:
         """A quantity with no name takes that of its file, as from age.csv."""
-        path = Path(labels).resolve() if isinstance(labels, str | os.PathLike) else Path()
-        named = "" if "label" in path.stem.casefold() else path.stem
-        return cls(date.today().isoformat(), __version__, path.name, quantity or named)
+        paths = [Path(source).resolve() for source in label_sources if isinstance(source, str | os.PathLike)]
+        named = next((path.stem for path in paths if "label" not in path.stem.casefold()), "")
+        files = ", ".join(path.name for path in paths)
+        return cls(
+            date.today().isoformat(), __version__, files, quantity or named, stamp=secrets.token_hex(8)
+        )
 
     def revised(self) -> Self:
-        return self.now()._replace(labels_file=self.labels_file, quantity=self.quantity, is_revised=True)
+        return self._replace(day=date.today().isoformat(), version=__version__, is_revised=True)

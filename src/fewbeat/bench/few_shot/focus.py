@@ -13,12 +13,13 @@ from fewbeat.bench.few_shot.unforeseen import Finding, chapman_findings, ptbxl_f
 from fewbeat.bench.search import EXAMPLES, MOST_TARGETS
 from fewbeat.core.arrays import Floats, Ints
 from fewbeat.core.metrics import average_precision, bootstrap_interval, patient_weights
-from fewbeat.encoder.folder import EmbeddedFolder, embed_folder
 from fewbeat.encoder.saved import SavedEncoder
 from fewbeat.heads.classifier import fit_classifier
 from fewbeat.io import ReadOptions
 from fewbeat.io.folder.scan import Scan
-from fewbeat.run.measured.focus import Focus
+from fewbeat.pipeline.dataset import Dataset
+from fewbeat.pipeline.featurize import Needs, featurize
+from fewbeat.pipeline.focus import Focus, FocusScale
 
 _DRAWS, _MANY = 4, 20
 _BACKGROUND = 1500
@@ -46,14 +47,18 @@ def _searches(records: pd.DataFrame, findings: list[Finding], draws: int) -> Ite
     needed = sorted({name for each in findings for name in (*each.members, *each.background)})
     files = {str(name): Path(path) for name, path in records["path"][needed].items()}
     words = sorted({_WRONG_IF_VENTRICULAR, _WRONG_IF_ATRIAL, *(FOCI[each.name] for each in findings)})
-    embedded = embed_folder(Scan(files, []), SavedEncoder.open("base"), ReadOptions())
-    every, folder = Focus([(own, own.split()) for own in words]).fit(embedded, ReadOptions())
-    columns = dict(zip(words, every.mask(words), strict=True))
+    every = Focus([(own, own.split()) for own in words])
+    needs = Needs(windows=True, regions=every.regions)
+    folder = featurize(Scan(files, []), needs, SavedEncoder.open("base"), ReadOptions())
+    measured = folder.require_windows().regions
+    scale = FocusScale.fit(every, measured)
+    scores = scale.scores(np.hstack([measured[region] for region in scale.regions]))
+    columns = dict(zip(words, every.attends(words, scale.regions), strict=True))
     precisions: dict[tuple[str, int], list[dict[str, float]]] = defaultdict(list)
     for name, part, members, background in findings:
         wrong = _WRONG_IF_ATRIAL if _ATRIAL & set(FOCI[name].split()) else _WRONG_IF_VENTRICULAR
-        extras = {"none": folder.focus[:, :0]} | {
-            kind: folder.focus[:, columns[own]] for kind, own in (("right", FOCI[name]), ("wrong", wrong))
+        extras = {"none": scores[:, :0]} | {
+            kind: scores[:, columns[own]] for kind, own in (("right", FOCI[name]), ("wrong", wrong))
         }
         own, rest = _pieces(folder, members), _pieces(folder, background)
         for count in (count for count in (EXAMPLES, _MANY) if len(own) >= count + _FEWEST_TARGETS):
@@ -79,15 +84,15 @@ def _searches(records: pd.DataFrame, findings: list[Finding], draws: int) -> Ite
                 )
 
 
-def _pieces(folder: EmbeddedFolder, records: pd.Index) -> Ints:
-    pieces = folder.first_piece[[folder.row_of[str(name)] for name in records]]
-    usable: Ints = pieces[folder.usable[pieces]]
+def _pieces(folder: Dataset, records: pd.Index) -> Ints:
+    pieces = folder.units.first[[folder.row_of[str(name)] for name in records]]
+    usable: Ints = pieces[folder.units.usable[pieces]]
     return usable
 
 
-def _search(folder: EmbeddedFolder, extra: Floats, own: Ints, count: int, background: Ints) -> float:
+def _search(folder: Dataset, extra: Floats, own: Ints, count: int, background: Ints) -> float:
     rows = np.r_[own[: count + MOST_TARGETS], background]
-    examples, others = np.split(np.c_[folder.embeddings[rows], extra[rows]], [count])
+    examples, others = np.split(np.c_[folder.units.embeddings[rows], extra[rows]], [count])
     members, attends = np.ones((count, 1), bool), np.ones((1, extra.shape[1]), bool)
     head = fit_classifier(examples, members, np.arange(count), others, closed=False, focus=attends)
     return float(average_precision(head.log_odds(others)[:, 0], np.isin(rows[count:], own)))

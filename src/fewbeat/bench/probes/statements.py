@@ -10,13 +10,13 @@ from fewbeat.bench import Request, Result
 from fewbeat.core.arrays import Bools, Floats
 from fewbeat.core.metrics import auroc, bootstrap_interval, patient_weights
 from fewbeat.datasets import chapman, ptbxl
-from fewbeat.encoder.folder import embed_folder
 from fewbeat.encoder.saved import SavedEncoder
 from fewbeat.heads.readout import Readout
 from fewbeat.heads.statements import STATEMENTS
 from fewbeat.io import ReadOptions
 from fewbeat.io.folder.scan import scan
-from fewbeat.run.findings import read_out
+from fewbeat.pipeline.featurize import Needs, featurize
+from fewbeat.run.exploration import read_out
 
 _LEADS = {"12 leads": None, "limb leads": "I,II", "II and V1": "II,V1", "lead II": "II", "lead I": "I"}
 _CHAPMAN_RHYTHMS = {
@@ -54,9 +54,9 @@ def statements(request: Request) -> Iterator[Result]:
 
 def _read_out(paths: Sequence[Path], leads: str | None) -> pd.DataFrame:
     encoder = SavedEncoder.open("base")
-    folder = embed_folder(scan(paths), encoder, ReadOptions(use_leads=leads))
-    probabilities = read_out(folder, Readout(encoder.digest))
-    table = pd.DataFrame(probabilities, [Path(info.path).stem for info in folder.records], list(STATEMENTS))
+    dataset = featurize(scan(paths), Needs(windows=True), encoder, ReadOptions(use_leads=leads))
+    probabilities = read_out(dataset.require_windows(), Readout(encoder.digest))
+    table = pd.DataFrame(probabilities, [Path(info.path).stem for info in dataset.records], list(STATEMENTS))
     return table.reindex([path.stem for path in paths])
 
 

@@ -78,7 +78,10 @@ def features(inputs: Inputs, runs: int) -> Iterator[Result]:
 def _one_prediction(inputs: Inputs) -> Iterator[Result]:
     """Each call gets another record, so that no result comes from the cache."""
     transform, run = fewbeat.Encoder().transform, fewbeat.Run.load(inputs.taught())
-    head = fewbeat.FewShotClassifier().fit(run.examples.embeddings, run.examples.members.argmax(axis=1))
+    examples = run.judged[0].examples
+    head = fewbeat.FewShotClassifier().fit(
+        examples.embeddings, examples.members(run.model.classes).argmax(axis=1)
+    )
     costs = [call(partial(lambda ecg: head.predict(transform(ecg)), ecg)) for ecg in inputs.strips]
     yield from typical(costs).results("fewbeat", "Encoder and FewShotClassifier, 1 record")
     files = sorted(inputs.resting(FEW_RECORDS).glob("*.hea"))
@@ -93,7 +96,6 @@ def _calls(folder: Path, inputs: Inputs) -> dict[str, Callable[[], object]]:
         run = teach()
 
     def report() -> None:
-        (inputs.scratch / "report.html").unlink(missing_ok=True)  # or its drawings would be used again
         write_report(run, inputs.scratch)
 
     return {

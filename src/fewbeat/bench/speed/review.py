@@ -13,10 +13,14 @@ import numpy as np
 
 from fewbeat.bench import Request, Result
 from fewbeat.datasets.simulator import simulate
-from fewbeat.encoder.folder import EmbeddedFolder
 from fewbeat.io.labels import NONE, Label
 from fewbeat.jobs.demo import write_edf
 from fewbeat.jobs.teach import teach
+from fewbeat.pipeline.dataset import Dataset
+from fewbeat.pipeline.labels import LabelRows, LabelSet
+from fewbeat.pipeline.model import fit
+from fewbeat.pipeline.units import Windows
+from fewbeat.report.results import write_run
 from fewbeat.review.api import Api
 from fewbeat.review.session import Session
 from fewbeat.run.run import Run
@@ -32,16 +36,17 @@ def review_speed(request: Request) -> Iterator[Result]:
     with TemporaryDirectory() as scratch:
         few = large_run(Path(scratch) / "ecgs", _RECORDS)
         names = [*_RHYTHMS[:2], NONE, NONE, NONE]
-        many = few.relearn([Label(f"{row:03}", names[row % 5]) for row in range(_MANY_LABELS)])
+        rows = LabelRows([Label(f"{row:03}", names[row % 5]) for row in range(_MANY_LABELS)])
+        many = _taught(few.dataset, rows.meaning())
         for run, shows in ((few, {"ECG": _next_ecg, "sheet": _next_sheet}), (many, {"ECG": _next_ecg})):
-            (folder := Path(scratch) / str(len(run.labels))).mkdir()
-            run.write(folder)
+            (folder := Path(scratch) / str(len(run.learned))).mkdir()
+            write_run(run, folder)
             with closing(Session(folder)) as session:
                 for name, show in shows.items():
                     shown, waited, ranked = np.median(
                         list(_answer_in_turn(Api(session), show, steps)), axis=0
                     )
-                    setting = f"{name}, {len(run.labels)} labels"
+                    setting = f"{name}, {len(run.learned)} labels"
                     yield Result("fewbeat", setting, "next_cpu_s", shown, runs=steps)
                     yield Result("fewbeat", setting, "ranking_s", waited, runs=steps)
                     yield Result("fewbeat", setting, "ranking_cpu_s", ranked, runs=steps)
@@ -53,12 +58,16 @@ def large_run(ecgs: Path, records: int) -> Run:
     for number in range(_FILES):
         write_edf(simulate(_RHYTHMS[number % 5], seed=number).recording, ecgs / f"{number:03}.edf")
     run = teach(ecgs, {f"{number:03}": _RHYTHMS[number % 5] for number in range(25) if number % 5 < 2})
-    small, source = run.folder, np.arange(records) % _FILES
-    infos = [small.records[row]._replace(record=f"{new:03}") for new, row in enumerate(source)]
+    small, source = run.dataset.units, np.arange(records) % _FILES
+    infos = [run.dataset.records[row]._replace(record=f"{new:03}") for new, row in enumerate(source)]
     shake = np.random.default_rng(0).standard_normal((records, small.embeddings.shape[1]), np.float32)
     embeddings = small.embeddings[source] + 0.3 * small.embeddings.std(axis=0) * shake
-    folder = EmbeddedFolder(infos, [], np.arange(records + 1), small.spans[source], embeddings)
-    return replace(run, folder=folder, patients=run.patients[source]).relearn(run.labels)
+    windows = Windows(np.arange(records + 1), small.spans[source], embeddings)
+    return _taught(replace(run.dataset, records=infos, windows=windows), run.learned)
+
+
+def _taught(dataset: Dataset, labels: LabelSet) -> Run:
+    return Run.of(dataset, labels, fit(dataset, labels))
 
 
 def _next_ecg(api: Api) -> list[Any]:

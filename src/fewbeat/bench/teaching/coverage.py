@@ -7,13 +7,14 @@ from functools import partial
 import numpy as np
 
 from fewbeat.bench import Request, Result
-from fewbeat.core.arrays import Floats
+from fewbeat.core.arrays import Bools, Floats, Ints
 from fewbeat.core.errors import FewbeatError
 from fewbeat.core.metrics import Interval
-from fewbeat.heads.closed import closed_scores
+from fewbeat.heads.fitting import fit_head, held_out_log_odds
+from fewbeat.heads.interface import Features, Labelled
 from fewbeat.heads.regressor import fit_regressor
 from fewbeat.run.crossvalidation import fit_numbers, separate, stand_out
-from fewbeat.run.review.sampling import Stratum, draw_sample, estimate, stratify
+from fewbeat.run.sampling import Stratum, cohort_figures, draw_sample, stratify
 
 _RUNS = 400
 _FEATURES, _UNSEEN = 16, 1000
@@ -44,39 +45,57 @@ def measure(trial: Trial, runs: int) -> dict[str, tuple[float, float]]:
     }
 
 
+def _labelled(examples: Floats, members: Bools, patients: Ints) -> Labelled:
+    return Labelled(Features.plain(examples), members, np.ones_like(members), patients)
+
+
 def _classes(rng: np.random.Generator, ways: int, shots: int, apart: float, records: int = 1) -> Outcome:
     """`shots` patients a class, each with `records` that resemble one another."""
     centres = rng.normal(size=(ways, _FEATURES)) * apart
 
-    def draw(patients: int, each: int) -> tuple[Floats, np.ndarray, np.ndarray]:
-        groups = np.arange(ways * patients).repeat(each)
-        own = rng.normal(size=(ways * patients, _FEATURES))[groups]
-        return centres[groups % ways] + own + 0.3 * rng.normal(size=own.shape), groups % ways, groups
+    def draw(per_class: int, per_patient: int) -> tuple[Floats, Ints, Ints]:
+        patients = np.arange(ways * per_class).repeat(per_patient)
+        of_patients = rng.normal(size=(ways * per_class, _FEATURES))[patients]
+        noise = 0.3 * rng.normal(size=of_patients.shape)
+        return centres[patients % ways] + of_patients + noise, patients % ways, patients
 
-    (examples, labels, groups), (unseen, truth, _) = draw(shots, records), draw(_UNSEEN // ways, 1)
-    found = separate(examples, labels[:, None] == np.arange(ways), groups)
-    assert found is not None
-    accuracy = float(np.mean(closed_scores(examples, labels, unseen).argmax(axis=1) == truth))
-    return {"balanced_accuracy": (found.accuracy, accuracy)}
+    examples, labels, patients = draw(shots, records)
+    unseen, truth, _ = draw(_UNSEEN // ways, 1)
+    labelled, no_folder = (
+        _labelled(examples, labels[:, None] == np.arange(ways), patients),
+        Features.plain(unseen[:0]),
+    )
+    separation = separate(held_out_log_odds(labelled, no_folder, closed=True), labelled.members, patients)
+    assert separation is not None
+    scores = fit_head(labelled, no_folder, closed=True).log_odds(Features.plain(unseen))
+    return {"balanced_accuracy": (separation.accuracy, float(np.mean(scores.argmax(axis=1) == truth)))}
 
 
 def _one_class(rng: np.random.Generator, shots: int, apart: float) -> Outcome:
-    folder, unseen, examples = (rng.normal(size=(count, _FEATURES)) for count in (500, 500, shots))
-    found = stand_out(examples + apart, np.arange(shots), folder)
-    assert found is not None
-    others, own = np.split(closed_scores(examples + apart, np.zeros(shots), np.r_[folder, unseen + apart]), 2)
-    return {"share_outranked": (found.mean, float(np.mean(own > others.T)))}
+    folder = Features.plain(rng.normal(size=(500, _FEATURES)))
+    unseen = Features.plain(rng.normal(size=(500, _FEATURES)) + apart)
+    labelled = _labelled(
+        rng.normal(size=(shots, _FEATURES)) + apart, np.ones((shots, 1), bool), np.arange(shots)
+    )
+    head, held_out = (
+        fit_head(labelled, folder, closed=False),
+        held_out_log_odds(labelled, folder, closed=False),
+    )
+    others = head.log_odds(folder)[:, 0]
+    standing = stand_out(held_out[:, 0], labelled.members[:, 0], labelled.groups, others)
+    assert standing is not None
+    return {"share_outranked": (standing.mean, float(np.mean(head.log_odds(unseen) > others)))}
 
 
 def _numbers(rng: np.random.Generator, count: int) -> Outcome:
     points = rng.normal(size=(count + _UNSEEN, _FEATURES))
     values = points[:, :4].sum(axis=1) + rng.normal(size=len(points))
-    found = fit_numbers(points[:count], values[:count], np.arange(count))
-    assert found is not None
-    regressor = fit_regressor(points[:count], values[:count], np.arange(count))[0]
+    regressor, held_out = fit_regressor(points[:count], values[:count], np.arange(count))
+    estimate = fit_numbers(held_out, values[:count], np.arange(count))
+    assert estimate is not None
     errors = regressor.values(points[count:])[:, 0] - values[count:]
     r2 = 1 - np.mean(errors**2) / values[count:].var()
-    return {"mae": (found.mae, float(np.abs(errors).mean())), "r2": (found.r2, float(r2))}
+    return {"mae": (estimate.mae, float(np.abs(errors).mean())), "r2": (estimate.r2, float(r2))}
 
 
 def _audit(rng: np.random.Generator, prevalence: float, apart: float, hidden: float, answers: int) -> Outcome:
@@ -86,15 +105,15 @@ def _audit(rng: np.random.Generator, prevalence: float, apart: float, hidden: fl
     called = scores > np.quantile(scores, 1 - min(0.9, prevalence * rng.uniform(0.5, 2)))
     strata = stratify(scores, called)
     drawn, stratum_of = draw_sample(strata, called, answers, rng).T
-    answered = [is_case[drawn[stratum_of == number]] for number in range(len(strata))]
-    metrics = estimate(
-        [
-            Stratum(called[own[0]], len(own), len(said), said.sum())
-            for own, said in zip(strata, answered, strict=True)
-        ]
-    )
+    tallies = []
+    for number, stratum in enumerate(strata):
+        said = is_case[drawn[stratum_of == number]]
+        tallies.append(Stratum(called[stratum[0]], len(stratum), len(said), said.sum()))
+    unread = np.array([tally.size - tally.checked for tally in tallies])
+    figures = cohort_figures(tallies, unread, int(is_case[drawn].sum()), len(is_case))
+    called[drawn] = is_case[drawn]
     truth = {"precision": is_case[called], "sensitivity": called[is_case], "prevalence": is_case}
-    return {metric: (interval, float(truth[metric].mean())) for metric, interval in metrics.items()}
+    return {metric: (interval, float(truth[metric].mean())) for metric, interval in figures.items()}
 
 
 TRIALS: dict[str, dict[str, Trial]] = {

@@ -12,14 +12,16 @@ from fewbeat.bench.waves.scores import LOOSE_S, covered, match
 from fewbeat.core.metrics import f1
 from fewbeat.datasets import mitdb
 from fewbeat.datasets.holdout import MITDB_DS1, MITDB_DS2
-from fewbeat.encoder.folder import EmbeddedFolder
 from fewbeat.encoder.saved import SavedEncoder
 from fewbeat.io import ReadOptions
 from fewbeat.io.folder.scan import scan
 from fewbeat.io.labels import Label
-from fewbeat.run.events.beat_classes import BRIEF_S
-from fewbeat.run.events.beat_folder import beat_folder
-from fewbeat.run.predictions import predict_folder
+from fewbeat.pipeline.dataset import Dataset
+from fewbeat.pipeline.featurize import Needs, complete, featurize
+from fewbeat.pipeline.labels import LabelRows
+from fewbeat.pipeline.model import fit
+from fewbeat.pipeline.predictions import predict
+from fewbeat.pipeline.targets import BRIEF_S
 from fewbeat.run.run import Run
 
 _EXAMPLES, _DRAWS = 5, 5
@@ -34,21 +36,23 @@ def events(request: Request) -> Iterator[Result]:
     yield from _runs(encoder, 2 * draws)
 
 
-def _beats(records: Sequence[str]) -> EmbeddedFolder:
+def _beats(records: Sequence[str], encoder: SavedEncoder) -> Dataset:
     paths: list[Path] = [mitdb.header(record) for record in records]
-    return beat_folder(scan(paths), ReadOptions())
+    return featurize(scan(paths), Needs(beats=True), encoder, ReadOptions())
 
 
-def _taught(folder: EmbeddedFolder, labels: list[Label], encoder: SavedEncoder) -> Run:
-    return Run.learn(folder, ReadOptions(), labels, {}, encoder, closed=False, task="classes")
+def _taught(dataset: Dataset, rows: list[Label]) -> Run:
+    labels = LabelRows(rows).meaning()
+    dataset = complete(dataset, Needs(labels=labels))
+    return Run.of(dataset, labels, fit(dataset, labels))
 
 
 def _kinds_of_beat(encoder: SavedEncoder, draws: int) -> Iterator[Result]:
     """Each symbol that marks 20 or more of a DS2 record's beats, and under 45%. Examples are not scored."""
     means: dict[bool, list[float]] = {True: [], False: []}
     for name in MITDB_DS2:
-        record, folder = mitdb.load(name), _beats([name])
-        marked, found = match(record.beats_s, folder.middles_s, LOOSE_S)
+        record, dataset = mitdb.load(name), _beats([name], encoder)
+        marked, found = match(record.beats_s, dataset.units.middles_s, LOOSE_S)
         for symbol, count in zip(*np.unique(record.symbols, return_counts=True), strict=True):
             if not _FEWEST_OF_A_KIND <= count < _LARGEST_SHARE * len(record.symbols):
                 continue
@@ -60,7 +64,7 @@ def _kinds_of_beat(encoder: SavedEncoder, draws: int) -> Iterator[Result]:
                 labels = [
                     Label(name, "kind", None, at - _HALF_STRETCH_S, at + _HALF_STRETCH_S) for at in times_s
                 ]
-                called = _taught(folder, labels, encoder).predictions.called[:, 0]
+                called = _taught(dataset, labels).predictions.parts[0].called[:, 0]
                 hits = (called[found] & is_kind[marked]).sum() - _EXAMPLES
                 scores.append(2 * hits / (called.sum() + count - 2 * _EXAMPLES))
             yield Result(OURS, f"record {name}, {symbol}", "F1", *t_interval(scores), runs=draws)
@@ -77,14 +81,14 @@ def _runs(encoder: SavedEncoder, draws: int) -> Iterator[Result]:
         for start_s, end_s in mitdb.load(name).stretches("VT")
         if end_s - start_s < BRIEF_S
     ]
-    taught_on, tested_on = _beats(MITDB_DS1), _beats(MITDB_DS2)
+    taught_on, tested_on = _beats(MITDB_DS1, encoder), _beats(MITDB_DS2, encoder)
     truth = np.concatenate([covered(mitdb.load(info.record).stretches("VT")) for info in tested_on.records])
     scores = []
     for draw in range(draws):
         labels = [
             runs[row] for row in np.random.default_rng(draw).choice(len(runs), _EXAMPLES, replace=False)
         ]
-        found = predict_folder(_taught(taught_on, labels, encoder).model, tested_on).episodes
+        found = predict(_taught(taught_on, labels).model, tested_on).segments
         called = np.concatenate(
             [
                 covered((each.start_s, each.end_s) for each in found if each.row == row)

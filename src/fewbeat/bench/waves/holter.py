@@ -41,10 +41,10 @@ def _atrial_fibrillation(encoder: str, draws: int) -> Iterator[Result]:
     for draw in range(draws):
         labels = _draw_stretches({record: truth[record] for record in MITDB_DS1}, np.random.default_rng(draw))
         run = teach(list(map(mitdb.header, MITDB_DS1)), labels, encoder=encoder)
-        findings = apply_model(run.model, list(map(mitdb.header, MITDB_DS2)), ReadOptions())
+        predictions = apply_model(run.model, list(map(mitdb.header, MITDB_DS2)), ReadOptions())
         found: dict[str, list[tuple[float, float]]] = {record: [] for record in MITDB_DS2}
-        for episode in findings.predictions.episodes:
-            found[findings.folder.records[episode.row].record].append((episode.start_s, episode.end_s))
+        for episode in predictions.segments:
+            found[predictions.dataset.records[episode.row].record].append((episode.start_s, episode.end_s))
         called = np.concatenate([covered(own) for own in found.values()])
         false = sum(len(own) for record, own in found.items() if not truth[record].any())
         scores.append(
@@ -96,7 +96,7 @@ def _events_in_clips(encoder: str, draws: int) -> Iterator[Result]:
         model = teach(folder, {path.stem: "SVT" for path in examples}, encoder=encoder).model
         for setting, clips in tests.items():
             found = apply_model(model, {str(row): each for row, each in enumerate(clips)}, ReadOptions())
-            shares[setting].append(found.predictions.labels.count("SVT") / _CLIPS)
+            shares[setting].append(found.labels.count("SVT") / _CLIPS)
     for setting, values in shares.items():
         yield Result(encoder, setting, "found", *t_interval(values), runs=draws)
 

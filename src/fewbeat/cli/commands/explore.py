@@ -3,8 +3,7 @@
 from typer import echo
 
 from fewbeat.cli import app
-from fewbeat.cli.commands.teach import Metadata
-from fewbeat.cli.options import Cluster, EncoderName, Output, Overwrite, Paths, Reading, reads_ecgs
+from fewbeat.cli.options import Cluster, EncoderName, Metadata, Output, Overwrite, Paths, Reading, reads_ecgs
 
 
 @app.command()

@@ -24,13 +24,15 @@ def review(
     import threading
     import webbrowser
 
+    from fewbeat.io.output import REVIEW_FOLDER
     from fewbeat.review.server import serve
     from fewbeat.run.review.store import LABELS_FILE
 
     def announce(url: str, session: "Session") -> None:
-        echo(f"Review at {url}\nAnswers are saved in {session.store.folder / LABELS_FILE}. Stop with Ctrl+C.")
-        echo(session.notice, nl=bool(session.notice))
+        echo(f"Review at {url}\nAnswers are saved in {run / REVIEW_FOLDER / LABELS_FILE}. Stop with Ctrl+C.")
+        echo(session.journal.notice, nl=bool(session.journal.notice))
         if not no_browser:  # some browsers return only when they close
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
 
     serve(run, port, announce)
+    echo(f"The result is in {run}.")

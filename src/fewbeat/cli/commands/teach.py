@@ -4,12 +4,13 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option, echo
+from typer import Argument, Option, echo
 
 from fewbeat.cli import app
 from fewbeat.cli.options import (
     Cluster,
     EncoderName,
+    Metadata,
     Output,
     Overwrite,
     Paths,
@@ -20,10 +21,11 @@ from fewbeat.cli.options import (
 )
 
 Labels = Annotated[
-    Path, Option("--labels", help="A table of record,label, or a folder with a subfolder a class.")
-]
-Metadata = Annotated[
-    Path | None, Option("--metadata", help="A table of record,patient and any other columns.")
+    list[Path],
+    Option(
+        "--labels",
+        help="A table of record,label, or a folder with a subfolder a class. Repeat it for each reader.",
+    ),
 ]
 AsTaught = Annotated[
     bool, Option("--as-taught", help="Use the model first taught, without the review's answers.")
@@ -54,10 +56,6 @@ def teach(
     metadata: Metadata = None,
     task: Annotated[Task | None, Option(help="What numeric labels are, if their look misleads.")] = None,
     name: Annotated[str | None, Option(help="What numeric labels measure, for the report.")] = None,
-    adapt: Annotated[
-        bool, Option("--adapt", help="Train the encoder on this folder, if that helps.")
-    ] = False,
-    minutes: Annotated[float, Option(min=0, help="How long --adapt trains.")] = 3.0,
     overwrite: Overwrite = False,
     *,
     options: Reading,
@@ -79,8 +77,6 @@ def teach(
         metadata=metadata,
         task=task.value if task else None,
         name=name,
-        adapt=adapt,
-        minutes=minutes,
         overwrite=overwrite,
         **vars(options),
     )
@@ -114,42 +110,57 @@ def predict(
 
     Example: fewbeat predict run ecgs -o new.csv
     """
-    from fewbeat.jobs.predict import apply_model, load_model, write_findings
-    from fewbeat.jobs.summary import describe_findings
+    from fewbeat.jobs.predict import apply_model, saved_model, write_predictions
+    from fewbeat.jobs.summary import describe_predictions
 
-    model, note = load_model(run, as_taught)
+    model, note = saved_model(run, as_taught)
     echo(note, nl=bool(note))
-    findings = apply_model(model, paths, options, metadata, output, cluster)
-    written = write_findings(findings, output)
-    echo(f"{describe_findings(findings)}\nWrote {', '.join(map(str, written))}.")
+    predictions = apply_model(model, paths, options, metadata, output, cluster)
+    written = write_predictions(predictions, output)
+    echo(f"{describe_predictions(predictions)}\nWrote {', '.join(map(str, written))}.")
 
 
 @app.command()
+@reads_ecgs
 def evaluate(
     run: RunFolder,
     labels: Labels,
+    paths: Annotated[
+        list[Path] | None,
+        Argument(metavar="[PATH...]", help="New ECGs. Without any, the run's own are scored."),
+    ] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", help="Also write the figures to a CSV file.")
     ] = None,
+    metadata: Metadata = None,
     as_taught: AsTaught = False,
+    *,
+    options: Reading,
 ) -> None:
-    """Score a run against labels that it was not taught with.
+    """Score a run's model on patients that it has not learned from.
 
     Example: fewbeat evaluate run --labels truth.csv
     """
+    from fewbeat.core.errors import FewbeatError
     from fewbeat.io.output import check_output
+    from fewbeat.jobs import evaluate as jobs
+    from fewbeat.jobs.predict import which_model
     from fewbeat.jobs.summary import describe_evaluation
-    from fewbeat.jobs.teach import evaluate_saved
     from fewbeat.run.review.reviewed import load_reviewed
 
     if output:
-        check_output(output, [labels])
-    reviewed, note = load_reviewed(run, as_taught)
+        check_output(output, [*labels, metadata])
+    reviewed = load_reviewed(run, as_taught)
+    note = which_model(reviewed)
     echo(note, nl=bool(note))
-    evaluation = evaluate_saved(run, labels, reviewed)
+    evaluation = jobs.evaluate(reviewed, labels, paths or None, metadata=metadata, **vars(options))
     echo(describe_evaluation(evaluation))
     if output:
-        evaluation.table().write(output)
+        evaluation.rows().write(output)
+    try:
+        jobs.add_to_report(run, evaluation)
+    except FewbeatError as error:  # as in a run that is read-only
+        echo(f"These figures are not in the run's report. {error}")
 
 
 @app.command()
@@ -167,7 +178,7 @@ def embed(
     Example: fewbeat embed ecgs -o embeddings.npz
     """
     from fewbeat.jobs.embed import write_embeddings
-    from fewbeat.jobs.summary import describe_folder
+    from fewbeat.jobs.summary import describe_dataset
 
-    folder = write_embeddings(paths, output, encoder, options, cluster)
-    echo(f"{describe_folder(folder)}\nWrote {output}.")
+    dataset = write_embeddings(paths, output, encoder, options, cluster)
+    echo(f"{describe_dataset(dataset)}\nWrote {output}.")

@@ -1,172 +1,217 @@
-"""Where a review stands: its labels, its classes and its audits."""
+"""Where a review stands: its labels, its classes and its audits, and the run that follows from them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from hashlib import sha256
+from typing import NamedTuple
 
 from fewbeat.core.errors import FewbeatError
-from fewbeat.io.labels import NONE, Label, match_class
-from fewbeat.run.events.beat_classes import brief_classes
-from fewbeat.run.patients import named_patients
-from fewbeat.run.review.answers import Answer, Change, Entry, Kind, Ledger, Rename, verdicts
-from fewbeat.run.review.audit import AuditResult
-from fewbeat.run.review.labels_file import LabelTable
-from fewbeat.run.review.store import Saved
-from fewbeat.run.review.targets import Target, pieces_of
+from fewbeat.io.labels import NONE, match_class
+from fewbeat.pipeline.featurize import Needs, complete
+from fewbeat.pipeline.focus import Focus
+from fewbeat.pipeline.labels import LabelSet, Verdict
+from fewbeat.pipeline.model import Model, fit
+from fewbeat.pipeline.tables import Table
+from fewbeat.pipeline.targets import Target
+from fewbeat.run.audit import Audit, AuditResult
+from fewbeat.run.label_tables import label_table
+from fewbeat.run.readers import Conflict
+from fewbeat.run.review.carrying import taught_hash
+from fewbeat.run.review.changes import Action, Answer, Change, Rename
+from fewbeat.run.review.ledger import Ledger
+from fewbeat.run.review.store import AUDIT_LABELS_FILE, LABELS_FILE, Saved
 from fewbeat.run.run import Run
 
 _LONGEST_NAME = 100
+_ROUNDING_S = 0.01
+
+
+class AuditProgress(NamedTuple):
+    audit: Audit
+    result: AuditResult  # under the name that its class has now
+    left: list[Target]  # to be answered
 
 
 class Progress:
-    """It follows from the run and what is saved, and does not change."""
+    """It follows from what the run was taught and what is saved, and does not change."""
 
-    def __init__(self, taught: Run, saved: Saved, as_taught: Ledger | None = None) -> None:
-        self.taught, self.saved = taught, saved
-        self._taught = as_taught or Ledger(taught.folder, taught.labels, taught.rejections)
+    def __init__(self, run: Run, saved: Saved, as_taught: Ledger | None = None) -> None:
+        self.dataset, self.taught, self.saved = run.dataset, run.taught, saved
+        self._run = run
+        self._as_taught = as_taught or Ledger(run.dataset, run.taught.labels)
         self.changes = list(filter(self._stands, saved.changes))
         self.answers = [change for change in self.changes if isinstance(change, Answer)]
-        self.ledger, audited = self._taught.copy(), Ledger(taught.folder)
-        for change in self.changes:
-            if isinstance(change, Rename) or change.audit is None:
-                self.ledger.apply(change)
-            if isinstance(change, Rename) or change.audit is not None:
-                audited.apply(change)
-        positive = self._table(entry for ledger in (self.ledger, audited) for entry in ledger if entry.labels)
-        used = {label.label for label in positive.labels}
+        teaching = [change for change in self.changes if not _is_audit_answer(change)]
+        self.ledger = self._as_taught.after(teaching)
+        self.labels = self.ledger.labels()  # taught or answered, outside audits
+        has_audit_answers = len(teaching) < len(self.changes)
+        self.whole_ledger = self._as_taught.after(self.changes) if has_audit_answers else self.ledger
+        self.decided = self.whole_ledger.labels() if has_audit_answers else self.labels
         # In the order of their first use, so that each keeps its key.
-        self.classes = [name for name in self.ledger.first_use | audited.first_use if name in used]
-        self._brief = brief_classes(positive.labels)
-        self.table, self.audit_table = self._table(self.ledger), self._table(audited)
+        self.classes = [name for name in self.whole_ledger.first_use if name in self.decided.counts]
 
     def after(self, saved: Saved) -> "Progress":
-        return Progress(self.taught, saved, self._taught)
+        return Progress(self._run, saved, self._as_taught)
 
     @cached_property
-    def lesson(self) -> LabelTable:
-        """What the model learns from. A class waits until it has an example with a usable signal."""
-        taught = LabelTable(self.taught.labels, self.taught.rejections)
-        sides = zip(self.table, taught, strict=True)
-        if all(len(now) <= len(then) and _meaning(now) == _meaning(then) for now, then in sides):
-            return taught
-        usable = {NONE}
-        for label in self.table.labels:
-            if label.label not in usable and self._is_usable(label):
-                usable.add(label.label)
-        return LabelTable(*([own for own in side if own.label in usable] for side in self.table))
+    def to_learn(self) -> LabelSet:
+        """A class waits until it has an example with a usable signal."""
+        usable: set[str] = set()
+        for verdict in self.labels.verdicts:
+            if not usable.issuperset(verdict.present) and self._is_usable(verdict.target):
+                usable.update(verdict.present)
+        return self.labels if len(usable) == len(self.labels.classes) else self.labels.limited_to(usable)
 
-    def learn(self) -> Run:
-        """The run with the answers learned. A class that was renamed keeps its focus."""
-        if self.lesson.labels is self.taught.labels:
-            return self.taught
-        run = self.taught
+    @cached_property
+    def focus(self) -> Focus:
+        """A class that was renamed keeps its own."""
+        focus = self.taught.model.focus
         for change in self.changes:
-            if isinstance(change, Rename) and change.new and (focus := run.model.focus):
-                asked = [(change.new if name == change.old else name, words) for name, words in focus.asked]
-                run = replace(run, model=replace(run.model, focus=replace(focus, asked=asked)))
-        return run.relearn(self.lesson.labels, rejections=self.lesson.rejections)
+            if isinstance(change, Rename) and change.new:
+                focus = focus.renamed(change.old, change.new)
+        return focus
+
+    def is_learned_by(self, run: Run) -> bool:
+        return self.to_learn.is_met_by(run.learned)
+
+    def learned_by(self, run: Run) -> Run:
+        """The run with the model that the labels teach. Only new stretches or units need the ECG files."""
+        if self.is_learned_by(run):
+            return run
+        if self.to_learn.is_met_by(self.taught.labels):
+            return replace(run, model=run.taught.model, learned=run.taught.labels)
+        labels, focus = self.to_learn, self.focus.limited_to(self.to_learn.classes)
+        dataset = complete(run.dataset, Needs(labels=labels, regions=focus.regions))
+        model = fit(dataset, labels, closed=self.taught.model.closed, focus=focus)
+        learned = replace(labels, kinds=model.kinds)
+        return replace(run, dataset=dataset, model=model, learned=learned, origin=run.origin.revised())
+
+    def deciding(self, run: Run) -> Run:
+        """The run with every answer deciding its row, and with the audits."""
+        audits = [*self.saved.finished, *(standing.result for standing in self.audits)]
+        answers = {answer.target for answer in self.answers if answer.action == "label"}
+        origin = run.origin._replace(answers=len(answers), lost_answers=self._count_lost())
+        if self.decided.is_met_by(run.decided) and (audits, origin) == (list(run.audits), run.origin):
+            return run
+        return replace(run, decided=self.decided, audits=audits, origin=origin)
 
     @cached_property
-    def audits(self) -> dict[str, AuditResult]:
-        """The latest of each class."""
-        return {name: audit.result(verdicts(self.answers, name)) for name, audit in self.saved.audits.items()}
+    def tables(self) -> dict[str, Table]:
+        """The labels files, by name."""
+        audit_numbers = {change.number for change in self.changes if _is_audit_answer(change)}
+        audited = [verdict for verdict, number in self.whole_ledger if number in audit_numbers]
+        audited = list(LabelSet(audited).limited_to(self.classes).verdicts)
+        patients, closed = self.dataset.patient_names, self.taught.model.closed
+        return {
+            LABELS_FILE: label_table(self.labels.verdicts, self.labels, patients, closed),
+            AUDIT_LABELS_FILE: label_table(audited, self.decided, patients, closed),
+        }
 
-    @property
-    def finished_audits(self) -> list[AuditResult]:
-        return [*self.saved.finished, *(result for result in self.audits.values() if result.is_finished)]
+    @cached_property
+    def audits(self) -> list[AuditProgress]:
+        """Every audit, in the order of `saved`."""
+        return [self._follow(audit) for audit in self.saved.audits]
 
-    def unaudited(self, label: str) -> list[Target]:
-        answered, rows = verdicts(self.answers, label), self.taught.folder.row_of
-        asked = self.saved.audits[label].asked if label in self.saved.audits else []
-        return [target for target in asked if target not in answered and target.record in rows]
+    def audit_of(self, label: str, model: Model | None = None) -> AuditProgress | None:
+        """The latest of a class, or the one that describes the cohort of `model`."""
+        for standing in reversed(self.audits):
+            if standing.result.label == label and (model is None or standing.result.describes(model)):
+                return standing
+        return None
+
+    @cached_property
+    def conflicts_to_ask(self) -> list[Conflict]:
+        """Those between the readers of the taught labels that have been neither answered nor skipped."""
+        skipped = {answer.target for answer in self.answers if answer.action == "skip"}
+        return [
+            conflict
+            for conflict in self.taught.readers.conflicts
+            if conflict.target.record in self.dataset.row_of
+            and conflict.target not in skipped
+            and not any(entry.number for entry in self.whole_ledger.at(conflict.target))
+        ]
 
     def spelling(self, typed: str, but: str | None = None) -> str:
         """A class's name as the labels file will be read: that of any class `but` one, if it is alike."""
-        name = match_class(typed, [own for own in (*self.classes, NONE) if own != but])
+        name = match_class(typed, [known for known in (*self.classes, NONE) if known != but])
         if name not in self.classes and not (0 < len(name) <= _LONGEST_NAME and name.isprintable()):
             raise FewbeatError(f"Give the class a name of 1 to {_LONGEST_NAME} printable characters.")
         return name
 
-    def answer(
-        self,
-        target: Target,
-        kind: Kind,
-        labels: Sequence[str] = (),
-        ruled_out: Sequence[str] = (),
-        audit: str | None = None,
-    ) -> Answer:
+    def new_answer(self, action: Action, verdict: Verdict, audit: str | None = None) -> Answer:
         """One that is yet to be numbered and saved."""
-        info = self.taught.folder.records[self.taught.folder.row_of[target.record]]
-        if (
-            target[1:] != (None, None)
-            and not 0 <= (target.start_s or 0) < (target.end_s or 0) <= info.duration_s + 0.01
-        ):
-            raise FewbeatError(
-                f"A stretch must lie within the {info.duration_s:g} s of {info.record}, start first."
-            )
-        return Answer(
-            0, target, info.fingerprint, kind, tuple(labels), audit, self.taught_at(target), tuple(ruled_out)
-        )
+        target, present, absent = verdict
+        info = self.dataset.records[self.dataset.row_of[target.record]]
+        if target != Target(target.record):
+            start_s, end_s = target.start_s or 0, target.end_s or 0
+            if not 0 <= start_s < end_s <= info.duration_s + _ROUNDING_S:
+                raise FewbeatError(
+                    f"A stretch must lie within the {info.duration_s:g} s of {info.record}, start first."
+                )
+        return Answer(0, target, info.fingerprint, action, present, audit, self._taught_at(target), absent)
 
-    def rivals(self, target: Target, labels: Sequence[str] = ()) -> tuple[str, ...]:
-        """What an answer rules out. A beat says nothing of a rhythm, nor a rhythm of its beats."""
-        kinds = {name in self._brief if name in self.classes else target.is_brief for name in labels}
-        kinds = kinds or ({True} if target.is_brief and self._brief else {True, False})
-        return tuple(name for name in self.classes if name not in labels and (name in self._brief) in kinds)
+    def in_words(self, verdict: Verdict) -> str:
+        """A closed run has no `none`."""
+        if self.taught.model.closed and not verdict.present:
+            return f"not {' or '.join(verdict.absent)}"
+        return self.decided.in_words(verdict)
 
-    def is_none(self, entry: Entry | Answer) -> bool:
-        return (
-            not entry.labels
-            and not self.taught.model.closed
-            and {*self.rivals(entry.target)} <= {*entry.ruled_out}
-        )
+    def _follow(self, audit: Audit) -> AuditProgress:
+        label, asked = audit.blank.label, set(audit.asked)
+        verdicts: dict[Target, bool | None] = {}
+        for change in self.changes:
+            if change.number <= audit.after:
+                continue
+            if isinstance(change, Rename) and change.old == label:
+                label = change.new or label
+            elif isinstance(change, Answer) and change.audit and change.target in asked:
+                if change.action == "clear":
+                    verdicts.pop(change.target, None)
+                elif change.action == "skip" and change.audit == label:
+                    verdicts[change.target] = None
+                elif change.verdict.speaks_of(label):  # even if another class's audit asked
+                    verdicts[change.target] = label in change.present
+        left = [
+            target
+            for target in audit.asked
+            if target not in verdicts and target.record in self.dataset.row_of
+        ]
+        return AuditProgress(audit, audit.result(verdicts)._replace(label=label), left)
 
-    def taught_at(self, target: Target) -> tuple[str, ...]:
-        return tuple(sorted({name for entry in self._taught.at(target) for name in entry.labels or [NONE]}))
+    def _taught_at(self, target: Target) -> tuple[str, ...]:
+        entries = self._as_taught.at(target)
+        return tuple(sorted({name for entry in entries for name in entry.verdict.present or [NONE]}))
 
-    def taught_hash(self, name: str | None = None) -> str:
-        """Of the taught labels of one class, or of all. Empty if there are none."""
-        own = sorted(repr(entry[:2]) for entry in self._taught if name is None or name in entry.labels)
-        return sha256(repr(own).encode()).hexdigest()[:16] if own else ""
+    def _has_signal(self, answer: Answer) -> bool:
+        row = self.dataset.row_of.get(answer.target.record)
+        return row is not None and self.dataset.records[row].fingerprint == answer.fingerprint
 
     def _stands(self, change: Change) -> bool:
-        """Not if its record has left the run, or a label taught since has replaced it."""
+        """Not if its signal has left the run, or a label taught since has replaced it."""
         if isinstance(change, Rename):
-            return self.taught_hash(change.old) in ("", change.over)
-        folder = self.taught.folder
-        row = folder.row_of.get(change.target.record)
-        if row is None or folder.records[row].fingerprint != change.fingerprint:
-            return False
-        return change.audit is not None or self.taught_at(change.target) in ((), change.over)
+            return taught_hash(self.taught.labels, change.old) in ("", change.over)
+        if isinstance(change, Answer):
+            is_replaced = change.audit is None and self._taught_at(change.target) not in ((), change.over)
+            return self._has_signal(change) and not is_replaced
+        return True
 
-    def _is_usable(self, label: Label) -> bool:
-        folder = self.taught.folder
-        row = folder.row_of.get(label.record)
-        return row is not None and bool(
-            folder.usable[pieces_of(folder, row, label.start_s, label.end_s)].any()
+    def _count_lost(self) -> int:
+        answers = (change for change in self.saved.changes if isinstance(change, Answer))
+        return len(
+            {answer.target for answer in answers if answer.action == "label" and not self._has_signal(answer)}
         )
 
-    def _table(self, entries: Iterable[Entry]) -> LabelTable:
-        table = LabelTable([], [])
-        for entry in entries:
-            if entry.labels or self.is_none(entry):
-                table.labels.extend(self._rows(entry, entry.labels or [NONE]))
-            else:
-                table.rejections.extend(
-                    self._rows(entry, [own for own in entry.ruled_out if own in self.classes])
-                )
-        return table
-
-    def _rows(self, entry: Entry, names: Sequence[str]) -> Iterator[Label]:
-        record, start_s, end_s = entry.target
-        patient = self._patients.get(record)
-        return (Label(record, name, patient, start_s, end_s, asked=entry.number > 0) for name in names)
-
-    @cached_property
-    def _patients(self) -> dict[str, str]:
-        return named_patients(self.taught.labels, self.taught.metadata)
+    def _is_usable(self, target: Target) -> bool:
+        if (row := self.dataset.row_of.get(target.record)) is None:
+            return False
+        units = self.dataset.units
+        covered = units.under(row, target)
+        return bool(units.usable[covered].any() if len(covered) else units.has_signal[row])
 
 
-def _meaning(labels: list[Label]) -> set[tuple[object, ...]]:
-    return {(own.record, own.label, own.start_s, own.end_s) for own in labels}
+def _is_audit_answer(change: Change) -> bool:
+    return isinstance(change, Answer) and change.audit is not None
+
+
+def count_answers(changes: Sequence[Change]) -> int:
+    return len({change.target for change in changes if isinstance(change, Answer)})

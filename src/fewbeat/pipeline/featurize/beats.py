@@ -1,0 +1,69 @@
+"""Finding and describing the beats of many files."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from fewbeat.core.arrays import Floats
+from fewbeat.core.errors import FewbeatError
+from fewbeat.encoder.files import describe
+from fewbeat.io import ReadOptions, cache
+from fewbeat.io.folder import map_records
+from fewbeat.io.folder.scan import Scan
+from fewbeat.io.inspection import summarise
+from fewbeat.io.privacy import patient_hash
+from fewbeat.pipeline.dataset import Dataset
+from fewbeat.pipeline.featurize.copies import mark_copies
+from fewbeat.pipeline.featurize.windows import describe_record
+from fewbeat.pipeline.units import Beats
+from fewbeat.waves.features import WIDTH, beat_features
+from fewbeat.waves.networks import WaveNetworks
+
+
+def read_beats(found: Scan, like: Dataset, cluster: str | None = None, copies: bool = False) -> Dataset:
+    """With the options and any networks of `like`. With `copies`, each record's `copy_of` is filled in."""
+    networks = like.networks or WaveNetworks.shipped()
+    finder = _BeatFinder(like.options, networks)
+    records, skipped, counts = [], list(found.skipped), [0]
+    spans, features = bytearray(), bytearray()
+    for record, entry in map_records(finder, found.files, skipped, "Finding beats", cluster):
+        record_spans, record_features = entry.arrays
+        records.append(describe_record(found, record, entry.about))
+        counts.append(len(record_spans))
+        spans += record_spans.data
+        features += record_features.data
+    if copies:
+        records = mark_copies(records, like.options, {})
+    beats = Beats(
+        first=np.cumsum(counts),
+        spans=np.frombuffer(spans).reshape(-1, 2),
+        embeddings=np.frombuffer(features, np.float16).reshape(sum(counts), -1),
+    )
+    skipped.sort(key=lambda item: item.record)
+    return replace(like, records=records, skipped=skipped, windows=None, beats=beats, networks=networks)
+
+
+@dataclass(frozen=True)
+class _BeatFinder:
+    options: ReadOptions
+    networks: WaveNetworks
+
+    def __call__(self, _: str, path: Path) -> cache.Entry:
+        settings = repr(("beats", self.options, patient_hash("salt"))).encode()
+        code = cache.code_digest("waves", "pipeline/featurize")
+        key = cache.content_key(path, code + self.networks.digest.encode() + settings)
+        return cache.recall_or_make(key, lambda: self._describe(path))
+
+    def _describe(self, path: Path) -> cache.Entry:
+        recording = self.options.read(path)
+        quality = summarise(recording).quality
+        spans: Floats = np.empty((0, 2))
+        with suppress(FewbeatError):  # too slow a rate, which the quality reports
+            spans, features = beat_features(recording, self.networks)
+        if not len(spans):
+            spans = np.array([[0, recording.duration_s]])
+            features = np.full((1, WIDTH), np.nan, np.float16)
+            quality = "no beats" if quality == "ok" else quality
+        return cache.Entry(describe(recording, quality), (spans, features))

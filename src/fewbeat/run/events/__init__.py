@@ -1,1 +1,0 @@
-"""Findings that fill only part of a recording: beats, short runs and episodes."""
