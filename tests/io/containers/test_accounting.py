@@ -19,8 +19,9 @@ def numbered(prefix, signals):
     return {f"{prefix}/{row}": signal for row, signal in enumerate(signals)}
 
 
-def test_train_val_and_test_are_all_read(tmp_path, stack, holds):
-    splits = {"train": stack[:6, :2], "val": stack[6:8, :2], "test": stack[8:10, :2]}
+@pytest.mark.parametrize("leads", [slice(2), 1])
+def test_train_val_and_test_are_all_read(tmp_path, stack, holds, leads):
+    splits = {"train": stack[:30, leads], "val": stack[30:32, leads], "test": stack[32:34, leads]}
     np.savez(tmp_path / "x.npz", **splits)
     expected = {key: signal for name in splits for key, signal in numbered(f"x/{name}", splits[name]).items()}
     assert not holds(tmp_path, expected).skipped
@@ -40,7 +41,7 @@ def test_an_array_that_another_hides_is_named_by_every_command(tmp_path, stack, 
 
 def test_a_second_array_of_one_record(tmp_path, stack, holds, refused):
     np.savez(path := tmp_path / "x.npz", ecg=stack[0, 0], ecg2=stack[0, 1])
-    refused(path, "2 arrays, ecg and ecg2.*--variables ecg", fs=100)
+    refused(path, "2 arrays, ecg and ecg2.*--variables", fs=100)
     holds(path, {"x": stack[0, 1]}, variables="ecg2")
     holds(path, {"x": stack[0, :2]}, variables="ecg,ecg2", layout="leads,time")
     refused(path, "no array other. Choose --variables from: ecg, ecg2", fs=100, variables="other")
@@ -89,7 +90,7 @@ def test_a_variable_that_may_bear_on_scale_or_rate_is_flagged(tmp_path, stack, a
     [
         {"datastart": [1.0, 1001.0], "dataend": [1000.0, 2000.0]},
         {"n": [1000, 1000]},
-        {"ptr": [0, 1000, 2000]},
+        {"offsets": [0, 1000, 2000]},
         {"record": np.repeat([7, 8], 1000)},
     ],
 )
@@ -108,6 +109,7 @@ def test_rates_under_other_names(tmp_path, stack, refused):
     for variables in (
         {"data": lead, "isi": 4, "isi_units": "ms"},
         {"data": lead, "dt": 0.004},
+        {"data": lead, "fs": "250 Hz"},
         {"feats": stack[0], "curr_sample_rate": 250},
         {"samples_per_second": 500.0, "channels": channels},
         {"data": lead, "fs": 250, "filter": {"freq": 50}},

@@ -132,6 +132,20 @@ def test_a_column_for_each_patient_is_never_one_ecg(path, stack, holds, refused,
     assert {record.fs for record in holds(path, expected, layout="time,records").records.values()} == {200}
 
 
+def test_a_row_for_each_lead_is_one_record(path, stack, holds):
+    for frame in (pd.DataFrame(stack[0]), pd.DataFrame(stack[0, :3, :300], ["I", "II (mV)", "III"])):
+        frame.to_csv(path)
+        holds(path, {"x": frame.to_numpy()})
+    path.write_text(f"Sample rate: 250 Hz\n[{as_line(stack[0, 1])}]\n")
+    assert holds(path, {"x": stack[0, 1]}).records["x"].fs == 250
+
+
+def test_a_first_column_of_patients_or_of_letters_is_the_id(path, rows, holds):
+    for index in (pd.Index(range(1, 13), name="patient_id"), pd.Index([*"ABCDEFGHIJKL"])):
+        pd.DataFrame(rows[:12], index).to_csv(path)
+        holds(path, dict(zip(map(str, index), rows, strict=False)))
+
+
 def test_many_columns_of_patients_need_no_layout(path, stack, holds):
     signals = {f"p{row}": stack[row, 1] for row in range(70)}
     pd.DataFrame(signals).to_csv(path, index=False)

@@ -42,6 +42,8 @@ def open_record(path: Path, hints: Hints) -> Any:
         source = open_source(file)
     elif records and inner in records.rows:
         source = records.open(records.rows[inner])
+    elif records and not inner and len(records.rows) == 1:
+        source = records.open(*records.rows.values())
     elif records and not inner:
         raise FewbeatError(
             f"holds {len(records.rows):,} records, not one recording. "

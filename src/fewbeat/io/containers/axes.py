@@ -25,6 +25,12 @@ class Axes(NamedTuple):
     leads: int | None
     time: int
 
+    @property
+    def layout(self) -> str:
+        """As --layout spells it."""
+        named = [(axis, role) for role, axis in self._asdict().items() if axis is not None]
+        return ",".join(role for _, role in sorted(named))
+
 
 class Hints(NamedTuple):
     """What the user and the file say of an array besides its values."""

@@ -156,8 +156,6 @@ class Description:
             harmless = 1.0
         elif any(is_called(pattern, name) for pattern in (_ABOUT_TIME, RATE, MAYBE_RATE)):
             harmless = self.rate(0) or self._hints.fs or np.nan
-            if array.dtype.kind not in NUMBERS:
-                return False
         else:
             return False
         return array.dtype.kind not in NUMBERS or not (whole(array) == harmless).all()

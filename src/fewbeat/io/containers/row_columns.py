@@ -15,6 +15,7 @@ from fewbeat.io.containers.axes import FEWEST_SAMPLES
 from fewbeat.io.containers.settings import LABELS, is_called
 from fewbeat.io.containers.stores import Variables
 from fewbeat.io.tables.cells import cell_kind, clean, numbers
+from fewbeat.io.tables.columns import rises
 
 ROWS_LOOKED_AT = 600  # more than any ECG has leads
 NO_SAMPLES = "holds no samples: its row is blank."
@@ -22,7 +23,7 @@ _NUMBERED = re.compile(r"([^\W\d].*?)(?<!\d\.)[ _]?(?<![\d-])(\d+)")  # not by a
 _MOST_AT_AN_END = 32  # columns that are no samples, though their titles do not say so
 _CORE_SAMPLES = 1000
 _MOST_CLASSES = 100
-_ENOUGH_ROWS = 6  # to tell ids and classes from samples that are whole numbers too
+_ENOUGH_ROWS = 6  # for one sign to tell ids and classes from samples that are whole numbers too
 
 Row = Sequence[str]
 Record = Floats | str  # (leads, samples), or what is wrong with its row
@@ -41,6 +42,7 @@ class Table(NamedTuple):
     has_header: bool
     stated: Variables  # what stands outside the rows, such as the rate
     left_out: tuple[str, ...] = ()
+    header: Sequence[str] = ()  # which may be a row of times
 
     def has_samples(self, row: int) -> bool:
         record = self.records[row]
@@ -92,7 +94,7 @@ def count_other_ends(rows: Sequence[Row]) -> tuple[int, int]:
 def as_samples(cells: Row, first_column: int | None = None) -> Record:
     """(1, samples), or what is wrong with the cells."""
     try:
-        return np.array([[cell or "nan" for cell in cells]], np.float32)
+        return _compact(np.array([cell or "nan" for cell in cells], float))
     except ValueError:
         cells = list(map(clean, cells))
     for place, cell in enumerate(cells):
@@ -102,7 +104,7 @@ def as_samples(cells: Row, first_column: int | None = None) -> Record:
             )
             return f"has text {where} of its row. Write a plain number, or leave a gap empty."
     try:
-        return numbers(cells, "\n".join(cells)).astype(np.float32)[None]
+        return _compact(numbers(cells, "\n".join(cells)))
     except ValueError:
         return "has values such as 1,234, whose mark may be a decimal one or a thousands separator."
 
@@ -116,6 +118,8 @@ def choose_lists(titles: Sequence[str], sizes: Sequence[int], wanted: Sequence[s
 
 def join_leads(leads: Sequence[Record]) -> Record:
     """Shorter ones end in a gap."""
+    if len(leads) == 1:
+        return leads[0]
     arrays = []
     for lead in leads:
         if isinstance(lead, str):
@@ -125,6 +129,11 @@ def join_leads(leads: Sequence[Record]) -> Record:
     for out, values in zip(record, arrays, strict=True):
         out[: len(values)] = values
     return record
+
+
+def _compact(values: Floats) -> Floats:
+    """(1, samples) in single precision, unless they may be a clock, which needs more."""
+    return values[None] if rises(values) else values[None].astype(np.float32)
 
 
 def _numbered_series(titles: Row) -> dict[str, list[int]]:
@@ -187,12 +196,11 @@ def _is_foreign(outermost: Floats, cores: list[Floats], has_fractions: bool) -> 
         return False
     if has_fractions:
         return True
-    if len(column) < _ENOUGH_ROWS:
-        return False
     counts_up = (np.diff(column) > 0).all()
     is_class = len(set(column)) <= _MOST_CLASSES and column.std() < 0.2 * neighbour.std()
     jumps = np.median(np.abs(column - neighbour)) > 4 * (np.median(np.abs(neighbour - next_in)) + 1)
-    return bool(counts_up or is_class or jumps)
+    signs = [counts_up, is_class, jumps]
+    return any(signs) if len(column) >= _ENOUGH_ROWS else len(column) > 2 and all(signs)
 
 
 def _lenient(cells: Row) -> Floats:

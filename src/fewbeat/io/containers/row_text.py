@@ -147,7 +147,7 @@ def _from_titled(titles: Row, rows: Iterator[Row]) -> Table | None:
         else:
             samples = [as_samples([cells[place] for place in lead], lead[0]) for lead in leads.values()]
             records.append(_or_blank(join_leads(samples)))
-    return Table(records, list(leads), columns, True, {}, (*left_out, *lines_of_text(n_notes)))
+    return Table(records, list(leads), columns, True, {}, (*left_out, *lines_of_text(n_notes)), titles)
 
 
 def _from_lists(titles: Row, rows: Iterator[Row], wanted: Sequence[str]) -> Table:
@@ -209,8 +209,7 @@ def _split(path: Path, delimiter: str) -> Iterator[list[str]]:
 
 def _parse(lines: Iterable[str], delimiter: str, is_strict: bool) -> Iterator[list[str]]:
     csv.field_size_limit(MAX_TEXT_BYTES)  # a cell may hold a whole record
-    lines = (line.rstrip(" \0\x1a\n") + "\n" for line in lines)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=is_strict)
+    reader = csv.reader(map(_trimmed, lines), delimiter=delimiter, skipinitialspace=True, strict=is_strict)
     first_line = 1
     try:
         for row in reader:
@@ -220,6 +219,13 @@ def _parse(lines: Iterable[str], delimiter: str, is_strict: bool) -> Iterator[li
         raise FewbeatError(
             f"line {first_line} has a quotation mark that is not closed at the end of its cell. Correct it."
         ) from None
+
+
+def _trimmed(line: str) -> str:
+    """Without what pads a file, or the brackets round a row that was printed as a list."""
+    line = line.rstrip(" \0\x1a\n")
+    is_bracketed = line.startswith("[") and line.endswith("]")
+    return (line.strip("[] ") if is_bracketed else line) + "\n"
 
 
 def _body(rows: Iterator[Row], titles: Row | None) -> Iterator[Row]:

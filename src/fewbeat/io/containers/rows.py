@@ -1,7 +1,7 @@
-"""The records of a table that has one in each row or in each column, and their ids."""
+"""The records of a table that has one in each row or in each column, or a lead in each row."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any
@@ -30,9 +30,10 @@ from fewbeat.io.containers.settings import IDS, LABELS, PATIENTS, Settings, is_c
 from fewbeat.io.containers.stores import Variables
 from fewbeat.io.scale import RECORDS_POOLED, are_standardised_together
 from fewbeat.io.source import MOST_LEADS, Source
-from fewbeat.io.tables.columns import rises
+from fewbeat.io.tables.cells import clock_seconds
+from fewbeat.io.tables.columns import from_columns, rises
 from fewbeat.io.tables.timing import Column
-from fewbeat.io.tables.titles import Title, parse_title
+from fewbeat.io.tables.titles import Title, parse_title, with_notes
 from fewbeat.signal.heartbeats import BLOCK_S
 
 _INDEX = re.compile(r"|index|idx|unnamed0|level0")  # pandas' titles for one
@@ -43,16 +44,17 @@ _NO_ID = re.compile(f"{LABELS.pattern}|{PATIENTS.pattern}|age|sex|fs|gain")
 def table_records(
     format: str, by_rows: Callable[[], Table | None], by_columns: Callable[[], Table], hints: Hints
 ) -> Records | None:
-    """None for a table that is one recording. It is read only in the way that is needed."""
-    roles = hints.layout.split(",") if hints.layout else ["records"]
-    if roles == ["time", "records"]:
+    """None for a table with a column for each lead. It is read only in the way that is needed."""
+    if hints.layout == "time,records":
         return _column_records(format, by_columns(), hints)
-    if "records" not in roles or (table := by_rows()) is None:
+    if hints.layout == "time,leads" or (table := by_rows()) is None:
         return None
-    match _records_run(table, hints):
-        case "rows":
+    match _table_layout(table, hints):
+        case "records,time":
             return _row_records(format, table, hints)
-        case "columns":
+        case "leads,time":
+            return Records({"": 0}, lambda _: _from_lead_rows(format, table))
+        case "time,records":
             return _column_records(format, by_columns(), hints)
     return None
 
@@ -62,34 +64,63 @@ def frame_records(format: str, frame: Any, hints: Hints) -> Records | None:
     return table_records(format, by_rows, partial(frame_columns, frame), hints)
 
 
-def _records_run(table: Table, hints: Hints) -> str | None:
-    """Whether the records are the table's "rows" or its "columns". None if it is one recording."""
-    filled = [record[:, :LOOK_AT] for record in table.records[:ROWS_LOOKED_AT] if not isinstance(record, str)]
+def _table_layout(table: Table, hints: Hints) -> str:
+    """What the rows are, and what the columns."""
+    looked_at = table.records[:ROWS_LOOKED_AT]
+    filled = [record[:, :LOOK_AT] for record in looked_at if not isinstance(record, str)]
+    if hints.layout == "leads,time":
+        return hints.layout
     if not filled or any(table.leads) or any(len(record) > 1 for record in filled):
-        return "rows"
+        return "records,time"
     signals = np.asarray(join_leads(filled))
     if _names_leads(table, may_be_ids=bool(hints.layout) or beat_together(signals[:MOST_LEADS]) is False):
-        return None
-    if hints.layout:
-        return "rows"
+        return "leads,time"
     ids = _id_column(table)
-    is_indexed = ids is not None and _is_index(ids)
-    is_timed = ids is None and any(parse_title(column.title).kind == "time" for column in table.columns)
-    has_own_ids = ids is not None and not is_indexed
+    if hints.layout or (ids and (len(table.records) == 1 or not _is_index(ids))):
+        return "records,time"
+    has_clock = any(is_time(column.title) for column in table.columns)
     describes_records = any(is_called(_NO_ID, column.title) for column in table.columns)
-    lengths = {_recorded_length(record) for record in table.records[:ROWS_LOOKED_AT]}
-    if has_own_ids or (not is_timed and (describes_records or len(lengths - {0}) > 1)):
-        return "rows"
-    has_lost_rows = ids is not None and ids.cells != [str(row) for row in range(len(ids.cells))]
-    hints = hints._replace(expects_many=hints.expects_many or has_lost_rows)
-    axes = find_axes(signals, hints)
-    return {0: "rows", 1: "columns", None: None}[axes.records]
+    lengths = set(map(_recorded_length, looked_at)) - {0}
+    if not has_clock and (describes_records or len(lengths) > 1):
+        return "records,time"
+    is_renumbered = ids is not None and not _counts_from_zero(ids)
+    if len(signals) == 1:
+        return "leads,time" if len(table.records) == 1 else "records,time"
+    return find_axes(signals, hints._replace(expects_many=hints.expects_many or is_renumbered)).layout
+
+
+def _from_lead_rows(format: str, table: Table) -> Source:
+    """One recording, with a row for each lead. Its header may be its clock."""
+    names = next(
+        (column for column in table.columns if _may_name_leads(column) and not _is_index(column)), None
+    )
+    length = max((record.shape[1] for record in table.records if not isinstance(record, str)), default=0)
+    rows: list[Column] = []
+    for row, record in enumerate(table.records):
+        name = names.cells[row] if names else ""
+        if isinstance(record, str) and table.has_samples(row):
+            raise FewbeatError(f"has a row for each lead, and row {row + 1} {record}")
+        if not isinstance(record, str):
+            rows.append((parse_title(name), _padded(record, length)[0].astype(float)))
+        elif is_lead(name) or (not name and any(map(table.has_samples, range(row, len(table.records))))):
+            rows.append((parse_title(name), np.full(length, np.nan)))
+    if table.header and is_time(table.header[0]):
+        rows.insert(0, _as_clock(table.header[0], table.header[1 : 1 + length]))
+    if unit := table.stated.get("unit"):
+        titles = with_notes([title for title, _ in rows], [f"unit: {unit}"])
+        rows = [(title, values) for title, (_, values) in zip(titles, rows, strict=True)]
+    others = [_title(column) for column in table.columns if column is not names and not _is_index(column)]
+    fs = float(table.stated["fs"]) if "fs" in table.stated else None
+    source = from_columns(format, rows, fs, [*others, *table.left_out])
+    return replace(source, may_stack_records=False)  # its rows were compared
 
 
 def _row_records(format: str, table: Table, hints: Hints, clocks: list[Column] | None = None) -> Records:
     check_record_count(count := len(table.records))
     ids = _id_column(table)
-    stated = table.stated | _as_variables([column for column in table.columns if column is not ids])
+    stated = table.stated | _as_variables(
+        [column for column in table.columns if column is not ids or is_called(PATIENTS, column.title)]
+    )
     named = all(map(is_lead, table.leads)) or len(table.leads) > 1
 
     @cache
@@ -109,9 +140,7 @@ def _row_records(format: str, table: Table, hints: Hints, clocks: list[Column] |
             raise FewbeatError(record)
         samples = leads_first(record)
         if clocks:  # which goes on to the end of the longest record
-            n_times = len(clocks[0][1])
-            missing = max(0, n_times - samples.shape[1])
-            samples = np.pad(samples[:, :n_times], [(0, 0), (0, missing)], constant_values=np.nan)
+            samples = _padded(samples, len(clocks[0][1]))
         source = description(len(samples)).source(row, samples)
         return replace(
             source, left_out=(*source.left_out, *table.left_out), is_standardised=is_standardised()
@@ -160,17 +189,21 @@ def _id_column(table: Table) -> TextColumn | None:
         if is_called(IDS, column.title):
             return column
     index = next((column for column in table.columns if column.place == -1), None)
-    is_plain_index = index and index.cells == [str(row) for row in range(len(index.cells))]
     first = next((column for column in table.columns if column.place == 0), None)
-    if index and not is_plain_index and not (first and is_called(_INDEX, first.title)):
-        return index
-    if first is None or is_called(_NO_ID, first.title) or parse_title(first.title).kind == "time":
-        return index
-    if table.has_header and is_called(_INDEX, first.title):
+    if first and table.has_header and is_called(_INDEX, first.title):
         return first
+    if first is None or is_time(first.title) or (index and not _counts_from_zero(index)):
+        return index
     cells = [cell for row, cell in enumerate(first.cells) if table.has_samples(row)]
+    if is_called(PATIENTS, first.title) and len(set(cells)) == len(cells):
+        return first
     are_fractions = all(re.fullmatch(r"[-+]?\d*[.,]\d*[1-9]\d*", cell) for cell in cells)
-    return first if 2 * len(set(cells)) > len(cells) and not are_fractions else index
+    mostly_differ = 2 * len(set(cells)) > len(cells)
+    return first if mostly_differ and not (are_fractions or is_called(_NO_ID, first.title)) else index
+
+
+def _counts_from_zero(column: TextColumn) -> bool:
+    return column.cells == [str(row) for row in range(len(column.cells))]
 
 
 def _is_index(column: TextColumn) -> bool:
@@ -181,21 +214,42 @@ def _is_index(column: TextColumn) -> bool:
 def _names_leads(table: Table, may_be_ids: bool) -> bool:
     """Whether each row is a lead. `may_be_ids` says that a name such as `ecg_17` is likelier a record's."""
     for column in table.columns:
-        is_candidate = column.place == 0 or is_called(_LEAD, column.title)
         names = set(column.cells) - {""}
-        if not is_candidate or is_called(_NO_ID, column.title) or not 0 < len(names) <= MOST_LEADS:
+        if not _may_name_leads(column) or not 0 < len(names) <= MOST_LEADS:
             continue
-        standard = [canonical_lead(name) in STANDARD_LEADS for name in names]
+        leads = [parse_title(name).name or "" for name in names]
+        standard = [canonical_lead(lead) in STANDARD_LEADS for lead in leads]
         if is_called(IDS, column.title):
             are_leads = len(names) > 1 and all(standard)
         else:
-            are_channels = all(is_lead(name) or is_other_signal(name) or is_time(name) for name in names)
-            are_leads = any(standard) or (are_channels and any(map(is_lead, names)) and not may_be_ids)
+            n_channels = sum(is_lead(lead) or is_other_signal(lead) or is_time(lead) for lead in leads)
+            says_ecg = any(standard) or (any(map(is_lead, leads)) and not may_be_ids)
+            are_leads = says_ecg and 2 * n_channels > len(names)
         if are_leads and len(names) == len(column.cells) - column.cells.count(""):
             return True
         if are_leads and len(names) > 1 and all(map(is_lead, names)):
             raise FewbeatError("has a row for each lead of several records. Save them as one 3-D array.")
     return False
+
+
+def _may_name_leads(column: TextColumn) -> bool:
+    return (column.place == 0 and not is_called(_NO_ID, column.title)) or is_called(_LEAD, column.title)
+
+
+def _as_clock(title: str, cells: Sequence[str]) -> Column:
+    times = as_samples(cells)
+    if isinstance(times, str):
+        return Title("time", None, "s"), clock_seconds(cells)
+    return parse_title(title), times[0]
+
+
+def _padded(samples: Floats, length: int) -> Floats:
+    missing = max(0, length - samples.shape[1])
+    return np.pad(samples[:, :length], [(0, 0), (0, missing)], constant_values=np.nan)
+
+
+def _title(column: TextColumn) -> str:
+    return column.title.replace("/", " per ") or f"column {column.place + 1}"
 
 
 def _recorded_length(record: Record) -> int:
@@ -207,7 +261,7 @@ def _as_variables(columns: list[TextColumn]) -> Variables:
     for column in columns:
         if column.place < 0 or not any(column.cells):
             continue
-        title = column.title.replace("/", " per ") or f"column {column.place + 1}"
+        title = _title(column)
         values: Floats | str = "" if is_called(PATIENTS, title) else as_samples(column.cells)
         variables[title] = np.array(column.cells) if isinstance(values, str) else values[0].astype(float)
     return variables

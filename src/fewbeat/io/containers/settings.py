@@ -110,7 +110,7 @@ class Settings:
         """Each record's rate in Hz. None if none is stated, or if the best statements disagree."""
         stated = []
         for rank, pattern in enumerate((RATE, MAYBE_RATE, _INTERVAL)):
-            for name, _ in self.matching(pattern, NUMBERS):
+            for name, _ in self.matching(pattern):
                 if (rates := self._as_rates(name, count)) is not None:
                     common_path = commonprefix([name.split("/"), self._path.split("/")])
                     remoteness = (-len(common_path), rank, name.count("/"))
@@ -125,10 +125,14 @@ class Settings:
         return np.broadcast_to(rates, count)
 
     def _as_rates(self, name: str, count: int) -> np.ndarray | None:
-        if count == 1 and self._has_one_for_each_array(name):
-            values = self._of_this_array(name).ravel().astype(float)
-        else:
-            values = whole(self.variables[name]).ravel().astype(float)
+        is_per_array = count == 1 and self._has_one_for_each_array(name)
+        values = (self._of_this_array(name) if is_per_array else whole(self.variables[name])).ravel()
+        try:
+            if values.dtype.kind in TEXT:
+                values = np.array([as_text(text).lower().removesuffix("hz") for text in values.tolist()])
+            values = values.astype(float)
+        except ValueError:
+            return None
         if len(values) != count:
             if (values != values[0]).any():
                 return None

@@ -14,7 +14,7 @@ import numpy as np
 from fewbeat.core.arrays import Floats
 from fewbeat.core.errors import FewbeatError
 from fewbeat.core.leads import STANDARD_LEADS, canonical_lead
-from fewbeat.io.channels import is_lead, is_other_signal
+from fewbeat.io.channels import is_lead
 from fewbeat.io.containers.axes import FEWEST_SAMPLES, LOOK_AT, Axes, Hints, find_axes
 from fewbeat.io.containers.description import Description
 from fewbeat.io.containers.settings import (
@@ -32,6 +32,7 @@ from fewbeat.io.source import Source, check_channel_count
 
 _LEAST_BLOCK_BYTES, _MOST_BLOCK_BYTES = 2**20, 2**26
 _LOAD_AT_ONCE = 2**21  # values
+_EVENTS = re.compile("peak|onset|beat|qrs|annot|event|trig|mark", re.IGNORECASE)  # places in one recording
 _GROUPING = re.compile(f"{IDS.pattern}|{PATIENTS.pattern}|lead|channel")
 
 
@@ -107,7 +108,7 @@ def rank(array: Any) -> int:
 def may_cut(name: str, array: Any, length: int) -> bool:
     """Whether a variable may list the starts, the ends or the lengths of parts of a signal so long."""
     is_short_list = array.dtype.kind in NUMBERS and 1 < array.size <= 2 * length / FEWEST_SAMPLES
-    if not is_short_list or is_other_signal(basename(name)):  # such as the places of R peaks
+    if not is_short_list or _EVENTS.search(name):
         return False
     values = np.sort(whole(array).ravel().astype(float))
     if (values % 1).any():
@@ -126,7 +127,7 @@ def _check_uncut(signal: str, length: int, settings: Settings) -> None:
         if may_cut(name, array, length) or (labels_each_sample and len(np.unique(whole(array))) > 1):
             raise FewbeatError(
                 f"holds {basename(name)}, which may cut {basename(signal)} into leads or records. Save each "
-                f"as an array of its own. If it is one recording, pass --variables {basename(signal)}."
+                f"as an array of its own. If it is one recording, name it with --variables."
             )
 
 

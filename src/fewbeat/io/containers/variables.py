@@ -36,14 +36,12 @@ def find_records(format: str, variables: Variables, hints: Hints) -> Records:
     others = {name: array for name, array in variables.items() if name not in signals}
     settings, foreign = _settings_of(signals, others)
     leads = _channel_names(signals, settings, hints)
-    stacks: list[Stack | FewbeatError] = []
-    for place, (name, array) in enumerate(signals.items()):
-        try:
-            stacks.append(Stack(format, name, array, settings[name], hints, leads[place] if leads else None))
-        except FewbeatError as problem:
-            if leads or len(signals) == 1:
-                raise
-            stacks.append(problem)  # of this array alone
+    stacks: list[Stack | FewbeatError]
+    if leads:
+        named = zip(signals.items(), leads, strict=True)
+        stacks = [Stack(format, name, array, settings[name], hints, lead) for (name, array), lead in named]
+    else:
+        stacks = _stacks(format, signals, settings, hints)
     sound = [stack for stack in stacks if isinstance(stack, Stack)]
     used = set().union(*(stated.used for stated in settings.values()))
     unused = [name for name in others if name not in used]
@@ -68,6 +66,30 @@ def find_records(format: str, variables: Variables, hints: Hints) -> Records:
 
     names, has_ids = _record_names(dict(zip(signals, stacks, strict=True)), settings)
     return Records(rows_by_name(names), open_row, has_ids, left_out, tuple(unread))
+
+
+def _stacks(
+    format: str, signals: Variables, settings: dict[str, Settings], hints: Hints
+) -> list[Stack | FewbeatError]:
+    """One array's fault stops no other. The splits of one set have the axes of the largest."""
+    stacks: dict[str, Stack | FewbeatError] = {}
+    layouts: dict[tuple[int, ...], str] = {}  # by the shape of one record, and 0 on the axis of records
+    for name in sorted(signals, key=lambda name: -signals[name].size):
+        shape = signals[name].shape
+        kinds = [(*shape[:axis], 0, *shape[axis + 1 :]) for axis in range(len(shape))]
+        layout = hints.layout or next((layouts[kind] for kind in kinds if kind in layouts), None)
+        try:
+            stacks[name] = stack = Stack(
+                format, name, signals[name], settings[name], hints._replace(layout=layout)
+            )
+        except FewbeatError as problem:
+            if len(signals) == 1:
+                raise
+            stacks[name] = problem
+        else:
+            if stack.axes.records is not None and hints.version > 1:
+                layouts.setdefault(kinds[stack.axes.records], stack.axes.layout)
+    return [stacks[name] for name in signals]
 
 
 def _settings_of(signals: Variables, others: Variables) -> tuple[dict[str, Settings], list[str]]:
@@ -166,7 +188,7 @@ def _check_not_a_pair(paths: list[str], stacks: list[Stack], hints: Hints) -> No
     if dirname(paths[0]) == dirname(paths[1]) and not is_list and any(stack.count == 1 for stack in stacks):
         first, second = map(basename, paths)
         raise FewbeatError(
-            f"holds 2 arrays, {first} and {second}. Name the ECG, such as --variables {first}. "
+            f"holds 2 arrays, {first} and {second}. Name the ECG with --variables. "
             f"If both are, pass --variables {first},{second}, and for two leads also --layout leads,time."
         )
 

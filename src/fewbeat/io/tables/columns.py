@@ -45,7 +45,7 @@ def from_frame(format: str, frame: Any, fs: float | None = None, titles: Sequenc
             raise FewbeatError(f"has text or lists in the column {name}. Give it one number in each row.")
         else:
             left_out.append(title.name or "a column of text")
-    return _from_columns(format, columns, fs or frame.attrs.get("fs"), left_out)
+    return from_columns(format, columns, fs or frame.attrs.get("fs"), left_out)
 
 
 def with_index_as_column(frame: Any) -> Any:
@@ -62,7 +62,7 @@ def rises(values: Floats) -> bool:
     return up > max(0.04 * len(steps), 10 * down) and down < 0.02 * len(steps)
 
 
-def _from_columns(format: str, columns: Sequence[Column], fs: float | None, left_out: list[str]) -> Source:
+def from_columns(format: str, columns: Sequence[Column], fs: float | None, left_out: list[str]) -> Source:
     """Sort the columns into leads and clocks. `fs` is a rate that the file states elsewhere."""
     names = [title.name for title, _ in columns]
     leads, clocks = [], []
