@@ -7,6 +7,7 @@ from fewbeat.io.containers.row_columns import Table
 from fewbeat.io.containers.settings import IDS, PATIENTS, is_called
 
 SIGNAL = re.compile(r"(e[ck]g)?(data|signals?|sig)?|ecgs|val|x|tracings?|waveforms?|psignal")
+_MISSING = ("NA", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "None", "<NA>")  # to pandas
 _TOTAL = re.compile(r"total|sum|mean|average", re.IGNORECASE)
 
 
@@ -21,6 +22,7 @@ def row_names(table: Table, is_text: bool) -> dict[str, int]:
     names = [str(position) for position in range(len(counted))]
     for column in sorted(columns, key=lambda column: not column.title):
         cells = [column.cells[row] for row in counted]
+        cells = ["" if is_text and cell in _MISSING else cell for cell in cells]
         may_be_id = column is first and not is_called(PATIENTS, column.title) and cells[:1] != ["0"]
         if is_called(IDS, column.title) or (may_be_id and len(set(cells)) == len(cells)):
             names = cells
