@@ -45,7 +45,8 @@ def _verdicts(setting: str, recordings: Iterable[Recording]) -> Iterator[Result]
         "windows flagged": [bool(window.flags) for window in windows],
         "windows reversed": [any("reversed" in flag for flag in window.flags) for window in windows],
     }
-    yield from (Result("fewbeat", setting, metric, float(np.mean(each))) for metric, each in shares.items())
+    for metric, verdicts in shares.items():
+        yield Result("fewbeat", setting, metric, float(np.mean(verdicts)))
 
 
 def _swap_arms(recording: Recording) -> Recording:

@@ -4,10 +4,10 @@ import math
 from functools import lru_cache
 
 import numpy as np
+from scipy.fft import next_fast_len, rfft
 
 from fewbeat.core.arrays import Floats
 from fewbeat.core.card import Conditioning
-from fewbeat.signal.fourier import fast_length, rfft
 
 _MIN_PADDING_S = 2.0  # lets the high-pass filter settle between the end and the start
 
@@ -19,7 +19,7 @@ def condition(signal: Floats, fs: float, spec: Conditioning) -> Floats:
     """
     n_samples = signal.shape[-1]
     # Whole seconds hold a whole number of samples at both rates, so that no time is stretched.
-    seconds = fast_length(math.ceil(n_samples / fs + _MIN_PADDING_S))
+    seconds = next_fast_len(math.ceil(n_samples / fs + _MIN_PADDING_S), real=True)
     n_in, n_out = round(seconds * fs), round(seconds * spec.rate_hz)
     spectrum = rfft(_close_loop(bridge_gaps(signal), n_in), n_in)
     gain = _gain(spec, seconds, n_in, n_out)

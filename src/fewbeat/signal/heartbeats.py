@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+from scipy.fft import next_fast_len, rfft
 
 from fewbeat.core.arrays import Bools, Floats, Ints
-from fewbeat.signal.fourier import fast_length, rfft
 
 BLOCK_S = 2.5  # holds a beat even in heart block
 _RATE_HZ = 100
@@ -60,14 +60,14 @@ def measure(signal: Floats, fs: float, leads: int) -> Trace:
     fs = fs / factor
     length = values.shape[1]
     slope = values[:, 1:] - values[:, :-1]
-    spectrum = rfft(slope * _taper(length - 1, fs), fast_length(length))
+    spectrum = rfft(slope * _taper(length - 1, fs), next_fast_len(length, real=True))
     qrs = _band(spectrum, length, fs, _QRS_HZ)
     blocks = _blocks(values, fs)
     typical = blocks.shape[1] // 2  # the median block, once they are sorted
     spans = np.sort(blocks.max(axis=2) - blocks.min(axis=2))
     energy = np.square(_blocks(qrs, fs) / (spans[:, -1:, None] + _TINY))
     kurtosis = energy.shape[2] * np.vecdot(energy, energy) / (np.square(energy.sum(axis=2)) + _TINY)
-    band_gains = _power_gains(fast_length(length), fs)
+    band_gains = _power_gains(next_fast_len(length, real=True), fs)
     qrs_power, wave_power = np.vecdot(np.square(np.abs(spectrum))[:, None], band_gains).T
     return Trace(
         values,
@@ -151,7 +151,7 @@ def _fibrillates_under_swings(trace: Trace, rows: Bools) -> Bools:
 def is_fast_rhythm(trace: Trace, rows: Bools) -> Bools:
     """It repeats, and unlike a sine wave or hum it still does without its strongest frequency."""
     waves = trace.waves(rows, _FAST_HZ)
-    size = fast_length(2 * waves.shape[1])
+    size = next_fast_len(2 * waves.shape[1], real=True)
     power = _tapered_power(waves, size)
     # Autocorrelations, as the inverse transforms of power spectra.
     repeats = np.fft.irfft(np.square(np.abs(rfft(standardised(waves), size))), size)
@@ -227,7 +227,7 @@ def _blocks(values: Floats, fs: float) -> Floats:
 
 
 def _band(spectrum: Floats, length: int, fs: float, band_hz: tuple[float, float]) -> Floats:
-    size = fast_length(length)
+    size = next_fast_len(length, real=True)
     passed: Floats = np.fft.irfft(spectrum * _gain(size, fs, band_hz), size)
     return passed[:, :length]
 

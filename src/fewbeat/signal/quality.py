@@ -26,6 +26,7 @@ _BRIEFEST_LEAD_S = 2.0  # on paper, each lead is shown for 2.5 s
 _CLIPPED, _BADLY_CLIPPED, _SQUARE = 0.008, 0.03, 0.6  # shares of the samples that lie on a rail
 _FUZZ, _FUZZ_MV = 0.07, 0.03
 _DISTINCT = 8.0  # kurtosis
+_DOWNWARD_SKEWNESS = -0.7
 _WANDER_MV = 1.5
 _BEYOND_ANY_ECG_MV = 1e6
 
@@ -72,10 +73,9 @@ def quality_text(window_flags: Iterable[Sequence[str]]) -> str:
     parts = []
     for problem, count in counts.most_common():
         names = ", ".join(filter(None, leads[problem]))
+        text = f"{problem}: {names}" if names else problem
         share = f"{min(count / windows, 0.99):.0%}" if 100 * count >= windows else "under 1%"
-        parts.append(
-            problem + (names and f": {names}") + (f" ({share} of the time)" if count < windows else "")
-        )
+        parts.append(text if count == windows else f"{text} ({share} of the time)")
     return "; ".join(parts) or "ok"
 
 
@@ -87,10 +87,10 @@ def _judge(signal: Floats, fs: float, leads: Sequence[str]) -> tuple[Bools, dict
     if not max(-low.min(), high.max()) < _BEYOND_ANY_ECG_MV:  # also true of NaN
         known = np.isfinite(signal)
         missing = length - np.count_nonzero(known, axis=1)
-        covered = known.reshape(-1, len(leads), length).any(axis=1).sum(axis=1).repeat(len(leads))
-        present = (length - missing >= _BRIEFEST_LEAD_S * fs) & (
-            covered >= max(length / 2, int(BLOCK_S * fs))
-        )
+        in_any_lead = known.reshape(-1, len(leads), length).any(axis=1)
+        covered = in_any_lead.sum(axis=1).repeat(len(leads))
+        is_stretch_covered = covered >= max(length / 2, int(BLOCK_S * fs))
+        present = is_stretch_covered & (length - missing >= _BRIEFEST_LEAD_S * fs)
         signal = _within_reach(close_gaps(signal))
         low, high = signal.min(axis=1), signal.max(axis=1)
     trace = measure(signal, fs, len(leads))
@@ -180,8 +180,9 @@ def _reversed(trace: Trace, leads: Sequence[str], usable: Bools) -> Bools:
     if not (places.keys() & {"I", "II"} and telling.any()):
         return verdict
     waves = np.zeros_like(trace.values)
-    waves[telling] = own = standardised(trace.waves(telling))
-    points_down[telling] = np.vecdot(np.square(own), own) * np.sqrt(own.shape[1]) < -0.7
+    waves[telling] = standardised(trace.waves(telling))
+    skewness = np.vecdot(np.square(waves[telling]), waves[telling]) * np.sqrt(waves.shape[1])
+    points_down[telling] = skewness < _DOWNWARD_SKEWNESS
     for row in points_down.nonzero()[0].tolist():
         first, name = row - row % len(leads), leads[row % len(leads)]
         rows = {other: first + place for other, place in places.items() if usable[first + place]}

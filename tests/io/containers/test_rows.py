@@ -33,6 +33,11 @@ def test_a_blank_row_is_counted_and_named(path, rows, holds, blank, lost):
     assert list(found.skipped) == [f"x/{lost}"] and "blank" in found.skipped[f"x/{lost}"]
 
 
+def test_the_blank_row_under_a_title_is_no_record(path, rows, holds):
+    path.write_text("\n".join(["Export" + "," * 399, "," * 399, *map(as_line, rows)]))
+    assert not holds(path, {f"x/{row}": rows[row] for row in range(30)}).skipped
+
+
 def test_an_empty_line_after_every_row_is_spacing(path, rows, holds):
     path.write_text("".join(f"{as_line(row)}\r\r\n" for row in rows), newline="")
     assert not holds(path, {f"x/{row}": rows[row] for row in range(30)}).skipped
@@ -78,7 +83,7 @@ def test_a_bad_row_is_skipped_alone(path, rows, holds):
     header = ",".join(["record", *map(str, range(400)), "label"])
     path.write_text("\n".join(["Export", "", header, *lines, "", "End of export"]))
     found = holds(path, {f"r{row}": rows[row] for row in (0, 2, 4)})
-    assert "text in column 2" in found.skipped["r1"] and "302 cells" in found.skipped["r3"]
+    assert "text in its cell 2" in found.skipped["r1"] and "302 cells" in found.skipped["r3"]
     assert found.records["r0"].left_out == ("label", "1 line of text")
 
 

@@ -36,11 +36,11 @@ def _vendor(module: str, parser: str, path: Path) -> object:
 Peer = tuple[str, Callable[[Path], object]]
 _WFDB: Peer = ("wfdb", lambda path: wfdb.read_record(path, layout="uniform").signals.values)
 # Format: (suffix, peer) of the files that are written here.
-_WRITTEN: dict[str, tuple[str, Peer]] = {
+_WRITTEN: dict[str, tuple[str, Peer | None]] = {
     "WFDB": (".hea", _WFDB),
     "EDF": (".edf", ("edfio", lambda path: [signal.data for signal in edfio.read_edf(path).signals])),
-    "CSV": (".csv", ("pandas", pd.read_csv)),
-    "Parquet": (".parquet", ("pandas", pd.read_parquet)),
+    "CSV": (".csv", None),
+    "Parquet": (".parquet", None),
     "NumPy": (".npy", ("numpy", np.load)),
 }
 # Format: (files below the data folder, peer) of those that cannot be. A format with no such file is left out.

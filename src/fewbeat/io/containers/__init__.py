@@ -38,24 +38,17 @@ def open_record(path: Path, hints: Hints) -> Any:
         return memory.stored_record(path)
     file, inner, archives = _unpacked(path)
     records = _cached(_records_in, file, hints) if inner else _records_in(file, hints)
-    if records is None and not inner:
-        source = open_source(file)
-    elif records and inner in records.rows:
-        source = records.open(records.rows[inner])
-    elif records and not inner and len(records.rows) == 1:
-        source = records.open(*records.rows.values())
-    elif records and not inner:
-        raise FewbeatError(
-            f"holds {len(records.rows):,} records, not one recording. "
-            f"Name one of them, such as {path.name}/{next(iter(records.rows))}."
-        )
-    else:
+    if records is None and inner:
         raise FileNotFoundError(path)
+    source = open_source(file) if records is None else records.open(_row_of(records, inner, path))
+    if not archives:
+        return source
 
-    def load(channels: Sequence[int], start: int, stop: int, _: object = archives) -> Floats:
+    def load(channels: Sequence[int], start: int, stop: int, _archives: object = archives) -> Floats:
+        """Refers to the archives, since their unpacked files last only as long as they do."""
         return source.load(channels, start, stop)
 
-    return replace(source, load=load) if archives else source  # unpacked files last as long as their archive
+    return replace(source, load=load)
 
 
 def records_inside(path: Path, hints: Hints) -> Records | None:
@@ -84,7 +77,22 @@ def outer_file(path: Path) -> tuple[Path, str]:
     return path, ""
 
 
+def _row_of(records: Records, name: str, path: Path) -> int:
+    if name in records.rows:
+        return records.rows[name]
+    if name:
+        raise FileNotFoundError(path)
+    first = next(iter(records.rows))
+    if len(records.rows) > 1:
+        raise FewbeatError(
+            f"holds {len(records.rows):,} records, not one recording. "
+            f"Name one of them, such as {path.name}/{first}."
+        )
+    return records.rows[first]
+
+
 def _unpacked(path: Path) -> tuple[Path, str, list[object]]:
+    """The plain file that a path leads to, the rest of the path, and the archives on the way."""
     archives: list[object] = []
     file, inner = outer_file(path)
     while is_archive(file) and file.is_file():
@@ -113,10 +121,12 @@ def _records_in(path: Path, hints: Hints) -> Records | None:
 
 
 def _cached(make: Any, path: Path, *arguments: Any) -> Any:
+    """`make(path, *arguments)`, made again once the file has changed."""
     status = path.stat()
+    stamp = (status.st_ino, status.st_size, status.st_ctime_ns)
     with _OPENING:
         cache = _recent_archive if make in (Gzip, Zip) else _recent_file
-        return cache(make, path.absolute(), (status.st_ino, status.st_size, status.st_ctime_ns), arguments)
+        return cache(make, path.absolute(), stamp, arguments)
 
 
 def _made(make: Any, path: Path, _stamp: object, arguments: tuple[Any, ...]) -> Any:

@@ -23,22 +23,31 @@ def check_tags(path: Path, most_bytes: int) -> None:
         return
     order = "<" if bytes(data[126:_HEADER_BYTES]) == b"IM" else ">"
 
-    def check(elements: memoryview) -> None:
-        for kind, body in _elements(elements, order):
-            if kind == _COMPRESSED:
-                check(memoryview(zlib.decompressobj().decompress(body, most_bytes)))
-            elif kind == _MATRIX and body:
-                _, flags_bytes, flags, _, shape_type, shape_bytes = struct.unpack_from(f"{order}6I", body)
-                if flags_bytes != 8 or not (shape_bytes >= 4 or shape_type >> 16 or flags & 0xFF == _OPAQUE):
-                    raise FewbeatError(_DAMAGED)
-                if parts := _PARTS.get(flags & 0xFF):
-                    kinds = [part for part, _ in _elements(body, order)]
-                    if len(kinds) != parts + bool(flags & _COMPLEX) or not _VALUE_TYPES.issuperset(kinds):
-                        raise FewbeatError(_DAMAGED)
-                else:
-                    check(body)
+    _check_elements(data[_HEADER_BYTES:], order, most_bytes)
 
-    check(data[_HEADER_BYTES:])
+
+def _check_elements(data: memoryview, order: str, most_bytes: int) -> None:
+    for kind, body in _elements(data, order):
+        if kind == _COMPRESSED:
+            unpacked = zlib.decompressobj().decompress(body, most_bytes)
+            _check_elements(memoryview(unpacked), order, most_bytes)
+        elif kind == _MATRIX and body:
+            _check_matrix(body, order, most_bytes)
+
+
+def _check_matrix(body: memoryview, order: str, most_bytes: int) -> None:
+    _, flags_bytes, flags, _, shape_type, shape_bytes = struct.unpack_from(f"{order}6I", body)
+    array_class = flags & 0xFF
+    has_shape = shape_bytes >= 4 or shape_type >> 16
+    if flags_bytes != 8 or not (has_shape or array_class == _OPAQUE):
+        raise FewbeatError(_DAMAGED)
+    if array_class not in _PARTS:  # a cell or a structure, which holds other arrays
+        _check_elements(body, order, most_bytes)
+        return
+    kinds = [kind for kind, _ in _elements(body, order)]
+    n_parts = _PARTS[array_class] + bool(flags & _COMPLEX)
+    if len(kinds) != n_parts or not _VALUE_TYPES.issuperset(kinds):
+        raise FewbeatError(_DAMAGED)
 
 
 def _elements(data: memoryview, order: str) -> Iterator[tuple[int, memoryview]]:

@@ -30,21 +30,7 @@ class Held:
     """A mapping of ids to recordings, a list of them, or an array. Its paths work while it is referred to."""
 
     def __init__(self, records: Any, hints: Hints) -> None:
-        self._keys: dict[str, Any]
-        self._get: Callable[[Any], Any]
-        found, many = None, hints._replace(expects_many=True)
-        if hasattr(records, "columns"):
-            found, records = frame_records("array", records, many), [records]
-        elif hasattr(records, "shape") and not hasattr(records, "items") and records.dtype != object:
-            found = find_records("array", _as_variables(records), many)
-        if found:
-            keys, self._get = {name or "0": row for name, row in found.rows.items()}, found.open
-        else:
-            listed = [records] if isinstance(records, Recording) else records
-            items = dict(listed.items() if hasattr(listed, "items") else enumerate(listed))
-            keys, self._get = {str(key): key for key in items}, items.__getitem__
-            if len(keys) < len(items) or "" in keys:
-                raise FewbeatError("needs ids that are not empty and that differ as text.")
+        keys, self._get = _index(records, hints._replace(expects_many=True))
         root = Path(f"{_PREFIX}{secrets.token_hex(4)}>")
         self.files = {record: root / _file_name(record) for record in keys}
         self._keys = {self.files[record].name: key for record, key in keys.items()}
@@ -52,6 +38,24 @@ class Held:
 
     def __getitem__(self, name: str) -> Any:
         return self._get(self._keys[name])
+
+
+def _index(records: Any, hints: Hints) -> tuple[dict[str, Any], Callable[[Any], Any]]:
+    """A key for each id, and the function that gives a key's record."""
+    found = None
+    if hasattr(records, "columns"):
+        found = frame_records("array", records, hints)
+    elif hasattr(records, "shape") and not hasattr(records, "items") and records.dtype != object:
+        found = find_records("array", _as_variables(records), hints)
+    if found:
+        return {name or "0": row for name, row in found.rows.items()}, found.open
+    if isinstance(records, Recording) or hasattr(records, "columns"):
+        records = [records]
+    items = dict(records.items() if hasattr(records, "items") else enumerate(records))
+    keys = {str(key): key for key in items}
+    if len(keys) < len(items) or "" in keys:
+        raise FewbeatError("needs ids that are not empty and that differ as text.")
+    return keys, items.__getitem__
 
 
 def from_memory(signal: Any, hints: Hints) -> Source:

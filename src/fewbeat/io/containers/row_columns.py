@@ -57,7 +57,7 @@ class Columns(NamedTuple):
 
 def sort_columns(titles: Row, rows: Sequence[Row]) -> Columns | None:
     """Titles such as `II_0`, `II_1` give each sample's lead and place. None if too few titles are alike."""
-    kinds = [re.sub(r"-?[\d.,]+(e-?\d+)?", "0", title) for title in titles]
+    kinds = [re.sub(r"-?[\d.,]+([eE][-+]?\d+)?", "0", title) for title in titles]
     leads = _numbered_series(titles)
     if len(leads) < 2:
         name, series = next(iter(leads.items()), ("", []))
@@ -85,13 +85,13 @@ def count_other_ends(rows: Sequence[Row]) -> tuple[int, int]:
     rows = [row for row in rows if sum(map(bool, row)) >= FEWEST_SAMPLES]
     if not rows:
         return 0, 0
-    cores = [_lenient(_core(row)) for row in rows]
+    cores = [as_numbers(_core(row)) for row in rows]
     starts = [row[:_MOST_AT_AN_END] for row in rows]
     ends = [row[::-1][:_MOST_AT_AN_END] for row in rows]
     return _count_others(starts, cores), _count_others(ends, cores)
 
 
-def as_samples(cells: Row, first_column: int | None = None) -> Record:
+def as_samples(cells: Row, cells_before: int = 0) -> Record:
     """(1, samples), or what is wrong with the cells."""
     try:
         return _compact(np.array([cell or "nan" for cell in cells], float))
@@ -99,10 +99,8 @@ def as_samples(cells: Row, first_column: int | None = None) -> Record:
         cells = list(map(clean, cells))
     for place, cell in enumerate(cells):
         if cell_kind(cell) in ("text", "clock"):
-            where = (
-                f"as value {place + 1}" if first_column is None else f"in column {first_column + place + 1}"
-            )
-            return f"has text {where} of its row. Write a plain number, or leave a gap empty."
+            number = cells_before + place + 1
+            return f"has text in its cell {number}. Write a plain number, or leave a gap empty."
     try:
         return _compact(numbers(cells, "\n".join(cells)))
     except ValueError:
@@ -156,7 +154,7 @@ def _core(row: Row) -> Row:
 
 def _count_others(ends: list[Row], cores: list[Floats]) -> int:
     """`ends` are the outermost cells of each row, from the outside in."""
-    values = np.array([_lenient(row) for row in ends])
+    values = np.array([as_numbers(row) for row in ends])
     has_fractions = any((core % 1 > 0).any() for core in cores)
     count = 0
     for place in range(values.shape[1] - 2):
@@ -203,7 +201,7 @@ def _is_foreign(outermost: Floats, cores: list[Floats], has_fractions: bool) -> 
     return any(signs) if len(column) >= _ENOUGH_ROWS else len(column) > 2 and all(signs)
 
 
-def _lenient(cells: Row) -> Floats:
+def as_numbers(cells: Row) -> Floats:
     """NaN for any cell that is no number."""
 
     def number(cell: str) -> float:

@@ -69,7 +69,7 @@ def read_rows(path: Path, wanted: Sequence[str] = ()) -> Table | None:
         table = _from_titled(titles, _body(rows, titles))
     else:  # the first records may be blank or short
         start = max((line + 1 for line in range(start) if _is_note(head[line])), default=0)
-        while start and not head[start]:
+        while start and not any(head[start]):
             start += 1
         notes = list(islice(rows, start))
         table = _from_untitled(_body(rows, None))
@@ -186,8 +186,8 @@ def _header_above_lists(lines: list[str], delimiter: str) -> int | None:
         return None
     if len(rows[line]) == 1 and f'"{rows[line][0]}"' not in "".join(lines):  # a row with another separator
         return None
-    is_title = [len(row) == len(rows[line]) and all(row[1:]) and any(row) for row in rows[:line]]
-    start = is_title.index(True) if any(is_title) else None
+    alike = [above for above in range(line) if len(rows[above]) == len(rows[line])]
+    start = max(alike, key=lambda above: sum(map(bool, rows[above])), default=None)
     return None if start is None or max(map(len, rows[start])) > _LONGEST_TITLE else start
 
 
@@ -253,7 +253,8 @@ def _with_notes(table: Table, notes: Sequence[Row]) -> Table:
 def _is_header(row: Row) -> bool:
     """Titles are words, or count up."""
     middle = row[len(row) // 4 : -len(row) // 4][:FEWEST_SAMPLES]
-    if sum(cell_kind(clean(cell)) in ("text", "clock") for cell in middle) > len(middle) / 2:
+    kinds = [cell_kind(clean(cell)) for cell in middle if re.search(r"[^\W\d]|:", cell)]
+    if kinds.count("text") + kinds.count("clock") > len(middle) / 2:
         return True
     values = as_samples(middle)
     steps = np.zeros(1) if isinstance(values, str) else np.diff(values[0])

@@ -22,6 +22,7 @@ from fewbeat.io.containers.row_columns import (
     Record,
     Table,
     TextColumn,
+    as_numbers,
     as_samples,
     join_leads,
 )
@@ -34,7 +35,6 @@ from fewbeat.io.tables.cells import clock_seconds
 from fewbeat.io.tables.columns import from_columns, rises
 from fewbeat.io.tables.timing import Column
 from fewbeat.io.tables.titles import Title, parse_title, with_notes
-from fewbeat.signal.heartbeats import BLOCK_S
 
 _INDEX = re.compile(r"|index|idx|unnamed0|level0")  # pandas' titles for one
 _LEAD = re.compile("lead|channel")
@@ -117,6 +117,8 @@ def _from_lead_rows(format: str, table: Table) -> Source:
 
 def _row_records(format: str, table: Table, hints: Hints, clocks: list[Column] | None = None) -> Records:
     check_record_count(count := len(table.records))
+    if not count:
+        raise FewbeatError("has a header but no rows. Export it again.")
     ids = _id_column(table)
     stated = table.stated | _as_variables(
         [column for column in table.columns if column is not ids or is_called(PATIENTS, column.title)]
@@ -262,12 +264,17 @@ def _as_variables(columns: list[TextColumn]) -> Variables:
         if column.place < 0 or not any(column.cells):
             continue
         title = _title(column)
-        values: Floats | str = "" if is_called(PATIENTS, title) else as_samples(column.cells)
-        variables[title] = np.array(column.cells) if isinstance(values, str) else values[0].astype(float)
+        numbers = as_numbers(column.cells)
+        are_numbers = 2 * np.isfinite(numbers).sum() > sum(map(bool, column.cells))
+        variables[title] = (
+            numbers if are_numbers and not is_called(PATIENTS, title) else np.array(column.cells)
+        )
     return variables
 
 
 def _check_not_beats(table: Table, fs: float | None) -> None:
+    from fewbeat.signal.heartbeats import BLOCK_S  # which brings in SciPy
+
     count = len(table.records)
     longest = max((max(record.shape) for record in table.records if not isinstance(record, str)), default=0)
     if fs and count > MOST_LEADS and 0 < longest < BLOCK_S * fs:

@@ -66,22 +66,28 @@ def open_variables(path: Path) -> tuple[str, Variables]:
 
 def flatten(name: str, value: Any) -> Iterator[tuple[str, Any]]:
     """The arrays in structures and cells, under paths such as `records/0/signal`."""
-    if isinstance(value, list | tuple) or getattr(value, "dtype", None) == object:  # noqa: E721
-        items = list(whole(value).ravel() if hasattr(value, "shape") else value)
-        if all(map(np.isscalar, items)):
-            value = np.array([as_text(item) if isinstance(item, bytes) else item for item in items])
-        elif all(isinstance(item, Mapping) and all(map(np.isscalar, item.values())) for item in items):
-            value = {key: [item.get(key, "") for item in items] for key in items[0]}  # one for each lead
-        else:
-            value = dict(enumerate(items))
-    elif fields := getattr(getattr(value, "dtype", None), "names", None):
+    dtype = getattr(value, "dtype", None)
+    if isinstance(value, list | tuple):
+        value = _from_cells(list(value))
+    elif dtype is not None and dtype.kind == "O":
+        value = _from_cells(list(whole(value).ravel()))
+    elif dtype is not None and dtype.names:
         table = whole(value)
-        value = {field: table[field] for field in fields}
+        value = {field: table[field] for field in dtype.names}
     if isinstance(value, Mapping):
         for key, inner in value.items():
             yield from flatten(f"{name}/{key}".lstrip("/"), inner)
     else:
         yield name, value if isinstance(value, Stored) else np.asarray(value)
+
+
+def _from_cells(cells: list[Any]) -> Any:
+    """Single values become one array, and structures of single values an array for each field."""
+    if all(map(np.isscalar, cells)):
+        return np.array([as_text(cell) if isinstance(cell, bytes) else cell for cell in cells])
+    if all(isinstance(cell, Mapping) and all(map(np.isscalar, cell.values())) for cell in cells):
+        return {field: [cell.get(field, "") for cell in cells] for field in cells[0]}
+    return dict(enumerate(cells))
 
 
 def _open_npy(path: Path) -> Stored:
@@ -125,8 +131,11 @@ class _Npz:
                 with archive.open(member) as file:
                     shape, _, dtype, _ = _npy_header(file, member.file_size)
                     file.seek(0)
-                    name, stored = member.filename, Stored(shape, dtype, partial(self._read, member.filename))
-                    arrays[name.removesuffix(".npy")] = np.load(file) if size <= _SMALL_BYTES else stored
+                    name = member.filename.removesuffix(".npy")
+                    if size <= _SMALL_BYTES:
+                        arrays[name] = np.load(file)
+                    else:
+                        arrays[name] = Stored(shape, dtype, partial(self._read, member.filename))
         return dict(flatten("", arrays))
 
     def _read(self, name: str, index: Any) -> np.ndarray:

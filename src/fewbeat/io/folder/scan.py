@@ -19,7 +19,7 @@ from fewbeat.io.containers.memory import Held
 from fewbeat.io.containers.row_text import HEAD_BYTES, is_wide
 from fewbeat.io.folder.ids import Found, name_records, printable_name, split_extension
 from fewbeat.io.formats import READERS, recognise, record_file
-from fewbeat.io.formats.wfdb_header import read_header
+from fewbeat.io.formats.wfdb_header import beside, read_header
 from fewbeat.io.parquet_output import is_our_parquet
 from fewbeat.io.reading import log_left_out, naming
 from fewbeat.io.source import read_bytes
@@ -68,17 +68,20 @@ def scan(paths: Paths, exclude: Iterable[Any] = (), options: ReadOptions = ReadO
     tables = [Path(item) for item in exclude if _is_path(item) and Path(item).is_file()]
     if _is_path(paths):
         paths = [paths]
-    elif not isinstance(paths, Iterable | Recording):
-        raise FewbeatError(
-            f"Give paths, a mapping of ids to Recordings or an array, not {type(paths).__name__}."
-        )
-    elif not (hasattr(paths, "items") or hasattr(paths, "shape") or isinstance(paths, Recording)):
-        paths = list(paths)
+    if not isinstance(paths, Iterable | Recording):
+        kind = type(paths).__name__
+        raise FewbeatError(f"Give paths, a mapping of ids to Recordings or an array, not {kind}.")
+    if not (isinstance(paths, Recording) or hasattr(paths, "items") or hasattr(paths, "shape")):
+        paths = list(paths)  # an iterator can be read only once
     if isinstance(paths, Mapping | Recording) or hasattr(paths, "columns") or not all(map(_is_path, paths)):
         with naming("The collection of records"):
             held = Held(paths, options.hints)
         return Scan(held.files, [], tables, held)
-    given, seen = [Path(path) for path in paths], set(map(os.path.realpath, tables))
+    return _scan_files([Path(path) for path in paths], tables, options)
+
+
+def _scan_files(given: list[Path], tables: list[Path], options: ReadOptions) -> Scan:
+    seen = set(map(os.path.realpath, tables))
     found = [item for path in given for item in _find(path, seen)]
     records = [item for item in found if item.problem is None]
     skipped = [Skipped(printable_name(item.below), item.path, item.problem) for item in found if item.problem]
@@ -172,13 +175,18 @@ def _walk(root: Path, folder: Path, below: str, seen: set[str], in_zip: bool = F
         elif name.lower().endswith(".zip") and not in_zip and path.is_file():
             yield from _in_zip(root, path, f"{below}{path.stem}/")
         else:
-            known = split_extension(name)[1] or (
-                path.is_file() and os.access(path, os.R_OK) and recognise(path)
+            yield Found(
+                root, below + name, path, None if _has_known_format(path) else f"{path} {UNKNOWN_FORMAT}"
             )
-            yield Found(root, below + name, path, None if known else f"{path} {UNKNOWN_FORMAT}")
     for name in sorted(name for name, is_folder in entries.items() if is_folder):
         if name not in _NOT_A_FOLDER_OF_RECORDS:
             yield from _walk(root, folder / name, f"{below}{name}/", seen, in_zip)
+
+
+def _has_known_format(path: Path) -> bool:
+    if split_extension(path.name)[1]:
+        return True
+    return path.is_file() and os.access(path, os.R_OK) and recognise(path) is not None
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:
@@ -191,7 +199,7 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
 def _without_companions(folder: Path, names: list[str]) -> list[str]:
     """Leave out documents, and the signal files, annotations and segments of WFDB records."""
     plain = {name: name.removesuffix(".gz") for name in names}
-    headers = {own[:-4]: name for name, own in plain.items() if own[-4:].lower() == ".hea"}
+    headers = {plain[name][:-4]: name for name in names if plain[name].lower().endswith(".hea")}
     kept, with_signal = [], set()
     for name in names:
         stem, dot, suffix = plain[name].rpartition(".")
@@ -215,10 +223,11 @@ def _parts(header_file: Path) -> list[str]:
         header = read_header(header_file) if header_file.is_file() else None
     except (FewbeatError, OSError):  # reading the record will report it
         return []
-    names = (
-        [s.file for s in header.signals] + [f"{name}.hea" for name, _ in header.segments] if header else []
-    )
-    return [name for name in names if name != header_file.name]
+    if header is None:
+        return []
+    names = [signal.file for signal in header.signals] + [f"{name}.hea" for name, _ in header.segments]
+    on_disk = [Path(beside(header_file, name)).name for name in names]
+    return [name for name in on_disk if name != header_file.name]
 
 
 def _is_about_records(path: Path) -> bool:

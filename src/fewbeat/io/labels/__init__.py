@@ -175,7 +175,7 @@ def _label(record: str, where: str, cells: dict[str, str], names: dict[str, str]
 
 def _patient(cells: dict[str, str]) -> str | None:
     """A placeholder would make one patient of all who have it."""
-    patient = cells.get("patient", "")
+    patient = unicodedata.normalize("NFC", cells.get("patient", ""))  # a Mac writes ü as two characters
     return None if patient.casefold() in _NOT_GIVEN else patient
 
 

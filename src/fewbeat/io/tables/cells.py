@@ -19,6 +19,8 @@ _CLOCK = re.compile(
     r"\[?(?:\w[\w ,./-]{5,30}?[T _])?(?:(\d+):)?(\d\d?):(\d\d(?:[.,]\d+|:\d{3})?)"
     r" ?([AP]M)? ?(?:Z|UTC|[-+]\d\d:?\d\d| [\d/]{10})?\]?"
 )
+_ISO_MOMENT = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:[\d.]+(Z|[-+][\d:]+)?")
+_DAY_S = 86_400
 
 
 def clean(cell: str) -> str:
@@ -34,40 +36,51 @@ def split_line(line: str, delimiter: str) -> list[str]:
 def cell_kind(cell: str) -> Kind:
     if _NUMBER.fullmatch(cell):
         return "number"
-    return "missing" if cell.lower() in _MISSING else "clock" if _CLOCK.fullmatch(cell) else "text"
+    if cell.lower() in _MISSING:
+        return "missing"
+    return "clock" if _CLOCK.fullmatch(cell) else "text"
 
 
-def is_decimal_mark(mark: str, text: str) -> bool:
-    """Whether some number in the text has the mark where a thousands separator could not stand."""
+def is_decimal_mark(sign: str, text: str) -> bool:
+    """Whether some number in the text has the sign where a thousands separator could not stand."""
     unlike_thousands = r"(?!\d{3}(?![\deE]))|(?<=\d{4}.)|(?<!\d.)|(?<=0.)(?<!\d..)"
-    return bool(re.search(rf"[{mark}](?:{unlike_thousands})\d", text))
+    return bool(re.search(rf"[{sign}](?:{unlike_thousands})\d", text))
 
 
 def numbers(cells: Sequence[str], context: str) -> Floats:
     """Convert cells that are numbers or missing. The cells around them, `context`, show the decimal mark."""
     text = "\n".join("nan" if cell.lower() in _MISSING else cell for cell in cells)
     text = text.translate(str.maketrans("−–", "--", "'’ "))
-    decimal = [mark for mark in ".," if is_decimal_mark(mark, context)]
-    for mark, other in (".,", ",."):
-        if mark in text and mark not in decimal:
-            if other in decimal or re.search(rf"\d[{mark}]\d{{3}}[.,]", text):
-                text = text.replace(mark, "")
-            elif other not in text and re.search(r"^-?\d+$", text, re.MULTILINE):
-                raise ValueError(f"{mark} may be a decimal mark or a thousands separator")
+    decimal_signs = [sign for sign in ".," if is_decimal_mark(sign, context)]
+    for sign, other in (".,", ",."):
+        if sign not in text or sign in decimal_signs:
+            continue
+        separates_thousands = other in decimal_signs or re.search(rf"\d[{sign}]\d{{3}}[.,]", text)
+        if separates_thousands:
+            text = text.replace(sign, "")
+        elif other not in text and re.search(r"^-?\d+$", text, re.MULTILINE):
+            raise ValueError(f"{sign} may be a decimal mark or a thousands separator")
     return np.array(text.replace(",", ".").splitlines(), dtype=np.float64)
 
 
 def clock_seconds(cells: Sequence[str]) -> Floats:
     """Times of day or elapsed times as seconds, NaN where a cell holds none."""
-    if re.fullmatch(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:[\d.]+(Z|[-+][\d:]+)?", str(cells[0])):
+    if _ISO_MOMENT.fullmatch(str(cells[0])):  # whose date and zone need no guess
         import pandas as pd
 
         moments = pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=True, cache=False)
         return np.asarray((moments - moments[0]).total_seconds())
-    seconds = np.full(len(cells), np.nan)
-    for row, clock in enumerate(_CLOCK.fullmatch(str(cell).strip("' ")) for cell in cells):
-        if clock:
-            hours = int(clock[1] or 0) % 12 + 12 * (clock[4] == "PM") if clock[4] else int(clock[1] or 0)
-            seconds[row] = 3600 * hours + 60 * int(clock[2]) + float(re.sub("[,:]", ".", clock[3]))
-    unwrapped: Floats = seconds + 86_400 * np.cumsum(np.diff(seconds, prepend=seconds[:1]) < -43_200)
-    return unwrapped
+    seconds = np.array([_seconds_of_day(str(cell)) for cell in cells])
+    midnights = np.cumsum(np.diff(seconds, prepend=seconds[:1]) < -_DAY_S / 2)
+    elapsed: Floats = seconds + _DAY_S * midnights
+    return elapsed
+
+
+def _seconds_of_day(cell: str) -> float:
+    if not (clock := _CLOCK.fullmatch(cell.strip("' "))):
+        return np.nan
+    hours, minutes, seconds, half_of_day = clock.groups()
+    hour = int(hours or 0)
+    if half_of_day:
+        hour = hour % 12 + (12 if half_of_day == "PM" else 0)
+    return 3600 * hour + 60 * int(minutes) + float(re.sub("[,:]", ".", seconds))

@@ -12,6 +12,9 @@ from fewbeat.io.tables.titles import Title, is_note, is_unit_row, names_lead, pa
 NO_NUMBERS = "holds no rows of numbers. Give each lead a column, with a row for each sample."
 COMMENT = r" *#(?![A-Z/]+\d?[!?]|N/A).*"  # not a spreadsheet's error, such as #DIV/0!
 _KEY = re.compile(r"(\w+)=[\t,;]")  # as in LabChart, where "ChannelTitle=" precedes the titles
+_COMMA_SEPARATES = re.compile(r",[^\d]|,\d*\.|,.*,|\.(?!\d{3},)|^0\.|:")  # beside a sign, a point or a time
+_COMMA_IS_DECIMAL = re.compile(r"^[-−]0,|,0\d|^-?\d+$")  # as in -0,5 and 1,05, or where a line has none
+_TYPICAL_LINES = 60
 _MOST_NOTES = 1000  # lines
 _STEADY_ROWS = 5  # so many rows of numbers, one under another, are no longer notes
 
@@ -26,43 +29,61 @@ class Layout(NamedTuple):
 
 def find_layout(head: list[str]) -> Layout:
     """Learn what a row looks like from the second half of a file's first lines, then find the first such."""
-    later = list(filter(str.strip, head[len(head) // 2 :]))
-    later = later[:: 1 + len(later) // 60]
-    if not (sample := [line for line in later if re.match(r"(?! *#).*\d", line)] or later):
-        raise FewbeatError(NO_NUMBERS)
+    sample = _typical_lines(head)
     delimiter = _delimiter(sample, head)
     rows = [split_line(line, delimiter) for line in sample]
     check_channel_count(width := mode(map(len, rows)))
-    kinds = [_column_kind(cells) for cells in zip(*(row for row in rows if len(row) == width), strict=True)]
+    full_rows = [row for row in rows if len(row) == width]
+    kinds = [_column_kind(cells) for cells in zip(*full_rows, strict=True)]
     if "number" not in kinds:
         raise FewbeatError(NO_NUMBERS)
-
-    def own_kinds(index: int) -> list[Kind]:
-        """What a line holds where the rows hold numbers."""
-        cells = split_line(head[index], delimiter)
-        if len(cells) < min(2, width) or _KEY.match(head[index]):
-            return []
-        if len(cells) < 3 and kinds[0] != "clock" and is_note(head[index]):
-            return []
-        return [cell_kind(cell) for cell, kind in zip(cells, kinds, strict=False) if kind == "number"]
-
     filled = [index for index, line in enumerate(head[:_MOST_NOTES]) if line.strip()]
+
+    def has_numbers(index: int) -> bool:
+        return "number" in _kinds_under_numbers(head[index], delimiter, kinds)
+
     runs = (filled[at : at + _STEADY_ROWS] for at in range(len(filled)))
-    steady = next((run[0] for run in runs if all("number" in own_kinds(i) for i in run)), filled[-1])
+    steady = next((run[0] for run in runs if all(map(has_numbers, run))), filled[-1])
     first_rows = [split_line(line, delimiter) for line in head[steady : steady + 20] if line]
     header, names = _header(head[: max(steady, 1)], delimiter, kinds, first_rows)
     units: list[str] = []
+    start = len(head)
     for start in (index for index in filled if index > header):
-        own, cells = set(own_kinds(start)), _title_cells(head[start], delimiter, width)
-        is_spoilt = header >= 0 and own and re.fullmatch(r"#.*|\S{1,10} -?[\d.,]+", cells[-1])
-        is_gap = own == {"missing"} and "-" not in cells  # dashes stand for units
-        is_row = "number" in own and (header >= 0 or "text" not in own)
+        cells = _title_cells(head[start], delimiter, width)
         if is_unit_row(cells):
-            units = [""] * (delimiter == " ") * (width - len(cells)) + cells
-        elif (is_spoilt or is_gap or is_row) and not re.match(COMMENT, head[start]):
+            n_untitled = width - len(cells) if delimiter == " " else 0
+            units = [""] * n_untitled + cells
+        elif _holds_values(head[start], delimiter, kinds, has_header=header >= 0):
             break
     titles = list(map(parse_title, names, units + [""] * len(names)))
     return Layout(delimiter, head[:start], kinds + ["missing"] * (len(titles) - width), titles, header)
+
+
+def _typical_lines(head: list[str]) -> list[str]:
+    later = list(filter(str.strip, head[len(head) // 2 :]))
+    if not later:
+        raise FewbeatError(NO_NUMBERS)
+    later = later[:: 1 + len(later) // _TYPICAL_LINES]
+    return [line for line in later if re.match(r"(?! *#).*\d", line)] or later
+
+
+def _kinds_under_numbers(line: str, delimiter: str, kinds: list[Kind]) -> set[Kind]:
+    """What a line holds in the columns where the rows hold numbers. Nothing if it is a note."""
+    cells = split_line(line, delimiter)
+    if len(cells) < min(2, len(kinds)) or _KEY.match(line):
+        return set()
+    if len(cells) < 3 and kinds[0] != "clock" and is_note(line):
+        return set()
+    return {cell_kind(cell) for cell, kind in zip(cells, kinds, strict=False) if kind == "number"}
+
+
+def _holds_values(line: str, delimiter: str, kinds: list[Kind], has_header: bool) -> bool:
+    """Whether a line is a row of the table, though it may be empty or hold a spreadsheet's error."""
+    found, cells = _kinds_under_numbers(line, delimiter, kinds), _title_cells(line, delimiter, len(kinds))
+    is_row = "number" in found and (has_header or "text" not in found)
+    is_gap = found == {"missing"} and "-" not in cells  # dashes stand for units
+    is_spoilt = has_header and found and re.fullmatch(r"#.*|\S{1,10} -?[\d.,]+", cells[-1])
+    return bool(is_row or is_gap or is_spoilt) and not re.match(COMMENT, line)
 
 
 def _column_kind(cells: tuple[str, ...]) -> Kind:
@@ -78,14 +99,16 @@ def _delimiter(sample: list[str], head: list[str]) -> str:
     def usual(pattern: str) -> bool:
         return 2 * sum(bool(re.search(pattern, line)) for line in lines) > len(lines)
 
-    if delimiter := next((mark for mark in "\t;|" if usual(f"[{mark}]")), None):
+    if delimiter := next((sign for sign in "\t;|" if usual(f"[{sign}]")), None):
         return delimiter
-    if not usual(",") or (usual(r"^[^\s,]+(,\d+)?( +[^\s,:]+(,\d+)?)+$") and not usual("[A-DF-MO-Z]")):
-        return " " if usual(r"[^\s:]{1,40} +(?!\d{3}\b[,.])\S") else "\t"
+    has_spaced_decimal_commas = usual(r"^[^\s,]+(,\d+)?( +[^\s,:]+(,\d+)?)+$") and not usual("[A-DF-MO-Z]")
+    if not usual(",") or has_spaced_decimal_commas:
+        has_spaces_between_values = usual(r"[^\s:]{1,40} +(?!\d{3}\b[,.])\S")  # not in a time, nor in 1 234.5
+        return " " if has_spaces_between_values else "\t"
     # One column with decimal commas (12,5), or two of whole numbers?
-    if any(re.search(r",[^\d]|,\d*\.|,.*,|\.(?!\d{3},)|^0\.|:", line) for line in lines):
+    if any(map(_COMMA_SEPARATES.search, lines)):
         return ","
-    if any(re.search(r"^[-−]0,|,0\d|^-?\d+$", line) for line in lines[:-1]):
+    if any(map(_COMMA_IS_DECIMAL.search, lines[:-1])):
         return "\t"
     if headers := [line for line in head if re.match(r"\W*[^\W\d]", line) and not is_note(line)]:
         return "," if "," in headers[-1] else "\t"
@@ -103,11 +126,10 @@ def _header(
     """The line with the most titles that are understood, or -1, and a title for each column."""
     width = len(kinds)
     used = max(column for column, kind in enumerate(kinds) if kind != "missing") + 1
-    is_whole = all(row[-1].lstrip("-").isdecimal() for row in rows[1:])
-    counts = [[str(n) for n in range(first, width + first)] for first in (0, 1)]
-    if split_line(top[0], delimiter) in [["", *counts[0][:-1]], *counts * (width > 2 or not is_whole)]:
-        return 0, [""] * width  # pandas numbers the columns of a table that has no titles
-    has_row_names = [row[0] for row in rows[:3]] in (list("123"), list("012") * (delimiter == " "))
+    if _is_numbering(split_line(top[0], delimiter), width, rows):
+        return 0, [""] * width
+    first_cells = [row[0] for row in rows[:3]]
+    has_row_names = first_cells == ["1", "2", "3"] or (delimiter == " " and first_cells == ["0", "1", "2"])
     best = (0, -1, [""] * width)
     for index, line in enumerate(top):
         cells = _title_cells(line.lstrip("#% "), delimiter, width)
@@ -131,11 +153,19 @@ def _header(
     return best[1:]
 
 
+def _is_numbering(cells: list[str], width: int, rows: list[list[str]]) -> bool:
+    """pandas numbers the columns of a table that has no titles. Above whole numbers, 0,1 may be a row."""
+    from_zero, from_one = ([str(number + first) for number in range(width)] for first in (0, 1))
+    if cells == ["", *from_zero[:-1]]:
+        return True
+    are_whole = all(row[-1].lstrip("-").isdecimal() for row in rows[1:])
+    return cells in (from_zero, from_one) and (width > 2 or not are_whole)
+
+
 def _may_name_a_column(cell: str) -> bool:
     """A title above a single column may hold a patient's name, which must not become the lead's."""
-    return bool(
-        cell and re.fullmatch(r"[\w.-]{0,24}|\w+ (\w{1,3}|signal|data)", parse_title(cell).name or "")
-    )
+    name = parse_title(cell).name or ""
+    return bool(cell and re.fullmatch(r"[\w.-]{0,24}|\w+ (\w{1,3}|signal|data)", name))
 
 
 def _title_cells(line: str, delimiter: str, width: int) -> list[str]:
@@ -143,7 +173,7 @@ def _title_cells(line: str, delimiter: str, width: int) -> list[str]:
     if _KEY.match(line):
         return ["", *split_line(line.rstrip(), delimiter)[1:]][-width:]
     if delimiter == " ":
-        delimiter = next((mark for mark in "\t;,|" if line.count(mark) == width - 1), " ")
+        delimiter = next((sign for sign in "\t;,|" if line.count(sign) == width - 1), " ")
     if len(cells := split_line(line, delimiter)) == width or delimiter != " ":
         return cells
     return re.findall(r"(?:(?:lead|ecg) (?=[IVa]))?\S+(?: [(\[]\S+)?", line, re.IGNORECASE) or [""]

@@ -45,10 +45,6 @@ def read_clock(times: Floats) -> Clock | None:
 
     A jump forward is a gap. A jump back is a clock that was set, so the samples follow on.
     """
-    rows, step = np.arange(len(times)), float(times[-1] - times[0]) / max(len(times) - 1, 1)
-    if step > 0 and np.ptp(times - step * rows) < 0.6 * step:  # most clocks are steady, and need no search
-        some = rows[:: 1 + len(rows) // 50_000]
-        return Clock(*_fit(some, times[some] - times[0], rows[:0], step)[:2], rows)
     rows = np.flatnonzero(np.isfinite(times))
     # Of the rows that share a coarse timestamp, only the first was taken at that time.
     rows = rows[np.diff(times[rows], prepend=np.nan) != 0]
@@ -103,9 +99,12 @@ def _fit(rows: Ints, elapsed: Floats, breaks: Ints, guess: float) -> tuple[float
     starts = np.concatenate([[0], breaks])
     sizes = np.diff(starts, append=len(rows))
     mean_row, mean_time = (np.add.reduceat(values, starts) / sizes for values in (rows, elapsed))
-    x, y = rows - np.repeat(mean_row, sizes), elapsed - np.repeat(mean_time, sizes)
-    step = float(x @ y / (x @ x)) if x @ y > 0 else guess
-    error = 2 * np.std(y - step * x) / max(np.ptp(x), 1) + 1e-7 * step
+    centred_rows = rows - np.repeat(mean_row, sizes)
+    centred_times = elapsed - np.repeat(mean_time, sizes)
+    covariance = centred_rows @ centred_times
+    step = float(covariance / (centred_rows @ centred_rows)) if covariance > 0 else guess
+    residuals = centred_times - step * centred_rows
+    error = 2 * np.std(residuals) / max(np.ptp(centred_rows), 1) + 1e-7 * step
     return step, float(error), mean_time - step * mean_row
 
 

@@ -32,15 +32,18 @@ _ROLES: dict[Role, str] = {
     r"|id|file|(file)?name|variable",
 }
 _NO_NAME = re.compile(r"|values?|val|volt(age|s)?|amplitude|amp|signal|data|y|(unnamed|col(umn)?|var|)\d+")
+# "II (mV)"; "ecg_uv", "time in s" or "timestampms"
 _WITH_UNIT = re.compile(
     r"(.*?)[ _]*[(\[] *([^()\[\]]*?) *[)\]]|(?:(.*?)(?:[ _]in)?[ _/.,-]+|(time(?:stamp)?))?([^ _/.,-]+)", re.I
 )
+# "Sampling rate (Hz): 500", "fs=1 kHz", "Rate: 250" or "500 Hz", but not "Rate: 72 bpm"
 _RATE_NOTE = re.compile(
     r"(?:\b(?:fs|srate|sfreq)|(?:sampl|abtast|mess)[a-z]{0,3}[ _]?(?:rate|freq[a-z]{0,6})|sampled at"
     r"|^\W{0,4}(?:(?:rate|frequency)(?=\W+(?:hz\W+)?(?:\d[.,]?\d\d+|[\d.,]+ ?k) ?(?:hz)?\W*$)(?!\W+0)"
     r"|(?=[\d.,]+ ?hz\W*$)))((?:[\W_]|k?hz){0,12}?)(\d+(?:[.,]\d+)?)( ?khz)?",
     re.I,
 )
+# "Sampling interval: 4 ms" or "4 msec/sample"
 _STEP_NOTE = re.compile(
     r"^\W{0,4}(?:(?:sampl\w+[ _]?)?(?:interval|period)|delta_x|(?=\S+ \w+/sample))"
     r"\W{0,3}(?:([a-zμµ]+)\W+)?(\d[\d.,]*(?:e-\d+)?)(?<!,) ?([a-zμµ]*)",
@@ -95,8 +98,12 @@ def with_notes(titles: list[Title], notes: list[str]) -> list[Title]:
     """Fill in a unit, and the name of a lone lead, that stand on a line of their own above the table."""
     unit = noted_unit(notes)
     names = [note[1] for note in map(_LEAD_NOTE.search, notes) if note and is_lead(note[1])]
-    name = names[0] if names and sum(title.kind == "signal" for title in titles) == 1 else None
-    return [t._replace(name=t.name or name, unit=t.unit or unit) if t.kind == "signal" else t for t in titles]
+    n_signals = sum(title.kind == "signal" for title in titles)
+    name = names[0] if names and n_signals == 1 else None
+    return [
+        title._replace(name=title.name or name, unit=title.unit or unit) if title.kind == "signal" else title
+        for title in titles
+    ]
 
 
 def noted_unit(notes: list[str]) -> str | None:
@@ -104,14 +111,18 @@ def noted_unit(notes: list[str]) -> str | None:
 
 
 def noted_rate(notes: list[str]) -> float | None:
-    if not (note := next(filter(None, map(_RATE_NOTE.search, notes)), None)):
-        step = next(filter(None, map(_STEP_NOTE.search, notes)), None)
-        unit = step and time_unit(step[1] or step[3] or "s")
-        seconds = float(step[2].replace(",", ".")) * SECONDS_PER[unit] if step and unit else 0
-        return round(1 / seconds, 6) if 0 < seconds <= 1 / MIN_RATE_HZ else None
-    # No ECG is sampled at 1.000 Hz, so that is a thousand too.
-    is_kilo = note[3] or "k" in note[1].lower() or re.fullmatch(r"\d\d?[.,]\d{3}", note[2])
-    return float(note[2].replace(",", ".") + ("e3" if is_kilo else ""))
+    """In Hz, from a note on the rate, or else from one on the time between samples."""
+    if note := next(filter(None, map(_RATE_NOTE.search, notes)), None):
+        before, number, kilohertz = note.groups()
+        # No ECG is sampled at 1.000 Hz, so that is a thousand too.
+        is_kilo = kilohertz or "k" in before.lower() or re.fullmatch(r"\d\d?[.,]\d{3}", number)
+        return float(number.replace(",", ".") + ("e3" if is_kilo else ""))
+    if note := next(filter(None, map(_STEP_NOTE.search, notes)), None):
+        unit_before, number, unit_after = note.groups()
+        if unit := time_unit(unit_before or unit_after or "s"):
+            seconds = float(number.replace(",", ".")) * SECONDS_PER[unit]
+            return round(1 / seconds, 6) if 0 < seconds <= 1 / MIN_RATE_HZ else None
+    return None
 
 
 def _bare_unit(cell: str) -> str:
@@ -121,9 +132,10 @@ def _bare_unit(cell: str) -> str:
 def _split_unit(title: str) -> tuple[str, str | None]:
     if not (parts := _WITH_UNIT.fullmatch(title)):
         return title, None
-    name, unit = parts[1] or parts[3] or parts[4] or "", parts[2] or parts[5] or ""
+    bracketed_name, bracketed_unit, separated_name, joined_name, last_word = parts.groups()
+    name, unit = bracketed_name or separated_name or joined_name or "", bracketed_unit or last_word or ""
     is_unit = millivolts_per(unit) or (time_unit(unit) and len(title) > 1)
-    if parts[5] in ("V", "v"):  # also the name of a chest lead
+    if last_word in ("V", "v"):  # also the name of a chest lead
         is_unit = canonical_lead(name) in STANDARD_LEADS or bool(name and _NO_NAME.fullmatch(plain(name)))
-    is_other = parts[2] and (is_other_unit(unit) or _COUNTS.fullmatch(unit))
+    is_other = bracketed_unit and (is_other_unit(unit) or _COUNTS.fullmatch(unit))
     return (name, unit) if is_unit or is_other else (title, None)
