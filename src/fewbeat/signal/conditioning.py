@@ -4,7 +4,6 @@ import math
 from functools import lru_cache
 
 import numpy as np
-from scipy.fft import next_fast_len, rfft
 
 from fewbeat.core.arrays import Floats
 from fewbeat.core.card import Conditioning
@@ -17,6 +16,8 @@ def condition(signal: Floats, fs: float, spec: Conditioning) -> Floats:
 
     Meant for stretches of seconds to minutes: cut longer recordings up first.
     """
+    from scipy.fft import next_fast_len, rfft
+
     n_samples = signal.shape[-1]
     # Whole seconds hold a whole number of samples at both rates, so that no time is stretched.
     seconds = next_fast_len(math.ceil(n_samples / fs + _MIN_PADDING_S), real=True)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from scipy.fft import next_fast_len, rfft
 
 from fewbeat.core.arrays import Bools, Floats, Ints
 
@@ -55,6 +54,8 @@ class Trace:
 
 def measure(signal: Floats, fs: float, leads: int) -> Trace:
     """From float32 (rows, samples) without gaps, at least one block long."""
+    from scipy.fft import next_fast_len, rfft
+
     factor = max(1, int(fs / _RATE_HZ))
     values = run_means(signal, factor)
     fs = fs / factor
@@ -150,6 +151,8 @@ def _fibrillates_under_swings(trace: Trace, rows: Bools) -> Bools:
 
 def is_fast_rhythm(trace: Trace, rows: Bools) -> Bools:
     """It repeats, and unlike a sine wave or hum it still does without its strongest frequency."""
+    from scipy.fft import next_fast_len, rfft
+
     waves = trace.waves(rows, _FAST_HZ)
     size = next_fast_len(2 * waves.shape[1], real=True)
     power = _tapered_power(waves, size)
@@ -182,6 +185,8 @@ def _has_hidden_beats(trace: Trace, rows: Bools) -> Bools:
 
 def _tapered_power(waves: Floats, size: int) -> Floats:
     """(rows, frequencies) from a transform of that size, whatever the waves' amplitude."""
+    from scipy.fft import rfft
+
     tapered = standardised(waves * np.hanning(waves.shape[1]))
     power: Floats = np.square(np.abs(rfft(tapered, size)))
     return power
@@ -227,6 +232,8 @@ def _blocks(values: Floats, fs: float) -> Floats:
 
 
 def _band(spectrum: Floats, length: int, fs: float, band_hz: tuple[float, float]) -> Floats:
+    from scipy.fft import next_fast_len
+
     size = next_fast_len(length, real=True)
     passed: Floats = np.fft.irfft(spectrum * _gain(size, fs, band_hz), size)
     return passed[:, :length]

@@ -35,6 +35,7 @@ from fewbeat.io.tables.cells import clock_seconds
 from fewbeat.io.tables.columns import from_columns, rises
 from fewbeat.io.tables.timing import Column
 from fewbeat.io.tables.titles import Title, parse_title, with_notes
+from fewbeat.signal.heartbeats import BLOCK_S
 
 _INDEX = re.compile(r"|index|idx|unnamed0|level0")  # pandas' titles for one
 _LEAD = re.compile("lead|channel")
@@ -273,8 +274,6 @@ def _as_variables(columns: list[TextColumn]) -> Variables:
 
 
 def _check_not_beats(table: Table, fs: float | None) -> None:
-    from fewbeat.signal.heartbeats import BLOCK_S  # which brings in SciPy
-
     count = len(table.records)
     longest = max((max(record.shape) for record in table.records if not isinstance(record, str)), default=0)
     if fs and count > MOST_LEADS and 0 < longest < BLOCK_S * fs:
