@@ -1,11 +1,12 @@
 """The beat classifier: Holter records' labels, simulated rhythms, and strips labelled by rules."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.random import Generator
 
 from fewbeat.core.card import Card
 from fewbeat.core.recording import Recording
@@ -19,23 +20,30 @@ from fewbeat.recipes.waves.data.noise import Noise
 from fewbeat.recipes.waves.data.run_batches import Group
 from fewbeat.recipes.waves.data.runs import Labelled, Run, RunMaker
 from fewbeat.recipes.waves.data.simulated import Template
-from fewbeat.recipes.waves.data.simulated_runs import changing_rhythm, steady_rhythm
+from fewbeat.recipes.waves.data.simulated_runs import changing_rhythm, fast_sinus_rhythm, steady_rhythm
 from fewbeat.recipes.waves.data.tachycardias import donors, replay
 from fewbeat.training.loop import Schedule, train
 from fewbeat.training.networks.beat_classifier import CUES, SHAPE, BeatClassifier
 from fewbeat.waves.blocks import CONDITIONING, RATE_HZ
 from fewbeat.waves.networks import WaveNetworks
 
-STEPS = 11_000
+STEPS = 10_000
 _LOUDEST_IN_SIGNAL, _LOUDEST_IN_SHAPES = 0.4, 0.06  # noise added before and after detection
 _MOST_MADE_UP = 4000  # simulated minutes, and replayed runs
 _NOISY_COPIES = 3
 _NOISY_SHARE = 0.3
 # Runs from each pool in a batch: of 48 beats, and of 14.
-_LONG = {"mitdb": 5, "svdb": 7, "simulated": 3, "changing": 2, "hand-held": 1}
+_LONG = {"mitdb": 5, "svdb": 7, "simulated": 3, "changing": 2, "fast sinus": 1, "hand-held": 1}
 _SHORT = {
-    **{"mitdb": 4, "svdb": 6, "simulated": 3, "resting": 6, "resting ectopy": 11, "hurried": 4},
-    **{"replayed": 5, "vfdb": 1, "hand-held": 3, "hand-held ectopy": 2, "hand-held artefact": 6},
+    **{"mitdb": 4, "svdb": 6, "simulated": 3, "resting": 6, "resting ectopy": 11, "hurried": 2},
+    **{
+        "fast sinus": 3,
+        "replayed": 5,
+        "vfdb": 1,
+        "hand-held": 3,
+        "hand-held ectopy": 2,
+        "hand-held artefact": 6,
+    },
 }
 
 Pools = dict[str, list[Run]]
@@ -81,14 +89,29 @@ def resting_pools(strips: list[Marked], maker: RunMaker) -> Pools:
 
 
 def simulated_pools(strips: list[Marked], count: int, maker: RunMaker) -> Pools:
-    """Most rhythms are played with a real beat."""
+    return {
+        "simulated": simulated_pool(steady_rhythm, strips, count, maker),
+        "changing": simulated_pool(changing_rhythm, strips, count // 3, maker),
+        "fast sinus": simulated_pool(fast_sinus_rhythm, strips, count // 3, maker, real_share=0.5),
+    }
+
+
+def simulated_pool(
+    play: Callable[[Template | None, Generator], Labelled],
+    strips: list[Marked],
+    count: int,
+    maker: RunMaker,
+    real_share: float = 0.8,
+) -> list[Run]:
+    """That share of the rhythms are played with a real beat."""
     rng = maker.rng
-    pools: Pools = {"simulated": [], "changing": []}
-    for name, play, plays in (("simulated", steady_rhythm, count), ("changing", changing_rhythm, count // 3)):
-        for _ in range(plays):
-            template = Template.pick(strips[rng.integers(len(strips))], rng) if rng.random() < 0.8 else None
-            pools[name] += maker.runs(play(template, rng), _NOISY_SHARE)
-    return pools
+    runs = []
+    for _ in range(count):
+        template = (
+            Template.pick(strips[rng.integers(len(strips))], rng) if rng.random() < real_share else None
+        )
+        runs += maker.runs(play(template, rng), _NOISY_SHARE)
+    return runs
 
 
 def tachycardia_pools(strips: list[Marked], count: int, maker: RunMaker) -> Pools:

@@ -29,6 +29,7 @@ _UNUSUAL_BPM = {
     "atrial-runs": (25, 45),  # a sick sinus node: runs and long pauses take turns
     "sinus-tachycardia": (140, 230),
 }
+_FAST_SINUS_BPM = (105, 230)
 _PAROXYSMS = (
     *("atrial-fibrillation", "atrial-flutter") * 2,
     *("svt", "atrial-tachycardia", "ventricular-tachycardia", "junctional", "paced"),
@@ -47,6 +48,14 @@ def steady_rhythm(template: Template | None, rng: Generator) -> Labelled:
     # Without its onset, one lead cannot tell atrial from sinus tachycardia, and seldom re-entry.
     may_be_sinus = rhythm == "atrial-tachycardia" or (rhythm == "svt" and rng.random() < 0.7)
     return _played(timing, template, one_of("N", "S") if may_be_sinus else one_of("S"), rng)
+
+
+def fast_sinus_rhythm(template: Template | None, rng: Generator) -> Labelled:
+    """As in fever, exercise or infancy. Its P waves ride on the T waves, and its complexes may be broad."""
+    timing = draw_timing("sinus-tachycardia", _SIMULATED_S, rng, rng.uniform(*_FAST_SINUS_BPM))
+    if rng.random() < 0.2:
+        timing = add_ventricular_beats(timing, rng)
+    return _played(timing, template, one_of("S"), rng)
 
 
 def changing_rhythm(template: Template | None, rng: Generator) -> Labelled:
