@@ -19,6 +19,12 @@ def embed(request):
     return fewbeat.Encoder(request.param).transform
 
 
+@pytest.fixture(params=["base", "ssl"])
+def embed_with_gaps(request):
+    """The papers' encoders are not told where samples are missing."""
+    return fewbeat.Encoder(request.param).transform
+
+
 def ecg(seed=0, **settings):
     return simulate(seed=seed, noise_mv=0, **settings).recording
 
@@ -66,7 +72,9 @@ def test_any_leads_tell_fibrillation_from_sinus_rhythm(embed, names):
 
 
 @pytest.mark.parametrize("leads", [["II"], INDEPENDENT_LEADS])
-def test_a_gap_is_not_a_pause(embed, leads):
+def test_a_gap_is_not_a_pause(embed_with_gaps, leads):
+    embed = embed_with_gaps
+
     def strips(rhythm, seeds):
         return [simulate(rhythm, leads=leads, seed=seed).recording for seed in seeds]
 
@@ -81,8 +89,9 @@ def test_a_gap_is_not_a_pause(embed, leads):
 
 @pytest.mark.parametrize("padding", [np.nan, 0.0])
 @pytest.mark.parametrize("rhythm_strip", [["II"], []])
-def test_leads_that_take_turns_as_on_paper_all_count(embed, padding, rhythm_strip):
+def test_leads_that_take_turns_as_on_paper_all_count(embed_with_gaps, padding, rhythm_strip):
     """The classes differ in V4 to V6 alone, which are there for the last 2.5 s."""
+    embed = embed_with_gaps
     leads, turned = ecg().leads, np.arange(16) % 2
     signals = [
         ecg(seed).signal * np.where((np.arange(12) >= 9) & turned[seed], -1, 1)[:, None] for seed in range(16)

@@ -1,6 +1,6 @@
 """Layers that several networks share."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Protocol, cast
 
 import torch
@@ -88,10 +88,6 @@ class OnChannels(nn.Module):
 
     def feature_map(self, signal: Tensor) -> Tensor:
         return cast(Backbone, self.module).feature_map(self.select(signal))
-
-    def calibrate(self, batches: Iterable[Tensor]) -> None:
-        if calibrate := getattr(self.module, "calibrate", None):
-            calibrate(map(self.select, batches))
 
     @property
     def width(self) -> int:

@@ -67,12 +67,10 @@ def test_a_whitened_network_is_built_again_from_its_options(kind):
     assert torch.linalg.matrix_rank(network(signal)) == 8
 
 
-def test_calibrating_follows_the_signals_but_never_narrows_the_embedding():
+def test_whitening_centres_the_training_signals_at_a_mean_squared_length_of_one():
     network = FourBlocks(8)
-    signal = torch.randn(30, 1, 100)
+    signal = torch.randn(60, 1, 100)
     network.whiten([signal], components=8)
-    before = network(signal)
-    network.calibrate([signal[:5]])
-    torch.testing.assert_close(network(signal), before)
-    network.calibrate([signal.cumsum(dim=2)])
-    assert not torch.allclose(network(signal), before)
+    embeddings = network(signal).detach()
+    assert embeddings.mean(dim=0).abs().max() < 0.01
+    assert float(embeddings.square().sum(dim=1).mean()) == pytest.approx(1, abs=0.05)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -21,16 +22,16 @@ from fewbeat.nn.stcp_net.extractor import FeatureExtractor, FourBlocks
 from fewbeat.nn.stcp_net.loss import bdcross_logits, prototype_logits
 from fewbeat.nn.stcp_net.network import STCPNet
 from fewbeat.recipes.stcp_net import STEPS, train_on_ptbxl
-from fewbeat.recipes.stcp_net.episodes import VALIDATION_CLASSES, PtbxlEpisodes, ptbxl_episodes
-from fewbeat.training.stcp_net.metatrain import whiten_on_episodes
+from fewbeat.recipes.stcp_net.classes import VALIDATION_CLASSES
+from fewbeat.recipes.stcp_net.strips import FEATURES, TrainingStrips, training_strips
 
-_NETWORKS: dict[str, Callable[[], FeatureExtractor]] = {"protonet": FourBlocks, "stcp-net": STCPNet}
+_NETWORKS: dict[str, Callable[..., FeatureExtractor]] = {"protonet": FourBlocks, "stcp-net": STCPNet}
 _RUNS = 3
 _SETTING = Setting(4, 5)
-_READOUTS = ("last layer", "whitened")
 _RULES = {"": prototype_logits, ", BDcross": bdcross_logits}
+_SIGNALS_TO_WHITEN = 300  # of each length
 
-_Embeddings = dict[tuple[str, str], Floats]  # by test set and readout
+_Embeddings = dict[tuple[str, str], Floats]  # by test set and variant of the recipe
 
 
 def stcp_net_recipe(request: Request) -> Iterator[Result]:
@@ -43,10 +44,8 @@ def stcp_net_recipe(request: Request) -> Iterator[Result]:
         "ptbxl-rare": protocols.ptbxl_rare().test,
     }
     signals = {name: read_strips(records, ReadOptions(), Conditioning()) for name, records in tests.items()}
-    episodes = ptbxl_episodes()
-    runs = {
-        name: [_train_and_embed(name, episodes, steps, seed, signals) for seed in seeds] for name in names
-    }
+    run = partial(_train_and_embed, training_strips(), signals, steps)
+    runs = {name: [run(name, seed) for seed in seeds] for name in names}
     for test, records in tests.items():
         yield from trained_for(steps, _score(test, records, runs), len(seeds))
 
@@ -61,27 +60,33 @@ def _validation_records() -> pd.DataFrame:
 
 
 def _train_and_embed(
-    name: str, episodes: PtbxlEpisodes, steps: int, seed: int, signals: Mapping[str, Floats]
+    strips: TrainingStrips, signals: Mapping[str, Floats], steps: int, name: str, seed: int
 ) -> _Embeddings:
-    torch.manual_seed(seed)
-    network = _NETWORKS[name]()
-    work = checkpoint(name, steps, seed, episodes.fingerprints, code_digest("recipes/stcp_net"))
-    train_on_ptbxl(network, episodes, steps, seed, work)
-    embeddings = {(test, "last layer"): embed(network, strips) for test, strips in signals.items()}
-    whiten_on_episodes(network, episodes.uncropped)
-    return embeddings | {(test, "whitened"): embed(network, strips) for test, strips in signals.items()}
+    def trained(readout: int | None) -> FeatureExtractor:
+        torch.manual_seed(seed)
+        network = _NETWORKS[name](readout=readout)
+        work = checkpoint(name, readout, steps, seed, code_digest("recipes/stcp_net"))
+        train_on_ptbxl(network, strips, steps, seed, work)
+        return network
+
+    def embed_tests(network: FeatureExtractor, variant: str) -> _Embeddings:
+        return {(test, variant): embed(network, leads) for test, leads in signals.items()}
+
+    untaught = trained(readout=None)
+    embeddings = embed_tests(untaught, "last layer")
+    untaught.whiten(strips.real_sample(_SIGNALS_TO_WHITEN))
+    return embeddings | embed_tests(untaught, "whitened") | embed_tests(trained(FEATURES), "taught")
 
 
 def _score(test: str, records: pd.DataFrame, runs: Mapping[str, list[_Embeddings]]) -> Iterator[Result]:
     episodes = draw_episodes(records["label"], records["patient"], _SETTING)
     accuracies: dict[str, dict[str, Floats]] = defaultdict(dict)
     for name, by_seed in runs.items():
-        for readout in _READOUTS:
+        for variant in ("last layer", "whitened", "taught"):
             for suffix, rule in _RULES.items():
-                setting = f"{test}, {_SETTING}, {readout}{suffix}"
-                correct = [
-                    episodes.correct(classify_by(rule, run[test, readout], episodes)) for run in by_seed
-                ]
+                setting = f"{test}, {_SETTING}, {variant}{suffix}"
+                predictions = [classify_by(rule, run[test, variant], episodes) for run in by_seed]
+                correct = [episodes.correct(predicted) for predicted in predictions]
                 accuracies[setting][name] = np.array(correct)
                 yield Result(name, setting, "accuracy", *episodes.estimate_runs(correct))
     for setting, by_method in accuracies.items():

@@ -17,7 +17,8 @@ COMPONENTS = 128
 class FeatureExtractor(nn.Module):
     """A network that embeds standardised leads as the mean of its last layer over time.
 
-    After :meth:`whiten`, the embedding is made from all its layers instead.
+    One that has a readout embeds them by a linear map of all its layers instead. The last layer keeps
+    little but what told the training classes apart, and new classes need the rest.
     """
 
     width: int  # of the last layer
@@ -27,7 +28,7 @@ class FeatureExtractor(nn.Module):
         super().__init__()
         self.leads = leads
         self.options: dict[str, Any] = {}  # the arguments that build this network again
-        self.whitening: Whitening | None = None
+        self.readout: Readout | None = None
 
     def every_layer(self, standard: Tensor) -> list[Tensor]:
         """Each layer's (batch, channels, steps), from standardised (batch, leads, samples)."""
@@ -35,55 +36,44 @@ class FeatureExtractor(nn.Module):
 
     def forward(self, signal: Tensor) -> Tensor:
         """(batch, leads, samples) to (batch, features)."""
-        if self.whitening is None:
+        if self.readout is None:
             return self.feature_map(signal).mean(dim=2)
-        embedding: Tensor = self.whitening(self._pool_every_layer(signal))
+        embedding: Tensor = self.readout(self.pool_layers(signal))
         return embedding
 
     def feature_map(self, signal: Tensor) -> Tensor:
         """The last layer: (batch, leads, samples) to (batch, width, samples / stride)."""
         return self.every_layer(self._standardise(signal))[-1]
 
+    def pool_layers(self, signal: Tensor) -> Tensor:
+        """Every layer's maximum over time, and then every layer's mean: (batch, 2 × all channels)."""
+        layers = self.every_layer(self._standardise(signal))
+        maxima = [layer.amax(dim=2) for layer in layers]
+        means = [layer.mean(dim=2) for layer in layers]
+        return torch.cat(maxima + means, dim=1)
+
     @torch.no_grad()
     def whiten(self, batches: Iterable[Tensor], components: int = COMPONENTS) -> None:
-        """From now on, embed by half-whitened principal components of every layer's mean and maximum.
+        """Give the network a readout: the half-whitened principal components of all its layers.
 
-        The last layer keeps little but what told the training classes apart. New classes need the rest.
-        This is not in the paper. It leaves the network in evaluation mode.
+        This is not in the paper. Do it after training. It leaves the network in evaluation mode.
 
         Args:
             batches: Training signals, each (batch, leads, samples). Give some hundreds in all.
             components: The most features that the embedding has.
         """
         self.eval()
-        pooled = torch.cat([self._pool_every_layer(batch) for batch in batches])
+        pooled = torch.cat([self.pool_layers(batch) for batch in batches])
         records, features = pooled.shape
         if records < 2:
             raise FewbeatError(f"Whitening needs several signals, and there is {records}.")
         components = min(components, features, records - 1)
-        whitening = Whitening(features, weight=1.0, components=components)
-        whitening.fit(pooled.cpu())
-        self.whitening = whitening.to(pooled.device)
-        self.options["components"] = components
+        self.readout = Readout.whitening(pooled.cpu(), components).to(pooled).eval()
+        self.options["readout"] = components
 
-    def calibrate(self, batches: Iterable[Tensor]) -> None:
-        """After further training, fit the whitening again, if the signals are enough to keep its width."""
-        if self.whitening is None:
-            return
-        signals = list(batches)
-        if sum(map(len, signals)) > self.options["components"]:
-            self.whiten(signals, self.options["components"])
-
-    def _expect_whitening(self, layer_widths: Sequence[int], components: int | None) -> None:
-        """Make room for a whitening that is about to be loaded."""
-        if components:
-            self.whitening = Whitening(2 * sum(layer_widths), weight=1.0, components=components)
-
-    def _pool_every_layer(self, signal: Tensor) -> Tensor:
-        layers = self.every_layer(self._standardise(signal))
-        means = [layer.mean(dim=2) for layer in layers]
-        maxima = [layer.amax(dim=2) for layer in layers]
-        return torch.cat(means + maxima, dim=1)
+    def _add_readout(self, layer_widths: Sequence[int], features: int | None) -> None:
+        if features:
+            self.readout = Readout(2 * sum(layer_widths), features)
 
     def _standardise(self, signal: Tensor) -> Tensor:
         if signal.ndim != 3 or signal.shape[1] != self.leads:
@@ -94,6 +84,34 @@ class FeatureExtractor(nn.Module):
         centred = signal - signal.mean(dim=2, keepdim=True)
         variance = centred.square().mean(dim=2, keepdim=True)
         return centred * (variance + 1e-8).rsqrt()
+
+
+class Readout(nn.Module):
+    """A linear map of standardised features: (batch, inputs) to (batch, outputs)."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.norm = nn.BatchNorm1d(inputs, affine=False)
+        self.linear = nn.Linear(inputs, outputs)
+        # The weights are kept this much larger than they act, so that one learning rate suits them too.
+        self.gain = inputs**-0.5
+
+    @classmethod
+    def whitening(cls, features: Tensor, components: int) -> "Readout":
+        """The readout that half-whitens these (records, inputs)."""
+        fitted = Whitening(features.shape[1], weight=1.0, components=components)
+        fitted.fit(features)
+        readout = cls(features.shape[1], components)
+        readout.norm.running_mean = fitted.mean
+        readout.norm.running_var = fitted.scale.square()
+        undo_epsilon = (fitted.scale.square() + readout.norm.eps).sqrt() / fitted.scale
+        readout.linear.weight = nn.Parameter(fitted.projection.T.contiguous() * undo_epsilon / readout.gain)
+        readout.linear.bias = nn.Parameter(-fitted.shift / readout.gain)
+        return readout
+
+    def forward(self, features: Tensor) -> Tensor:
+        outputs: Tensor = self.gain * self.linear(self.norm(features))
+        return outputs
 
 
 class ConvolutionBlocks(nn.Module):
@@ -125,13 +143,13 @@ class ConvolutionBlocks(nn.Module):
 class FourBlocks(FeatureExtractor):
     """The usual network of ProtoNet and MatchingNet, averaged over time since beats are not aligned."""
 
-    def __init__(self, width: int = 64, components: int | None = None) -> None:
+    def __init__(self, width: int = 64, readout: int | None = None) -> None:
         super().__init__()
-        self.options = {"width": width, "components": components}
+        self.options = {"width": width, "readout": readout}
         self.blocks = ConvolutionBlocks(self.leads, [width] * 4)
         self.width = width
         self.stride = self.blocks.stride
-        self._expect_whitening([width] * 4, components)
+        self._add_readout([width] * 4, readout)
 
     def every_layer(self, standard: Tensor) -> list[Tensor]:
         layers: list[Tensor] = self.blocks(standard)

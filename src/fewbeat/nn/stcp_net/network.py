@@ -30,7 +30,7 @@ class STCPNet(FeatureExtractor):
         wft: Whether there is a WFTBlock.
         lstm: Whether there is an LSTM. Without, the embedding is as wide as the last block.
         tsf: Whether there is a tSF.
-        components: Only to load the weights of a network that was whitened. :meth:`whiten` sets it.
+        readout: Embed by a linear map, of this width, of every layer's mean and maximum. The paper has none.
 
     Attributes:
         fs: The sampling rate in Hz of :meth:`pretrained` weights. A new network takes any, and has None.
@@ -54,7 +54,7 @@ class STCPNet(FeatureExtractor):
         wft: bool = True,
         lstm: bool = True,
         tsf: bool = True,
-        components: int | None = None,
+        readout: int | None = None,
     ) -> None:
         super().__init__(leads)
         self.options = {
@@ -67,7 +67,7 @@ class STCPNet(FeatureExtractor):
             "wft": wft,
             "lstm": lstm,
             "tsf": tsf,
-            "components": components,
+            "readout": readout,
         }
         self.fs: float | None = None
         self.width = features if lstm else widths[-1]
@@ -76,11 +76,11 @@ class STCPNet(FeatureExtractor):
         self.lstm = nn.LSTM(widths[-1], features, batch_first=True) if lstm else None
         self.tsf = SemanticFilter(self.width, table_rows, heads) if tsf else nn.Identity()
         self.wft = WftBlock(periods) if wft else nn.Identity()
-        self._expect_whitening([*widths, self.width], components)
+        self._add_readout([*widths, self.width], readout)
 
     @classmethod
     def pretrained(cls) -> "STCPNet":
-        """The shipped ``stcp-net`` in evaluation mode: (batch, 1, samples) at ``.fs`` to (batch, 128).
+        """The shipped ``stcp-net`` in evaluation mode: (batch, 1, samples) at ``.fs`` to (batch, 256).
 
         It was trained mostly on lead II, filtered to 0.5–40 Hz.
         """

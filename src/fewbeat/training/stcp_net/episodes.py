@@ -113,17 +113,19 @@ class EpisodeSampler:
         self.variation = variation
 
     def __call__(self, rng: np.random.Generator) -> dict[str, Tensor]:
-        return self.draw(rng, self.variation)
-
-    def draw(self, rng: np.random.Generator, variation: Variation) -> dict[str, Tensor]:
         """`support` and `queries`, each (ways, records, samples)."""
-        classes = rng.permutation(len(self._classes))[: self.shape.ways]
-        rows = np.concatenate([self._draw_rows(self._classes[place], rng) for place in classes])
-        varied = variation.apply(self.examples.read(rows), self.examples.lengths[rows], self._typical, rng)
-        episode = torch.from_numpy(varied).unflatten(0, (len(classes), -1))
+        rows = self.draw_rows(rng)
+        signals = self.examples.read(rows.ravel())
+        varied = self.variation.apply(signals, self.examples.lengths[rows.ravel()], self._typical, rng)
+        episode = torch.from_numpy(varied).unflatten(0, rows.shape)
         return {"support": episode[:, : self.shape.shots], "queries": episode[:, self.shape.shots :]}
 
-    def _draw_rows(self, patients: list[list[int]], rng: np.random.Generator) -> list[int]:
+    def draw_rows(self, rng: np.random.Generator) -> Ints:
+        """The examples of an episode: (ways, shots + queries)."""
+        classes = rng.permutation(len(self._classes))[: self.shape.ways]
+        return np.array([self._draw_of_class(self._classes[place], rng) for place in classes])
+
+    def _draw_of_class(self, patients: list[list[int]], rng: np.random.Generator) -> list[int]:
         """The support's rows and then the queries', from the rows of each patient of one class."""
         shots, queries = self.shape.shots, self.shape.queries
         drawn = rng.choice(len(patients), min(len(patients), shots + queries), replace=False)
