@@ -1,5 +1,5 @@
 import math
-from dataclasses import astuple
+from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
@@ -7,11 +7,12 @@ from scipy.signal import resample_poly
 
 import fewbeat
 from fewbeat.core.leads import LIMB_LEADS, STANDARD_LEADS
-from fewbeat.core.recording import Recording
+from fewbeat.core.recording import NOT_IN_MILLIVOLTS, Recording
 from fewbeat.datasets.simulator import SHAPES, simulate
 from fewbeat.waves import Beats
-from fewbeat.waves.measurements import COLUMNS, measure_recording
+from fewbeat.waves.measurements import COLUMNS, measure_recording, measure_span
 from fewbeat.waves.measurements.rhythm import ACTIVITY_HZ, Rhythm
+from fewbeat.waves.networks import WaveNetworks
 
 FS = 500
 TIME_S = np.arange(-0.3, 0.5, 1 / FS)
@@ -55,6 +56,95 @@ def test_abnormal_intervals_read_as_abnormal():
     assert normal["qrs_ms"] < 120 < values(simulate("sinus", "lbbb", bpm=70).recording)["qrs_ms"]
     long_qt = values(simulate("sinus", "long-qt", bpm=70).recording)
     assert normal["qtc_fridericia_ms"] < 460 < long_qt["qtc_fridericia_ms"]
+
+
+def long_beat(*t_waves):
+    """Two leads at 37 a minute, with T waves of these (centre_s, width_s, height_mv)."""
+    time_s = np.arange(30 * 250) / 250 % 1.6 - 0.5
+    waves = [(-0.16, 0.02, 0.15), (-0.03, 0.006, -0.1), (0, 0.01, 1), (0.03, 0.007, -0.3), *t_waves]
+    lead = sum(height * np.exp(-0.5 * ((time_s - centre) / width) ** 2) for centre, width, height in waves)
+    noise = np.random.default_rng(0).normal(0, 0.01, (2, len(lead)))
+    return Recording(np.outer((1, 0.6), lead) + noise, 250)
+
+
+@pytest.mark.parametrize("qt_ms", [500, 650, 800, 950])
+@pytest.mark.parametrize(("width_s", "height_mv"), [(0.04, 0.15), (0.06, -0.3), (0.085, 0.3)])
+def test_a_very_long_qt(qt_ms, width_s, height_mv):
+    centre_s = qt_ms / 1000 - 0.045 - 2.3 * width_s  # the complex begins 45 ms before its peak
+    assert values(long_beat((centre_s, width_s, height_mv)))["qt_ms"] == pytest.approx(qt_ms, abs=35)
+
+
+def test_no_qt_where_a_large_wave_follows_the_marked_end():
+    """The first release's delineator, which knows no long QT, takes the small early wave for T."""
+    recording = long_beat((0.26, 0.04, 0.2), (0.64, 0.05, 0.22))
+    released, shipped = WaveNetworks.released(), WaveNetworks.shipped()
+    assert measure_recording(recording, released).values["qt_ms"] < 450
+    guarded = replace(shipped, delineator=replace(shipped.delineator, onnx=released.delineator.onnx))
+    assert math.isnan(measure_recording(recording, guarded).values["qt_ms"])
+    assert not values(recording)["qt_ms"] < 750
+
+
+def test_a_flat_t_wave_has_no_qt():
+    found = measure_recording(long_beat())
+    assert math.isnan(found.values["qt_ms"]) and math.isnan(found.values["qtc_bazett_ms"])
+    assert "no clear end of T" in found.quality and found.values["qrs_ms"] < 110
+
+
+def test_bigeminy_has_a_qt():
+    for seed in range(4):
+        assert values(simulate("ventricular-bigeminy", seed=seed).recording)["qt_ms"] > 300
+
+
+@pytest.mark.parametrize(("fs", "hz"), [(500, 50), (500, 60), (360, 59.9), (128, 60), (100, 60)])
+def test_mains_hum_changes_no_interval(fs, hz):
+    clean = simulate(fs=fs, seed=1).recording
+    hum = 0.1 * np.sin(2 * np.pi * hz * np.arange(clean.n_samples) / fs + 1)
+    found, expected = values(Recording(clean.signal + hum, fs, clean.leads)), values(clean)
+    for name in ("pr_ms", "qrs_ms", "qt_ms"):
+        assert found[name] == pytest.approx(expected[name], abs=4)
+
+
+def test_hiss_does_not_widen_the_qrs():
+    widening_ms = []
+    for seed in range(8):
+        clean = simulate(leads=["II"], seed=seed).recording
+        hiss = np.random.default_rng(seed).normal(0, 0.05, clean.signal.shape)
+        widening_ms.append(values(Recording(clean.signal + hiss, FS))["qrs_ms"] - values(clean)["qrs_ms"])
+    assert abs(np.nanmean(widening_ms)) < 5
+
+
+@pytest.mark.parametrize("seconds", [10, 70])
+def test_a_low_rate_gives_a_heart_rate_and_no_intervals(seconds):
+    signal = simulate(bpm=70, duration_s=seconds).recording.signal
+    found = measure_recording(Recording(resample_poly(signal, 50, FS, axis=1), 50, STANDARD_LEADS))
+    assert "rate too low for intervals" in found.quality and math.isnan(found.values["r_II_mv"])
+    for row in (found.values, *found.hours):
+        assert row["heart_rate_bpm"] == pytest.approx(70, abs=3)
+        assert math.isnan(row["qrs_ms"]) and math.isnan(row["qt_ms"])
+
+
+def test_a_standardised_signal_has_intervals_and_no_amplitudes():
+    recording = simulate().recording
+    recording.notes = (NOT_IN_MILLIVOLTS,)
+    for found in (measure_recording(recording), measure_span(recording, 1, 9)):
+        row = found.table().iloc[0]
+        assert row["qt_ms"] > 300 and row.filter(regex="_mv$|_deg$").isna().all()
+
+
+@pytest.mark.parametrize("filler", [np.nan, 0.0])
+@pytest.mark.parametrize("padding_s", [(0, 5), (0, 30), (10, 0), (13, 20)])
+def test_padding_costs_no_intervals(filler, padding_s):
+    recording = simulate(leads=["II", "V5"]).recording
+    padded = np.pad(recording.signal, ((0, 0), FS * np.array(padding_s)), constant_values=filler)
+    found = values(Recording(padded, FS, recording.leads))
+    assert found["qt_ms"] == pytest.approx(values(recording)["qt_ms"], abs=10) and found["pauses"] == 0
+
+
+def test_the_first_releases_networks_measure_as_they_did():
+    found = measure_recording(simulate("sinus", "long-qt", seed=1).recording, WaveNetworks.released())
+    assert [found.values[name] for name in ("pr_ms", "qrs_ms", "qt_ms")] == pytest.approx(
+        [174.77, 85.62, 508.43], abs=0.05
+    )
 
 
 def test_the_interval_is_global():
@@ -173,10 +263,11 @@ def test_broad_ectopic_beats_do_not_widen_the_qrs():
     assert found["qrs_ms"] < 115 and found["v_burden_percent"] == pytest.approx(50, abs=8)
 
 
-def test_noisy_beats_have_a_rate_and_no_intervals():
+@pytest.mark.parametrize("seed", range(6))
+def test_noisy_beats_have_a_rate_and_no_intervals(seed):
     recording = train(0.5 + 0.8 * np.arange(12))
-    noise = np.random.default_rng(1).normal(size=recording.n_samples)
-    recording.signal[0] += 0.032 * np.convolve(noise, np.hanning(60), "same")
+    noise = np.random.default_rng(seed).normal(size=recording.n_samples)
+    recording.signal[0] += 0.036 * np.convolve(noise, np.hanning(60), "same")
     found = measure_recording(recording)
     assert found.values["heart_rate_bpm"] == pytest.approx(75, abs=1)
     assert math.isnan(found.values["qt_ms"]) and found.beat is None and "no typical beat" in found.quality

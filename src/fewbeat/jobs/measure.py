@@ -58,14 +58,14 @@ def measure(
     if isinstance(paths, Recording):
         found = measure_recording(options.read(paths))
         row = pd.Series(table_row("", found), TABLE_COLUMNS).drop("record")
-        row.attrs["hours"] = [dict(zip(HOUR_COLUMNS, each[1:], strict=True)) for each in hour_rows("", found)]
+        row.attrs["hours"] = [dict(zip(HOUR_COLUMNS, hour[1:], strict=True)) for hour in hour_rows("", found)]
         return row
     scanned = scan(paths, exclude=[metadata], options=options)
     about = {} if metadata is None else read_metadata(metadata, scanned.files)
     skipped, rows, hours = list(scanned.skipped), [], []
     for record, found in measure_folder(scanned.files, options, skipped, cluster):
         rows.append(table_row(record, found))
-        hours += [dict(zip(HOUR_TABLE_COLUMNS, each, strict=True)) for each in hour_rows(record, found)]
+        hours += [dict(zip(HOUR_TABLE_COLUMNS, hour, strict=True)) for hour in hour_rows(record, found)]
     header, rows = with_metadata(rows, about)
     table = pd.DataFrame(rows, columns=header)
     table.attrs = {"hours": hours, "skipped": {item.record: item.reason for item in skipped}}
@@ -99,8 +99,13 @@ def hour_rows(record: str, found: Measurements) -> list[tuple[object, ...]]:
 
 def rounded(values: Mapping[str, float], columns: Sequence[str]) -> list[float]:
     """As many digits as mean something. Counts become whole numbers."""
-    pairs = zip(map(values.__getitem__, columns), _decimals(tuple(columns)), strict=True)
-    return [value if math.isnan(value) else round(value, decimals) + 0 for value, decimals in pairs]
+    cells = []
+    for name, decimals in zip(columns, _decimals(tuple(columns)), strict=True):
+        value = values[name]
+        cells.append(
+            value if math.isnan(value) else round(value, decimals) + 0
+        )  # adding 0 turns -0.0 into 0.0
+    return cells
 
 
 @cache

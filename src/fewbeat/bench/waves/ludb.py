@@ -3,10 +3,13 @@
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from fewbeat.bench import Request, Result
+from fewbeat.bench.waves.holter_qt import ludb_cases, qt_errors_ms, qt_results
 from fewbeat.bench.waves.peers import DELINEATORS
 from fewbeat.bench.waves.scores import Spans, wave_results
 from fewbeat.core.arrays import Floats
@@ -15,6 +18,7 @@ from fewbeat.core.recording import Recording
 from fewbeat.datasets import ludb as database
 from fewbeat.waves.delineation import WAVES, delineate
 from fewbeat.waves.evidence import Network
+from fewbeat.waves.networks import SavedNetwork, WaveNetworks
 
 OURS, SHIPPED = "fewbeat", "fewbeat-shipped"
 _LEAD = "II"
@@ -49,17 +53,23 @@ def _lead(record: str) -> tuple[Floats, float]:
 
 
 def _cross_validated(request: Request) -> Iterator[Result]:
-    from fewbeat.recipes.waves.delineator import FineTuning, as_function
+    from fewbeat.recipes.waves.delineator import FineTuning, save
 
     tuning, runs = FineTuning(request.steps), request.runs or 1
     for run in range(runs):
-        pairs = []
+        pairs, qt_errors = [], []
         for fold in database.folds(run):
-            network = as_function(
-                tuning.fit([name for name in database.RECORDS if name not in fold], seed=run)
+            network = tuning.fit([name for name in database.RECORDS if name not in fold], seed=run)
+            with TemporaryDirectory() as folder:
+                save(network, Path(folder))
+                delineator = SavedNetwork.open(Path(folder))
+            pairs += [(database.marks(record, _LEAD), _ours(*_lead(record), delineator)) for record in fold]
+            qt_errors += qt_errors_ms(
+                ludb_cases(fold), replace(WaveNetworks.shipped(), delineator=delineator)
             )
-            pairs += [(database.marks(record, _LEAD), _ours(*_lead(record), network)) for record in fold]
-        yield from wave_results(OURS, "lead II" + (f", draw {run + 1}" if runs > 1 else ""), pairs)
+        draw = f", draw {run + 1}" if runs > 1 else ""
+        yield from wave_results(OURS, "lead II" + draw, pairs)
+        yield from qt_results(OURS + draw, qt_errors)
 
 
 def _as_published(method: str, delineator: Callable[[Floats, float], Spans]) -> Iterator[Result]:

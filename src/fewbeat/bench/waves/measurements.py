@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 
 from fewbeat.bench import Request, Result
+from fewbeat.bench.waves.holter_qt import chapman_cases, qt_errors_ms, qt_results
 from fewbeat.core.arrays import Floats
 from fewbeat.core.leads import STANDARD_LEADS
 from fewbeat.core.metrics import bootstrap_interval, patient_weights, weighted_mean
 from fewbeat.datasets import chapman, cinc2017, ludb, ptbxl
 from fewbeat.io import ReadOptions
 from fewbeat.waves.measurements.files import measure_folder
+from fewbeat.waves.networks import WaveNetworks
 
 _CART_COLUMNS = {
     "heart_rate_bpm": "VentricularRate",
@@ -22,7 +24,13 @@ _CART_COLUMNS = {
     "qrs_axis_deg": "RAxis",
     "t_axis_deg": "TAxis",
 }
-_FAST_BPM, _LONG_QTC_MS, _NARROW_MS = 100, 500, 110
+_FAST_BPM = 100
+_LONG_QTC_MS = 500
+_NARROW_MS = 110
+_ONSET, _OFFSET = 0, 1
+_FEWEST_MARKED_LEADS = 4
+# Where the middle of each wave lies from that of its beat's complex, in seconds.
+_NEAR_BEAT_S = {"P": (-0.35, 0), "QRS": (-0.08, 0.08), "T": (0.08, 0.5)}
 _CLEAN_EVERY = 40
 
 
@@ -30,6 +38,7 @@ def measurements(request: Request) -> Iterator[Result]:
     parts = {
         "chapman": _against_cart,
         "ludb": _against_marks,
+        "two-leads": _in_two_leads,
         "paced": _paced,
         "noisy": _noisy,
     }
@@ -42,13 +51,24 @@ def _against_cart() -> Iterator[Result]:
     ours = _measured(cart["path"].to_dict())
     for column, theirs in _CART_COLUMNS.items():
         errors = ours[column] - cart[theirs]
-        if "axis" in column:  # its definition was chosen on every fourth record, which is left out
-            errors = (errors[cart.index.str[2:].astype(int) % 4 > 0] + 180) % 360 - 180
+        if "axis" in column:
+            errors = (errors[_held_out(cart.index)] + 180) % 360 - 180
         yield from _errors("chapman", column, errors)
     errors = ours["qtc_bazett_ms"] - cart["QTCorrected"]
     yield from _errors("chapman", "qtc_bazett_ms in tachycardia", errors[cart["VentricularRate"] > _FAST_BPM])
     long = ours["qtc_bazett_ms"][cart["QTCorrected"] >= _LONG_QTC_MS]
     yield _mean("chapman", f"cart QTc of {_LONG_QTC_MS} ms or more", "reached", long >= _LONG_QTC_MS)
+
+
+def _held_out(records: pd.Index) -> pd.Index:
+    """Without every fourth record, on which the way to read axes and the end of the T wave was chosen."""
+    return records[records.str[2:].astype(int) % 4 > 0]
+
+
+def _in_two_leads() -> Iterator[Result]:
+    cases = list(chapman_cases(_held_out(chapman.cart_values().index).tolist()))
+    yield from qt_results("chapman", qt_errors_ms(cases, WaveNetworks.shipped()))
+    yield from qt_results("chapman, first release", qt_errors_ms(cases, WaveNetworks.released()))
 
 
 def _against_marks() -> Iterator[Result]:
@@ -64,26 +84,27 @@ def _global_intervals(record: str) -> Floats:
     leads = [ludb.marks(record, lead).spans for lead in STANDARD_LEADS]
     beats_s = leads[1]["QRS"].mean(axis=1)
 
-    def edge(wave: str, side: int, earliest_s: float, latest_s: float) -> float:
-        delays = [spans[wave][:, None] - beats_s[:, None] for spans in leads]
-        own = [
-            each[(each.mean(axis=2) > earliest_s) & (each.mean(axis=2) < latest_s), side] for each in delays
-        ]
-        usual = sorted(np.median(each) for each in own if 2 * len(each) > len(beats_s))
-        return float(usual[-2 if side else 1]) if len(usual) > 3 else np.nan
+    def edge_s(wave: str, side: int) -> float:
+        earliest_s, latest_s = _NEAR_BEAT_S[wave]
+        usual_s = []
+        for spans in leads:
+            delays_s = spans[wave][:, None] - beats_s[:, None]  # (waves, beats, 2)
+            middles_s = delays_s.mean(axis=2)
+            edges_s = delays_s[(middles_s > earliest_s) & (middles_s < latest_s), side]
+            if 2 * len(edges_s) > len(beats_s):
+                usual_s.append(float(np.median(edges_s)))
+        if len(usual_s) < _FEWEST_MARKED_LEADS:
+            return np.nan
+        return sorted(usual_s, reverse=side == _OFFSET)[1]
 
-    onset = edge("QRS", 0, -0.08, 0.08)
-    ends = [
-        onset - edge("P", 0, -0.35, 0),
-        edge("QRS", 1, -0.08, 0.08) - onset,
-        edge("T", 1, 0.08, 0.5) - onset,
-    ]
-    return np.array([1000 * end for end in ends])
+    onset_s = edge_s("QRS", _ONSET)
+    pr_s = onset_s - edge_s("P", _ONSET)
+    return 1000 * np.array([pr_s, edge_s("QRS", _OFFSET) - onset_s, edge_s("T", _OFFSET) - onset_s])
 
 
 def _paced() -> Iterator[Result]:
     table = ptbxl.records()
-    table = table[["PACE" in each for each in table["statements"]]]
+    table = table[["PACE" in statements for statements in table["statements"]]]
     qrs_ms = _measured(dict(zip(map(str, table.index), ptbxl.paths(table), strict=True)))["qrs_ms"]
     yield _mean("paced", "ptbxl", f"qrs under {_NARROW_MS} ms", qrs_ms < _NARROW_MS)
     yield _mean("paced", "ptbxl", "measured", qrs_ms.notna())
@@ -92,10 +113,9 @@ def _paced() -> Iterator[Result]:
 def _noisy() -> Iterator[Result]:
     table = cinc2017.records()
     is_noisy = table["label"] == "~"
-    for name, own in {"too noisy": table[is_noisy], "others": table[~is_noisy][::_CLEAN_EVERY]}.items():
-        yield _mean(
-            "noisy", f"cinc2017 {name}", "given a qt", _measured(own["path"].to_dict())["qt_ms"].notna()
-        )
+    for name, records in {"too noisy": table[is_noisy], "others": table[~is_noisy][::_CLEAN_EVERY]}.items():
+        has_qt = _measured(records["path"].to_dict())["qt_ms"].notna()
+        yield _mean("noisy", f"cinc2017 {name}", "given a qt", has_qt)
 
 
 def _measured(files: Mapping[str, Path]) -> pd.DataFrame:

@@ -58,16 +58,24 @@ def delineate(
         work = partial(job.waves, per_lead=per_lead)
         for record, marks in map_records(work, found.files, skipped, "Marking waves", cluster):
             marked.append(record)
-            brief.extend([record] * bool(marks[ALL_LEADS].peak_s.max(initial=0) < _LONGEST_SHOWN_S))
+            if marks[ALL_LEADS].peak_s.max(initial=0) < _LONGEST_SHOWN_S:
+                brief.append(record)
             for lead, waves in marks.items():
                 yield from ((*row, lead) if per_lead else row for row in wave_rows(record, waves))
 
     write_table(output, (*WAVE_COLUMNS, "lead") if per_lead else WAVE_COLUMNS, rows())
     files = {record: found.files[record] for record in (marked if intervals else brief[:ROWS_SHOWN])}
-    measured = [interval_row(*each) for each in measure_folder(files, options, skipped, cluster)]
+    measured = [
+        interval_row(record, measurements)
+        for record, measurements in measure_folder(files, options, skipped, cluster)
+    ]
     if intervals:
         write_table(intervals, INTERVAL_TABLE_COLUMNS, measured)
     show_intervals(measured[:ROWS_SHOWN])
+    if measured:
+        echo(
+            "These come from each record's median beat, whose marks --plots draws in <record>.intervals.svg."
+        )
     if len(marked) > len(measured) and not intervals:
         echo(f"--intervals CSV writes the intervals of every record ({len(marked):,}).")
     if skipped:

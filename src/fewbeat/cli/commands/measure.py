@@ -1,5 +1,6 @@
 """fewbeat measure"""
 
+import math
 from collections.abc import Sequence
 
 from typer import echo
@@ -34,7 +35,7 @@ def measure(
     for record, measured in measure_folder(found.files, options, skipped, cluster):
         rows.append(table_row(record, measured))
         hours += hour_rows(record, measured)
-        shapeless += measured.beat is None
+        shapeless += math.isnan(measured.values["qrs_ms"])
     written = write_tables(
         output, with_metadata(rows, about), {"hours": (HOUR_TABLE_COLUMNS, hours) if hours else None}
     )

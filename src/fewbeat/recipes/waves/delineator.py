@@ -21,8 +21,9 @@ from fewbeat.training.export import load_network, save_encoder
 from fewbeat.training.loop import Schedule, train
 from fewbeat.waves.detection import DETECTOR
 from fewbeat.waves.evidence import Network
+from fewbeat.waves.measurements import rules
 
-STEPS = 1400
+STEPS = 2800
 _FIRST_SHARE = 0.3
 _SIMULATED_SLACK_S = 0.03  # where a wave ends is for LUDB's cardiologists to say, not the simulator
 
@@ -50,14 +51,14 @@ class FineTuning:
         retimed = [strip for record in records for strip in self.retimed[record]]
         prolonged = prolonged_strips(2 * marked, rng)
         # Each pool, and how many of its strips a batch holds.
-        pools = [(marked, 15), (retimed, 7), (prolonged, 6), (self.simulated, 2), (self.holter, 2)]
+        pools = [(marked, 14), (retimed, 10), (prolonged, 6), (self.simulated, 4), (self.holter, 2)]
         first_steps = round(_FIRST_SHARE * self.steps)
         first = Schedule(steps=first_steps, learning_rate=2e-3, weight_decay=0.05, seed=seed)
         train(objective, Strips(pools, self.noise), first)
 
         draft = as_function(objective.network)
-        resting = public.marked_ptbxl(self.resting_records, draft, rng, calm_share=0.1)
-        pools += [(resting, 5), (prolonged_strips(resting, rng), 2)]
+        resting = public.marked_ptbxl(self.resting_records, draft, rng, calm_share=0.3)
+        pools += [(resting, 6), (prolonged_strips(resting, rng), 3)]
         second = replace(first, steps=self.steps - first_steps, seed=seed + 1000)
         train(objective, Strips(pools, self.noise), second)
         return objective.network
@@ -86,6 +87,7 @@ def save(network: nn.Module, output: Path) -> None:
         method="the beat detector, fine-tuned on LUDB and on its beats in other rhythms and with a long QT",
         command="fewbeat rebuild delineator -o DIR",
         targets=[*start.targets, "LUDB wave boundaries"],
+        network_options={rules.CARD_OPTION: rules.LATEST},
         data=start.data | {"ludb": ludb.CREDIT},
         weak_spots=[
             "A P wave that lies inside a T wave or a QRS complex is not marked.",

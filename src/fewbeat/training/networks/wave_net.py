@@ -34,10 +34,12 @@ class WaveNet(nn.Module):
 
     The first output is the middle of a QRS complex; the others are baseline, P, QRS and T.
     Each sees about three seconds either way, enough to tell a P wave from flutter.
+    A delineator's `measuring_rules` go on its card, for waves/measurements/rules.py, and change no layer.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, measuring_rules: int = 1) -> None:
         super().__init__()
+        self.measuring_rules = measuring_rules
         self.stem = conv_block(2, _WIDTHS[0], 10, stride=2)
         self.down = nn.ModuleList(
             nn.Sequential(conv_block(fine, coarse, 4, stride=2), Residual(conv_block(coarse, coarse)))

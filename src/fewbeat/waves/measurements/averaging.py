@@ -14,7 +14,7 @@ from fewbeat.signal.gaps import level_gaps
 BEAT_RATE_HZ = 250
 # A beat is cut out as LENGTH samples, with its complex at the sample PEAK.
 PEAK = round(0.56 * BEAT_RATE_HZ)
-LENGTH = round(1.44 * BEAT_RATE_HZ)
+LENGTH = round(1.76 * BEAT_RATE_HZ)  # room for a QT of over a second
 
 _COMPLEX_REACH = round(0.1 * BEAT_RATE_HZ)
 _MOST_SHIFT = round(0.032 * BEAT_RATE_HZ)

@@ -14,10 +14,12 @@ from fewbeat.signal.quality import Quality, quality_text
 from fewbeat.waves.beats import find_beats
 from fewbeat.waves.measurements.amplitudes import AMPLITUDE_COLUMNS, AXIS_COLUMNS, VOLTAGE_COLUMNS
 from fewbeat.waves.measurements.averaging import median_of_known
+from fewbeat.waves.measurements.limits import limits_of, supported, why_empty
 from fewbeat.waves.measurements.median_beat import MedianBeat
 from fewbeat.waves.measurements.rhythm import RHYTHM_COLUMNS, Rhythm
+from fewbeat.waves.measurements.rules import rules_of
 from fewbeat.waves.measurements.shape import INTERVAL_COLUMNS, SPREAD_COLUMNS, Shape
-from fewbeat.waves.measurements.strip import NO_TYPICAL_BEAT, Strip, measure_strip
+from fewbeat.waves.measurements.strip import Strip, measure_strip
 from fewbeat.waves.measurements.survey import STRIP_S, Survey
 from fewbeat.waves.networks import WaveNetworks
 
@@ -73,9 +75,10 @@ def measure_span(
     networks: WaveNetworks | None = None,
 ) -> Measurements:
     """Measure a stretch about as long as a cart's strip."""
+    networks = networks or WaveNetworks.shipped()
     signal = recording.samples(round(start_s * recording.fs), round(end_s * recording.fs))
-    strip = measure_strip(signal, recording.fs, recording.leads, networks or WaveNetworks.shipped(), quality)
-    return _of_strip(strip, recording.notes)
+    strip = measure_strip(signal, recording.fs, recording.leads, networks, quality)
+    return _of_strip(strip, recording, networks)
 
 
 def measure_with_shapes(
@@ -86,21 +89,25 @@ def measure_with_shapes(
     if recording.count_stretches(STRIP_S) > 1:
         return _measure_long(recording, networks)
     strip = measure_strip(recording.signal, recording.fs, recording.leads, networks)
-    return _of_strip(strip, recording.notes), {0.0: strip.shape} if strip.shape else {}
+    return _of_strip(strip, recording, networks), {0.0: strip.shape} if strip.shape else {}
 
 
-def _of_strip(strip: Strip, notes: Sequence[str]) -> Measurements:
-    quality = quality_text([(*notes, *strip.flags)])
+def _of_strip(strip: Strip, recording: Recording, networks: WaveNetworks) -> Measurements:
+    limits = limits_of(recording, rules_of(networks.delineator))
+    reasons = why_empty(strip.values, is_readable=bool(strip.quality.usable.any()))
     return Measurements(
-        _in_columns(strip.values, COLUMNS), quality, strip.shape.beat if strip.shape else None
+        values=supported(strip.values, COLUMNS, limits),
+        quality=quality_text([(*limits, *strip.quality.flags, *reasons)]),
+        beat=strip.shape.beat if strip.shape else None,
     )
 
 
 def _measure_long(recording: Recording, networks: WaveNetworks) -> tuple[Measurements, Shapes]:
+    limits = limits_of(recording, rules_of(networks.delineator))
     survey = Survey.of(recording)
     beats = find_beats(recording, networks=networks)
     rhythm = Rhythm.of(beats, survey.activity, survey.is_readable_at(beats.time_s))
-    shapes = _sample_shapes(recording, survey.readable, networks)
+    shapes = _sample_shapes(recording, survey, networks)
 
     def between(start_s: float, end_s: float) -> dict[str, float]:
         counts = rhythm.between(start_s, end_s).describe(survey.signal_s(start_s, end_s))
@@ -111,18 +118,19 @@ def _measure_long(recording: Recording, networks: WaveNetworks) -> tuple[Measure
         for hour, start_s in enumerate(range(0, math.ceil(recording.duration_s), _HOUR_S)):
             end_s = min(start_s + _HOUR_S, recording.duration_s)
             row = {"hour": hour, "start_s": start_s, "end_s": end_s} | between(start_s, end_s)
-            hours.append(_in_columns(row, HOUR_COLUMNS))
-    problems = (NO_TYPICAL_BEAT,) if survey.readable.any() and not shapes else ()
+            hours.append(supported(row, HOUR_COLUMNS, limits))
+    values = between(0, recording.duration_s)
+    reasons = why_empty(values, is_readable=bool(survey.readable.any()))
     measurements = Measurements(
-        values=_in_columns(between(0, recording.duration_s), COLUMNS),
-        quality=quality_text((*recording.notes, *flags, *problems) for flags in survey.flags),
+        values=supported(values, COLUMNS, limits),
+        quality=quality_text((*limits, *flags, *reasons) for flags in survey.flags),
         beat=MedianBeat.typical([shape.beat for shape in shapes.values()]),
         hours=hours,
     )
     return measurements, shapes
 
 
-def _sample_shapes(recording: Recording, readable: Bools, networks: WaveNetworks) -> Shapes:
+def _sample_shapes(recording: Recording, survey: Survey, networks: WaveNetworks) -> Shapes:
     """The median beats of readable strips spread over the recording, or none if too few have one."""
 
     def shape_of(index: int) -> Shape | None:
@@ -130,10 +138,10 @@ def _sample_shapes(recording: Recording, readable: Bools, networks: WaveNetworks
         return measure_strip(signal, recording.fs, recording.leads, networks).shape
 
     wanted = max(_FEWEST_STRIPS, round(_STRIPS_AN_HOUR * recording.duration_s / _HOUR_S))
-    indices = _spread_out(readable, wanted)
+    indices = _spread_out(survey.readable, wanted)
     measured = zip(indices, map_in_threads(shape_of, indices), strict=True)
     shapes = {index * STRIP_S: shape for index, shape in measured if shape}
-    are_enough = len(shapes) >= _ENOUGH_STRIPS or 2 * len(shapes) > len(readable)
+    are_enough = len(shapes) >= _ENOUGH_STRIPS or 2 * len(shapes) > survey.recorded_strips
     return shapes if are_enough else {}
 
 
@@ -176,7 +184,3 @@ def _median_angle_deg(angles_deg: Floats) -> float:
 def _interquartile_range(values: Floats) -> float:
     known = values[np.isfinite(values)]
     return float(np.ptp(np.quantile(known, (0.25, 0.75)))) if len(known) > 1 else math.nan
-
-
-def _in_columns(values: dict[str, float], columns: Sequence[str]) -> dict[str, float]:
-    return {name: float(values.get(name, math.nan)) for name in columns}

@@ -9,13 +9,13 @@ import numpy as np
 from fewbeat.core.arrays import Bools, Floats, Ints
 from fewbeat.core.leads import complete_limb_leads
 from fewbeat.core.recording import Recording
-from fewbeat.waves.evidence import Network
 from fewbeat.waves.measurements.amplitudes import above_chord, read_amplitudes
 from fewbeat.waves.measurements.averaging import BEAT_RATE_HZ, LENGTH, PEAK, Average, Trace
-from fewbeat.waves.measurements.boundaries import Boundaries, find_boundaries
+from fewbeat.waves.measurements.boundaries import FOUND, Boundaries, find_boundaries
 from fewbeat.waves.measurements.median_beat import ONSET, TIME_S, MedianBeat, in_leads
 from fewbeat.waves.measurements.rhythm import Rhythm
 from fewbeat.waves.measurements.spans import Span
+from fewbeat.waves.networks import SavedNetwork
 
 INTERVAL_COLUMNS = ("pr_ms", "qrs_ms", "qt_ms", "qtc_fridericia_ms", "qtc_bazett_ms")
 SPREAD_COLUMNS = ("averaged_beats", "beat_spread_mv", "pr_spread_ms", "qrs_spread_ms", "qt_spread_ms")
@@ -26,8 +26,7 @@ _LOWPASS_IF_PACED_HZ = 40.0  # spikes ring in a file that was resampled
 _MOST_MARKED_LEADS = 8
 _FEWEST_BEATS = 2
 _LEAST_SHARE_ALIKE = 0.4
-_FOUND = 0.5  # the probability that a wave needs
-_HINTED = 0.75  # and that which shows P waves to be there, though they do not recur
+_HINTED = 0.75  # the probability that shows P waves to be there, though they do not recur
 _P_RECURRENCE = 0.7
 _MOST_SCATTER = 0.075  # of the height of the QRS, in the clearest lead
 _T_OVER_NOISE = 10.0  # its height over the standard error of the median, in the clearest lead
@@ -45,7 +44,7 @@ class Shape:
 
 
 def dominant_shape(
-    strip: Recording, rhythm: Rhythm, spikes_s: Floats, delineator: Network, all_alike: bool = False
+    strip: Recording, rhythm: Rhythm, spikes_s: Floats, delineator: SavedNetwork, all_alike: bool = False
 ) -> Shape | None:
     """None if the beats are too unlike or too noisy, or if `all_alike` is asked for and one differs."""
     cycle_s = rhythm.usual_cycle_s
@@ -55,7 +54,8 @@ def dominant_shape(
     trace = Trace.filter(strip.signal, strip.fs, cycle_s, _LOWPASS_IF_PACED_HZ if is_paced else _LOWPASS_HZ)
     eligible = _eligible(rhythm)
     peaks, is_alike = trace.match(np.round(rhythm.time_s * BEAT_RATE_HZ).astype(int), eligible)
-    peaks = peaks[is_alike & eligible]
+    is_averaged = is_alike & eligible
+    peaks = peaks[is_averaged]
     if len(peaks) < max(_FEWEST_BEATS, _LEAST_SHARE_ALIKE * eligible.sum()):
         return None
     if all_alike and not (is_alike | trace.is_cut(rhythm.time_s)).all():
@@ -65,7 +65,7 @@ def dominant_shape(
     marked_rows = _shown_rows(average)[:_MOST_MARKED_LEADS]
     if not len(marked_rows):
         return None
-    found = find_boundaries(average.median[marked_rows], cycle_s, delineator)
+    found = find_boundaries(average.median[marked_rows], cycle_s, _to_next_s(rhythm, is_averaged), delineator)
     if not found.qrs.found:
         return None
     qrs = _timed_from_spike(found.qrs, spikes_s, peaks)
@@ -79,15 +79,17 @@ def dominant_shape(
         t=found.t if _t_stands_out(average, found.t, st_t, scatter_mv) else Span(),
     )
     beat, amplitudes = _levelled_beat(average, strip.leads, trusted)
+    # A T wave without a clear end still has a height and an axis.
+    timed = trusted if found.t_ends_clearly else trusted._replace(t=Span())
     spreads = {
         "averaged_beats": len(peaks),
         "beat_spread_mv": math.sqrt(np.square(scatter_mv[np.isfinite(scatter_mv)]).mean()),
     }
     return Shape(
-        values=_intervals(trusted, cycle_s) | spreads | amplitudes,
+        values=_intervals(timed, cycle_s) | spreads | amplitudes,
         beat=beat,
         shows_p=trusted.p.found or found.p.probability > _HINTED,
-        marks_s=_marks_s(average.median[marked_rows], trusted),
+        marks_s=_marks_s(average.median[marked_rows], timed),
         onsets_s=(peaks - PEAK + qrs.onset) / BEAT_RATE_HZ,
     )
 
@@ -99,6 +101,13 @@ def _eligible(rhythm: Rhythm) -> Bools:
         if eligible.sum() >= max(_FEWEST_BEATS, len(eligible) / 4):
             return eligible
     return np.ones(len(eligible), bool)
+
+
+def _to_next_s(rhythm: Rhythm, is_averaged: Bools) -> float:
+    """The median time from an averaged beat to the next beat of any kind."""
+    cycles_s = rhythm.cycle_s[1:][is_averaged[:-1]]
+    cycles_s = np.sort(cycles_s[np.isfinite(cycles_s)])
+    return float(cycles_s[(len(cycles_s) - 1) // 2]) if len(cycles_s) else math.inf
 
 
 def _shown_rows(average: Average) -> Ints:
@@ -121,13 +130,13 @@ def _st_t(qrs: Span, t: Span) -> slice:
 
 def _p_recurs(average: Average, p: Span, rows: Ints) -> bool:
     """P waves that are not conducted, or are fibrillation, leave a trace in the median of a few beats."""
-    return p.probability >= _FOUND and average.recurrence(p.samples, rows) >= _P_RECURRENCE
+    return p.probability >= FOUND and average.recurrence(p.samples, rows) >= _P_RECURRENCE
 
 
 def _t_stands_out(average: Average, t: Span, st_t: slice, scatter_mv: Floats) -> bool:
     standard_error_mv = scatter_mv / math.sqrt(len(average.beats))
     heights_mv = np.ptp(average.median[:, st_t], axis=1)
-    return t.probability >= _FOUND and bool((heights_mv > _T_OVER_NOISE * standard_error_mv).any())
+    return t.probability >= FOUND and bool((heights_mv > _T_OVER_NOISE * standard_error_mv).any())
 
 
 def _levelled_beat(
@@ -149,7 +158,7 @@ def _levelled_beat(
 
 
 def _intervals(waves: Boundaries, cycle_s: float) -> dict[str, float]:
-    p, qrs, t = waves
+    p, qrs, t = waves.p, waves.qrs, waves.t
     qt_ms = _SAMPLE_MS * (t.offset - qrs.onset)
     return {
         "pr_ms": _SAMPLE_MS * (qrs.onset - p.onset),
@@ -166,8 +175,8 @@ def _intervals(waves: Boundaries, cycle_s: float) -> dict[str, float]:
 
 def _marks_s(median: Floats, waves: Boundaries) -> Floats:
     """A wave peaks where the leads together are farthest from the line between its ends."""
-    marks = np.full((len(waves), 3), np.nan)
-    for row, wave in enumerate(waves):
+    marks = np.full((3, 3), np.nan)
+    for row, wave in enumerate((waves.p, waves.qrs, waves.t)):
         if wave.found:
             distances = np.square(above_chord(median[:, wave.samples])).sum(axis=0)
             marks[row] = wave.onset, wave.samples.start + distances.argmax(), wave.offset

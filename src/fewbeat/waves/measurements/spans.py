@@ -2,7 +2,7 @@
 
 import math
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from fewbeat.signal.conditioning import condition
 from fewbeat.signal.peaks import runs
 from fewbeat.waves.blocks import CONDITIONING, RATE_HZ
 from fewbeat.waves.evidence import Network
-from fewbeat.waves.measurements.averaging import BEAT_RATE_HZ, LENGTH
+from fewbeat.waves.measurements.averaging import BEAT_RATE_HZ
 
 _STEP = BEAT_RATE_HZ / RATE_HZ  # the beat's samples in one of the delineator's
 _SMALLEST_LEVEL_MV = 0.08
@@ -20,6 +20,10 @@ _FAINTEST_WAVE = 0.05  # the least mean probability over the leads at which ther
 _FAINTEST_IN_LEAD = 0.3  # down to this probability, doubt about a wave does not make it narrower
 # How many of the delineator's samples a lead's wave may reach beyond the leads' common one.
 _REACH_BEFORE, _REACH_AFTER = 8, 12
+_REACH_OF_DOUBT = 30  # and within how many a possible later end casts doubt on it
+_LEAST_DOUBT = 0.004 * BEAT_RATE_HZ  # no end is known more closely
+_SHARED_ERROR = 0.5  # the correlation that is assumed between two leads' errors
+_LOGISTIC_SD = math.pi / math.sqrt(3)  # the standard deviation of a logistic distribution of scale 1
 
 
 class Span(NamedTuple):
@@ -44,8 +48,23 @@ class LeadSpans(NamedTuple):
 
     onsets: Floats
     offsets: Floats
+    offset_doubts: Floats  # the delineator's own standard deviation for each offset
     probabilities: Floats
     weights: Floats  # the wave's size times its probability
+
+    def favouring_sure_offsets(self, power: float) -> Self:
+        return self._replace(weights=self.weights / (self.offset_doubts + _LEAST_DOUBT) ** power)
+
+    def offset_doubt(self) -> float:
+        """The standard deviation of the offset over the leads.
+
+        One lead's variance is that within and between the leads (the law of total variance). The part
+        that the leads do not share averages out over their effective number, 1 / Σ share².
+        """
+        shares = self.weights / self.weights.sum()
+        between_leads = self.offsets - shares @ self.offsets
+        variance_in_a_lead = shares @ (self.offset_doubts**2 + between_leads**2)
+        return math.sqrt(variance_in_a_lead * (_SHARED_ERROR + (1 - _SHARED_ERROR) * (shares @ shares)))
 
     def over_leads(self, outliers: float, spread_of: Floats) -> Span:
         """From the earliest onset to the latest offset, ignoring that share of the weight on each side."""
@@ -54,15 +73,15 @@ class LeadSpans(NamedTuple):
         lower, upper = _weighted_quantiles(spread_of, self.weights, 0.25, 0.75)
         return Span(
             onset=max(onset, 0),
-            offset=min(offset, LENGTH - 1),
+            offset=offset,
             probability=float(self.probabilities @ self.weights / self.weights.sum()),
             spread=upper - lower if len(self.weights) > 1 else math.nan,
         )
 
 
 def wave_probabilities(beat: Floats, delineator: Network) -> Floats:
-    """From (leads, LENGTH) in mV to (3, leads, samples at RATE_HZ): the probabilities of P, QRS and T."""
-    signal = beat @ _resampling()
+    """From (leads, samples) in mV to (3, leads, samples at RATE_HZ): the probabilities of P, QRS and T."""
+    signal = beat @ _resampling(beat.shape[1])
     signal -= signal.mean(axis=1, keepdims=True)
     signal /= np.maximum(np.ptp(signal, axis=1, keepdims=True), _SMALLEST_LEVEL_MV)
     logits = delineator(signal[:, None])[:, 1:].transpose(1, 0, 2)  # baseline, P, QRS and T
@@ -72,10 +91,10 @@ def wave_probabilities(beat: Floats, delineator: Network) -> Floats:
 
 
 @cache
-def _resampling() -> Floats:
+def _resampling(length: int) -> Floats:
     """The delineator's filter as a matrix, which for so short a signal is the faster form."""
     spec = Conditioning(RATE_HZ, None, CONDITIONING.lowpass_hz)
-    return np.ascontiguousarray(condition(np.eye(LENGTH, dtype=np.float32), BEAT_RATE_HZ, spec))
+    return np.ascontiguousarray(condition(np.eye(length, dtype=np.float32), BEAT_RATE_HZ, spec))
 
 
 def likeliest_wave(beat: Floats, probability: Floats, earliest: float, latest: float) -> LeadSpans | None:
@@ -91,10 +110,12 @@ def likeliest_wave(beat: Floats, probability: Floats, earliest: float, latest: f
     if_present = np.minimum(probability / np.maximum(highest, _FAINTEST_IN_LEAD)[:, None], 1)
     before = _expected_length(if_present[:, max(start - _REACH_BEFORE, 0) : middle])
     after = _expected_length(if_present[:, middle : stop + _REACH_AFTER][:, ::-1])
+    from_the_end = if_present[:, middle : stop + _REACH_OF_DOUBT][:, ::-1]
     sizes_mv = np.ptp(beat[:, round((first + start) * _STEP) : round((first + stop) * _STEP)], axis=1)
     return LeadSpans(
         onsets=(first + middle - 0.5 - before) * _STEP,
         offsets=(first + middle - 0.5 + after) * _STEP,
+        offset_doubts=_spread_of_length(from_the_end) * _STEP,
         probabilities=highest,
         weights=sizes_mv * highest + 1e-9,
     )
@@ -114,6 +135,13 @@ def _expected_length(probability: Floats) -> Floats:
     """How many of (leads, samples) belong to a wave that, once begun, lasts to the last sample."""
     lengths: Floats = np.maximum.accumulate(probability, axis=1).sum(axis=1)
     return lengths
+
+
+def _spread_of_length(probability: Floats) -> Floats:
+    """The standard deviation of that length, from a logistic distribution F whose scale is ∫F(1 - F)."""
+    has_begun = np.maximum.accumulate(probability, axis=1)
+    spreads: Floats = _LOGISTIC_SD * (has_begun * (1 - has_begun)).sum(axis=1)
+    return spreads
 
 
 def _weighted_quantiles(values: Floats, weights: Floats, *shares: float) -> list[float]:

@@ -15,12 +15,12 @@ from fewbeat.signal.pacing import bridge_spikes, find_spikes
 from fewbeat.signal.quality import Quality, assess
 from fewbeat.waves.beats import Beats, find_beats
 from fewbeat.waves.blocks import preferred_rows
+from fewbeat.waves.measurements.mains import without_hum
 from fewbeat.waves.measurements.obvious import obvious_beats
 from fewbeat.waves.measurements.rhythm import Rhythm, measure_activity
+from fewbeat.waves.measurements.rules import rules_of
 from fewbeat.waves.measurements.shape import Shape, dominant_shape
 from fewbeat.waves.networks import WaveNetworks
-
-NO_TYPICAL_BEAT = "no typical beat"
 
 _UNEVEN = 0.85  # the ratio of two cycles in a row, past which one may end in an ectopic beat
 _WIDE_MS = 120
@@ -31,7 +31,7 @@ _PACED_S = (-0.04, 0.16)  # from a spike to the peak of the complex that it sets
 class Strip(NamedTuple):
     values: dict[str, float]  # what cannot be trusted is NaN or left out
     shape: Shape | None
-    flags: tuple[str, ...]
+    quality: Quality
 
 
 def measure_strip(
@@ -42,12 +42,12 @@ def measure_strip(
     is_readable = bool(quality.usable.any())
     rows = _rows_to_read(leads, quality.usable if is_readable else _plausible_leads(signal))
     if not rows or "too short" in quality.flags:
-        return Strip({}, None, quality.flags)
+        return Strip({}, None, quality)
     recorded = Recording(mark_padding(signal[rows], fs), fs, [leads[row] for row in rows])
     values, shape = _rhythm_and_shape(recorded, is_readable, networks)
     if shape and "heart_rate_bpm" in values and not _is_flutter(values):
-        return Strip(values | shape.values, shape, quality.flags)
-    return Strip(values, None, (*quality.flags, NO_TYPICAL_BEAT) if is_readable else quality.flags)
+        return Strip(values | shape.values, shape, quality)
+    return Strip(values, None, quality)
 
 
 def _rhythm_and_shape(
@@ -56,7 +56,10 @@ def _rhythm_and_shape(
     fs = recorded.fs
     spikes = find_spikes(recorded.signal, fs)
     spikes_s = spikes / fs
-    strip = Recording(bridge_spikes(recorded.signal, fs, spikes), fs, recorded.leads)
+    unpaced = bridge_spikes(recorded.signal, fs, spikes)
+    strip = Recording(
+        without_hum(unpaced, fs, rules_of(networks.delineator).faintest_hum_mv), fs, recorded.leads
+    )
     activity = measure_activity(strip.signal, fs)
 
     def rhythm_of(beats: Beats) -> Rhythm:

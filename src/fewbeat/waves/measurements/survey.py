@@ -11,6 +11,7 @@ import numpy as np
 from fewbeat.core.arrays import Bools, Floats
 from fewbeat.core.parallel import map_in_threads
 from fewbeat.core.recording import Recording
+from fewbeat.signal.gaps import mark_padding
 from fewbeat.signal.quality import Quality, assess_all
 from fewbeat.waves.measurements.rhythm import ACTIVITY_HZ, measure_activity
 
@@ -26,12 +27,14 @@ class Survey:
 
     @classmethod
     def of(cls, recording: Recording) -> Self:
+        fs = recording.fs
+
         def look_at(first: int) -> list[tuple[Floats, Quality]]:
             strips = list(recording.stretches(STRIP_S, slice(first, first + _STRIPS_AT_ONCE)))
-            activities = [measure_activity(signal, recording.fs, start) for start, signal in strips]
+            activities = [measure_activity(mark_padding(signal, fs), fs, start) for start, signal in strips]
             qualities: list[Quality] = []
             for _, equally_long in groupby((signal for _, signal in strips), np.shape):
-                qualities += assess_all(np.stack(list(equally_long)), recording.fs, recording.leads)
+                qualities += assess_all(np.stack(list(equally_long)), fs, recording.leads)
             return list(zip(activities, qualities, strict=True))
 
         firsts = range(0, recording.count_stretches(STRIP_S), _STRIPS_AT_ONCE)
@@ -44,6 +47,11 @@ class Survey:
 
     def is_readable_at(self, time_s: Floats) -> Bools:
         return self.readable.take((time_s / STRIP_S).astype(int), mode="clip")
+
+    @property
+    def recorded_strips(self) -> int:
+        """How many strips the signal fills, without its padding and gaps."""
+        return round(np.isfinite(self.activity).sum() / ACTIVITY_HZ / STRIP_S)
 
     def signal_s(self, start_s: float, end_s: float) -> float:
         """For how long there is a readable signal between two instants."""

@@ -10,11 +10,13 @@ from fewbeat.datasets.prolongation import Prolongation
 from fewbeat.recipes.waves.data.marked import STORED_HZ, Marked, stored
 
 _SHORTEST_S = 9.0  # room for a stretched training strip
+_SHORTEST_CYCLE_S = 0.7  # in faster rhythms the T wave runs into the P wave, and only the rate tells its end
 
 
 def prolonged_strips(sources: Sequence[Marked], rng: Generator) -> list[Marked]:
-    """Each of `sources` with a prolongation of its own."""
-    strips = (_prolonged(source, Prolongation.draw(rng)) for source in sources)
+    """Each of `sources` that is slow enough, with a prolongation of its own."""
+    slow = [source for source in sources if np.diff(source.beats_s).mean() >= _SHORTEST_CYCLE_S]
+    strips = [_prolonged(source, Prolongation.draw(rng)) for source in slow]
     return [strip for strip in strips if strip.signal.shape[1] >= _SHORTEST_S * STORED_HZ]
 
 
