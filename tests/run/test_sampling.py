@@ -23,7 +23,7 @@ def test_answers_are_weighted_by_their_stratum():
         [Stratum(True, 40, 20, 15), Stratum(False, 100, 20, 2), Stratum(False, 860, 20, 0)]
     )
     assert [figure.value for figure in figures.values()] == pytest.approx([30 / 40, 30 / 40, 40 / 1000])
-    assert figures["sensitivity"].low < 0.35  # 20 clean records do not clear 860
+    assert figures["sensitivity"].low < 0.4  # 20 clean records do not clear 860
 
 
 def test_what_was_read_joins_the_estimate_of_the_rest():

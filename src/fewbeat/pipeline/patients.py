@@ -40,7 +40,7 @@ def patient_groups(records: Sequence[RecordInfo], names: Sequence[str | None]) -
             ("name", name),
             ("header", info.patient_hash if info.patient_hash in unnamed_hashes else None),
             ("signal", info.fingerprint),
-            ("signal", originals.get(info.copy_of or "")),
+            ("signal", originals.get(info.copy_of) if info.copy_of else None),
         ]
         links += [(row, first_with.setdefault((trait, value), row)) for trait, value in traits if value]
     graph = coo_array((np.ones(len(links)), np.transpose(links)), shape=(len(records), len(records)))

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
+from zlib import crc32
 
 import numpy as np
 
@@ -95,7 +96,8 @@ class Audit:
         unread = dataset.in_signal_order(part.units, _is_auditable(part) & ~part.known[:, column])
         scores, called = _scores(part, column)[unread], part.called[unread, column]
         strata = stratify(scores, called)
-        rng = np.random.default_rng([*identity.encode(), column])
+        seed = "".join(dataset.records[row].fingerprint for row in part.units.owner[unread])
+        rng = np.random.default_rng([crc32(seed.encode()), column])
         sample = []
         for position, stratum in draw_sample(strata, called, _MOST, rng).tolist():
             unit = int(unread[position])

@@ -11,12 +11,13 @@ import numpy as np
 from fewbeat.core.arrays import Bools, Floats, Ints
 from fewbeat.core.metrics import Interval
 
-_SHARE_OF_FINDS = 0.4  # of the sample
+_SHARE_OF_FINDS = 0.3  # of the sample
 _FEWEST_IN_STRATUM = 20
 _GROWTH = 4  # each stratum below the threshold is this many times the one above
 _MOST_BELOW = 4
 _DRAWS = 4000
-_DOUBT = 0.5  # of one more case in each stratum, counted against the bound that is sought
+_DOUBT = 0.5  # Jeffreys' half a case, counted against the bound that is sought
+_TINY = 1e-9  # keeps a beta distribution defined
 
 
 class Stratum(NamedTuple):
@@ -42,7 +43,7 @@ def draw_sample(strata: list[Ints], called: Bools, most: int, rng: np.random.Gen
     if not strata:
         return np.empty((0, 2), int)
     is_find = np.array([called[stratum[0]] for stratum in strata])
-    shares = np.array([len(stratum) for stratum in strata]) ** 0.25
+    shares = np.sqrt([len(stratum) for stratum in strata])
     for side, total in ((is_find, _SHARE_OF_FINDS), (~is_find, 1 - _SHARE_OF_FINDS)):
         shares[side] *= total / (shares[side].sum() or 1)
     pairs, turns = [], []
@@ -84,25 +85,27 @@ def _figures(
 ) -> dict[str, Interval]:
     """`caught` and `missed` are the cases that are known. A metric with nothing to divide by is left out.
 
-    The intervals draw each stratum's unread cases from a beta-binomial (after Webber 2013), so finding none
-    in a large stratum leaves much room for misses.
+    The intervals draw each stratum's unread cases from a beta-binomial (after Webber 2013). The finds share
+    one `_DOUBT` by their sizes, and so do the rest.
     """
     called, _, checked, found = np.array(strata, int).reshape(-1, 4).T
     is_find = called.astype(bool)
+    unread_on_its_side = np.where(is_find, unread[is_find].sum(), unread[~is_find].sum())
+    doubt = _DOUBT * unread / unread_on_its_side.clip(1)
     rng = np.random.default_rng(0)
 
     def cases(of_strata: Floats) -> _Cases:
-        return _Cases(
-            caught + of_strata[..., is_find].sum(axis=-1), missed + of_strata[..., ~is_find].sum(axis=-1)
-        )
+        on_list, off_list = of_strata[..., is_find].sum(axis=-1), of_strata[..., ~is_find].sum(axis=-1)
+        return _Cases(caught + on_list, missed + off_list)
 
-    def drawn(more_cases: float, more_others: float) -> _Cases:
-        shape = (_DRAWS, len(strata))
-        rates = rng.beta(found + more_cases + 1e-9, checked - found + more_others + 1e-9, shape)
+    def drawn(hits: Floats | Ints, misses: Floats | Ints) -> _Cases:
+        rates = rng.beta(hits + _TINY, misses + _TINY, (_DRAWS, len(strata)))
         return cases(rng.binomial(unread, rates).astype(float))
 
     likely = cases(unread * np.where(checked > 0, found / checked.clip(1), is_find))
-    few, many = drawn(0, _DOUBT), drawn(_DOUBT, 0)
+    few = drawn(found, checked - found + doubt)
+    pooled_found, pooled_checked = _pooled_with_higher(found, checked, ~is_find)
+    many = drawn(pooled_found + doubt, pooled_checked - pooled_found)
     figures = {}
     if listed:
         figures["precision"] = _interval(likely.caught / listed, few.caught / listed, many.caught / listed)
@@ -117,6 +120,24 @@ def _figures(
             *((side.caught + side.missed) / total for side in (likely, few, many))
         )
     return figures
+
+
+def _pooled_with_higher(found: Ints, checked: Ints, is_rest: Bools) -> tuple[Ints, Ints]:
+    """The answers from which each stratum's upper bound comes.
+
+    Below the threshold, a stratum is taken to be no richer in cases than those that score higher. So one in
+    which none was found may pool its answers with theirs, and takes the pool with the lowest bound.
+    """
+    from scipy.special import betaincinv
+
+    pooled_found, pooled_checked = found.copy(), checked.copy()
+    rest = np.flatnonzero(is_rest)
+    for place, stratum in enumerate(rest):
+        upward = rest[place::-1] if found[stratum] == 0 else [stratum]
+        hits, answers = found[upward].cumsum(), checked[upward].cumsum()
+        best = betaincinv(hits + _DOUBT, answers - hits + _DOUBT, 0.975).argmin()
+        pooled_found[stratum], pooled_checked[stratum] = hits[best], answers[best]
+    return pooled_found, pooled_checked
 
 
 def _interval(value: Floats, gloomy: Floats, hopeful: Floats) -> Interval:
