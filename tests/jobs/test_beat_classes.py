@@ -1,12 +1,18 @@
 import numpy as np
 import pandas as pd
 import pytest
+import wfdb
 
 import fewbeat
 from fewbeat.datasets.simulator import simulate
 from fewbeat.io.labels import Label
+from fewbeat.io.labels.annotation_file import Annotation
+from fewbeat.jobs.demo import write_edf
+from fewbeat.jobs.predict import write_taught_annotations
+from fewbeat.jobs.summary import describe_run
 from fewbeat.run.run import Run
 from fewbeat.signal.peaks import runs
+from fewbeat.waves.annotations import write_annotations
 
 
 def holter(rhythm, seed):
@@ -125,3 +131,79 @@ def test_labels_win_in_the_episodes_and_the_burden(made):
     assert table["labelled_s"].groupby("record").sum()[["af", "calm"]].tolist() == [60, 7]
     burden = run.table().set_index("record").loc["af", "burden_AF"]
     assert burden == pytest.approx((table["end_s"] - table["start_s"])[["af"]].sum() / 150, abs=1e-3)
+
+
+def test_a_kind_taught_in_one_patient_is_found_in_others(made, tmp_path):
+    fewbeat.teach(recordings(made, "a"), beat_labels(made, "a")[:5], tmp_path / "run")
+    others = {str(seed): holter("ventricular-trigeminy", seed) for seed in (21, 22, 23)}
+    table = fewbeat.predict(tmp_path / "run", recordings(others))
+    true = [(other.labels == "V").sum() for other in others.values()]
+    assert table["count_PVC"].tolist() == pytest.approx(true, abs=2)
+
+
+@pytest.fixture(scope="module")
+def two_shapes():
+    """One patient whose ventricular beats change their shape halfway, another patient, and a calm one."""
+    first, second = (holter("ventricular-trigeminy", seed) for seed in (21, 22))
+    signal = np.hstack([first.recording.signal, second.recording.signal])
+    late_s = 150 + second.beats_s[second.labels == "V"]
+    labels = beat_labels({"two": first}, "two")[:5]
+    labels += [Label("two", "none", None, time_s - 0.05, time_s + 0.05) for time_s in late_s[1:6].tolist()]
+    other, calm = holter("ventricular-bigeminy", 23), holter("sinus", 3)
+    ecgs = {
+        "two": fewbeat.Recording(signal, 200, ["II", "V1"]),
+        "other": other.recording,
+        "calm": calm.recording,
+    }
+    return ecgs, labels, other
+
+
+def test_a_narrower_kind_gets_no_count_in_other_patients_and_review_asks(two_shapes, tmp_path):
+    ecgs, labels, other = two_shapes
+    for name, recording in ecgs.items():
+        write_edf(recording, tmp_path / f"{name}.edf")
+    run = fewbeat.teach(list(tmp_path.glob("*.edf")), labels, tmp_path / "run")
+    table = run.table().set_index("record")
+    assert table.loc["other", ["count_PVC", "burden_PVC"]].isna().all()
+    assert table.loc["other", "confidence"] < 0.6
+    assert table.loc["calm", "count_PVC"] == 0 and table.loc["two", "count_PVC"] > 30
+    assert "cannot be judged yet in 1 record" in describe_run(run, tmp_path)
+    assert "cannot be judged" in (tmp_path / "run" / "report.html").read_text(encoding="utf-8")
+
+    [part] = run.predictions.parts
+    beats = part.units.of(run.dataset.row_of["other"])
+    first_asked = np.nanargmax(part.part.priority(run.dataset, part.scores)[beats, 0])
+    assert other.labels[np.abs(other.beats_s - part.units.middles_s[beats][first_asked]).argmin()] == "V"
+
+    denied = fewbeat.teach(ecgs, labels + beat_labels({"other": other}, "other", name="none")[:3])
+    assert denied.table().set_index("record").loc["other", "count_PVC"] == 0
+
+
+def test_what_is_taught_goes_out_as_annotations_that_teach_it_again(made, cli, tmp_path):
+    write_edf(made["a"].recording, ecg := tmp_path / "a.edf")
+    true_s = made["a"].beats_s[made["a"].labels == "V"]
+    write_annotations(tmp_path / "a.atr", [Annotation(time_s, "V") for time_s in true_s[1:6]], 200, 30_000)
+    out = tmp_path / "out"
+    status, said = cli(
+        "teach", ecg, "--labels", tmp_path / "a.atr", "-o", tmp_path / "run", "--annotations", out
+    )
+    assert status == 0, said
+    written = wfdb.read_annotations(out / "a.taught")
+    assert set(written.symbol) == {"V"}
+    np.testing.assert_allclose(written.sample / 200, true_s, atol=0.08)
+    assert (
+        cli("predict", tmp_path / "run", ecg, "-o", tmp_path / "new.csv", "--annotations", tmp_path)[0] == 0
+    )
+    assert (tmp_path / "a.taught").read_bytes() == (out / "a.taught").read_bytes()
+    assert fewbeat.teach(ecg, out / "a.taught").table()["count_V"].item() == len(true_s)
+
+
+def test_episodes_and_short_records_go_out_as_changes_of_rhythm(made, tmp_path):
+    ecgs = recordings(made, "af", "calm", "a", "b") | {"strip": simulate("atrial-fibrillation").recording}
+    run = fewbeat.teach(ecgs, [Label("af", "AF", None, 0, 60), Label("strip", "AF")])
+    write_taught_annotations(run.predictions, tmp_path)
+    episodes = segments(run).query("record == 'af'")[["start_s", "end_s"]].to_numpy().ravel()
+    written = wfdb.read_annotations(tmp_path / "af.taught")
+    np.testing.assert_allclose(written.sample / 200, episodes, atol=0.01)
+    assert wfdb.read_annotations(tmp_path / "strip.taught").aux_note == ["(AF", "(N"]
+    assert not len(wfdb.read_annotations(tmp_path / "calm.taught").sample)

@@ -1,12 +1,18 @@
 """Applying a taught model to new files."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
+import numpy as np
+
+from fewbeat.core.errors import FewbeatError
 from fewbeat.io import ReadKeywords, ReadOptions
 from fewbeat.io.folder.scan import PathLike, Paths, Scan, scan
 from fewbeat.io.labels import read_metadata
+from fewbeat.io.labels.annotation_file import Annotation
 from fewbeat.io.output import check_output, write_tables
 from fewbeat.pipeline import predictions
 from fewbeat.pipeline.dataset import Dataset
@@ -14,11 +20,13 @@ from fewbeat.pipeline.featurize import featurize
 from fewbeat.pipeline.model import Model
 from fewbeat.pipeline.patients import named_patients
 from fewbeat.pipeline.predictions import Predictions
+from fewbeat.pipeline.segments import Segment
 from fewbeat.pipeline.storage import load_model
 from fewbeat.pipeline.tables import records_table, side_tables
 from fewbeat.run.review.reviewed import has_review, load_reviewed
 from fewbeat.run.run import Run
 from fewbeat.run.storage import AS_TAUGHT_FOLDER
+from fewbeat.waves.annotations import taught_beat, taught_episode, write_annotations
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -109,6 +117,33 @@ def featurize_for(
         found, replace(model.needs, copies=copies), model.encoder, options, model.networks, cluster
     )
     return replace(dataset, metadata=about, patient_names=named_patients([], about))
+
+
+def write_taught_annotations(predicted: Predictions, folder: Path) -> None:
+    """Each record's segments, as the WFDB annotation file `<record>.taught`."""
+    model, records = predicted.model, predicted.dataset.records
+    if not model.classes:
+        raise FewbeatError("A number has no beats or episodes to annotate. Leave out --annotations.")
+    by_row: dict[int, list[Annotation]] = defaultdict(list)
+    for row, name, start_s, end_s, *_ in _located(predicted):
+        if model.kinds[name] == "beat":
+            by_row[row].append(taught_beat(name, (start_s + end_s) / 2))
+        else:
+            by_row[row] += taught_episode(name, start_s, end_s, model.classes.index(name))
+    for row, info in enumerate(records):
+        write_annotations(
+            folder / f"{info.record}.taught", by_row[row], info.fs, round(info.duration_s * info.fs)
+        )
+
+
+def _located(predicted: Predictions) -> Iterator[Segment]:
+    """The segments, and the whole of each short record that has a class."""
+    yield from predicted.segments
+    for part in predicted.parts:
+        is_whole = part.records.present & ~part.units.is_tracked[:, None]
+        for row, column in np.argwhere(is_whole).tolist():
+            duration_s = predicted.dataset.records[row].duration_s
+            yield Segment(row, part.classes[column], 0, duration_s, confidence=np.nan)
 
 
 def write_predictions(predicted: Predictions, output: Path) -> list[Path]:

@@ -10,6 +10,7 @@ from fewbeat.io.folder import describe_skipped
 from fewbeat.io.text import counted, printable
 from fewbeat.jobs.outlook import describe_outlook
 from fewbeat.pipeline.dataset import Dataset
+from fewbeat.pipeline.parts.beat_classes import BeatClasses
 from fewbeat.pipeline.predictions import Predictions
 from fewbeat.run.counts import count_classes
 from fewbeat.run.evaluation import Evaluation
@@ -39,7 +40,24 @@ def describe_predictions(predictions: Predictions, most_listed: int | None = Non
         lines.append(_listed("With findings that co-occur (the is_ columns)", more))
     if beats := {count.label: count.segments for count in counts if count.unit and count.segments}:
         lines.append(_listed("Beats or runs, each a row of the segments table", beats))
-    return "\n".join(lines)
+    return "\n".join([*lines, *map(printable, _about_other_patients(predictions))])
+
+
+def _about_other_patients(predictions: Predictions) -> Iterator[str]:
+    dataset = predictions.dataset
+    for part in predictions.model.parts:
+        for name, kinship in part.kinships.items() if isinstance(part, BeatClasses) else ():
+            if kinship.is_whole_class and len(kinship.elsewhere(dataset)):
+                yield (
+                    f"{name} was taught in too few patients to go by its shape in others, so there it is "
+                    f"every beat of the standard class {kinship.standard_class}."
+                )
+            elif len(rows := predictions.unjudged(name)):
+                yield (
+                    f"{name} cannot be judged yet in {counted(len(rows), 'record')} of other patients, "
+                    f"such as {dataset.records[rows[0]].record}, so they have no count. "
+                    "In a run that holds them, fewbeat review asks about their beats."
+                )
 
 
 def _listed(title: str, counts: dict[str, int]) -> str:

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from fewbeat.core.arrays import Ints
 from fewbeat.heads.interface import NO_CLASS
 from fewbeat.io.labels import NONE
 from fewbeat.pipeline.dataset import Dataset
@@ -61,6 +62,12 @@ class Predictions:
     def has_tracks(self) -> bool:
         """Whether anything is located within a record."""
         return any(len(part.units.tracked_rows) for part in self.parts)
+
+    def unjudged(self, name: str) -> Ints:
+        """The rows of the records in which a kind of beat, taught in other patients, cannot be counted."""
+        part, column = self.of_class(name)
+        could_count = part.units.is_tracked & part.units.has_signal
+        return np.flatnonzero(could_count & np.isnan(part.records.counts[:, column]))
 
     def of_class(self, name: str) -> tuple[PartPredictions, int]:
         """The part that judged a class, and the class's column in it."""

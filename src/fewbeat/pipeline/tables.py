@@ -106,7 +106,7 @@ def _class_columns(predictions: Predictions) -> Columns:
         "quality": [info.quality for info in predictions.dataset.records],
     }
     by_class = {"score": calls.scores.round(_DIGITS), "is": calls.present.astype(int)}
-    if np.isfinite(calls.counts).any():
+    if predictions.has_tracks:
         counts = np.nan_to_num(calls.counts).astype(int).astype(object)
         counts[np.isnan(calls.counts)] = np.nan
         by_class |= {"count": counts, "burden": calls.burdens.round(_DIGITS)}

@@ -25,7 +25,7 @@ Bars = list[tuple[int, int]]  # start and width, in steps
 
 class Burden(NamedTuple):
     label: str
-    share: float  # of the time with a usable signal or, for a kind of beat, of the beats
+    share: float  # of the time with a usable signal or, for a kind of beat, of the beats; NaN if not judged
     unit: str  # what its episodes are
     episodes: int
     longest_s: float
@@ -67,7 +67,6 @@ def long_recordings(
     rows = units.tracked_rows
     if not kinds or not len(rows):
         return None
-    shares = np.nan_to_num(shares)
     usable_s = units.usable_seconds(np.array([info.duration_s for info in dataset.records]))
     usable_units = np.bincount(units.owner, units.usable)
     by_row, by_label = defaultdict(list), defaultdict(list)
@@ -77,9 +76,10 @@ def long_recordings(
 
     burdens = []
     for (name, kind), of_class in zip(kinds.items(), shares.T, strict=True):
-        weights = (usable_units if kind == "beat" else usable_s)[rows]
-        burdens.append(_burden(name, kind, by_label[name], of_class[rows] @ weights / (weights.sum() or 1)))
-    drawn = rows[np.argsort(-shares[rows].sum(axis=1), kind="stable")[:_MOST_DRAWN]].tolist()
+        judged = rows[np.isfinite(of_class[rows])]
+        weights = (usable_units if kind == "beat" else usable_s)[judged]
+        burdens.append(_burden(name, kind, by_label[name], of_class[judged] @ weights / (weights.sum() or 1)))
+    drawn = rows[np.argsort(-np.nansum(shares[rows], axis=1), kind="stable")[:_MOST_DRAWN]].tolist()
     timelines = [_timeline(dataset, units, row, kinds, by_row[row], shares[row], labels) for row in drawn]
     return LongRecordings(len(rows), float(usable_s[rows].sum()), burdens, timelines)
 

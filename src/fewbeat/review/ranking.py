@@ -47,7 +47,7 @@ class Ranked:
         """(units, classes): how much an answer would help the head."""
         if self._part is None:
             return self.scores
-        return self._part.for_every_unit(self.run.dataset, self._part.head.priority)
+        return self._part.priority(self.run.dataset, self.scores)
 
     @cached_property
     def examples(self) -> Examples:

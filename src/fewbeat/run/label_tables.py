@@ -13,6 +13,7 @@ from typing import Any, get_args
 
 from fewbeat.core.errors import FewbeatError
 from fewbeat.io.labels import COLUMNS, NONE, Label, match_class, read_labels
+from fewbeat.io.labels.annotation_file import is_annotation_file
 from fewbeat.io.labels.sheet import read_sheet
 from fewbeat.pipeline.labels import Kind, LabelRows, LabelSet, Verdict
 from fewbeat.pipeline.tables import Table
@@ -78,7 +79,9 @@ def _rows_of(
 def _rows_with(source: Any, column: str) -> list[dict[str, str]]:
     if isinstance(source, str | os.PathLike):
         source = Path(source)
-    if hasattr(source, "columns") or (isinstance(source, Path) and source.is_file()):
+    if hasattr(source, "columns") or (
+        isinstance(source, Path) and source.is_file() and not is_annotation_file(source)
+    ):
         with suppress(FewbeatError):  # there is no such column
             return [cells for _, cells in read_sheet(source, ("record", column)) if cells[column]]
     return []

@@ -42,10 +42,15 @@ def emphasis(is_run: bool, is_shared: bool) -> Floats:
     return np.repeat(weights[2 if is_run else is_shared], counts)
 
 
+def class_probabilities(features: Floats) -> Floats:
+    """(beats, CLASSES), as the classifier gave them."""
+    others = features[:, _CLASS].astype(np.float32)
+    return np.column_stack([1 - others.sum(axis=1), others])
+
+
 def strays(features: Floats) -> Bools:
     """The beats of some runs whose AAMI class is not that of most, as at the edge of a stretch."""
-    ectopic = features[:, _CLASS]
-    classes = np.c_[1 - ectopic.sum(axis=1), ectopic].argmax(axis=1)
+    classes = class_probabilities(features).argmax(axis=1)
     is_stray: Bools = classes != np.bincount(classes).argmax()
     return is_stray & bool(is_stray.mean() <= _MOST_STRAYS)
 

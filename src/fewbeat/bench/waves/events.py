@@ -9,7 +9,8 @@ from fewbeat.bench import Request, Result
 from fewbeat.bench.statistics import t_interval
 from fewbeat.bench.waves.mitdb import OURS
 from fewbeat.bench.waves.scores import LOOSE_S, covered, match
-from fewbeat.core.metrics import f1
+from fewbeat.core.arrays import Floats
+from fewbeat.core.metrics import f1, f1_of_counts
 from fewbeat.datasets import mitdb
 from fewbeat.datasets.holdout import MITDB_DS1, MITDB_DS2
 from fewbeat.encoder.saved import SavedEncoder
@@ -20,6 +21,7 @@ from fewbeat.pipeline.dataset import Dataset
 from fewbeat.pipeline.featurize import Needs, complete, featurize
 from fewbeat.pipeline.labels import LabelRows
 from fewbeat.pipeline.model import fit
+from fewbeat.pipeline.parts.interface import PartPredictions
 from fewbeat.pipeline.predictions import predict
 from fewbeat.pipeline.targets import BRIEF_S
 from fewbeat.run.run import Run
@@ -33,6 +35,7 @@ def events(request: Request) -> Iterator[Result]:
     request.choose([OURS])
     encoder, draws = SavedEncoder.open("base"), request.runs or _DRAWS
     yield from _kinds_of_beat(encoder, draws)
+    yield from _other_patients(encoder, draws)
     yield from _runs(encoder, 2 * draws)
 
 
@@ -61,9 +64,7 @@ def _kinds_of_beat(encoder: SavedEncoder, draws: int) -> Iterator[Result]:
                 times_s = np.random.default_rng(draw).choice(
                     record.beats_s[is_kind], _EXAMPLES, replace=False
                 )
-                labels = [
-                    Label(name, "kind", None, at - _HALF_STRETCH_S, at + _HALF_STRETCH_S) for at in times_s
-                ]
+                labels = [_beat_label(name, time_s) for time_s in times_s]
                 called = _taught(dataset, labels).predictions.parts[0].called[:, 0]
                 hits = (called[found] & is_kind[marked]).sum() - _EXAMPLES
                 scores.append(2 * hits / (called.sum() + count - 2 * _EXAMPLES))
@@ -71,6 +72,42 @@ def _kinds_of_beat(encoder: SavedEncoder, draws: int) -> Iterator[Result]:
             means[symbol == "V"].append(float(np.mean(scores)))
     for is_ventricular, setting in ((True, "ventricular beats"), (False, "other kinds of beat")):
         yield Result(OURS, setting, "F1", *t_interval(means[is_ventricular]), runs=len(means[is_ventricular]))
+
+
+def _other_patients(encoder: SavedEncoder, draws: int) -> Iterator[Result]:
+    """Five ventricular beats from one, two, three or five records of DS2, looked for in its other records."""
+    dataset = _beats(MITDB_DS2, encoder)
+    records = [mitdb.load(info.record) for info in dataset.records]
+    true_s = [record.beats_s[record.labels == "V"] for record in records]
+    with_enough = [row for row, times_s in enumerate(true_s) if len(times_s) >= _FEWEST_OF_A_KIND]
+    for patients in (1, 2, 3, 5):
+        scores, unjudged = [], []
+        for draw in range(2 * draws):
+            rng = np.random.default_rng(draw)
+            taught = np.resize(rng.choice(with_enough, patients, replace=False), _EXAMPLES).tolist()
+            labels = [_beat_label(dataset.records[row].record, rng.choice(true_s[row])) for row in taught]
+            predicted = _taught(dataset, labels).predictions
+            others = np.setdiff1d(np.arange(len(records)), taught)
+            judged = np.setdiff1d(others, predicted.unjudged("kind"))
+            unjudged.append(1 - len(judged) / len(others))
+            counts = np.sum([_counts(predicted.parts[0], row, true_s[row]) for row in judged], axis=0)
+            if len(judged) == len(others):
+                scores.append(float(f1_of_counts(counts)))
+        setting = f"examples from {patients}"
+        yield Result(OURS, setting, "F1 in others", *t_interval(scores), runs=len(scores))
+        yield Result(OURS, setting, "not judged", float(np.mean(unjudged)), runs=len(unjudged))
+
+
+def _beat_label(record: str, time_s: float) -> Label:
+    return Label(record, "kind", None, max(time_s - _HALF_STRETCH_S, 0), time_s + _HALF_STRETCH_S)
+
+
+def _counts(judged: PartPredictions, row: int, true_s: Floats) -> tuple[int, int, int]:
+    """Beats of one record that are found, missed and false."""
+    beats = judged.units.of(row)
+    found_s = judged.units.middles_s[beats][judged.called[beats, 0]]
+    hits = len(match(true_s, found_s, LOOSE_S)[0])
+    return hits, len(true_s) - hits, len(found_s) - hits
 
 
 def _runs(encoder: SavedEncoder, draws: int) -> Iterator[Result]:
@@ -91,7 +128,7 @@ def _runs(encoder: SavedEncoder, draws: int) -> Iterator[Result]:
         found = predict(_taught(taught_on, labels).model, tested_on).segments
         called = np.concatenate(
             [
-                covered((each.start_s, each.end_s) for each in found if each.row == row)
+                covered((run.start_s, run.end_s) for run in found if run.row == row)
                 for row in range(len(tested_on.records))
             ]
         )

@@ -24,7 +24,16 @@ Labels = Annotated[
     list[Path],
     Option(
         "--labels",
-        help="A table of record,label, or a folder with a subfolder a class. Repeat it for each reader.",
+        help="A table of record,label, a folder with a subfolder a class, or a WFDB annotation file. "
+        "Repeat it for each reader or file.",
+    ),
+]
+Annotations = Annotated[
+    Path | None,
+    Option(
+        metavar="DIR",
+        file_okay=False,
+        help="Also write each record's beats and episodes as a WFDB annotation file.",
     ),
 ]
 AsTaught = Annotated[
@@ -56,6 +65,7 @@ def teach(
     metadata: Metadata = None,
     task: Annotated[Task | None, Option(help="What numeric labels are, if their look misleads.")] = None,
     name: Annotated[str | None, Option(help="What numeric labels measure, for the report.")] = None,
+    annotations: Annotations = None,
     overwrite: Overwrite = False,
     *,
     options: Reading,
@@ -65,6 +75,7 @@ def teach(
     Example: fewbeat teach ecgs --labels labels.csv -o run
     """
     from fewbeat.jobs import teach as jobs
+    from fewbeat.jobs.predict import write_taught_annotations
     from fewbeat.jobs.summary import describe_run
 
     run = jobs.teach(
@@ -81,6 +92,8 @@ def teach(
         **vars(options),
     )
     echo(describe_run(run, output))
+    if annotations:
+        write_taught_annotations(run.predictions, annotations)
 
 
 @app.command()
@@ -101,6 +114,7 @@ def predict(
     paths: Paths,
     output: TableOutput,
     metadata: Metadata = None,
+    annotations: Annotations = None,
     cluster: Cluster = None,
     as_taught: AsTaught = False,
     *,
@@ -110,13 +124,16 @@ def predict(
 
     Example: fewbeat predict run ecgs -o new.csv
     """
-    from fewbeat.jobs.predict import apply_model, saved_model, write_predictions
+    from fewbeat.jobs.predict import apply_model, saved_model, write_predictions, write_taught_annotations
     from fewbeat.jobs.summary import describe_predictions
 
     model, note = saved_model(run, as_taught)
     echo(note, nl=bool(note))
     predictions = apply_model(model, paths, options, metadata, output, cluster)
     written = write_predictions(predictions, output)
+    if annotations:
+        write_taught_annotations(predictions, annotations)
+        written.append(annotations)
     echo(f"{describe_predictions(predictions)}\nWrote {', '.join(map(str, written))}.")
 
 

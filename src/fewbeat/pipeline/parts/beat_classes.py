@@ -1,8 +1,9 @@
 """Classes whose examples are single beats or short runs."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -19,6 +20,7 @@ from fewbeat.pipeline.featurize import Needs
 from fewbeat.pipeline.labels import Kind, LabelSet, Verdict
 from fewbeat.pipeline.parts.classes import ClassPart
 from fewbeat.pipeline.parts.interface import PartPredictions, Tensors
+from fewbeat.pipeline.parts.other_patients import Kinship, LabelledBeats, find_kinship
 from fewbeat.pipeline.segments import Track, beat_track
 from fewbeat.pipeline.targets import Target
 from fewbeat.pipeline.units import Beats
@@ -31,6 +33,7 @@ _MOST_UNLABELLED = 300_000
 class BeatClasses(ClassPart):
     name: ClassVar[str] = "beats"
     min_beats: Mapping[str, int]  # for each class: 1 for a kind of beat, or how many in a row make a run
+    kinships: Mapping[str, Kinship]  # for each kind of beat that was taught in few patients
 
     @classmethod
     def fit(cls, dataset: Dataset, labels: LabelSet, closed: bool, min_beats: Mapping[str, int]) -> Self:
@@ -39,7 +42,25 @@ class BeatClasses(ClassPart):
         classes = examples.classes
         every = np.ones(len(examples), bool)
         head = _fit_head(dataset, examples, every, classes, min_beats, closed)
-        return cls(classes, head, {name: min_beats[name] for name in classes})
+        part = cls(classes, head, {name: min_beats[name] for name in classes}, kinships={})
+        return part._with_kinships(dataset, examples, every)
+
+    def _with_kinships(self, dataset: Dataset, examples: Examples, kept: Bools) -> Self:
+        """From the examples that are `kept`."""
+        rows = np.array([stretch.row for stretch in examples.stretches])
+        members, known = examples.members(self.classes), examples.known(self.classes)
+        kinships = {}
+        for column, name in enumerate(self.classes):
+            if self.kind_of(name) == "beat":
+                used = kept & known[:, column]
+                labelled = LabelledBeats(rows[used], examples.embeddings[used], members[used, column])
+                if kinship := find_kinship(dataset, labelled, partial(self._calls, column)):
+                    kinships[name] = kinship
+        return replace(self, kinships=kinships)
+
+    def _calls(self, column: int, features: Floats) -> Bools:
+        is_called: Bools = self.score_embeddings(features)[:, column] > 0
+        return is_called
 
     @property
     def needs(self) -> Needs:
@@ -64,12 +85,44 @@ class BeatClasses(ClassPart):
         for kept in leave_folds_out(members, examples.patients)[1]:
             if not kept.all() and members[kept].any(axis=0).all():
                 head = _fit_head(dataset, examples, kept, self.classes, self.min_beats, self.head.closed)
-                scores[~kept] = head.log_odds(Features.plain(examples.embeddings[~kept]))
+                left_out = examples.embeddings[~kept]
+                scores[~kept] = head.log_odds(Features.plain(left_out))
+                for name, kinship in (
+                    replace(self, head=head)._with_kinships(dataset, examples, kept).kinships.items()
+                ):
+                    column = self.classes.index(name)
+                    scores[~kept, column] = kinship.rescore(scores[~kept, column], left_out)
         return scores
 
     def judge_units(self, dataset: Dataset) -> tuple[Floats, Bools]:
+        beats = dataset.require_beats()
         scores = self.for_every_unit(dataset, self.score)
+        for column, kinship, row in self._in_other_patients(dataset):
+            of_record = beats.of(row)
+            scores[of_record, column] = kinship.rescore(
+                scores[of_record, column], beats.embeddings[of_record]
+            )
         return scores, np.zeros(scores.shape, bool)  # a beat is never a record by itself
+
+    def predict(self, dataset: Dataset, labels: LabelSet) -> PartPredictions:
+        """A record that cannot be judged has no count and no burden."""
+        predicted = super().predict(dataset, labels)
+        beats, records = predicted.units, predicted.records
+        for column, kinship, row in self._in_other_patients(dataset):
+            of_record = beats.of(row)
+            if not kinship.can_judge(predicted.scores[of_record, column], beats.embeddings[of_record]):
+                records.counts[row, column] = records.burdens[row, column] = np.nan
+        return predicted
+
+    def priority(self, dataset: Dataset, scores: Floats) -> Floats:
+        """The beats nearest the threshold, which those that cannot be judged are."""
+        return -np.abs(scores)
+
+    def _in_other_patients(self, dataset: Dataset) -> Iterator[tuple[int, Kinship, int]]:
+        """Each class's column and kinship, with the row of each record that the kinship applies to."""
+        for name, kinship in self.kinships.items():
+            for row in kinship.elsewhere(dataset).tolist():
+                yield self.classes.index(name), kinship, row
 
     def tracks(self, dataset: Dataset, row: int, scores: Floats, verdicts: Sequence[Verdict]) -> list[Track]:
         beats = dataset.require_beats()
@@ -96,12 +149,14 @@ class BeatClasses(ClassPart):
         return judged.scores[beats].max(axis=0, initial=-np.inf), np.asarray(judged.called[beats].any(axis=0))
 
     def stored(self) -> tuple[dict[str, Any], Tensors]:
-        return {"min_beats": self.min_beats}, head_tensors(self.head)
+        kinships = {name: asdict(kinship) for name, kinship in self.kinships.items()}
+        return {"min_beats": self.min_beats, "kinships": kinships}, head_tensors(self.head)
 
     @classmethod
     def from_stored(cls, settings: dict[str, Any], tensors: Tensors, version: int) -> Self:
         head = load_head(tensors, version, of_beats=True, focus_columns=0)
-        return cls(settings["classes"], head, settings["min_beats"])
+        kinships = {name: Kinship(**fields) for name, fields in settings.get("kinships", {}).items()}
+        return cls(settings["classes"], head, settings["min_beats"], kinships)
 
     def _evidence(self, scores: Floats) -> Floats:
         """Above 0 for at most one kind of beat and one kind of run. If closed, every beat has a kind."""

@@ -38,6 +38,10 @@ class ClassPart(Part):
     def score(self, features: Features) -> Floats:
         return self.head.log_odds(features)
 
+    def priority(self, dataset: Dataset, scores: Floats) -> Floats:
+        """(units, classes): higher where an answer would help more, given the units' scores."""
+        return self.for_every_unit(dataset, self.head.priority)
+
     def locates(self, verdict: Verdict, name: str) -> bool:
         """Whether a label says where in a tracked record a class is, or is not.
 

@@ -1,0 +1,102 @@
+"""A kind of beat that was taught in one or two patients, in everyone else.
+
+The head knows only those patients' shapes, and would find nothing elsewhere. If the kind is most of a
+standard class in them, other patients' beats of that class count. If it is narrower, they cannot be judged.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fewbeat.core.arrays import Bools, Floats, Ints
+from fewbeat.pipeline.dataset import Dataset
+from fewbeat.waves.classes import CLASSES
+from fewbeat.waves.features import class_probabilities
+
+_ENOUGH_PATIENTS = 3  # with examples, from which on the head carries over by itself
+_MOST = 0.8  # of the labelled beats
+_LEAST_COVERAGE = {"N": 0.9, "S": 0.5, "V": 0.5, "F": 0.5, "Q": 0.5}  # N holds bundle-branch block too
+_SURE = 0.9  # a "no" to a beat that the classifier doubts says nothing of the kind
+_ENOUGH_NOES = 3  # to beats of the standard class, which show that a patient was looked at
+_SUREST_LOG_ODDS = 6.0
+_IN_DOUBT = -0.1  # log-odds
+
+
+@dataclass(frozen=True)
+class Kinship:
+    """How a taught kind of beat relates to the AAMI class of its examples."""
+
+    standard_class: str
+    coverage: float  # the share of that class that has the kind, in the examples' patients
+    is_whole_class: bool
+    taught_in: list[str]  # fingerprints of records whose patients are left to the head
+
+    def elsewhere(self, dataset: Dataset) -> Ints:
+        """The rows of all other patients' records."""
+        is_taught = np.isin([info.fingerprint for info in dataset.records], self.taught_in)
+        return np.flatnonzero(~np.isin(dataset.patients, dataset.patients[is_taught]))
+
+    def rescore(self, scores: Floats, features: Floats) -> Floats:
+        """The log-odds of another patient's beats, from the head's. Those that it finds stay found."""
+        probability = self._probability(features).clip(1e-6, 1 - 1e-6)
+        log_odds = np.log(probability / (1 - probability)).clip(-_SUREST_LOG_ODDS, _SUREST_LOG_ODDS)
+        if self.is_whole_class:
+            return np.maximum(scores, log_odds)
+        if self.can_judge(scores, features):
+            return scores
+        # Just under the threshold, in the head's order, so that review asks about these first.
+        in_doubt = _IN_DOUBT * (1 + np.tanh(np.abs(scores) / 10))
+        return np.where((log_odds > 0) & (scores <= 0), in_doubt, scores)
+
+    def can_judge(self, scores: Floats, features: Floats) -> bool:
+        """A narrow kind can be counted where the head finds about its usual share, as on another day."""
+        expected = self.coverage * np.sum(self._probability(features) > 0.5)
+        return self.is_whole_class or bool(np.sum(scores > 0) >= expected / 2)
+
+    def _probability(self, features: Floats) -> Floats:
+        return class_probabilities(features)[:, CLASSES.tolist().index(self.standard_class)]
+
+
+class LabelledBeats(NamedTuple):
+    rows: Ints  # of their records
+    features: Floats
+    is_member: Bools
+
+
+def find_kinship(
+    dataset: Dataset, labelled: LabelledBeats, calls: Callable[[Floats], Bools]
+) -> Kinship | None:
+    """None if the examples are of enough patients. `calls` gives the head's verdict on beats' features."""
+    rows, features, is_member = labelled
+    beats, patients = dataset.require_beats(), dataset.patients[rows]
+    taught = np.unique(patients[is_member])
+    if len(taught) >= _ENOUGH_PATIENTS:
+        return None
+    probabilities = class_probabilities(features)
+    standard = int(probabilities[is_member].mean(axis=0).argmax())
+    name = str(CLASSES[standard])
+    is_kin = probabilities[:, standard] > 0.5
+
+    coverages = []
+    for patient in taught:
+        of_patient = beats.embeddings[dataset.patients[beats.owner] == patient]
+        of_class = of_patient[class_probabilities(of_patient)[:, standard] > 0.5].astype(np.float32)
+        coverages.append(float(calls(of_class).sum() / max(len(of_class), 1)))
+    is_sure_kin = probabilities[:, standard] > _SURE
+    is_whole_class = bool(
+        is_kin[is_member].mean() >= _MOST
+        and is_member[is_member | is_sure_kin].mean() >= _MOST
+        and max(coverages) >= _LEAST_COVERAGE[name]
+    )
+
+    if not is_whole_class:
+        noes = np.bincount(patients[is_kin & ~is_member])
+        left_to_head = np.union1d(taught, np.flatnonzero(noes >= _ENOUGH_NOES))
+    else:  # examples from two patients no longer describe one shape
+        left_to_head = taught if len(taught) == 1 else taught[:0]
+    fingerprints = {dataset.records[row].fingerprint for row in rows[np.isin(patients, left_to_head)]}
+    # A kind that the head hardly finds even here must still not pass for absent elsewhere.
+    coverage = max(*coverages, 1e-3)
+    return Kinship(name, coverage, is_whole_class, sorted(fingerprints))
