@@ -48,7 +48,7 @@ class Strips:
 
     def draw(self, rng: Generator) -> dict[str, Tensor]:
         """`signals` and `targets` of an episode, class by class, followed by some simulated strips."""
-        sampler, strips = self.samplers[rng.integers(len(self.samplers))]
+        sampler, strips = self.samplers[int(rng.integers(len(self.samplers)))]
         episode = strips[sampler.draw_rows(rng).ravel()]
         simulated = rng.integers(self.real_count, len(self.signals), round(_SIMULATED_SHARE * len(episode)))
         rows = np.r_[episode, simulated]
@@ -157,7 +157,7 @@ def _as_targets(embeddings: Sequence[Floats]) -> list[Floats]:
 def _samplers(signals: Floats, table: pd.DataFrame) -> list[tuple[EpisodeSampler, Ints]]:
     """For episodes about rhythm, which any lead shows, and about shape, which differs between leads."""
     has_shape = (table["lead"] == "II") & (table["shape"] != "")
-    samplers = []
+    samplers: list[tuple[EpisodeSampler, Ints]] = []
     for labels in (table["rhythm"], table["shape"].where(has_shape)):
         patients_in_class = table["patient"].groupby(labels).transform("nunique")
         rows = np.flatnonzero(patients_in_class >= _FEWEST_IN_CLASS)
