@@ -177,7 +177,8 @@ def _zero_crossings(values: Floats, edges: Ints) -> Floats:
 def _around_beats(complexes: _Candidates, beats: Ints) -> Floats:
     onset, offset = complexes.spans.T
     holds_beat = np.searchsorted(beats, onset - _BEAT_SLACK) < np.searchsorted(beats, offset + _BEAT_SLACK)
-    return complexes.spans[holds_beat]
+    spans: Floats = complexes.spans[holds_beat]
+    return spans
 
 
 def _likely_p(p: _Candidates, qrs: Floats) -> Floats:

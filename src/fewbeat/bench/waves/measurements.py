@@ -99,7 +99,9 @@ def _global_intervals(record: str) -> Floats:
 
     onset_s = edge_s("QRS", _ONSET)
     pr_s = onset_s - edge_s("P", _ONSET)
-    return 1000 * np.array([pr_s, edge_s("QRS", _OFFSET) - onset_s, edge_s("T", _OFFSET) - onset_s])
+    qrs_s = edge_s("QRS", _OFFSET) - onset_s
+    qt_s = edge_s("T", _OFFSET) - onset_s
+    return np.array([1000 * pr_s, 1000 * qrs_s, 1000 * qt_s])
 
 
 def _paced() -> Iterator[Result]:

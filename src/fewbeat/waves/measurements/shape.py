@@ -180,4 +180,5 @@ def _marks_s(median: Floats, waves: Boundaries) -> Floats:
         if wave.found:
             distances = np.square(above_chord(median[:, wave.samples])).sum(axis=0)
             marks[row] = wave.onset, wave.samples.start + distances.argmax(), wave.offset
-    return (marks - waves.qrs.onset) / BEAT_RATE_HZ
+    marks_s: Floats = (marks - waves.qrs.onset) / BEAT_RATE_HZ
+    return marks_s

@@ -51,7 +51,7 @@ class Survey:
     @property
     def recorded_strips(self) -> int:
         """How many strips the signal fills, without its padding and gaps."""
-        return round(np.isfinite(self.activity).sum() / ACTIVITY_HZ / STRIP_S)
+        return round(int(np.isfinite(self.activity).sum()) / ACTIVITY_HZ / STRIP_S)
 
     def signal_s(self, start_s: float, end_s: float) -> float:
         """For how long there is a readable signal between two instants."""
