@@ -34,7 +34,7 @@ def card_command(name: str, flags: Mapping[str, object], options: ReadOptions) -
     """The command with those flags that are not None. Paths are left out, since they may name patients."""
     words = [
         f"--{flag.replace('_', '-')} {','.join(value) if isinstance(value, tuple | list) else value}"
-        for flag, value in {**flags, **asdict(options)}.items()
+        for flag, value in {**flags, **asdict(options), "version": None}.items()  # which is no flag
         if value is not None
     ]
     return f"fewbeat {name} PATH... {' '.join(words)} -o DIR"
