@@ -90,15 +90,17 @@ def read_columns(path: Path) -> Table:
     body = [row for row in rest if row != first or not _is_note(first[-1:])]
     body = [row for row in body if not _is_comment(row)]
     columns = [column for column in zip_longest(first, *body, fillvalue="") if any(column)]
-    table = _from_untitled(columns)
+    has_titles = any(_is_title(*column[:2]) for column in columns if len(column) > 1)
+    table = _from_untitled(columns, least_leading=int(has_titles))
     return _with_notes(table._replace(left_out=lines_of_text(len(rest) - len(body))), notes)
 
 
-def _from_untitled(rows: Iterable[Row]) -> Table:
+def _from_untitled(rows: Iterable[Row], least_leading: int = 0) -> Table:
     """Each row has its own length, so what follows the samples is counted from its end."""
     rows = map(_without_empty_end, rows)
     head = list(islice(rows, ROWS_LOOKED_AT))
     leading, trailing = count_other_ends(head)
+    leading = max(leading, least_leading)
     columns = [TextColumn("", place, []) for place in range(leading)]
     columns += [TextColumn("", max(map(len, head)) - back, []) for back in range(trailing, 0, -1)]
     records: list[Record] = []
@@ -187,8 +189,12 @@ def _header_above_lists(lines: list[str], delimiter: str) -> int | None:
     if len(rows[line]) == 1 and f'"{rows[line][0]}"' not in "".join(lines):  # a row with another separator
         return None
     alike = [above for above in range(line) if len(rows[above]) == len(rows[line])]
-    start = max(alike, key=lambda above: sum(map(bool, rows[above])), default=None)
+    start = max(alike, key=lambda above: sum(map(_has_letter, rows[above])), default=None)
     return None if start is None or max(map(len, rows[start])) > _LONGEST_TITLE else start
+
+
+def _has_letter(cell: str) -> bool:
+    return any(map(str.isalpha, cell))
 
 
 def _is_list(cell: str) -> bool:
@@ -259,6 +265,12 @@ def _is_header(row: Row) -> bool:
     values = as_samples(middle)
     steps = np.zeros(1) if isinstance(values, str) else np.diff(values[0])
     return bool(steps[0] > 0 and np.allclose(steps, steps[0], rtol=0.3))
+
+
+def _is_title(cell: str, below: str) -> bool:
+    """A word at the top of a column. NA is one too, unless a gap goes on below it."""
+    kind = cell_kind(clean(cell))
+    return kind == "text" or (kind == "missing" and _has_letter(cell) and cell not in (below, "nan", "NaN"))
 
 
 def _is_long(row: Row) -> bool:

@@ -171,7 +171,7 @@ def _walk(root: Path, folder: Path, below: str, seen: set[str], in_zip: bool = F
         if not _is_new(real + os.sep + name, seen):
             continue
         if _is_about_records(path):
-            log_left_out(str(root), [f"{below}{name}, a table about records"])
+            log_left_out("an archive" if in_zip else str(root), [f"{below}{name}, a table about records"])
         elif name.lower().endswith(".zip") and not in_zip and path.is_file():
             yield from _in_zip(root, path, f"{below}{path.stem}/")
         else:
