@@ -122,7 +122,7 @@ def test_each_record_comes_back_under_its_id(tmp_path_factory, leads, account, n
     signals = {record: leads(row)[:length].astype(float).round(3) for record, (row, length) in drawn.items()}
     if not any(map(len, signals.values())):
         signals["last"] = leads(69).astype(float).round(3)
-    assume(name != "columns.csv" or signals.keys() != {"0", "nan"})  # such a header is a row of samples
+    assume(name != "columns.csv" or "nan" not in signals)  # with numbers, it makes a header a row of samples
     path = tmp_path_factory.mktemp("trip") / name
     in_memory = (WITH_IDS | BY_POSITION)[name](path, signals)
     if name in BY_POSITION:
