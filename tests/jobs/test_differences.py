@@ -36,7 +36,7 @@ def test_a_difference_is_named_once_and_an_axis_goes_round_the_circle():
 
 def test_each_class_is_explained(saved_run):
     found = explain_classes(fewbeat.Run.load(saved_run))
-    assert found["lbbb"].differences[0].text.startswith("QRS 1") and "qrs_ms" in found["lbbb"].focus
+    assert found["lbbb"].differences[0].examples > 120 and "qrs_ms" in found["lbbb"].focus
     assert {"rhythm", "P"} & set(found["af"].focus.split()) and "qrs_ms" not in found["af"].focus
     own, usual = (beat.in_leads(["V1"]) for beat in (found["lbbb"].examples_beat, found["lbbb"].folder_beat))
     assert own.sum(where=own < 0) < 1.5 * usual.sum(where=usual < 0) and found["lbbb"].leads

@@ -1,5 +1,6 @@
 """The report in real Chromium: on A4, enlarged, and reached by its links."""
 
+import re
 import shutil
 
 import pytest
@@ -42,3 +43,24 @@ def test_links_land_on_their_headings_an_ecg_enlarges_in_view_and_tables_fit_a4(
             "all => all.map(each => each.getBoundingClientRect().right)"
         )
         assert len(edges) > 3 and max(edges) <= A4_WIDTH_PX + 1
+
+
+@pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on PATH")
+def test_four_audited_classes_print_on_a_few_pages_with_their_strata(tmp_path):
+    rhythms = ("atrial-fibrillation", "atrial-flutter", "ventricular-bigeminy", "sinus-tachycardia")
+    truth = {f"{rhythm}{number}": rhythm for rhythm in rhythms for number in range(12)}
+    ecgs = {
+        name: fewbeat.simulate(truth[name], fs=100, seed=seed).recording for seed, name in enumerate(truth)
+    }
+    examples = {f"{rhythm}{number}": rhythm for rhythm in rhythms for number in range(5)}
+    with fewbeat.Review(fewbeat.teach(ecgs, examples, tmp_path / "run")) as review:
+        review.start_audit(rhythms[0])
+        for record in review.next(100):
+            review.answer(record, truth[record])
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=CHROMIUM) as browser:
+        page = browser.new_page()
+        page.goto((tmp_path / "run" / "report.html").as_uri())
+        page.emulate_media(media="print")
+        assert page.get_by_text("From the highest scores").is_visible()
+        pages = len(re.findall(rb"/Type /Page\b", page.pdf(prefer_css_page_size=True)))
+    assert 2 <= pages <= 8

@@ -75,10 +75,11 @@ def test_the_report_says_how_the_examples_differ(ecgs, tmp_path, write_ecg, word
     labels = {f"wide{number}": "wide" for number in range(5)}
     found = explain_classes(fewbeat.teach(ecgs, labels, tmp_path / "run"))["wide"]
     text = words(tmp_path / "run")
-    assert found.differences and all(each.text[1:] in text for each in found.differences)
+    qrs = found.differences[0]
+    assert f"QRS duration {qrs.examples:.0f} ms {qrs.folder:.0f} ms" in text and "Heart rate" in text
     assert f"--focus 'wide: {found.focus}'" in text and "examples\u2019 median beat" in text
     fewbeat.teach(ecgs, labels, tmp_path / "focused", focus="qrs_ms")
-    assert "Taught with the focus qrs_ms" in words(tmp_path / "focused")
+    assert "The model looks at QRS duration" in words(tmp_path / "focused")
 
 
 def test_evaluating_after_the_files_moved_keeps_the_drawings(ecgs, tmp_path, words, evaluate_saved):
@@ -124,7 +125,8 @@ def test_kinds_of_beat_and_runs_are_counted_and_drawn_beside_windows(tmp_path, w
     labels += [(rhythms[2], "AF", None, 0, 60)]
     run = fewbeat.teach({name: each.recording for name, each in made.items()}, labels, tmp_path / "run")
     found, text = run.segments()["label"].value_counts(), words(tmp_path / "run")
-    assert f"PVC · {found['PVC']} beats in" in text and f"VT · {found['VT']} run" in text
+    assert f"% of beats, {found['PVC']} beats in" in text and f"% of the time, {found['VT']} run" in text
+    assert text.index("Burden of PVC") < text.index("skipped") and "Records with this label" not in text
     assert "Beats and runs over time" in text and "Episodes over time" in text and "Not drawn" not in text
 
 

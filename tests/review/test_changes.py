@@ -130,7 +130,7 @@ def test_a_focus_chooses_the_leads_of_a_sheet_and_follows_a_rename(ward, tmp_pat
     session = open_session(tmp_path / "run")
     session.rename("wide", "LBBB")
     assert session.run.model.focus.leads("LBBB") == ["V6"]
-    tile = Api(session).sheet({"queue": "likeliest", "label": "LBBB", "count": 12})["tiles"][0]
+    tile = Api(session).call("sheet", {"queue": "likeliest", "label": "LBBB", "count": 12})["tiles"][0]
     assert ">V6<" in tile["svg"] and ">II<" not in tile["svg"]
 
 
@@ -181,7 +181,7 @@ def test_a_finished_audit_outlasts_the_next_and_teaching_again(run_folder, ward)
         asked = session.progress.audit_of("wide").left
         session.reply(*(Reply(target, "reject", ["wide"]) for target in asked), audit="wide")
         session.settle()
-        assert [audit["is_reported"] for audit in views.state(session)["audits"]] == [False, True]
+        assert [bool(found["metrics"]) for found in views.cohort(session)["classes"]] == [False, True]
         say(session, "wide5", "label", "wide")
         session.start_audit("wide")
         assert finished(session.run)[0] == "wide" and "af" not in finished(session.run)

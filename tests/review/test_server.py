@@ -77,3 +77,10 @@ def test_a_file_that_has_changed_is_not_shown_under_its_old_score(client, sessio
     row_of = session.progress.dataset.row_of
     records[row_of["af0"]] = records[row_of["af0"]]._replace(path=records[row_of["af1"]].path)
     assert "moved or changed" in call(client, "paper", **PAPER).json()["error"]
+
+
+def test_a_stretch_that_ends_before_it_starts_gets_a_message(client):
+    backwards = PAPER | {"record": "holter", "start_s": 50, "end_s": 20, "opinion": True, "queue": "like"}
+    for name in ("paper", "show", "next", "why"):
+        reply = call(client, name, **backwards)
+        assert reply.status_code == 400 and "end after its start" in reply.json()["error"]

@@ -7,7 +7,7 @@ import fewbeat
 from fewbeat import FewbeatError
 from fewbeat.pipeline.targets import Target
 from fewbeat.review import views
-from fewbeat.review.asking import Queue, candidates
+from fewbeat.review.asking import Candidate, Queue, candidates
 from fewbeat.review.items import item
 from fewbeat.review.review import Reply
 from fewbeat.review.session import Session
@@ -76,7 +76,7 @@ def test_queues_offer_what_is_unanswered_and_skips_come_back_last(session):
 def test_like_and_unlike_follow_the_signal(session):
     assert head(session, "like", None, Target("wide0")).record.startswith("wide")
     assert not head(session, "unlike", None).record.startswith("wide")
-    assert item(session, Target("wide5"), None)["nearest"]["labels"] == ("wide",)
+    assert item(session, Candidate(Target("wide5"), None, False))["nearest"]["labels"] == ("wide",)
 
 
 def test_a_rejected_find_scores_lower(session):
@@ -159,13 +159,13 @@ def test_a_complete_audit_is_exact_teaches_nothing_and_stays_in_the_report(
 
 def test_an_audit_is_blind_and_says_when_the_model_has_moved_on(session):
     session.start_audit("af")
-    blind = item(session, Target("holter", 0.0, 10.0), "af", audit="af")
-    assert not blind["episodes"] and not blind["overview"]
+    blind = item(session, Candidate(Target("holter", 0.0, 10.0), "af", False, audit="af"))
+    assert not blind["episodes_text"] and not blind["overview"]
     answer_audit(session, "af")
     session.reply(Reply(Target("plain3"), "label", ["none"]))
     session.save()
     assert "measured another model" in (session.path / "report.html").read_text("utf-8")
-    assert not views.state(session)["audits"][0]["is_current"]
+    assert not views.cohort(session)["classes"][0]["metrics"]
 
 
 def test_the_runs_own_model_is_the_reviewed_one(session, ward):

@@ -4,11 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from fewbeat.pipeline.parts.interface import PartPredictions
+from fewbeat.report.cohorts import KIND_WORDS, describe_cohorts
 from fewbeat.report.drawings import draw_cards, read_drawings, write_drawings
 from fewbeat.report.folder_map import map_folder
 from fewbeat.report.gallery import choose_gallery, unit_labels
 from fewbeat.report.histograms import predicted_values
 from fewbeat.report.layout import write_page
+from fewbeat.report.methods import methods_paragraph
 from fewbeat.report.pages import colours
 from fewbeat.report.timelines import LongRecordings, long_recordings
 from fewbeat.report.why import say_why
@@ -37,6 +39,9 @@ def write_report(run: Run, folder: Path, estimates: Estimates = Estimates()) -> 
         folder,
         colours=hues,
         counts=counts,
+        amounts=describe_cohorts(run),
+        kind_words=KIND_WORDS,
+        methods=methods_paragraph(run, estimates),
         prevalence=run.model.prevalence,
         judged=run.judged[0],
         gallery=gallery,

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewbeat.core.arrays import Floats, Ints
+from fewbeat.heads.kernel import evenly
 from fewbeat.heads.readout import LIKELY
 from fewbeat.heads.statements import STATEMENTS
 from fewbeat.pipeline.labels import Kind
@@ -18,9 +19,11 @@ from fewbeat.report.histograms import histogram
 from fewbeat.report.layout import write_page
 from fewbeat.report.pages import colours, number, percent
 from fewbeat.report.timelines import LongRecordings, long_recordings
+from fewbeat.run.differences import measure
 from fewbeat.run.exploration import Exploration
 
 _MOST_DRAWN_FINDINGS, _STRIPS, _ODDEST = 24, 2, 8
+_MEASURED_WINDOWS = 15  # of a group
 _ORDINARY = ("NORM", "SR")
 _TELLING = 0.2  # by which a statement must be commoner in a group than outside it, to describe it
 _CAPTION = {"heart_rate_bpm": "{} bpm", "pr_ms": "PR {}", "qrs_ms": "QRS {}", "qtc_fridericia_ms": "QTcF {}"}
@@ -134,16 +137,10 @@ def _groups(exploration: Exploration) -> Iterator[Group]:
         outside = probabilities[windows.usable & (groups != group)].mean(axis=0)
         embeddings = windows.embedded(members)
         typical = members[np.square(embeddings - embeddings.mean(axis=0)).sum(axis=1).argmin()]
-        rows = np.unique(windows.owner[members])
-        sentences = [_named(inside, inside - outside, _TELLING), _measured(exploration, rows)]
-        name = f"Group {group}"
-        yield Group(
-            name,
-            len(rows),
-            len(members),
-            ". ".join(filter(None, sentences)),
-            _card(exploration, typical, name),
-        )
+        sentences = [_named(inside, inside - outside, _TELLING), _measured(exploration, members)]
+        description = ". ".join(filter(None, sentences))
+        name, records = f"Group {group}", len(np.unique(windows.owner[members]))
+        yield Group(name, records, len(members), description, _card(exploration, typical, name))
 
 
 def _oddest(exploration: Exploration) -> list[Card]:
@@ -169,10 +166,8 @@ def _best(exploration: Exploration, values: Floats, most: int) -> Ints:
 
 
 def _card(exploration: Exploration, window: int, verdict: str) -> Card:
-    stretch = exploration.windows.stretch(window)
-    is_long = exploration.windows.is_tracked[stretch.row]
-    remark = "" if is_long else _measured(exploration, np.array([stretch.row]))
-    return stretch_card(exploration.run, stretch, remark, verdict)
+    remark = _measured(exploration, np.array([window]))
+    return stretch_card(exploration.run, exploration.windows.stretch(window), remark, verdict)
 
 
 def _named(probabilities: Floats, ranks: Floats, least: float, most: int = 3) -> str:
@@ -181,11 +176,20 @@ def _named(probabilities: Floats, ranks: Floats, least: float, most: int = 3) ->
     return ", ".join(f"{words[column]} {percent(probabilities[column])}" for column in columns)
 
 
-def _measured(exploration: Exploration, rows: Ints) -> str:
-    """The medians of the measurements that most of these records have."""
-    texts = []
-    for name, text in _CAPTION.items():
-        values = exploration.measurements[name][rows]
-        if np.isfinite(values).mean() > 0.5:
-            texts.append(text.format(number(round(np.nanmedian(values)))))
-    return " · ".join(texts)
+def _measured(exploration: Exploration, members: Ints) -> str:
+    """The medians of the measurements that most of these windows have.
+
+    A long recording's own figures say nothing of one of its windows, so a sample of those is measured.
+    """
+    windows = exploration.windows
+    if windows.is_tracked[windows.owner[members]].any():
+        sample = [windows.stretch(window) for window in members[evenly(len(members), _MEASURED_WINDOWS)]]
+        measured = measure(exploration.run.dataset, sample).values()
+        columns = {name: np.array([found.values[name] for found in measured]) for name in _CAPTION}
+    else:
+        columns = {name: exploration.measurements[name][windows.owner[members]] for name in _CAPTION}
+    return " · ".join(
+        _CAPTION[name].format(number(round(np.nanmedian(values))))
+        for name, values in columns.items()
+        if 2 * np.isfinite(values).sum() > len(values)
+    )

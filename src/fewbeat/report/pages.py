@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, PrefixLoader, StrictUndefined
 
 from fewbeat.io.labels import NONE
 from fewbeat.io.text import counted
+from fewbeat.run.wording import column_in_words, focus_in_words, value_in_words
 
 _COLOURS = "#0072b2 #d55e00 #009e73 #b5519c #e69f00 #56b4e9 #7a5230 #5b4bc4 #8a9a1b #c0223b".split()  # noqa: SIM905
 _WORD_START = r"(?<![^\s'\"(])"
@@ -86,6 +87,9 @@ _TEMPLATES.filters |= {
     "percent": percent,
     "number": number,
     "counted": counted,
+    "column_in_words": column_in_words,
+    "value_in_words": value_in_words,
+    "focus_in_words": focus_in_words,
     "without_folders": _without_folders,
     "thousands": "{:,}".format,
 }

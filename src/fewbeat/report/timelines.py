@@ -67,8 +67,7 @@ def long_recordings(
     rows = units.tracked_rows
     if not kinds or not len(rows):
         return None
-    usable_s = units.usable_seconds(np.array([info.duration_s for info in dataset.records]))
-    usable_units = np.bincount(units.owner, units.usable)
+    usable_s = _usable_seconds(dataset, units)
     by_row, by_label = defaultdict(list), defaultdict(list)
     for segment in segments:
         by_row[segment.row].append(segment)
@@ -76,12 +75,21 @@ def long_recordings(
 
     burdens = []
     for (name, kind), of_class in zip(kinds.items(), shares.T, strict=True):
-        judged = rows[np.isfinite(of_class[rows])]
-        weights = (usable_units if kind == "beat" else usable_s)[judged]
-        burdens.append(_burden(name, kind, by_label[name], of_class[judged] @ weights / (weights.sum() or 1)))
+        burdens.append(_burden(name, kind, by_label[name], overall_burden(dataset, units, kind, of_class)))
     drawn = rows[np.argsort(-np.nansum(shares[rows], axis=1), kind="stable")[:_MOST_DRAWN]].tolist()
     timelines = [_timeline(dataset, units, row, kinds, by_row[row], shares[row], labels) for row in drawn]
     return LongRecordings(len(rows), float(usable_s[rows].sum()), burdens, timelines)
+
+
+def overall_burden(dataset: Dataset, units: Units, kind: Kind, shares: Floats) -> float:
+    """Of the long recordings that could be judged, from the burden of each record."""
+    sizes = np.bincount(units.owner, units.usable) if kind == "beat" else _usable_seconds(dataset, units)
+    rows = np.flatnonzero(units.is_tracked & np.isfinite(shares))
+    return float(shares[rows] @ sizes[rows] / (sizes[rows].sum() or 1))
+
+
+def _usable_seconds(dataset: Dataset, units: Units) -> Floats:
+    return units.usable_seconds(np.array([info.duration_s for info in dataset.records]))
 
 
 def _timeline(

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from fewbeat.core.recording import Recording
 from fewbeat.paper import beat_paper
-from fewbeat.run.differences import explain_classes
+from fewbeat.run.differences import Explanation, explain_classes
 from fewbeat.run.run import Run
 
 _LEADS = 4
 
 
 class Why(NamedTuple):
-    differences: list[str]
+    explanation: Explanation
     suggestion: str  # an argument for --focus, ready for a shell
     drawing: str  # the examples' median beat over the folder's
 
@@ -25,7 +25,7 @@ def say_why(run: Run, colours: Mapping[str, str]) -> dict[str, Why]:
         beats = [Recording(beat.signal, beat.fs, beat.leads) for beat in medians]
         leads = explanation.leads[:_LEADS]
         reasons[label] = Why(
-            differences=[difference.text for difference in explanation.differences],
+            explanation=explanation,
             suggestion=explanation.focus and quote(f"{label}: {explanation.focus}"),
             drawing=beat_paper(beats, leads, colours[label]) if leads else "",
         )

@@ -1,185 +1,232 @@
-"""The calls that the page makes: JSON in, JSON out."""
+"""The calls that the page makes. Each is a method of `Api`, and gives JSON."""
 
-import math
-from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Any, TypeVar, get_args
+from typing import get_args
 
 from fewbeat.core.errors import FewbeatError
-from fewbeat.core.recording import Recording
+from fewbeat.pipeline.labels import Kind
 from fewbeat.pipeline.targets import Target
-from fewbeat.review import history, views
+from fewbeat.review import advice, history, items, views
 from fewbeat.review.asking import Candidate, Queue, QueueName, candidates
-from fewbeat.review.drawing import GAINS, SPEEDS, View, draw, draw_tile
+from fewbeat.review.drawing import GAINS, SPEEDS, View, draw
 from fewbeat.review.finder import Finder
-from fewbeat.review.items import item, opinion
+from fewbeat.review.guide import guide
+from fewbeat.review.ranking import Ranking
+from fewbeat.review.requests import Json, Request
 from fewbeat.review.review import Reply, ReplyKind
+from fewbeat.review.scope import beat_at, check_scope
 from fewbeat.review.session import Session
-from fewbeat.review.views import Json
-from fewbeat.run.review.changes import Change
+from fewbeat.review.sheets import SHEET_SIZES, Sheets, legible_size, with_kept
+from fewbeat.review.why import Explainer
+from fewbeat.run.review.changes import Change, Purpose
 
-T = TypeVar("T")
-_SHEET_SIZES = range(12, 25)
+_QUEUE_OF_STEP: dict[str | None, QueueName] = {
+    None: "guided",
+    "teach": "edge",
+    "confirm": "finds",
+    "audit": "audit",
+}
+_PATIENCE_S = 0.4  # for the model to follow the last answer, before the next ECG is picked without it
 
 
 class Api:
     def __init__(self, session: Session) -> None:
-        self.session, self._finder = session, Finder(session)
-        self._dataset = session.progress.dataset
-        self._read: Callable[[int], Recording] = lru_cache(maxsize=32)(self._dataset.read)
-        self._draw = lru_cache(maxsize=256)(self._draw_tile)
-        self._analyse = lru_cache(maxsize=1)(views.analysis)
-        self.calls = {name: getattr(self, name) for name in vars(Api) if not name.startswith("_")}
+        self.session = session
+        self._row_of = session.progress.dataset.row_of
+        self._read = lru_cache(maxsize=32)(session.progress.dataset.read)
+        self._finder, self._explainer, self._sheets = Finder(session), Explainer(), Sheets(self._read)
 
-    def state(self, asked: Json) -> Json:
-        if asked.get("settled"):
+    def call(self, name: str, fields: Json) -> Json:
+        if name not in CALLS:
+            raise FewbeatError("There is no such call.")
+        reply: Json = getattr(self, name)(Request(fields))
+        return reply
+
+    def state(self, request: Request) -> Json:
+        if request.flag("settled"):
             self.session.settle()
-        return views.state(self.session) | {"searchable": bool(self._finder.columns)}
+        return self._state()
 
-    def analysis(self, asked: Json) -> Json:
-        return self._analyse(self.session.ranking, _optional(asked, "label", str))
+    def next(self, request: Request) -> Json:
+        queue = self._queue(request)
+        found = self._offered(queue, 1)
+        return (self._single(queue, found[0]) if found else self._end_of(queue)) | {"state": self._state()}
 
-    def next(self, asked: Json) -> Json:
-        queue = self._queue(asked)
-        for target, label, _, audit in self._candidates(queue):
-            shown = item(
-                self.session, target, label if queue.name in ("likeliest", "guided", "audit") else None, audit
-            )
-            return {"item": shown | {"detail": self._finder.detail(queue.matches, target)}}
-        return {"item": None}
+    def sheet(self, request: Request) -> Json:
+        queue = self._queue(request)
+        found = self._offered(queue, max(SHEET_SIZES))
+        has_conflict = queue.name == "guided" and self.session.progress.conflicts_to_ask
+        if not found or found[0].audit or has_conflict:  # those two must be read in full
+            return self.next(request)
+        kept = [part.target(self._row_of) for part in request.parts("keep")]
+        shown = with_kept(found[: self._sheet_size(request, found)], kept)
+        seen = self.session.progress.saved.last_number
+        return {
+            "tiles": [tile | {"seen": seen} for tile in self._tiles(request, shown)],
+            "state": self._state(),
+        }
 
-    def sheet(self, asked: Json) -> Json:
-        queue, seen = self._queue(asked), self.session.progress.saved.last_number
-        found = self._candidates(queue, _choice(asked, "count", _SHEET_SIZES))
-        return {"tiles": [self._tile(own, asked.get("view") == "beat") | {"seen": seen} for own in found]}
-
-    def prepare(self, asked: Json) -> Json:
+    def prepare(self, request: Request) -> Json:
         """Draw the sheet after this one, while this one is being read."""
-        for own in self._candidates(self._queue(asked), 2 * _choice(asked, "count", _SHEET_SIZES)):
-            self._tile(own, asked.get("view") == "beat")
+        found = self._offered(self._queue(request), 2 * max(SHEET_SIZES))
+        self._tiles(request, found[: 2 * self._sheet_size(request, found)])
         return {}
 
-    def show(self, asked: Json) -> Json:
-        label, audit = _optional(asked, "label", str), _optional(asked, "audit", str)
-        return {"item": item(self.session, self._target(asked), audit or label, audit)}
+    def show(self, request: Request) -> Json:
+        """One ECG that no queue has offered or, after an undo, one that a queue had."""
+        audit = request.optional("audit", str)
+        label = audit or request.optional("label", str)
+        candidate = Candidate(request.target(self._row_of), label, False, audit, self._purpose(request))
+        return {"item": items.item(self.session, candidate)}
 
-    def paper(self, asked: Json) -> Json:
-        target = self._target(asked)
-        row = self._dataset.row_of[target.record]
+    def paper(self, request: Request) -> Json:
+        target, ranking = request.target(self._row_of), self.session.ranking
         view = View(
-            _seconds(asked, "from_s") or 0.0,
-            "rows" if asked.get("layout") == "rows" else "3x4",
-            _choice(asked, "speed", SPEEDS),
-            _choice(asked, "gain", GAINS),
-            bool(asked.get("waves")),
-            None if target.start_s is None or target.end_s is None else (target.start_s, target.end_s),
+            start_s=request.seconds("from_s") or 0.0,
+            layout="rows" if request.text("layout") == "rows" else "3x4",
+            mm_per_s=request.choice("speed", SPEEDS),
+            mm_per_mv=request.choice("gain", GAINS),
+            waves=request.flag("waves"),
+            marked_s=None if target.is_whole else target.bounds_s,
         )
-        is_long = bool(self._dataset.units.is_tracked[row])
+        row = self._row_of[target.record]
+        is_long = items.is_long(ranking, row)
         page = draw(self._read(row), view, is_long)
-        if is_long and view.marked_s is None:
+        page["labelled"] = items.labelled_stretches(self.session.progress, target.record)
+        if not request.flag("opinion"):
+            return page
+        if is_long and target.is_whole:
             target = Target(target.record, page["start_s"], page["end_s"])
-        return page | (opinion(self.session, target) if asked.get("opinion") else {})
+        drawn = Target(target.record, page["start_s"], page["drawn_to_s"])
+        return page | items.opinion(self.session, target) | {"beats": items.beats_in(ranking, drawn)}
 
-    def answer(self, asked: Json) -> Json:
-        replies = [
-            Reply(self._target(own), _choice(own, "kind", get_args(ReplyKind)), _list(own, "labels", str))
-            for own in _list(asked, "answers", dict)
-        ]
+    def beat(self, request: Request) -> Json:
+        """The one that a click means."""
+        record = request.target(self._row_of).record
+        recording = self._read(self._row_of[record])
+        return {"span": beat_at(self.session.ranking, recording, record, request.seconds("time_s") or 0.0)}
+
+    def episodes(self, request: Request) -> Json:
+        row = self._row_of[request.target(self._row_of).record]
+        return {"episodes": items.episodes(self.session, row, request.optional("label", str))}
+
+    def why(self, request: Request) -> Json:
+        return self._explainer.compare(
+            self.session.ranking, request.text("label"), request.target(self._row_of)
+        )
+
+    def focus_choices(self, request: Request) -> Json:
+        return self._explainer.focus_choices(self.session.settle(), request.text("label"))
+
+    def answer(self, request: Request) -> Json:
+        replies = [self._reply(part) for part in request.parts("answers")]
         if not replies:
             raise FewbeatError("Give one or more answers.")
-        audit, seen = _optional(asked, "audit", str), _optional(asked, "seen", int)
-        return self._after(self.session.reply(*replies, audit=audit, seen=seen))
+        audit = request.optional("audit", str)
+        if audit is None:
+            for reply in replies:
+                check_scope(self.session.progress, self.session.ranking, reply)
+        return self._after(self.session.reply(*replies, audit=audit, seen=request.optional("seen", int)))
 
-    def rename(self, asked: Json) -> Json:
+    def rename(self, request: Request) -> Json:
+        return self._after(self.session.rename(request.text("label"), request.optional("to", str)))
+
+    def kind(self, request: Request) -> Json:
         return self._after(
-            self.session.rename(_optional(asked, "label", str) or "", _optional(asked, "to", str))
+            self.session.change_kind(request.text("label"), request.choice("kind", get_args(Kind)))
         )
 
-    def undo(self, asked: Json) -> Json:
-        return self._after(self.session.undo(_optional(asked, "number", int) or 0))
+    def focus(self, request: Request) -> Json:
+        return self._after(
+            self.session.change_focus(request.text("label"), " ".join(request.many("words", str)))
+        )
 
-    def redo(self, asked: Json) -> Json:
+    def undo(self, request: Request) -> Json:
+        return self._after(self.session.undo(request.optional("number", int) or 0))
+
+    def redo(self, request: Request) -> Json:
         return self._after(self.session.redo())
 
-    def history(self, asked: Json) -> Json:
-        text, count = _optional(asked, "text", str) or "", _optional(asked, "count", int)
-        return history.rows(self.session.progress, text, count)
+    def history(self, request: Request) -> Json:
+        return history.rows(self.session.progress, request.text("text"), request.optional("count", int))
 
-    def find(self, asked: Json) -> Json:
-        return self._finder.find(_optional(asked, "text", str) or "")
+    def find(self, request: Request) -> Json:
+        return self._finder.find(request.text("text"))
 
-    def audit(self, asked: Json) -> Json:
-        self.session.start_audit(_optional(asked, "label", str) or "")
-        return self.state({})
+    def audit(self, request: Request) -> Json:
+        self.session.start_audit(request.text("label"))
+        return self._state()
 
-    def save(self, asked: Json) -> Json:
-        self.session.save()
-        return {"folder": str(self.session.path)}
+    def save(self, request: Request) -> Json:
+        """Write the run's files, and describe its cohort."""
+        self.session.save_quietly()
+        return {"cohort": views.cohort(self.session)}
 
-    def _candidates(self, queue: Queue, count: int = 1) -> list[Candidate]:
-        """Each question at the edge rests on the last answer. The other queues wait only for a new class."""
-        session = self.session
-        is_new_class = queue.name == "likeliest" and queue.label not in session.ranking.classes
-        ranking = session.settle() if queue.name in ("guided", "edge") or is_new_class else session.ranking
-        return candidates(session.progress, ranking, queue, count)
+    def _state(self) -> Json:
+        return views.state(self.session) | {"find_hint": self._finder.hint}
 
     def _after(self, step: list[Change]) -> Json:
-        return {"step": history.describe(self.session.progress, step), "state": self.state({})}
+        return {"step": history.describe(self.session.progress, step), "state": self._state()}
 
-    def _queue(self, asked: Json) -> Queue:
-        name = _choice(asked, "queue", get_args(QueueName))
-        return Queue(
-            name,
-            _optional(asked, "label", str),
-            self._target(asked) if name == "like" else None,
-            self._finder.matches(_optional(asked, "search", str) or "") if name == "search" else None,
+    def _queue(self, request: Request) -> Queue:
+        name = request.choice("queue", get_args(QueueName))
+        if name == "guided":
+            name = _QUEUE_OF_STEP[request.choice("step", list(_QUEUE_OF_STEP))]
+        anchor = request.target(self._row_of) if name == "like" else None
+        matches = self._finder.matches(request.text("search")) if name == "search" else None
+        return Queue(name, request.optional("label", str), anchor, matches)
+
+    def _offered(self, queue: Queue, count: int) -> list[Candidate]:
+        """A slow fit does not hold up the next ECG, but only the latest says that there is none."""
+        ranking = self.session.ranking_within(_PATIENCE_S)
+        knows_every_class = set(self.session.progress.to_learn.classes) == set(ranking.classes)
+        found = self._on_the_path(ranking, queue, count) if knows_every_class else []
+        return found or self._on_the_path(self.session.settle(), queue, count)
+
+    def _on_the_path(self, ranking: Ranking, queue: Queue, count: int) -> list[Candidate]:
+        """The guided queue stops where its step does."""
+        progress = self.session.progress
+        found = candidates(progress, ranking, queue, count)
+        if queue.name != "guided":
+            return found
+        path = guide(progress, ranking)
+        if path.step == "teach":
+            return found
+        if path.step == "confirm":
+            return [candidate for candidate in found if candidate.purpose == "confirm"]
+        return found if path.auditing else []
+
+    def _single(self, queue: Queue, candidate: Candidate) -> Json:
+        item = items.item(self.session, candidate)
+        if queue.matches:
+            item["detail"] = self._finder.detail(queue.matches, candidate.target)
+        return {"item": item}
+
+    def _end_of(self, queue: Queue) -> Json:
+        pause = advice.pause(self.session.progress, self.session.ranking, queue)
+        return {"pause": pause} if pause else self.save(Request({}))
+
+    def _sheet_size(self, request: Request, found: list[Candidate]) -> int:
+        return request.choice("count", [None, *SHEET_SIZES]) or legible_size(
+            found, request.text("view") == "beat"
         )
 
-    def _tile(self, candidate: Candidate, is_median: bool) -> Json:
-        target, label, is_likely, _ = candidate
-        tile = {"target": target._asdict(), "label": label}
-        focus = self.session.ranking.run.model.focus
-        try:
-            svg = self._draw(target, tuple(focus.leads(label)) if label else (), is_median)
-        except FewbeatError as error:
-            return tile | {"kind": "skip", "error": str(error)}
-        return tile | {"kind": "label" if is_likely else "reject", "svg": svg}
+    def _tiles(self, request: Request, found: list[Candidate]) -> list[Json]:
+        is_median = request.text("view") == "beat"
+        return [self._sheets.tile(self.session.ranking, candidate, is_median) for candidate in found]
 
-    def _draw_tile(self, target: Target, leads: tuple[str, ...], is_median: bool) -> str:
-        return draw_tile(self._read(self._dataset.row_of[target.record]), target, leads, is_median)
+    def _purpose(self, request: Request) -> Purpose | None:
+        purpose: Purpose | None = request.choice("purpose", [None, *get_args(Purpose)])
+        return purpose
 
-    def _target(self, asked: Json) -> Target:
-        record = _optional(asked, "record", str) or ""
-        start_s, end_s = _seconds(asked, "start_s"), _seconds(asked, "end_s")
-        if (start_s is None) != (end_s is None):
-            raise FewbeatError("Give both start_s and end_s, or neither.")
-        if record not in self._dataset.row_of:
-            raise FewbeatError(f"This run has no record {record!r}. Give a name from predictions.csv.")
-        return Target(record, start_s, end_s)
+    def _reply(self, request: Request) -> Reply:
+        return Reply(
+            target=request.target(self._row_of),
+            kind=request.choice("kind", get_args(ReplyKind)),
+            labels=request.many("labels", str),
+            purpose=self._purpose(request),
+            asked_about=request.optional("asked_about", str),
+        )
 
 
-def _list(asked: Json, name: str, kind: type[T]) -> list[T]:
-    values = _optional(asked, name, list) or []
-    if not all(isinstance(value, kind) for value in values):
-        raise FewbeatError(f"{name} must be a list of the type {kind.__name__}.")
-    return values
-
-
-def _seconds(asked: Json, name: str) -> float | None:
-    value = asked.get(name)
-    if value is not None and not (isinstance(value, int | float) and math.isfinite(value)):
-        raise FewbeatError(f"{name} must be a number of seconds.")
-    return None if value is None else round(float(value), 3)
-
-
-def _optional(asked: Json, name: str, kind: type[T]) -> T | None:
-    value: Any = asked.get(name)
-    if value is None or isinstance(value, kind):
-        return value
-    raise FewbeatError(f"{name} must be of the type {kind.__name__}.")
-
-
-def _choice(asked: Json, name: str, choices: Sequence[T]) -> T:
-    if asked.get(name) not in choices:
-        raise FewbeatError(f"{name} must be one of {', '.join(map(str, choices))}.")
-    return choices[choices.index(asked[name])]
+CALLS = {name for name in vars(Api) if not name.startswith("_")} - {"call"}

@@ -1,6 +1,6 @@
 """Which records or stretches a queue asks about next."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, zip_longest
 from typing import Literal, NamedTuple
 
@@ -8,18 +8,21 @@ import numpy as np
 
 from fewbeat.core.arrays import Bools, Floats, Ints
 from fewbeat.pipeline.targets import BRIEF_S, Target
-from fewbeat.review.guide import guide
+from fewbeat.review.guide import guide, unanswered
 from fewbeat.review.ranking import Ranked, Ranking
 from fewbeat.run.review import queues
+from fewbeat.run.review.changes import Purpose
 from fewbeat.run.review.progress import Progress
 from fewbeat.run.review.search import Matches
 
-QueueName = Literal["guided", "likeliest", "edge", "like", "unlike", "search", "audit"]
+QueueName = Literal["guided", "edge", "finds", "audit", "likeliest", "like", "unlike", "search"]
 _FEWEST_IN_RUN = 3
 _ROUNDING_S = 0.01
 
 
 class Queue(NamedTuple):
+    """The guided queue takes "edge", "finds" and "audit" in turn."""
+
     name: QueueName
     label: str | None = None
     anchor: Target | None = None  # of "like"
@@ -27,12 +30,11 @@ class Queue(NamedTuple):
 
 
 class Candidate(NamedTuple):
-    """With the answer that a sheet starts from."""
-
     target: Target
-    label: str | None
-    is_likely: bool
+    label: str | None  # the class that is asked about
+    is_likely: bool  # whether a sheet starts with a yes
     audit: str | None = None  # the class whose audit asks
+    purpose: Purpose | None = None
 
 
 def candidates(progress: Progress, ranking: Ranking, queue: Queue, count: int = 1) -> list[Candidate]:
@@ -44,78 +46,95 @@ def _queue(progress: Progress, ranking: Ranking, queue: Queue) -> Iterator[Candi
     name, label, anchor, matches = queue
     if name == "guided":
         return _guided(progress, ranking)
-    if name == "audit":
-        return _audit(progress, label or "")
     if name == "edge":
-        return _class_by_class(progress, ranking, finds_first=False)
+        return _edge(progress, ranking, ranking.classes)
+    if name == "finds":
+        return _finds(progress, ranking, ranking.classes)
+    if name == "audit":
+        return _audit(progress, ranking, label or "")
     if name == "likeliest":
         if label is None or label not in ranking.classes:
             return iter(())
         part = ranking.part(label)
         return _of_class(progress, part, label, part.likeliest(label), is_first=part.has(label))
     if matches:
-        return _of_any_class(progress, ranking.parts[0], matches.priority, matches.holds, label)
+        return _of_any_class(progress, ranking.parts[0], matches.priority, matches.holds)
     part = ranking.part_for(anchor) if anchor else ranking.part(label)
     priority = queues.like(part.units.embedded(), part.embedding(anchor)) if anchor else part.unlike
-    return _of_any_class(progress, part, priority, part.units.usable, label=None)
+    return _of_any_class(progress, part, priority, part.units.usable)
 
 
 def _guided(progress: Progress, ranking: Ranking) -> Iterator[Candidate]:
     """Until an audit begins there is always more to ask, though the guide may say that it is not needed."""
-    step, label, _ = guide(progress, ranking)
-    if step in ("audit", "done") and label and progress.audit_of(label, ranking.run.model):
-        return _audit(progress, label)
+    path = guide(progress, ranking)
+    if path.audit:
+        return _audit(progress, ranking, path.audit.result.label)
+    if not ranking.classes:
+        return _queue(progress, ranking, Queue("unlike"))
     conflicts = (Candidate(conflict.target, None, False) for conflict in progress.conflicts_to_ask)
-    return chain(conflicts, _class_by_class(progress, ranking, finds_first=step == "confirm"))
+    edge = _edge(progress, ranking, list(path.to_teach) or ranking.classes)
+    if path.step == "confirm":
+        return chain(_finds(progress, ranking, list(path.to_confirm)), edge)
+    return chain(conflicts, edge)
 
 
-def _audit(progress: Progress, label: str) -> Iterator[Candidate]:
-    standing = progress.audit_of(label)
+def _edge(progress: Progress, ranking: Ranking, classes: Sequence[str]) -> Iterator[Candidate]:
+    """What would teach each class most."""
+    by_class = [_by_doubt(progress, ranking, label, "teach") for label in classes]
+    return _taking_turns(progress, by_class)
+
+
+def _finds(progress: Progress, ranking: Ranking, classes: Sequence[str]) -> Iterator[Candidate]:
+    """What is in the cohort and has not been read."""
+    by_class = [_by_doubt(progress, ranking, label, "confirm") for label in classes]
+    return _taking_turns(progress, by_class)
+
+
+def _by_doubt(progress: Progress, ranking: Ranking, label: str, purpose: Purpose) -> Iterator[Candidate]:
+    part = ranking.part(label)
+    priority = part.priority[:, part.classes.index(label)]
+    is_wanted = part.has(label) if purpose == "confirm" else part.units.usable
+    is_open = is_wanted & unanswered(progress, part, [label])
+    for unit in _in_order(progress, part, priority, is_open, is_first=is_open):
+        yield _candidate(part, unit, label)._replace(purpose=purpose)
+
+
+def _taking_turns(progress: Progress, by_class: list[Iterator[Candidate]]) -> Iterator[Candidate]:
+    first = len(progress.answers) % max(1, len(by_class))
+    for turn in zip_longest(*by_class[first:], *by_class[:first]):
+        yield from filter(None, turn)
+
+
+def _audit(progress: Progress, ranking: Ranking, label: str) -> Iterator[Candidate]:
+    standing = progress.audit_of(label, ranking.run.model)
     return (Candidate(target, label, False, label) for target in (standing.left if standing else ()))
-
-
-def _class_by_class(progress: Progress, ranking: Ranking, finds_first: bool) -> Iterator[Candidate]:
-    """What would teach each class most, with the classes taking turns."""
-    labels = [(part, label) for part in ranking.parts for label in part.classes]
-    first = len(progress.answers) % max(1, len(labels))
-    by_class = []
-    for part, label in labels[first:] + labels[:first]:
-        is_first = part.has(label) if finds_first else part.units.usable
-        by_class.append(
-            _of_class(progress, part, label, part.priority[:, part.classes.index(label)], is_first)
-        )
-    leaders = (candidate for of_class in by_class for candidate in islice(of_class, 1))
-    return chain(leaders, (candidate for turn in _turns(by_class) for candidate in turn if candidate))
-
-
-def _turns(by_class: list[Iterator[Candidate]]) -> Iterator[tuple[Candidate | None, ...]]:
-    yield from zip_longest(*by_class)
 
 
 def _of_class(
     progress: Progress, part: Ranked, label: str, priority: Floats, is_first: Bools
 ) -> Iterator[Candidate]:
     """What is only known not to be another class is still open for this one."""
-    is_run = part.run.model.kinds[label] == "run"
-    for unit in _in_order(progress, part, priority, _unanswered(progress, part, [label]), is_first):
-        target = (
-            _run_around(part, unit, part.has(label)) if is_run else part.run.dataset.target(part.units, unit)
-        )
-        yield Candidate(target, label, bool(part.has(label)[unit]))
+    for unit in _in_order(progress, part, priority, unanswered(progress, part, [label]), is_first):
+        yield _candidate(part, unit, label)
 
 
 def _of_any_class(
-    progress: Progress, part: Ranked, priority: Floats, is_wanted: Bools, label: str | None
+    progress: Progress, part: Ranked, priority: Floats, is_wanted: Bools
 ) -> Iterator[Candidate]:
-    """Each starts from `label`, as a search for it does, or else from the model's own answer."""
-    is_open = is_wanted & _unanswered(progress, part, part.classes or progress.classes)
+    """Each with the model's own answer or, before there is a model, for the class to be named."""
+    is_open = is_wanted & unanswered(progress, part, part.classes or progress.classes)
     for unit in _in_order(progress, part, priority, is_open, is_first=is_open):
-        target = part.run.dataset.target(part.units, unit)
-        if label or not part.classes:
-            yield Candidate(target, label, True)
+        if part.classes:
+            yield _candidate(part, unit, part.classes[int(part.probabilities[unit].argmax())])
         else:
-            likeliest = part.classes[int(part.probabilities[unit].argmax())]
-            yield Candidate(target, likeliest, bool(part.has(likeliest)[unit]))
+            yield Candidate(part.run.dataset.target(part.units, unit), None, True)
+
+
+def _candidate(part: Ranked, unit: int, label: str) -> Candidate:
+    called = part.has(label)
+    if part.run.model.kinds[label] == "run":
+        return Candidate(_run_around(part, unit, called), label, bool(called[unit]))
+    return Candidate(part.run.dataset.target(part.units, unit), label, bool(called[unit]))
 
 
 def _in_order(
@@ -127,20 +146,6 @@ def _in_order(
     tiers = 2 * skipped_at[units] + ~is_first[units]
     order = queues.in_turn(priority[units], dataset.patients[part.units.owner[units]], asked, tiers)
     return map(int, units[order])
-
-
-def _unanswered(progress: Progress, part: Ranked, classes: list[str]) -> Bools:
-    """The usable units of which nothing is said about these classes. It is current even if the fit is not."""
-    is_open = part.units.usable.copy()
-    row_of = part.run.dataset.row_of
-    for verdict in progress.decided.verdicts:
-        row = row_of.get(verdict.target.record)
-        if row is None or not any(map(verdict.speaks_of, classes)):
-            continue
-        is_somewhere_in = verdict.target.is_whole and verdict.present and part.units.is_tracked[row]
-        if not is_somewhere_in:
-            is_open[part.units.under(row, verdict.target)] = False
-    return is_open
 
 
 def _asked_so_far(progress: Progress, part: Ranked) -> tuple[Ints, Ints]:

@@ -6,19 +6,21 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
+import numpy as np
+
 from fewbeat.core.leads import complete_limb_leads
 from fewbeat.core.recording import Recording
 from fewbeat.paper import beat_paper, ecg_paper
 from fewbeat.pipeline.targets import Target
-from fewbeat.waves import mark_intervals
-from fewbeat.waves.measurements import MedianBeat, measure_recording
+from fewbeat.waves import find_beats, mark_intervals
+from fewbeat.waves.measurements import measure_recording
 
 SPEEDS, GAINS = (12.5, 25, 50), (5, 10, 20)
 _PAGE_MM = 250
 _LONGEST_PAGE_S = 12.0  # a recording no longer than this is drawn whole
 _MOST_STRIPS, _MOST_ROWS = 3, 4
 _SLIVER = 0.02  # of a strip: not worth a new one
-_MOST_BEAT_LEADS = 4
+_MOST_BEAT_LEADS, _MOST_STRIP_LEADS = 4, 2
 _BEAT_TILE_S, _LONGEST_TILE_S = 3.0, 65.0
 
 
@@ -60,6 +62,7 @@ def draw(recording: Recording, view: View, is_long: bool) -> dict[str, Any]:
     return {
         "start_s": start_s,
         "end_s": start_s + page_s,
+        "drawn_to_s": firsts_s[-1] + strip_s,
         "strips": [{"start_s": first_s, "svg": paper(first_s, strip_s)} for first_s in firsts_s],
         "intervals": caption,
     }
@@ -67,22 +70,33 @@ def draw(recording: Recording, view: View, is_long: bool) -> dict[str, Any]:
 
 def draw_tile(recording: Recording, target: Target, leads: Sequence[str], is_median: bool) -> str:
     """A target in small, for a sheet: in those of `leads` that it has, or else in the usual ones."""
-    start_s, end_s = target.start_s or 0.0, target.end_s or recording.duration_s
+    start_s, end_s = _tile_span(recording, target)
     at_hand = complete_limb_leads(recording.samples(0, 1), recording.leads)[1]
-    usual = ("II", "V1", "V5") if is_median else ("II",)
-    leads = (
-        [own for own in leads if own in at_hand] or [own for own in usual if own in at_hand] or at_hand[:1]
-    )
     if target.is_brief:
         length_s = max(_BEAT_TILE_S, end_s - start_s + 1)
         first_s = (start_s + end_s - length_s) / 2
-        return ecg_paper(recording, first_s, length_s, leads=leads[:2], highlight_s=(start_s, end_s))
+        shown = _leads_to_show(at_hand, leads, ("II",))[:_MOST_STRIP_LEADS]
+        return ecg_paper(recording, first_s, length_s, leads=shown, highlight_s=(start_s, end_s))
     if is_median and (beat := measure_recording(recording.cut(start_s, end_s)).beat):
-        return draw_beats([beat], leads[:_MOST_BEAT_LEADS])
-    return ecg_paper(recording, start_s, min(end_s - start_s, _LONGEST_TILE_S), leads=leads[:2])
+        shown = _leads_to_show(beat.leads, leads, ("II", "V1", "V5"))[:_MOST_BEAT_LEADS]
+        return beat_paper([Recording(beat.signal, beat.fs, beat.leads)], shown)
+    shown = _leads_to_show(at_hand, leads, ("II",))[:_MOST_STRIP_LEADS]
+    return ecg_paper(recording, start_s, end_s - start_s, leads=shown)
 
 
-def draw_beats(beats: Sequence[MedianBeat], leads: Sequence[str]) -> str:
-    """In those of `leads` that the first has, or else in its first."""
-    leads = [own for own in leads if own in beats[0].leads] or beats[0].leads[:1]
-    return beat_paper([Recording(beat.signal, beat.fs, beat.leads) for beat in beats], leads)
+def rate_of(recording: Recording, target: Target) -> str:
+    """The mean rate on a tile, such as "72 bpm"."""
+    cycles_s = np.diff(find_beats(recording.cut(*_tile_span(recording, target)), classify=False).time_s)
+    return f"{60 / cycles_s.mean():.0f} bpm" if len(cycles_s) else ""
+
+
+def _tile_span(recording: Recording, target: Target) -> tuple[float, float]:
+    start_s, end_s = target.bounds_s
+    return start_s, min(end_s, recording.duration_s, start_s + _LONGEST_TILE_S)
+
+
+def _leads_to_show(at_hand: Sequence[str], wanted: Sequence[str], usual: Sequence[str]) -> list[str]:
+    for leads in (wanted, usual):
+        if present := [lead for lead in leads if lead in at_hand]:
+            return present
+    return [at_hand[0]]

@@ -1,4 +1,4 @@
-"""Find: records by any part of their name and, in an explored folder, by a statement or a rule."""
+"""Find: records by any part of their name, by a rule and, in an explored folder, by a statement."""
 
 import unicodedata
 from collections.abc import Iterator
@@ -7,90 +7,110 @@ from pathlib import Path
 
 import numpy as np
 
+from fewbeat.core.arrays import Bools
 from fewbeat.core.errors import FewbeatError
+from fewbeat.heads.readout import LIKELY
 from fewbeat.heads.statements import STATEMENTS
 from fewbeat.io.labels.record_names import RecordNames
 from fewbeat.io.text import counted
 from fewbeat.pipeline.targets import Target
 from fewbeat.report.pages import percent
+from fewbeat.review.columns import Columns
+from fewbeat.review.requests import Json
 from fewbeat.review.session import Session
-from fewbeat.review.views import Json
-from fewbeat.run.exploration import read_findings
+from fewbeat.review.statement_names import matching_statements
 from fewbeat.run.review.search import Matches, apply_rule, is_rule
+from fewbeat.run.wording import column_in_words
 
 _MOST_LISTED = 50
+_STATEMENT_OF = {f"p_{code}": statement for code, statement in STATEMENTS.items()}
 
 
 class Finder:
     def __init__(self, session: Session) -> None:
-        self._dataset = dataset = session.progress.dataset
-        self.columns = read_findings(session.path)
+        self._session = session
+        dataset = session.ranking.run.dataset
         self._names = RecordNames({info.record: Path(info.path) for info in dataset.records})
+        self._columns = Columns(dataset, session.findings)
+
+    @property
+    def columns(self) -> Columns:
+        dataset = self._session.ranking.run.dataset
+        if dataset.windows and not self._columns.dataset.windows:  # a run of beats has gained a rhythm
+            self._columns = Columns(dataset, self._session.findings)
+        return self._columns
+
+    @property
+    def hint(self) -> str:
+        finding = " a finding," if self._session.findings else ""
+        if not self.columns.dataset.windows:
+            return "Part of a record’s name"
+        return f"Part of a record’s name,{finding} or a rule such as heart_rate_bpm > 100"
 
     def find(self, text: str) -> Json:
         """What the text could mean, the likeliest meaning first."""
-        if self.columns and is_rule(text):
-            found = [{"title": text, "text": text, "detail": self._count(self.matches(text).holds)}]
-            return {"matches": found, "note": ""}
+        if is_rule(text):
+            match = {"title": text, "text": text, "detail": self._count(self.matches(text).holds)}
+            return {"matches": [match], "note": ""}
         exact = None
         with suppress(FewbeatError):  # an ambiguous name is listed below with each of its meanings
             exact = self._names.find(text)
         words = _fold(text).split()
-        named = [record for record in self._dataset.row_of if all(word in _fold(record) for word in words)]
+        records = self.columns.dataset.row_of
+        named = [record for record in records if all(word in _fold(record) for word in words)]
         found = [
             *([{"title": exact, "record": exact}] if exact else []),
-            *self._statements(words),
-            *({"title": own, "record": own} for own in named[:_MOST_LISTED] if own != exact),
-            *(
-                {"title": name, "completion": f"{name} ", "detail": "add a sign and a number"}
-                for name in sorted(self.columns, key=len)
-                if words and not _code(name) and all(word in name.casefold() for word in words)
-            ),
+            *self._statements(text),
+            *({"title": record, "record": record} for record in named[:_MOST_LISTED] if record != exact),
+            *self._rule_beginnings(words),
         ]
         more = f"{len(named):,} records match. Type more of the name." if len(named) > _MOST_LISTED else ""
         return {"matches": found, "note": more if found else f"Nothing matches {text!r}."}
 
     def matches(self, text: str) -> Matches:
         """`text` is a rule, or the column of a statement."""
-        if text in self.columns:
-            return Matches(self.columns[text], np.isfinite(self.columns[text]), [text])
+        if text in self._session.findings:
+            probabilities = self._session.findings[text]
+            return Matches(probabilities, np.isfinite(probabilities), [text])
         return apply_rule(text, self.columns)
 
-    def detail(self, matches: Matches | None, target: Target) -> str:
+    def detail(self, matches: Matches, target: Target) -> str:
         """The values by which a search found this."""
-        windows = self._dataset.under(self._dataset.units, target)
-        values = {
-            name: float(self.columns[name][windows][0]) for name in (matches.columns if matches else ())
-        }
-        return ", ".join(
-            f"{_code(name)} {percent(value)}" if _code(name) else f"{name} {value:.4g}"
-            for name, value in values.items()
-            if np.isfinite(value)
-        )
+        dataset = self.columns.dataset
+        unit = dataset.under(dataset.units, target)[0]
+        return ", ".join(_stated(name, self.columns[name][unit].item()) for name in matches.columns)
 
-    def _statements(self, words: list[str]) -> Iterator[Json]:
-        """One named by its code, then the commonest."""
-        given = {
-            code: own
-            for name, own in self.columns.items()
-            if (code := _code(name)) and np.isfinite(own).any()
-        }
-        for code in sorted(given, key=lambda code: ([code.casefold()] != words, -np.nansum(given[code]))):
-            title = f"{STATEMENTS[code].words} ({code})"
-            if all(word in _fold(title) for word in words):
-                yield {
-                    "title": title,
-                    "text": f"p_{code}",
-                    "detail": f"likely in {self._count(given[code] >= 0.5)}",
-                }
+    def _statements(self, text: str) -> Iterator[Json]:
+        """Those of which whole words were typed, and then the commonest."""
+        findings = self._session.findings
+        whole_words = {f"p_{code}": count for code, count in matching_statements(text).items()}
+        given = [name for name in whole_words if name in findings and np.isfinite(findings[name]).any()]
+        for name in sorted(given, key=lambda name: (-whole_words[name], -np.nansum(findings[name]))):
+            title = f"{_STATEMENT_OF[name].words} ({name.removeprefix('p_')})"
+            yield {
+                "title": title,
+                "text": name,
+                "detail": f"likely in {self._count(findings[name] >= LIKELY)}",
+            }
 
-    def _count(self, holds: np.ndarray) -> str:
-        count = len(np.unique(self._dataset.units.owner[holds]))
-        return counted(count, "record")
+    def _rule_beginnings(self, words: list[str]) -> Iterator[Json]:
+        for name in sorted(self.columns, key=len):
+            known_as = f" {name} {name.replace('_', ' ')} {column_in_words(name)}".casefold()
+            if words and name not in _STATEMENT_OF and all(f" {word}" in known_as for word in words):
+                yield {"title": name, "completion": f"{name} ", "detail": "add a sign and a value"}
+
+    def _count(self, holds: Bools) -> str:
+        units = self.columns.dataset.units
+        records = counted(len(np.unique(units.owner[holds])), "record")
+        return records if units.noun == "record" else f"{counted(int(holds.sum()), units.noun)} of {records}"
 
 
-def _code(column: str) -> str | None:
-    return column[2:] if column.startswith("p_") and column[2:] in STATEMENTS else None
+def _stated(name: str, value: float | str) -> str:
+    if isinstance(value, str):
+        return f"{name} {value}"
+    if np.isnan(value):
+        return f"{name} unknown"
+    return f"{_STATEMENT_OF[name].words} {percent(value)}" if name in _STATEMENT_OF else f"{name} {value:.4g}"
 
 
 def _fold(text: str) -> str:

@@ -1,38 +1,80 @@
 """The path through a review: teach the model, confirm its finds, audit the cohort."""
 
-from itertools import accumulate
 from typing import Literal, NamedTuple
 
-from fewbeat.review.ranking import Ranking
-from fewbeat.run.review.progress import Progress
+import numpy as np
+
+from fewbeat.core.arrays import Bools
+from fewbeat.review.ranking import Ranked, Ranking
+from fewbeat.run.review.progress import AuditProgress, Progress
+from fewbeat.run.stopping import MOST_ANSWERS, Effort
 
 Step = Literal["teach", "confirm", "audit", "done"]
-# Teaching ends once the model has foreseen nearly all of a row of answers on the ECGs that it doubted most.
-IN_A_ROW, FEW_SURPRISES = 20, 2
 
 
 class Guide(NamedTuple):
+    """What is left of each step. A class that needs no more of a step is not listed under it."""
+
     step: Step
-    label: str | None = None  # of an audit
-    left: int | None = None  # answers in this step, where that is known
+    conflicts: int  # between readers
+    to_teach: dict[str, tuple[int, int]]  # the fewest answers, and the most
+    to_confirm: dict[str, int]
+    to_audit: list[str]  # whose audit has not begun
+    audit: AuditProgress | None  # the latest of this model, finished or not
+
+    @property
+    def auditing(self) -> str | None:
+        """The class whose audit is under way."""
+        return self.audit.result.label if self.audit and self.audit.left else None
 
 
 def guide(progress: Progress, ranking: Ranking) -> Guide:
     model = ranking.run.model
+    classes = [name for name in progress.classes if name in model.classes]
+    to_teach, to_confirm = {}, {}
+    for name in classes:
+        part, effort = ranking.part(name), progress.efforts.get(name, Effort())
+        is_open = unanswered(progress, part, [name]) & ~_skipped(progress, part)
+        if (unread := int(is_open.sum())) and not effort.is_taught:
+            to_teach[name] = (min(unread, effort.fewest_left), min(unread, effort.most_left))
+        unread_finds = int((is_open & part.has(name)).sum())
+        if unread_finds and effort.confirming < MOST_ANSWERS:
+            to_confirm[name] = min(unread_finds, MOST_ANSWERS - effort.confirming)
+
     audits = [standing for standing in progress.audits if standing.result.describes(model)]
+    audited = {standing.result.label for standing in audits}
+    to_audit = [name for name in classes if name not in audited]
+    under_way = [standing for standing in audits if standing.left]
+    latest = (under_way or audits)[-1] if audits else None
+    conflicts = len(progress.conflicts_to_ask)
+
+    step: Step
     if audits:
-        latest = audits[-1]
-        return Guide("audit" if latest.left else "done", latest.result.label, len(latest.left))
-    if progress.conflicts_to_ask or not model.classes or not is_taught_enough(progress):
-        return Guide("teach")
-    unread_finds = sum(
-        int((part.called & ~part.known).any(axis=1).sum()) for part in ranking.run.predictions.parts
-    )
-    return Guide("confirm", left=unread_finds) if unread_finds else Guide("audit", model.classes[0])
+        step = "audit" if under_way or to_audit else "done"
+    elif conflicts or to_teach or not classes:
+        step = "teach"
+    else:
+        step = "confirm" if to_confirm else "audit"
+    return Guide(step, conflicts, to_teach, to_confirm, to_audit, latest)
 
 
-def is_taught_enough(progress: Progress) -> bool:
-    """It follows from the saved answers alone, and later answers do not take it back."""
-    surprises = [answer.surprise for answer in progress.answers if answer.surprise is not None]
-    so_far = [0, *accumulate(surprises)]
-    return any(so_far[end] - so_far[end - IN_A_ROW] <= FEW_SURPRISES for end in range(IN_A_ROW, len(so_far)))
+def unanswered(progress: Progress, part: Ranked, classes: list[str]) -> Bools:
+    """The usable units of which nothing is said about these classes. It is current even if the fit is not."""
+    is_open = part.units.usable.copy()
+    row_of = part.run.dataset.row_of
+    for verdict in progress.decided.verdicts:
+        row = row_of.get(verdict.target.record)
+        if row is None or not any(map(verdict.speaks_of, classes)):
+            continue
+        is_somewhere_in = verdict.target.is_whole and verdict.present and part.units.is_tracked[row]
+        if not is_somewhere_in:
+            is_open[part.units.under(row, verdict.target)] = False
+    return is_open
+
+
+def _skipped(progress: Progress, part: Ranked) -> Bools:
+    is_skipped = np.zeros(len(part.units), bool)
+    for answer in progress.answers:
+        if answer.action == "skip":
+            is_skipped[part.under(answer.target)] = True
+    return is_skipped

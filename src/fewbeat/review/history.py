@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from fewbeat.report.cohorts import KIND_WORDS
 from fewbeat.report.pages import clock
-from fewbeat.review.views import Json
-from fewbeat.run.review.changes import Answer, Change, Rename, SetKind
+from fewbeat.review.requests import Json
+from fewbeat.run.review.changes import Answer, Change, Rename, SetFocus, SetKind
 from fewbeat.run.review.ledger import Entry
 from fewbeat.run.review.progress import Progress
+from fewbeat.run.wording import focus_in_words
 
 
 def says(progress: Progress, known: Entry | Answer) -> str:
@@ -18,39 +20,47 @@ def says(progress: Progress, known: Entry | Answer) -> str:
 
 
 def describe(progress: Progress, step: list[Change]) -> Json:
+    """With all that it takes to ask a single answer again, after it is undone."""
     first = step[0]
-    if isinstance(first, Rename):
-        text = f"{first.old} is now {first.new}" if first.new else f"{first.old} is deleted"
-        return {"number": first.number, "text": text}
-    if isinstance(first, SetKind):
-        return {"number": first.number, "text": f"{first.name} is a class of {first.kind}s"}
     answers = [change for change in step if isinstance(change, Answer)]
+    described: Json = {"number": first.number, "text": _in_words(progress, first, answers)}
+    if len(answers) == 1:
+        [answer] = answers
+        asked = {"audit": answer.audit, "purpose": answer.purpose, "label": answer.asked_about}
+        described |= {"target": answer.target._asdict(), "asked": asked}
+    return described
+
+
+def _in_words(progress: Progress, first: Change, answers: list[Answer]) -> str:
+    if isinstance(first, Rename):
+        return f"{first.old} is now {first.new}" if first.new else f"{first.old} is deleted"
+    if isinstance(first, SetKind):
+        return f"{first.name} is a class of {KIND_WORDS[first.kind]}"
+    if isinstance(first, SetFocus):
+        return f"for {first.name}, the model looks at {focus_in_words(first.words) or 'the whole ECG'}"
     if len(answers) > 1:
         counts = Counter(says(progress, answer) for answer in answers)
-        return {
-            "number": first.number,
-            "text": ", ".join(f"{count} {name}" for name, count in counts.items()),
-        }
+        return ", ".join(f"{count} {name}" for name, count in counts.items())
     record, start_s, _ = first.target
-    text = f"{record if start_s is None else f'{record} at {clock(start_s)}'} is {says(progress, first)}"
-    return {"number": first.number, "text": text, "target": first.target._asdict(), "audit": first.audit}
+    place = record if start_s is None else f"{record} at {clock(start_s)}"
+    return f"{place} is {says(progress, first)}"
 
 
 def rows(progress: Progress, text: str, count: int | None) -> Json:
     """What stands now, newest first, where each word of `text` is in the record, the label or the source."""
     words = text.casefold().split()
-    found = [
-        {"target": known.verdict.target._asdict(), "says": said, "source": source, "audit": audit}
-        for known, source, audit in sorted(_standing(progress), key=lambda own: -own[0].number)
-        for said in [says(progress, known)]
-        if all(word in f"{known.verdict.target.record} {said} {source}".casefold() for word in words)
-    ]
+    found = []
+    for known in sorted(_standing(progress), key=lambda known: -known.number):
+        target, label = known.verdict.target, says(progress, known)
+        audit = known.audit if isinstance(known, Answer) else None
+        source = f"audit of {audit}" if audit else f"answer {known.number}" if known.number else "example"
+        searched = f"{target.record} {label} {source}".casefold()
+        if all(word in searched for word in words):
+            found.append({"target": target._asdict(), "says": label, "source": source, "audit": audit})
     return {"rows": found[:count], "total": len(found)}
 
 
-def _standing(progress: Progress) -> Iterator[tuple[Entry | Answer, str, str | None]]:
-    for entry in progress.ledger:
-        yield entry, f"answer {entry.number}" if entry.number else "example", None
-    for answer in {(own.audit, own.target): own for own in progress.answers if own.audit}.values():
-        if answer.action != "clear":
-            yield answer, f"audit of {answer.audit}", answer.audit
+def _standing(progress: Progress) -> Iterator[Entry | Answer]:
+    yield from progress.ledger
+    latest = {(answer.audit, answer.target): answer for answer in progress.answers if answer.audit}
+    yield from (answer for answer in latest.values() if answer.action != "clear")

@@ -11,12 +11,9 @@ from fewbeat.pipeline.examples import Examples, gather_examples
 from fewbeat.pipeline.parts.classes import ClassPart
 from fewbeat.pipeline.targets import Target
 from fewbeat.pipeline.units import Units
+from fewbeat.report.cohorts import Cohort, describe_cohorts
 from fewbeat.run.review import queues
 from fewbeat.run.run import Run
-
-_MOST_RANGES = 60
-
-Range = tuple[int, int, int]  # of a class's count: low, high and likeliest
 
 
 class Ranked:
@@ -103,17 +100,14 @@ class Ranked:
 
 
 class Ranking:
-    def __init__(self, run: Run, earlier: "Ranking | None" = None) -> None:
+    def __init__(self, run: Run) -> None:
         self.run, self.classes = run, run.model.classes
         every_kind = [units for units in (run.dataset.windows, run.dataset.beats) if units is not None]
         self.parts = [Ranked(run, units) for units in every_kind]
-        self.found = {label: self._count(label) for label in self.classes}
-        self.ranges: dict[str, list[Range]] = {}  # after each fit
-        for label, shares in run.model.prevalence.items():
-            low, middle, high = (round(share * self.part(label).units.usable.sum()) for share in shares)
-            before = earlier.ranges.get(label, []) if earlier else []
-            is_new_fit = not (before and earlier and earlier.run.model is run.model)
-            self.ranges[label] = [*before[-_MOST_RANGES:], (low, high, middle)] if is_new_fit else before
+
+    @cached_property
+    def cohorts(self) -> dict[str, Cohort]:
+        return describe_cohorts(self.run)
 
     def part(self, label: str | None) -> Ranked:
         """That of a class or, failing that, the first that has classes."""
@@ -124,16 +118,7 @@ class Ranking:
         with_classes = [part for part in self.parts if part.classes] or self.parts
         return with_classes[-1 if target.is_brief else 0]
 
-    def disagrees(self, target: Target, present: tuple[str, ...], absent: tuple[str, ...]) -> bool:
-        """Whether the result had said otherwise, of any class."""
-        for label in set(self.classes).intersection(present + absent):
-            part = self.part(label)
-            if part.has(label)[part.under(target)].any() != (label in present):
-                return True
-        return False
-
-    def _count(self, label: str) -> int:
-        """The records with `is_<class>`; or the beats or runs found."""
-        records, column = self.run.predictions.records, self.classes.index(label)
-        counts = records.present if self.run.model.kinds[label] == "window" else records.counts
-        return int(np.nansum(counts[:, column]))
+    def has(self, label: str, target: Target) -> bool:
+        """Whether the cohort of a class holds any of a target."""
+        part = self.part(label)
+        return bool(part.has(label)[part.under(target)].any())

@@ -6,19 +6,20 @@ from collections.abc import Sequence
 from pathlib import Path
 from threading import RLock
 from types import TracebackType
-from typing import TYPE_CHECKING, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self, get_args
 
 from fewbeat.core.errors import FewbeatError
 from fewbeat.io.labels import NONE
 from fewbeat.pipeline.dataset import Dataset
-from fewbeat.pipeline.labels import Verdict
+from fewbeat.pipeline.focus import Focus
+from fewbeat.pipeline.labels import Kind, Verdict
 from fewbeat.pipeline.tables import Table
 from fewbeat.pipeline.targets import Target
-from fewbeat.review.asking import Queue, candidates
+from fewbeat.review.asking import Candidate, Queue, candidates
 from fewbeat.review.guide import Step, guide
 from fewbeat.review.journal import Journal
 from fewbeat.review.ranking import Ranking
-from fewbeat.run.review.changes import Answer, Change
+from fewbeat.run.review.changes import Answer, Change, Purpose, SetFocus, SetKind
 from fewbeat.run.review.progress import Progress
 from fewbeat.run.run import Run
 from fewbeat.run.storage import read_state
@@ -26,8 +27,9 @@ from fewbeat.run.storage import read_state
 if TYPE_CHECKING:
     import pandas as pd
 
-# "reject" rules out the classes that it names, and "none" all that there are. "clear" takes a label away.
-ReplyKind = Literal["label", "reject", "none", "skip", "clear"]
+# "label" gives the classes that it names and rules out the others. "confirm" and "reject" speak only of those
+# that they name. "none" rules out all that there are, and "clear" takes a label away.
+ReplyKind = Literal["label", "confirm", "reject", "none", "skip", "clear"]
 _STRETCH_ID = re.compile(r"(.+)@(\d+(?:\.\d+)?)-(\d+(?:\.\d+)?)", re.DOTALL)
 
 
@@ -35,6 +37,8 @@ class Reply(NamedTuple):
     target: Target
     kind: ReplyKind
     labels: Sequence[str] = ()
+    purpose: Purpose | None = None
+    asked_about: str | None = None
 
 
 class Question(str):
@@ -97,6 +101,7 @@ class Review:
         self.problem = ""  # why the model lags behind the answers
         self._ranked_for: Progress | None = None
         self._saved: Run | None = None
+        self._offered: dict[Target, Candidate] = {}  # by `next`
         self._fitting, self._saving = RLock(), RLock()
 
     def __enter__(self) -> Self:
@@ -123,10 +128,12 @@ class Review:
         """The ids to answer next, in the order in which the page would lead.
 
         Conflicts between readers come first, then what would teach the model most, then its unread finds.
+        It goes on after `step` has become "audit", for anyone who wants to teach more than is advised.
         During an audit it gives what is left of the sample, and nothing once that is answered.
         """
         ranking = self.settle()
         found = candidates(self.progress, ranking, Queue("guided"), count)
+        self._offered |= {candidate.target: candidate for candidate in found}
         return [Question.about(candidate.target) for candidate in found]
 
     def answer(
@@ -155,19 +162,22 @@ class Review:
         """Leave a record that cannot be judged. Outside an audit, it comes back last."""
         self._reply_to(Reply(self._target(record), "skip"))
 
+    def set_focus(self, label: str, words: str) -> None:
+        """Say where a class shows, in the words of ``--focus``, such as "II aVF P", or "" for none."""
+        self.change_focus(label, words)
+
+    def set_kind(self, label: str, kind: Kind) -> None:
+        """Make a class one of whole ECGs or strips ("window"), single beats ("beat") or runs ("run")."""
+        self.change_kind(label, kind)
+
     def start_audit(self, label: str) -> None:
         """Draw a random sample of 100 from what is unread, which `next` then gives.
 
         Its answers decide their own rows, and do not change the model. Called again, it goes on with an
         unfinished audit, or adds 100 to a finished one.
         """
-        run = self.run
-        label = self.progress.spelling(label)
-        if self.problem or label not in run.model.classes:
-            raise FewbeatError(
-                self.problem or f"The model has no class {label!r}. Label an example of it first."
-            )
-        self.journal.start_audit(run, label)
+        label = self._known_class(label)
+        self.journal.start_audit(self.run, label)
         self._changed()
 
     def estimates(self) -> "pd.DataFrame":
@@ -221,6 +231,18 @@ class Review:
         self._changed()
         return numbered
 
+    def change_focus(self, label: str, words: str) -> list[Change]:
+        label = self._known_class(label)
+        if self.run.model.kinds[label] != "window":
+            raise FewbeatError(f"{label} is a class of beats, and a focus is for whole ECGs or strips.")
+        spelled = Focus.parse(words, [label]).words(label) if words.strip() else ""
+        return self._try(SetFocus(0, label, spelled, self.progress.taught_focus))
+
+    def change_kind(self, label: str, kind: Kind) -> list[Change]:
+        if kind not in get_args(Kind):
+            raise FewbeatError(f"{kind!r} is not a kind. Choose from: {', '.join(get_args(Kind))}.")
+        return self._try(SetKind(0, self._known_class(label), kind))
+
     def settle(self) -> Ranking:
         """Fit the model to every answer given so far."""
         with self._fitting:
@@ -232,13 +254,32 @@ class Review:
                 except FewbeatError as error:
                     problem = f"Your answers are saved, but the model cannot follow them. {error}"
                 run = progress.deciding(run)
-                self.ranking = self.ranking if run is self.ranking.run else Ranking(run, self.ranking)
+                self.ranking = self.ranking if run is self.ranking.run else Ranking(run)
                 self.problem, self._ranked_for = problem, progress
                 self.journal.keep_kinds(run.model)
             return self.ranking
 
     def _changed(self) -> None:
         """Called after each change. Here the model waits until it is next needed."""
+
+    def _known_class(self, typed: str) -> str:
+        model, label = self.run.model, self.progress.spelling(typed)
+        if self.problem or label not in model.classes:
+            raise FewbeatError(
+                self.problem or f"The model has no class {label!r}. Label an example of it first."
+            )
+        return label
+
+    def _try(self, change: Change) -> list[Change]:
+        """Save a change of the model only if the model can follow it."""
+        with self._fitting:
+            progress = self.progress
+            learned = progress.after(progress.saved.plus([change])).learned_by(self.ranking.run)
+            step = self.journal.add([change])
+            self.ranking = Ranking(learned)
+            self.settle()
+        self._changed()
+        return step
 
     def _reply_to(self, reply: Reply) -> None:
         """What the audit under way has asked for is an answer to it."""
@@ -248,6 +289,8 @@ class Review:
             for standing in progress.audits
             if standing.result.describes(run.model) and reply.target in standing.audit.asked
         ]
+        if offered := self._offered.pop(reply.target, None):
+            reply = reply._replace(purpose=offered.purpose, asked_about=offered.label)
         self.reply(reply, audit=audits[-1] if audits and progress.is_learned_by(run) else None)
 
     def _target(self, name: str, start_s: float | None = None, end_s: float | None = None) -> Target:
@@ -266,7 +309,7 @@ class Review:
         )
 
     def _understand(self, progress: Progress, reply: Reply, audit: str | None) -> Answer:
-        target, kind, _ = reply
+        target, kind = reply.target, reply.kind
         if audit is not None:
             of_class = (standing.audit for standing in progress.audits if standing.result.label == audit)
             if not any(target in drawn.asked for drawn in of_class):
@@ -275,12 +318,15 @@ class Review:
             return progress.new_answer(kind, Verdict(target, (), ()), audit)
         verdict = _verdict(progress, reply)
         answer = progress.new_answer("label", verdict, audit)
-        is_first_look = audit is None and self.ranking.classes and not progress.whole_ledger.at(target)
-        return answer._replace(surprise=self.ranking.disagrees(*verdict)) if is_first_look else answer
+        if audit or not reply.purpose or reply.asked_about not in self.ranking.classes:
+            return answer
+        assert reply.asked_about
+        surprise = self.ranking.has(reply.asked_about, target) != (reply.asked_about in verdict.present)
+        return answer._replace(surprise=surprise, purpose=reply.purpose, asked_about=reply.asked_about)
 
 
 def _verdict(progress: Progress, reply: Reply) -> Verdict:
-    target, kind, typed = reply
+    target, kind, typed = reply.target, reply.kind, reply.labels
     names = (NONE,) if kind == "none" else tuple(sorted({progress.spelling(name) for name in typed}))
     if not names or (NONE in names and (len(names) > 1 or kind == "reject")):
         raise FewbeatError("Give one or more classes, or none alone.")
@@ -293,6 +339,8 @@ def _verdict(progress: Progress, reply: Reply) -> Verdict:
     if NONE in names and progress.taught.model.closed:
         raise FewbeatError("This run was taught with --closed, so every record has a class. Name a new one.")
     present = () if NONE in names else names
+    if kind == "confirm" and present and not progress.taught.model.closed:
+        return Verdict(target, present, ())
     return Verdict(target, present, progress.decided.rivals(target, present))
 
 

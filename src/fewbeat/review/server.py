@@ -17,16 +17,28 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from fewbeat.core.errors import FewbeatError
-from fewbeat.paper import LEFT_MM, WAVE_COLOURS
+from fewbeat.paper import GRID, LEFT_MM, WAVE_COLOURS
+from fewbeat.pipeline.targets import BRIEF_S
+from fewbeat.report.cohorts import KIND_WORDS
 from fewbeat.report.layout import REPORT_FILE
 from fewbeat.report.pages import render
 from fewbeat.review.api import Api
 from fewbeat.review.drawing import GAINS, SPEEDS
 from fewbeat.review.session import Session
+from fewbeat.review.sheets import SHEET_SIZES
 
 _LOOPBACK = "127.0.0.1"
 _LOCAL_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?")  # any port, so that an SSH tunnel works
 _MOST_BYTES = 1 << 16
+_PAPER = {
+    "left_mm": LEFT_MM,
+    "speeds": SPEEDS,
+    "gains": GAINS,
+    "waves": WAVE_COLOURS,
+    "brief_s": BRIEF_S,
+    "sheet_sizes": SHEET_SIZES,
+    "kinds": KIND_WORDS,
+}
 _HEADERS = {
     "Cache-Control": "no-store",
     "X-Content-Type-Options": "nosniff",
@@ -61,8 +73,7 @@ def make_app(session: Session, token: str) -> ASGIApp:
 
     def page(request: Request) -> Response:
         nonce = secrets.token_urlsafe(16)
-        paper = {"left_mm": LEFT_MM, "speeds": SPEEDS, "gains": GAINS, "waves": WAVE_COLOURS}
-        html = render("review/page.html", nonce=nonce, run=session.path.name, paper=paper)
+        html = render("review/page.html", nonce=nonce, run=session.path.name, paper=_PAPER, grid=GRID)
         policy = f"{_POLICY}; connect-src 'self'; script-src 'nonce-{nonce}'"
         return HTMLResponse(html, headers=_HEADERS | {"Content-Security-Policy": policy})
 
@@ -72,10 +83,9 @@ def make_app(session: Session, token: str) -> ASGIApp:
         return HTMLResponse(path.read_bytes(), headers=_HEADERS | {"Content-Security-Policy": _POLICY})
 
     async def call(request: Request) -> Response:
-        if (work := api.calls.get(request.path_params["name"])) is None:
-            return _json({"error": "There is no such call."}, 404)
         try:
-            return _json(await run_in_threadpool(work, await _read_json(request)))
+            name, fields = request.path_params["name"], await _read_json(request)
+            return _json(await run_in_threadpool(api.call, name, fields))
         except FewbeatError as error:
             return _json({"error": str(error)}, 400)
 

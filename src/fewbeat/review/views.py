@@ -1,43 +1,29 @@
 """What the page is told of the review as a whole, as JSON."""
 
-import shlex
-from typing import Any
-
 from fewbeat.core.metrics import Interval
+from fewbeat.report.cohorts import KIND_WORDS, Cohort
+from fewbeat.report.methods import methods_paragraph
 from fewbeat.report.pages import colours, percent
-from fewbeat.review.drawing import draw_beats
-from fewbeat.review.guide import guide, is_taught_enough
+from fewbeat.report.results import PREDICTIONS_FILE
+from fewbeat.review import advice
+from fewbeat.review.guide import guide
 from fewbeat.review.ranking import Ranking
+from fewbeat.review.requests import Json
 from fewbeat.review.session import Session
-from fewbeat.run.differences import Explanation, explain_classes
-from fewbeat.run.judging import Judged
-from fewbeat.run.review.progress import AuditProgress
-
-Json = dict[str, Any]
-_MOST_LEADS = 3
+from fewbeat.run.review.progress import Progress
+from fewbeat.run.wording import focus_in_words
 
 
 def state(session: Session) -> Json:
     version, progress, ranking = session.journal.version, session.progress, session.ranking
-    colour = colours(progress.classes)
     waiting = " and ".join(name for name in progress.labels.classes if name not in progress.to_learn.counts)
-    latest_audits = {standing.result.label: standing for standing in progress.audits}
+    path = guide(progress, ranking)
     return {
         "version": version,
-        "guide": guide(progress, ranking)._asdict(),
+        "guide": advice.steps(path, has_classes=bool(progress.classes)),
         "classes": [
-            {
-                "name": name,
-                "colour": colour[name],
-                "kind": ranking.run.model.kinds.get(name),
-                "labelled": progress.labels.counts[name],
-                "found": ranking.found.get(name),
-                "ranges": ranking.ranges.get(name, []),
-                "settled": is_taught_enough(progress),
-            }
-            for name in progress.classes
+            _class(progress, ranking, name, is_blind=bool(path.auditing)) for name in progress.classes
         ],
-        "none": sum(map(progress.labels.is_none, progress.labels.verdicts)),
         "closed": progress.taught.model.closed,
         "answers": sum(answer.action != "skip" for answer in progress.answers),
         "last": progress.changes[-1].number if progress.changes else None,
@@ -46,65 +32,62 @@ def state(session: Session) -> Json:
         "problem": session.problem or session.unsaved,
         "unusable": waiting and f"{waiting} is saved, but is not learned: no ECG of it has a usable signal.",
         "notice": session.journal.notice,
-        "audits": [_audit(ranking, standing) for standing in latest_audits.values()],
     }
 
 
-def analysis(ranking: Ranking, label: str | None) -> Json:
-    """What takes too long to be worked out after every answer."""
-    run = ranking.run
-    explanation = explain_classes(run).get(label or "")
-    judged = next((judged for judged in run.judged if label is None or label in judged.classes), None)
+def _class(progress: Progress, ranking: Ranking, name: str, is_blind: bool) -> Json:
+    """In an audit, a count that moved would tell what the model had said of the last ECG."""
+    model, found = ranking.run.model, ranking.cohorts.get(name)
+    kind = model.kinds.get(name)
+    details = [*found.details, found.likely] if found and not is_blind else []
     return {
-        "estimate": _estimate(judged) if judged else None,
-        "why": _why(label, explanation) if label and explanation else None,
+        "name": name,
+        "colour": colours(progress.classes)[name],
+        "kind": kind,
+        "kind_text": KIND_WORDS[kind] if kind else "",
+        "headline": found.headline if found and not is_blind else "",
+        "details": [*filter(None, details), f"{progress.decided.counts[name]:,} labelled by you"],
+        "focus_text": focus_in_words(model.focus.words(name)),
     }
 
 
-def _why(label: str, explanation: Explanation) -> Json:
-    own, usual, leads = explanation.examples_beat, explanation.folder_beat, explanation.leads[:_MOST_LEADS]
-    svg = draw_beats([own, usual], leads) if own and usual else ""
-    focus = shlex.quote(f"{label}: {explanation.focus}")
-    advice = ["Their median beat, over the folder’s in grey."] if svg else []
+def cohort(session: Session) -> Json:
+    """The result as it stands, with its figures."""
+    ranking = session.settle()
+    if not ranking.classes:
+        return {"classes": [], "predictions": "", "methods": ""}
+    names = [name for name in session.progress.classes if name in ranking.cohorts]
     return {
-        "label": label,
-        "lines": [each.text for each in explanation.differences] or ["No measurement does."],
-        "svg": svg,
-        "advice": " ".join(
-            [*advice, f"To look there, teach with --focus {focus}."] if explanation.focus else advice
-        ),
+        "classes": [_cohort_of(session.progress, ranking, ranking.cohorts[name]) for name in names],
+        "predictions": str(session.path / PREDICTIONS_FILE),
+        "methods": methods_paragraph(ranking.run),
     }
 
 
-def _estimate(judged: Judged) -> Json | None:
-    if judged.separation:
-        found = judged.separation
-        return _metric("Balanced accuracy", found.accuracy) | {"baseline": percent(found.baseline)}
-    if judged.standing:
-        return _metric("Share of the folder outranked", judged.standing.mean) | {"baseline": "50%"}
-    return None
-
-
-def _audit(ranking: Ranking, standing: AuditProgress) -> Json:
-    audit, result, left = standing
-    is_current = result.describes(ranking.run.model)
-    estimate = ranking.run.cohort_estimates.get(result.label) if is_current else None
-    # Watching the estimates move would give the strata away, and invite stopping at a good moment.
-    metrics = estimate.figures if estimate and not left and estimate.audit == result else {}
+def _cohort_of(progress: Progress, ranking: Ranking, found: Cohort) -> Json:
+    run, name = ranking.run, found.label
+    standing, estimate = progress.audit_of(name, run.model), run.cohort_estimates.get(name)
+    figures = {}
+    if standing is None or estimate is None:
+        note, action = "It has no figures until it is audited.", "Audit it"
+    elif standing.left:  # watching the figures move would invite stopping at a good moment
+        note, action = f"Its audit has {len(standing.left)} left.", "Go on with the audit"
+    else:
+        figures = estimate.figures
+        read = f"{estimate.total_read:,} of {estimate.total:,} {estimate.audit.unit}"
+        note = f"With 95% intervals. You have read {read}."
+        has_more = standing.audit.planned < len(standing.audit.sample)
+        action = "Audit more, for narrower intervals" if has_more else ""
     return {
-        "label": result.label,
-        "planned": audit.planned,
-        "left": len(left),
-        "has_more": audit.planned < len(audit.sample),
-        "is_current": is_current,
-        "is_reported": bool(metrics),
-        "metrics": [_metric(name.capitalize(), interval) for name, interval in metrics.items()],
+        "name": name,
+        "headline": ", ".join([found.headline, *found.details]),
+        "column": f"burden_{name}" if found.is_burden else f"is_{name} = 1",
+        "metrics": [_metric(metric, interval) for metric, interval in figures.items()],
+        "note": note,
+        "action": action,
     }
 
 
 def _metric(name: str, interval: Interval) -> Json:
-    return {
-        "name": name,
-        "value": percent(interval.value),
-        "range": f"{percent(interval.low)} to {percent(interval.high)}",
-    }
+    bounds = f"{percent(interval.low)} to {percent(interval.high)}"
+    return {"name": name.capitalize(), "value": percent(interval.value), "range": bounds}

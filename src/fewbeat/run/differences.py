@@ -7,7 +7,7 @@ permutation test of normal scores with the family-wise error held at 5% (Westfal
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
@@ -15,11 +15,13 @@ import numpy as np
 
 from fewbeat.core.arrays import Floats
 from fewbeat.heads.kernel import evenly
+from fewbeat.io.text import counted
 from fewbeat.pipeline.dataset import Dataset
 from fewbeat.pipeline.featurize import Needs, complete
 from fewbeat.pipeline.parts.window_classes import WindowClasses
 from fewbeat.pipeline.targets import Stretch
 from fewbeat.run.run import Run
+from fewbeat.run.wording import MEASUREMENTS, NO_P_WAVE
 from fewbeat.waves.measurements import AMPLITUDE_COLUMNS, Measurements, MedianBeat
 from fewbeat.waves.measurements.averaging import median_of_known
 
@@ -33,65 +35,33 @@ _WORTH_SAYING = 0.7  # the least mean normal score: many examples make any trifl
 _OF_AMPLITUDE = 0.87  # amplitudes are many, and must differ more than an interval or an axis
 _LEAST_SPREAD = 0.6  # of the scores of a measurement on which most records tie
 
-_NAMES = {
-    "heart_rate_bpm": "heart rate",
-    "pr_ms": "PR",
-    "p_ms": "P duration",
-    "qrs_ms": "QRS",
-    "qtc_fridericia_ms": "QTcF",
-    "p_axis_deg": "P axis",
-    "qrs_axis_deg": "QRS axis",
-    "t_axis_deg": "T axis",
-    "qrs_t_angle_deg": "QRS-T angle",
-    "sokolow_lyon_mv": "Sokolow-Lyon voltage",
-    "cornell_mv": "Cornell voltage",
-    "limb_voltage_mv": "largest QRS in the limb leads",
-    "chest_voltage_mv": "largest QRS in the chest leads",
-    "rmssd_ms": "change from cycle to cycle (RMSSD)",
-    "s_burden_percent": "supraventricular ectopic beats",
-    "v_burden_percent": "ventricular ectopic beats",
-    "pauses": "pauses",
-}
+_FEW_EXAMPLES = 20  # with fewer, a real difference often goes unproven
+_ALWAYS_SHOWN = ("heart_rate_bpm", "pr_ms", "qrs_ms", "qtc_fridericia_ms")
 _RHYTHM = ("rmssd_ms", "s_burden_percent", "v_burden_percent", "pauses")
 _READ_FIRST = ("heart_rate_bpm", "pr_ms", "qrs_ms", "qrs_axis_deg", "s_burden_percent", "v_burden_percent")
-_NO_P = "no_p"  # not a column: whether a beat that was measured has no conducted P wave
 _PART_OF = {"p": "P", "q": "QRS", "r": "QRS", "s": "QRS", "st": "ST", "t": "T"}
 _COMPARED = (
-    *_NAMES,
+    *MEASUREMENTS,
     *(name for name in AMPLITUDE_COLUMNS if name.split("_")[0] in _PART_OF and "aVR" not in name),
-    _NO_P,
+    NO_P_WAVE,
 )
-_UNITS = {"ms": "{:.0f} ms", "bpm": "{:.0f} bpm", "deg": "{:.0f}°", "mv": "{:.2f} mV", "percent": "{:.0f}%"}
 _AXIS_CUT_DEG = -120  # angles are ranked round the circle from here, where few axes lie
 
 
 @dataclass(frozen=True)
 class Difference:
-    """A measurement's median among the examples and in the folder. `p_value` allows for all the others."""
+    """A measurement's median among the examples and in the folder. `p_value` allows for the others."""
 
     column: str
     examples: float
     folder: float
-    p_value: float
-
-    @property
-    def text(self) -> str:
-        """
-        >>> Difference("qrs_ms", 148.2, 92.0, 0.001).text
-        'QRS 148 ms against 92 ms'
-        """
-        if self.column == _NO_P:
-            return f"no conducted P wave in {self.examples:.0%} against {self.folder:.0%}"
-        words = self.column.split("_")
-        name = _NAMES.get(self.column) or f"{words[0].upper()} in {words[1]}".removesuffix(" in other")
-        form = _UNITS.get(words[-1], "{:g}")
-        return f"{name} {form.format(self.examples)} against {form.format(self.folder)}".replace(" -", " −")
+    p_value: float = math.nan  # where it was not tested
 
     @property
     def focus(self) -> list[str]:
-        if self.column in _NAMES:
+        if self.column in MEASUREMENTS:
             return ["rhythm" if self.column in _RHYTHM else self.column]
-        if self.column == _NO_P:
+        if self.column == NO_P_WAVE:
             return ["P"]
         wave, lead, _ = self.column.split("_")
         return [_PART_OF[wave]] if lead == "other" else [lead, _PART_OF[wave]]
@@ -99,11 +69,22 @@ class Difference:
 
 @dataclass(frozen=True)
 class Explanation:
-    """With no `differences`, no measurement sets the examples apart. A beat is None if none was trusted."""
+    """`differences` are those that chance would not give. A beat is None if none was trusted."""
 
     differences: list[Difference]
     examples_beat: MedianBeat | None
     folder_beat: MedianBeat | None
+    comparisons: list[Difference]  # the differences, and the usual intervals whether or not they differ
+    examples: int  # that are independent
+
+    @property
+    def note(self) -> str:
+        if self.differences:
+            return "Medians. Bold rows differ by more than chance."
+        if self.examples < _FEW_EXAMPLES:
+            few = counted(self.examples, "independent example is", "independent examples are")
+            return f"Medians. {few} too few to prove any difference."
+        return "Medians. No difference is larger than chance would give."
 
     @property
     def focus(self) -> str:
@@ -121,28 +102,51 @@ class Explanation:
         return [leads[row] for row in np.argsort(-apart)]
 
 
-def explain_classes(run: Run) -> dict[str, Explanation]:
-    """For each class of windows, against a sample of the folder. Empty if the files are not at hand."""
+def measure(dataset: Dataset, stretches: Sequence[Stretch]) -> dict[Stretch, Measurements]:
+    """Without those whose file is gone."""
+    measured = complete(dataset, Needs(measured=stretches)).measured
+    return {stretch: measured[stretch] for stretch in stretches if stretch in measured}
+
+
+def explain_classes(run: Run, measured: dict[Stretch, Measurements] | None = None) -> dict[str, Explanation]:
+    """For each class of windows, against a sample of the folder. Empty if the files are not at hand.
+
+    What it has to measure is added to `measured`, so that a later call need not.
+    """
     examples_of = _example_stretches(run)
     if not examples_of:
         return {}
-    sample = _sample(run.dataset)
-    dataset = complete(run.dataset, Needs(measured=[*sample, *chain(*examples_of.values())]))
-    sample = [stretch for stretch in sample if stretch in dataset.measured]
+    dataset, sample = run.dataset, _sample(run.dataset)
+    measured = {} if measured is None else measured
+    wanted = chain(sample, *examples_of.values())
+    measured |= measure(dataset, [stretch for stretch in wanted if stretch not in measured])
+    sample = [stretch for stretch in sample if stretch in measured]
     by_patient = len(np.unique(run.dataset.patients)) >= _FEWEST_PATIENTS
     explanations = {}
     for name, stretches in examples_of.items():
-        of_class = _independent(dataset, stretches, by_patient)
+        of_class = _independent(dataset, measured, stretches, by_patient)
         if by_patient:
-            of_sample = _independent(dataset, sample, by_patient)
-            others = [measured for patient, measured in of_sample.items() if patient not in of_class]
+            of_sample = _independent(dataset, measured, sample, by_patient)
+            others = [group for patient, group in of_sample.items() if patient not in of_class]
         else:
-            others = [[dataset.measured[stretch]] for stretch in sample if stretch not in stretches]
+            others = [[measured[stretch]] for stretch in sample if stretch not in stretches]
         if of_class and len(others) >= _FEWEST_OTHERS:
-            examples = list(of_class.values())
-            differences = find_differences(_table(examples), _table(others))
-            explanations[name] = Explanation(differences, _typical_beat(examples), _typical_beat(others))
+            explanations[name] = _explain(list(of_class.values()), others)
     return explanations
+
+
+def _explain(
+    examples: Sequence[Sequence[Measurements]], others: Sequence[Sequence[Measurements]]
+) -> Explanation:
+    tables = _table(examples), _table(others)
+    differences = find_differences(*tables)
+    comparisons = {}
+    for column in _ALWAYS_SHOWN:
+        of_examples, of_others = (median_of_known(table)[_COMPARED.index(column)] for table in tables)
+        comparisons[column] = Difference(column, float(of_examples), float(of_others))
+    comparisons |= {difference.column: difference for difference in differences}
+    beats = _typical_beat(examples), _typical_beat(others)
+    return Explanation(differences, *beats, list(comparisons.values()), len(examples))
 
 
 def _sample(dataset: Dataset) -> list[Stretch]:
@@ -165,17 +169,17 @@ def _example_stretches(run: Run) -> dict[str, list[Stretch]]:
 
 
 def _independent(
-    dataset: Dataset, stretches: Sequence[Stretch], by_patient: bool
+    dataset: Dataset, measured: Mapping[Stretch, Measurements], stretches: Sequence[Stretch], by_patient: bool
 ) -> dict[object, list[Measurements]]:
     """Measurements by patient or, among a few long recordings, by stretches that do not touch."""
     groups: dict[object, list[Measurements]] = defaultdict(list)
     first_s, last_end = 0.0, (-1, 0.0)
-    for stretch in sorted(set(stretches) & dataset.measured.keys()):
+    for stretch in sorted(set(stretches) & measured.keys()):
         if last_end != (stretch.row, stretch.start_s):
             first_s = stretch.start_s
         last_end = (stretch.row, stretch.end_s)
         key = dataset.patients[stretch.row] if by_patient else (stretch.row, first_s)
-        groups[key].append(dataset.measured[stretch])
+        groups[key].append(measured[stretch])
     return groups
 
 
@@ -183,14 +187,15 @@ def _typical_beat(groups: Sequence[Sequence[Measurements]]) -> MedianBeat | None
     return MedianBeat.typical([group[0].beat for group in groups if group[0].beat])
 
 
-def _table(units: Sequence[Sequence[Measurements]]) -> Floats:
-    """(units, _COMPARED)."""
+def compared_values(measured: Measurements) -> dict[str, float]:
+    has_no_p = float(math.isnan(measured.values["pr_ms"])) if measured.beat else math.nan
+    return {**{name: measured.values[name] for name in _COMPARED[:-1]}, NO_P_WAVE: has_no_p}
 
-    def row(found: Measurements) -> list[float]:
-        no_p = math.isnan(found.values["pr_ms"]) if found.beat else math.nan
-        return [*(found.values[name] for name in _COMPARED[:-1]), no_p]
 
-    return np.array([median_of_known(np.array(list(map(row, unit)))) for unit in units])
+def _table(groups: Sequence[Sequence[Measurements]]) -> Floats:
+    """(groups, _COMPARED): the median of each group."""
+    rows = (np.array([list(compared_values(measured).values()) for measured in group]) for group in groups)
+    return np.array([median_of_known(of_group) for of_group in rows])
 
 
 def find_differences(
@@ -206,7 +211,7 @@ def find_differences(
     p_values = _family_wise_p_values(scores, count, sums)
 
     medians = np.array([median_of_known(table[:count]), median_of_known(table[count:])])
-    if _NO_P in columns and np.isfinite(medians[:, -1]).all():  # a share says more than a median
+    if NO_P_WAVE in columns and np.isfinite(medians[:, -1]).all():  # a share says more than a median
         medians[:, -1] = np.nanmean(examples[:, -1]), np.nanmean(others[:, -1])
     of_examples, of_others = np.where(is_axis, _wrapped(medians, -180), medians)
     is_significant = (p_values <= FAMILY_WISE_ERROR) & (sums >= _WORTH_SAYING * count)

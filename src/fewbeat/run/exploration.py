@@ -1,7 +1,7 @@
 """An exploration: a run with no classes, and what was read from its records without a label."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -71,12 +71,8 @@ class Exploration:
         """By row and code: where a statement that comes and goes is in a long recording."""
         tracks = {}
         for row in self.windows.tracked_rows.tolist():
-            windows = self.windows.of(row)
-            probabilities = self.window_probabilities[windows].clip(1e-6, 1 - 1e-6)
-            for (code, statement), probability in zip(STATEMENTS.items(), probabilities.T, strict=True):
-                if statement.is_episodic and code not in _SINGLE_BEATS and (probability >= LIKELY).any():
-                    log_odds = np.log(probability / (1 - probability))
-                    tracks[row, code] = window_track(self.windows.spans[windows], log_odds)
+            of_windows = dict(zip(STATEMENTS, self.window_probabilities.T, strict=True))
+            tracks |= {(row, code): track for code, track in _tracks(self.windows, of_windows, row)}
         return tracks
 
     @cached_property
@@ -126,6 +122,23 @@ class Exploration:
 
     def __repr__(self) -> str:
         return f"<Exploration of {len(self.run.dataset.records)} records>"
+
+
+def statement_segments(windows: Units, findings: Mapping[str, Floats], row: int) -> list[Segment]:
+    """The episodes of one record, in words and in order of time, from what `read_findings` gives."""
+    if not findings or not windows.is_tracked[row]:
+        return []
+    tracks = _tracks(windows, {code: findings[f"p_{code}"] for code in STATEMENTS}, row)
+    segments = [segment for code, track in tracks for segment in track.segments(row, STATEMENTS[code].words)]
+    return sorted(segments, key=lambda segment: segment.start_s)
+
+
+def _tracks(windows: Units, probabilities: Mapping[str, Floats], row: int) -> Iterator[tuple[str, Track]]:
+    """`probabilities` has, for each code, a value for each window."""
+    for code, statement in STATEMENTS.items():
+        probability = probabilities[code][windows.of(row)].clip(1e-6, 1 - 1e-6)
+        if statement.is_episodic and code not in _SINGLE_BEATS and (probability >= LIKELY).any():
+            yield code, window_track(windows.spans[windows.of(row)], np.log(probability / (1 - probability)))
 
 
 def read_out(windows: Windows, readout: Readout) -> Floats:

@@ -71,24 +71,30 @@ def _taught(dataset: Dataset, labels: LabelSet) -> Run:
 
 
 def _next_ecg(api: Api) -> list[Any]:
-    item = api.next(_QUEUE)["item"]
-    json.dumps([api.paper({**own["target"], "speed": 25, "gain": 10}) for own in (item, item["nearest"])])
+    item = api.call("next", _QUEUE)["item"]
+    json.dumps(
+        [api.call("paper", {**own["target"], "speed": 25, "gain": 10}) for own in (item, item["nearest"])]
+    )
     return [item["target"]]
 
 
 def _next_sheet(api: Api) -> list[Any]:
-    return [tile["target"] for tile in json.loads(json.dumps(api.sheet(_QUEUE | {"count": 24})))["tiles"]]
+    return [
+        tile["target"] for tile in json.loads(json.dumps(api.call("sheet", _QUEUE | {"count": 24})))["tiles"]
+    ]
 
 
 def _answer_in_turn(api: Api, show: Callable[[Api], list[Any]], steps: int) -> Iterator[list[float]]:
     targets = show(api)
     for step in range(steps):
         if len(targets) > 1:  # as the page does while a sheet is being read
-            api.prepare(_QUEUE | {"count": len(targets)})
+            api.call("prepare", _QUEUE | {"count": len(targets)})
         own, wall, every = time.thread_time(), time.perf_counter(), time.process_time()
         kind = "label" if step % 2 else "none"
-        api.answer({"answers": [target | {"kind": kind, "labels": [_RHYTHMS[0]]} for target in targets]})
+        api.call(
+            "answer", {"answers": [target | {"kind": kind, "labels": [_RHYTHMS[0]]} for target in targets]}
+        )
         targets = show(api)
         shown = time.thread_time() - own
-        api.state({"settled": True})
+        api.call("state", {"settled": True})
         yield [shown, time.perf_counter() - wall, time.process_time() - every]

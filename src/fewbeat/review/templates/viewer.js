@@ -1,150 +1,220 @@
-// The paper is drawn by the server. This keeps how it is shown, and which stretch an answer is about.
+// One ECG on paper. The server draws it; this keeps how it is shown, and writes the labels over it.
 const ZOOMS = [0.5, 0.75, 1, 1.5, 2, 3, 4];
-const following = (choices, value) => choices[(choices.indexOf(value) + 1) % choices.length];
+const STRIP_MM = 250;
 
-const stripSeconds = (speed) => 250 / speed;
 // A brief stretch stands in the middle of the paper.
-const firstSecond = ({ start_s, end_s }, speed) => (start_s === null ? 0 : Math.min(start_s, (start_s + end_s - stripSeconds(speed)) / 2));
+function firstSecond({ start_s, end_s }, speed) {
+  if (start_s === null) return 0;
+  return Math.min(start_s, (start_s + end_s - STRIP_MM / speed) / 2);
+}
 
 const viewer = {
-  layout: "3x4", speed: 25, gain: 10, waves: false, zoom: 1,
+  layout: "3x4",
+  speed: 25,
+  gain: 10,
+  waves: false,
+  zoom: 1,
   item: null,
-  shown: null, // the start_s and end_s on the paper; null if it could not be drawn
-  marked: null, // a stretch that the person chose
+  from_s: 0,
+  shown: null, // the start_s and end_s of the page, without the strips that only show what follows
+  beats: [], // on the paper
+  labelled: [], // the stretches of this record
   opinion: [], // the model's, of what an answer would be about
+  isDrawing: false,
   turn: 0,
 
-  // An audit asks about its own window, wherever the paper has been scrolled to.
-  get isFixed() { return Boolean(this.item?.audit); },
+  get strips() {
+    return [...$("paper").querySelectorAll("svg")];
+  },
 
   async show(item) {
-    Object.assign(this, { item, shown: null, marked: null, opinion: [] });
+    Object.assign(this, { item, shown: null, opinion: [] });
     callipers.clear();
+    stretch.reset(item);
     if (item) {
-      const { start_s, end_s } = item.target;
-      const isStretch = start_s !== null && (this.isFixed || !item.long || Math.abs(end_s - start_s - stripSeconds(this.speed)) > 0.01);
-      Object.assign(this, { marked: isStretch ? { start_s, end_s } : null, from_s: firstSecond(item.target, this.speed) });
+      this.from_s = firstSecond(item.target, this.speed);
+      await this.redraw();
+    } else {
+      this.turn++; // a drawing under way is no longer wanted
+      this.isDrawing = false;
+      $("record").textContent = "";
+      $("beside").hidden = true;
     }
-    await this.redraw();
     for (const id of ["paper", "nearest"]) $(id).scrollTo(0, 0);
   },
 
-  get target() {
-    const { record } = this.item.target;
-    if (this.isFixed) return this.item.target;
-    const stretch = this.marked ?? (this.item.long ? this.shown ?? this.item.target : null);
-    return { record, start_s: stretch?.start_s ?? null, end_s: stretch?.end_s ?? null };
+  // After an answer on a clicked beat: its neighbours may want one too.
+  async stay() {
+    stretch.reset(this.item);
+    stretch.leaveIfOutside(this.shown);
+    await this.redraw();
+    startLooking();
   },
 
-  async redraw(keepsCallipers) {
+  async redraw() {
     const turn = ++this.turn;
     const { item, layout, speed, gain, waves } = this;
-    this.label();
-    if (!item) {
-      // The first drawing on the page lends its grid to all, and has none to lend while it is hidden.
-      for (const id of ["paper", "nearest"]) $(id).replaceChildren();
-      return drawCaption(null);
-    }
-    const paper = (asked) => call("paper", { ...asked, layout, speed, gain, waves }).catch((error) => ({ error }));
     const { nearest } = item;
-    const [own, beside] = await Promise.all([
-      paper({ record: item.target.record, from_s: this.from_s, ...this.marked, opinion: !this.isFixed }),
-      nearest && paper({ ...nearest.target, from_s: firstSecond(nearest.target, speed) }),
+    const draw = (request) => call("paper", { ...request, layout, speed, gain, waves }).catch((error) => ({ error }));
+    this.isDrawing = true;
+    this.drawSettings();
+    const [page, examplePage] = await Promise.all([
+      draw({ record: item.target.record, from_s: this.from_s, ...stretch.marked, opinion: !item.audit }),
+      nearest && draw({ ...nearest.target, from_s: firstSecond(nearest.target, speed) }),
     ]);
     if (turn !== this.turn) return;
-    const measured = [...$("paper").children].indexOf(callipers.svg);
-    callipers.clear();
-    this.put($("paper"), own);
-    this.put($("nearest"), beside);
-    this.shadeSaved();
-    if (keepsCallipers && measured >= 0 && !own.error) callipers.place($("paper").children[measured], callipers.from, callipers.to);
-    this.shown = own.error ? null : { start_s: own.start_s, end_s: own.end_s };
-    Object.assign(this, { from_s: own.start_s ?? 0, opinion: own.opinion ?? [] });
-    $("intervals").textContent = own.intervals ?? "";
-    drawCaption(item, own.says);
+
+    this.isDrawing = false;
+    this.shown = page.error ? null : { start_s: page.start_s, end_s: page.end_s };
+    this.from_s = page.start_s ?? 0;
+    this.opinion = page.opinion ?? [];
+    this.beats = page.beats ?? [];
+    this.labelled = page.labelled ?? [];
+    this.put($("paper"), page);
+    this.put($("nearest"), examplePage);
+    this.strips.forEach((svg) => this.annotate(svg));
+    callipers.carryOver();
+    $("intervals").textContent = page.intervals ?? "";
+    this.drawCaption(page.says);
+    stretch.describe();
     drawScroller();
-    drawControls();
+    drawAnswerButtons();
   },
 
   put(box, page) {
     if (!page || page.error) return box.replaceChildren(make("p", "", page?.error.message));
     box.innerHTML = page.strips.map((strip) => strip.svg).join("");
-    [...box.children].forEach((svg, index) => {
-      svg.dataset.start = page.strips[index].start_s;
+    page.strips.forEach((strip, index) => {
+      const svg = box.children[index];
+      svg.dataset.start = strip.start_s;
       svg.style.setProperty("--mm", svg.viewBox.baseVal.width);
-      svg.classList.toggle("context", page.strips[index].start_s >= page.end_s);
+      svg.classList.toggle("context", strip.start_s >= page.end_s);
     });
     // A page fills the width, or less if its rhythm strip would be out of sight. Faster paper runs past it.
     const { width, height } = box.firstChild.viewBox.baseVal;
-    const page_mm = Math.max(210, width > 320 ? width / 2 + 5 : width);
-    const isCart = this.layout === "3x4" && this.item.has_cart_layout && this.gain <= 10;
-    box.style.setProperty("--page", page_mm);
-    box.style.setProperty("--tall", isCart ? height : 1);
+    const isFast = width > 320;
+    box.style.setProperty("--page", Math.max(210, isFast ? width / 2 + 5 : width));
+    box.style.setProperty("--tall", this.isCart && this.gain <= 10 ? height : 1);
   },
 
-  label() {
-    setText("layout", this.layout === "3x4" ? "3×4" : "Rows");
-    setText("speed", `${this.speed} mm/s`);
-    setText("gain", `${this.gain} mm/mV`);
-    setPressed("waves", this.waves);
-    $("layout").hidden = !this.item?.has_cart_layout;
-    $("wave-legend").hidden = !this.waves;
-    document.body.style.setProperty("--zoom", this.zoom);
+  get isCart() {
+    return this.layout === "3x4" && this.item.has_cart_layout;
   },
 
-  shadeSaved() {
-    for (const svg of $("paper").querySelectorAll("svg")) {
-      const { width, height } = svg.viewBox.baseVal;
-      const mm = (seconds) => clamp(PAPER.left_mm + (seconds - svg.dataset.start) * this.speed, PAPER.left_mm, width);
-      for (const { start_s, end_s, label } of this.item.labelled.filter((span) => mm(span.end_s) > mm(span.start_s))) {
-        const fill = colourOf(label);
-        const name = Object.assign(shape("text", { x: mm(start_s) + 0.5, y: 3.5, fill, "font-weight": "bold" }), { textContent: label });
-        svg.append(shape("rect", { class: "saved", x: mm(start_s), width: mm(end_s) - mm(start_s), height, fill, opacity: 0.13 }), name);
-      }
+  millimetresAt(svg, seconds) {
+    return PAPER.left_mm + (seconds - svg.dataset.start) * this.speed;
+  },
+
+  secondsAt(svg, millimetres) {
+    return Number(svg.dataset.start) + Math.max(0, millimetres - PAPER.left_mm) / this.speed;
+  },
+
+  // The part of a strip that a stretch covers, or null.
+  boxOf(svg, { start_s, end_s }) {
+    const paper = svg.viewBox.baseVal;
+    const [left, right] = [start_s, end_s].map((seconds) => clamp(this.millimetresAt(svg, seconds), PAPER.left_mm, paper.width));
+    return right - left > 0.1 ? { x: left, width: right - left, y: 0.4, height: paper.height - 0.8 } : null;
+  },
+
+  // What is labelled, the beats that the model finds, and a frame round what an answer would be about.
+  annotate(svg) {
+    for (const span of this.labelled) {
+      const box = this.boxOf(svg, span);
+      if (!box) continue;
+      const fill = colourOf(span.label);
+      svg.append(makeShape("rect", { class: "saved", ...box, fill, opacity: 0.13 }));
+      svg.append(makeShape("text", { x: box.x + 0.5, y: 3.5, fill, "font-weight": "bold" }, span.label));
+    }
+    for (const beat of this.beats.filter((beat) => beat.found && this.boxOf(svg, beat))) {
+      const cx = this.millimetresAt(svg, beat.time_s);
+      svg.append(makeShape("circle", { class: "found", cx, cy: 6, r: 1, fill: colourOf(beat.found) }));
+    }
+    const scope = stretch.span && this.boxOf(svg, stretch.span);
+    if (scope) {
+      svg.append(makeShape("rect", { class: "scope", ...scope }));
+      svg.classList.remove("context");
     }
   },
 
-  change(settings) {
+  showsScope() {
+    if (!stretch.span) return true;
+    const visible = $("paper").getBoundingClientRect();
+    return [...$("paper").querySelectorAll(".scope")].some((frame) => {
+      const { left, right, top, bottom } = frame.getBoundingClientRect();
+      return left < visible.right && right > visible.left && top < visible.bottom && bottom > visible.top;
+    });
+  },
+
+  scrollToScope() {
+    if (!this.showsScope()) $("paper").querySelector(".scope")?.scrollIntoView({ block: "nearest", inline: "center" });
+  },
+
+  async goToScope() {
+    this.from_s = firstSecond(stretch.span, this.speed);
+    await this.redraw();
+    this.scrollToScope();
+  },
+
+  drawCaption(says) {
+    const { item } = this;
+    const flag = (text) => make("span", "flag", text);
+    $("record").textContent = item.target.record;
+    fill("facts", [
+      make("span", "soft", `${duration(item.duration_s)} at ${Math.round(item.fs)} Hz`),
+      item.detail && make("b", "", item.detail),
+      says && flag(`labelled ${says}`),
+      !says && !item.long && item.example_patient && flag("an example’s patient"),
+      item.quality !== "ok" && flag(item.quality),
+    ]);
+    const opinions = this.opinion.map(([name, probability]) => withDot(name, " ", make("b", "", probability)));
+    fill("opinion", [opinions.length && make("span", "soft", "Model"), ...opinions]);
+    $("beside").hidden = !item.nearest;
+    if (item.nearest) {
+      fill("nearest-label", item.nearest.labels.map((name) => make("b", "", withDot(name))));
+      $("nearest-record").textContent = where(item.nearest.target);
+    }
+  },
+
+  drawSettings() {
+    setText("layout", this.layout === "3x4" ? "Layout: 3×4" : "Layout: rows");
+    setText("speed", `Speed: ${this.speed} mm/s`);
+    setText("gain", `Gain: ${this.gain} mm/mV`);
+    setPressed("waves", this.waves);
+    setShown({ layout: this.item.has_cart_layout, "wave-legend": this.waves });
+    document.body.style.setProperty("--zoom", this.zoom);
+  },
+
+  async change(settings) {
+    if (!("waves" in settings)) callipers.clear();
     Object.assign(this, settings);
-    return this.redraw("waves" in settings || "marked" in settings);
+    if (stretch.marked && "speed" in settings) await this.goToScope();
+    else await this.redraw();
   },
 
   zoomBy(steps) {
     this.zoom = ZOOMS[clamp(ZOOMS.indexOf(this.zoom) + steps, 0, ZOOMS.length - 1)];
-    this.label();
+    this.drawSettings();
+    this.scrollToScope();
   },
 
-  goTo(from_s) {
+  async goTo(seconds) {
     if (!this.shown) return;
-    from_s = clamp(from_s, 0, this.item.duration_s - (this.shown.end_s - this.shown.start_s));
-    if (Math.abs(from_s - this.from_s) > 0.01) return this.change({ from_s });
+    const page_s = this.shown.end_s - this.shown.start_s;
+    const from_s = clamp(seconds, 0, this.item.duration_s - page_s);
+    if (Math.abs(from_s - this.from_s) < 0.01) return;
+    stretch.leaveIfOutside({ start_s: from_s, end_s: from_s + page_s });
+    await this.change({ from_s });
+    explainSoon();
   },
 
   // Across zoomed paper first, and then through the recording.
   scroll(right, down) {
-    const box = $("paper");
-    const before = box.scrollLeft;
-    box.scrollBy(80 * right, 80 * down);
-    if (right && box.scrollLeft === before) this.goTo(this.from_s + 2 * right);
+    const before = $("paper").scrollLeft;
+    $("paper").scrollBy(80 * right, 80 * down);
+    if (right && $("paper").scrollLeft === before) this.goTo(this.from_s + 2 * right);
   },
 
   turnPage(pages) {
     if (this.shown) this.goTo(this.from_s + pages * (this.shown.end_s - this.shown.start_s));
-  },
-
-  mark(isEnd) {
-    if (!this.shown || this.isFixed) return;
-    if ($("scroller").hidden && !callipers.svg) return say("Set the callipers on the stretch first.");
-    const [start_s, end_s] = callipers.seconds ?? [this.shown.start_s, this.shown.end_s];
-    const marked = { start_s, end_s: Math.min(end_s, this.item.duration_s) };
-    if (isEnd && this.marked?.start_s < end_s) marked.start_s = this.marked.start_s;
-    if (!isEnd && this.marked?.end_s > start_s) marked.end_s = this.marked.end_s;
-    callipers.clear();
-    this.change({ marked });
-  },
-
-  unmark() {
-    callipers.clear();
-    if (this.marked && !this.isFixed) this.change({ marked: null });
   },
 };

@@ -42,6 +42,7 @@ def carried_over(saved: Saved, dataset: Dataset, taught: LabelSet) -> Saved:
                 absent=_renamed(change.absent, names),
                 over=_renamed(change.over, names),
                 audit=change.audit and names.get(change.audit, change.audit),
+                asked_about=change.asked_about and names.get(change.asked_about, change.asked_about),
             )
         if isinstance(change, Rename):
             if change.old not in names:

@@ -6,6 +6,7 @@ from fewbeat.pipeline.labels import Kind, Verdict
 from fewbeat.pipeline.targets import Target
 
 Action = Literal["label", "skip", "clear"]
+Purpose = Literal["teach", "confirm"]  # the step of the guided path that asked
 
 
 class Answer(NamedTuple):
@@ -20,6 +21,8 @@ class Answer(NamedTuple):
     over: tuple[str, ...]  # what the run had been taught there
     absent: tuple[str, ...]
     surprise: bool | None = None  # whether the model had said otherwise
+    purpose: Purpose | None = None
+    asked_about: str | None = None  # the class for whose sake that step asked
 
     @property
     def verdict(self) -> Verdict:
@@ -41,4 +44,11 @@ class SetKind(NamedTuple):
     kind: Kind
 
 
-Change = Answer | Rename | SetKind
+class SetFocus(NamedTuple):
+    number: int
+    name: str
+    words: str  # as --focus takes them. Empty for none
+    over: str  # the focus that the run was taught with, in case it is taught again with another
+
+
+Change = Answer | Rename | SetKind | SetFocus

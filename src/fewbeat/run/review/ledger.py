@@ -9,7 +9,7 @@ from typing import NamedTuple
 from fewbeat.pipeline.dataset import Dataset
 from fewbeat.pipeline.labels import LabelSet, Verdict
 from fewbeat.pipeline.targets import Target
-from fewbeat.run.review.changes import Answer, Change, Rename, SetKind
+from fewbeat.run.review.changes import Answer, Change, Rename, SetFocus, SetKind
 
 _SHORTEST_REMAINDER_S = 2.0
 
@@ -59,6 +59,8 @@ class Ledger:
             self._rename(change.old, change.new)
         elif isinstance(change, SetKind):
             self.kinds[change.name] = change.kind
+        elif isinstance(change, SetFocus):
+            return
         elif change.action == "clear":
             for entry in self.at(change.target):
                 if entry.verdict.target == change.target:

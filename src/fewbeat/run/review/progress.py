@@ -1,5 +1,6 @@
 """Where a review stands: its labels, its classes and its audits, and the run that follows from them."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -8,7 +9,7 @@ from typing import NamedTuple
 from fewbeat.core.errors import FewbeatError
 from fewbeat.io.labels import NONE, match_class
 from fewbeat.pipeline.featurize import Needs, complete
-from fewbeat.pipeline.focus import Focus
+from fewbeat.pipeline.focus import EVERY_CLASS, Focus
 from fewbeat.pipeline.labels import LabelSet, Verdict
 from fewbeat.pipeline.model import Model, fit
 from fewbeat.pipeline.tables import Table
@@ -17,10 +18,11 @@ from fewbeat.run.audit import Audit, AuditResult
 from fewbeat.run.label_tables import label_table
 from fewbeat.run.readers import Conflict
 from fewbeat.run.review.carrying import taught_hash
-from fewbeat.run.review.changes import Action, Answer, Change, Rename
+from fewbeat.run.review.changes import Action, Answer, Change, Rename, SetFocus
 from fewbeat.run.review.ledger import Ledger
 from fewbeat.run.review.store import AUDIT_LABELS_FILE, LABELS_FILE, Saved
 from fewbeat.run.run import Run
+from fewbeat.run.stopping import Effort, effort
 
 _LONGEST_NAME = 100
 _ROUNDING_S = 0.01
@@ -64,21 +66,57 @@ class Progress:
 
     @cached_property
     def focus(self) -> Focus:
-        """A class that was renamed keeps its own."""
-        focus = self.taught.model.focus
+        """As it was taught, but for the classes that have been given another. It follows a new name."""
+        taught, chosen = self.taught.model.focus, dict[str, str]()
         for change in self.changes:
-            if isinstance(change, Rename) and change.new:
-                focus = focus.renamed(change.old, change.new)
-        return focus
+            if isinstance(change, SetFocus):
+                chosen[change.name] = change.words
+            elif isinstance(change, Rename) and change.new:
+                taught = taught.renamed(change.old, change.new)
+                if change.old in chosen:
+                    chosen.setdefault(change.new, chosen.pop(change.old))
+        if not chosen:
+            return taught
+        asked = [(name, tuple(words.split())) for name, words in chosen.items() if words]
+        for name in self.classes:
+            if name not in chosen:
+                asked += [(name, words) for owner, words in taught.asked if owner in (EVERY_CLASS, name)]
+        return Focus(tuple(asked))
+
+    @property
+    def taught_focus(self) -> str:
+        return "; ".join(" ".join(words) for _, words in self.taught.model.focus.asked)
+
+    @cached_property
+    def efforts(self) -> dict[str, Effort]:
+        """For each class that the guided path has asked about."""
+        asked: dict[str, list[Answer]] = defaultdict(list)
+        for change in self.changes:
+            if isinstance(change, Answer) and change.purpose and change.asked_about:
+                asked[change.asked_about].append(change)
+            elif isinstance(change, Rename) and change.old in asked:
+                answers = asked.pop(change.old)
+                if change.new:
+                    asked[change.new] += answers
+        efforts = {}
+        for name, answers in asked.items():
+            surprises = [bool(answer.surprise) for answer in answers if answer.purpose == "teach"]
+            efforts[name] = effort(surprises, confirming=len(answers) - len(surprises))
+        return efforts
 
     def is_learned_by(self, run: Run) -> bool:
-        return self.to_learn.is_met_by(run.learned)
+        return self._is_taught_to(run.model, run.learned)
+
+    def _is_taught_to(self, model: Model, labels: LabelSet) -> bool:
+        of_windows = [name for name, kind in model.kinds.items() if kind == "window"]
+        has_focus = all(model.focus.words(name) == self.focus.words(name) for name in of_windows)
+        return has_focus and self.to_learn.is_met_by(labels)
 
     def learned_by(self, run: Run) -> Run:
         """The run with the model that the labels teach. Only new stretches or units need the ECG files."""
         if self.is_learned_by(run):
             return run
-        if self.to_learn.is_met_by(self.taught.labels):
+        if self._is_taught_to(self.taught.model, self.taught.labels):
             return replace(run, model=run.taught.model, learned=run.taught.labels)
         labels, focus = self.to_learn, self.focus.limited_to(self.to_learn.classes)
         dataset = complete(run.dataset, Needs(labels=labels, regions=focus.regions))
@@ -90,7 +128,8 @@ class Progress:
         """The run with every answer deciding its row, and with the audits."""
         audits = [*self.saved.finished, *(standing.result for standing in self.audits)]
         answers = {answer.target for answer in self.answers if answer.action == "label"}
-        origin = run.origin._replace(answers=len(answers), lost_answers=self._count_lost())
+        efforts = {name: list(spent) for name, spent in self.efforts.items()} or None
+        origin = run.origin._replace(answers=len(answers), lost_answers=self._count_lost(), efforts=efforts)
         if self.decided.is_met_by(run.decided) and (audits, origin) == (list(run.audits), run.origin):
             return run
         return replace(run, decided=self.decided, audits=audits, origin=origin)
@@ -193,6 +232,8 @@ class Progress:
         if isinstance(change, Answer):
             is_replaced = change.audit is None and self._taught_at(change.target) not in ((), change.over)
             return self._has_signal(change) and not is_replaced
+        if isinstance(change, SetFocus):
+            return self.taught_focus in ("", change.over)
         return True
 
     def _count_lost(self) -> int:

@@ -20,11 +20,11 @@ from fewbeat.io.output import state_file, stream_csv
 from fewbeat.pipeline.tables import Table
 from fewbeat.pipeline.targets import Target
 from fewbeat.run.audit import Audit, AuditResult
-from fewbeat.run.review.changes import Answer, Change, Rename, SetKind
+from fewbeat.run.review.changes import Answer, Change, Rename, SetFocus, SetKind
 
 FORMAT_VERSION = 3
 LABELS_FILE, AUDIT_LABELS_FILE, ANSWERS_FILE = "labels.csv", "audit-labels.csv", "answers.json"
-_CHANGES = {"answers": Answer, "renames": Rename, "kinds": SetKind}
+_CHANGES = {"answers": Answer, "renames": Rename, "kinds": SetKind, "foci": SetFocus}
 
 
 @dataclass(frozen=True)
@@ -101,6 +101,7 @@ def read_saved(folder: Path, classes: list[str]) -> Saved:
         changes: list[Change] = [_answer(*cells) for cells in fields["answers"]]
         changes += [Rename(*cells) for cells in fields["renames"]]
         changes += [SetKind(*cells) for cells in fields["kinds"]]
+        changes += [SetFocus(*cells) for cells in fields.get("foci", ())]
         return Saved(
             changes=sorted(changes, key=lambda change: change.number),
             audits=[Audit.from_json(audit) for audit in fields["audits"]],
