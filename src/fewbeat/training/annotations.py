@@ -2,16 +2,20 @@
 
 import math
 import time
-from hashlib import blake2b
 
 import numpy as np
 from filelock import FileLock
 
 from fewbeat.core.arrays import Ints
-from fewbeat.core.card import SHIPPED
 from fewbeat.core.progress import progress_bar
-from fewbeat.core.runtime import NETWORK_FILE
-from fewbeat.nn.beat_ssl.annotations import Annotations, Annotator, beats_of, fill_row, row_type
+from fewbeat.nn.beat_ssl.annotations import (
+    Annotations,
+    Annotator,
+    beat_networks,
+    beats_of,
+    fill_row,
+    row_type,
+)
 from fewbeat.nn.layers import EightLeads
 from fewbeat.training.cache import WindowCache
 
@@ -25,7 +29,7 @@ def annotate(cache: WindowCache, windows: Ints, deadline: float = math.inf) -> n
 
     Work stops at `deadline` (by `time.monotonic`), and a later call goes on from there.
     """
-    path = cache.folder / f"beats-{FORMAT_VERSION}-{_beat_models()}.rows"
+    path = cache.folder / f"beats-{FORMAT_VERSION}-{beat_networks().digest}.rows"
     eight_leads = EightLeads()
     with FileLock(cache.folder / "beats.lock"):
         with path.open("ab") as file:
@@ -42,12 +46,6 @@ def annotate(cache: WindowCache, windows: Ints, deadline: float = math.inf) -> n
                 fill_row(table[window], strip, beats_of(strip, cache.rate_hz), cache.rate_hz)
                 advance(1)
     return table
-
-
-def _beat_models() -> str:
-    """Changes with the shipped models that find and label beats."""
-    networks = sorted(SHIPPED.glob(f"beat*/{NETWORK_FILE}"))
-    return blake2b(b"".join(path.read_bytes() for path in networks), digest_size=4).hexdigest()
 
 
 class AnnotatedWindows:

@@ -17,6 +17,7 @@ from fewbeat.nn.beat_ssl.features import (
     handmade_features,
 )
 from fewbeat.waves import Beats, find_beats
+from fewbeat.waves.networks import WaveNetworks
 
 AAMI = "NSVFQ"
 _FEWEST_BEATS = 4  # from which features can be measured
@@ -38,11 +39,16 @@ def row_type(most_beats: int) -> np.dtype:
     )
 
 
+def beat_networks() -> WaveNetworks:
+    """These learned from no record's label, so neither does an encoder that learns from their beats."""
+    return WaveNetworks.released()
+
+
 def beats_of(eight_leads: Floats, fs: float) -> Beats:
     """As in the paper, beats are found and labelled in lead II alone, or in the lead that stands for it."""
     if not eight_leads[0].any():
         return Beats(np.empty(0), np.empty(0, np.str_))
-    return find_beats(Recording(eight_leads[0], fs))
+    return find_beats(Recording(eight_leads[0], fs), networks=beat_networks())
 
 
 def fill_row(row: np.void, eight_leads: Floats, beats: Beats, fs: float) -> None:
