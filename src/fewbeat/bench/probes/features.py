@@ -54,11 +54,12 @@ def standardised(features: Floats, is_training: Bools) -> Floats:
             "Every training record's embedding holds NaN or infinity, so nothing can be fitted."
         )
     spread = known.std(axis=0)
-    standard = (features - known.mean(axis=0)) / np.where(spread > 0, spread, np.inf)
+    standard = np.empty((len(features), features.shape[1] + 1), np.float32)
+    standard[:, :-1] = (features - known.mean(axis=0)) / np.where(spread > 0, spread, np.inf)
+    standard[missing] = 0
+    standard[:, -1] = 5 * missing
     # A feature that is all but constant in training would otherwise be enormous in the odd other row.
-    return np.column_stack([np.where(missing[:, None], 0, standard).clip(-10, 10), 5 * missing]).astype(
-        np.float32
-    )
+    return standard.clip(-10, 10, out=standard)
 
 
 def fold_estimate(scores: Floats) -> Estimate:

@@ -16,8 +16,9 @@ from fewbeat.bench import Request, Result
 from fewbeat.bench.probes.classifiers import Split, probe
 from fewbeat.bench.probes.features import minirocket_components, outside_features
 from fewbeat.bench.probes.pretrained import (
-    PRETRAINED_HERE,
+    Runs,
     choose_methods,
+    compare,
     embed_cached,
     pretrain_and_score,
 )
@@ -48,16 +49,17 @@ def nerula(request: Request) -> Iterator[Result]:
     """An .npz file needs the CinC 2017 and PTB-XL records, and gets no activity task."""
     names = choose_methods(request, "nerula", _DEFAULT_METHODS)
     sets = _cinc2017(), _ptbxl()
-    for name in names:
-        if name in PRETRAINED_HERE:
-            yield from _pretrained_here(name, sets, request)
-        elif name == "minirocket":
+
+    def others(name: str) -> Iterator[Result]:
+        if name == "minirocket":
             yield from _minirocket(sets)
-        else:
-            for ecgs in sets:
-                yield from _probe_all(name, outside_features(name, ecgs.paths, ecgs.options), ecgs)
-            if Path(name).suffix != ".npz":
-                yield from _activity(name, SavedEncoder.open(name).embed)
+            return
+        for ecgs in sets:
+            yield from _probe_all(name, outside_features(name, ecgs.paths, ecgs.options), ecgs)
+        if Path(name).suffix != ".npz":
+            yield from _activity(name, SavedEncoder.open(name).embed)
+
+    return compare(names, lambda name: _pretrained_here(name, sets, request), others)
 
 
 def _cinc2017() -> Ecgs:
@@ -82,12 +84,12 @@ def single_lead_cache(sets: Sequence[Ecgs]) -> tuple[WindowCache, Ints, list[Int
     return cache, np.flatnonzero(~is_test[cache.record]), np.split(np.arange(ends[-1]), ends[:-1])
 
 
-def _pretrained_here(name: str, sets: Sequence[Ecgs], request: Request) -> Iterator[Result]:
+def _pretrained_here(name: str, sets: Sequence[Ecgs], request: Request) -> Runs:
     cache, unlabelled, records = single_lead_cache(sets)
 
     def score(network: torch.nn.Module, _seed: int) -> Iterator[Result]:
-        for ecgs, own in zip(sets, records, strict=True):
-            yield from _probe_all(name, embed_cached(network, cache, own), ecgs)
+        for ecgs, rows in zip(sets, records, strict=True):
+            yield from _probe_all(name, embed_cached(network, cache, rows), ecgs)
         yield from _activity(name, torch.no_grad()(lambda views: network(torch.from_numpy(views)).numpy()))
 
     return pretrain_and_score(name, METHODS["nerula"], cache, unlabelled, request, score)
@@ -95,19 +97,16 @@ def _pretrained_here(name: str, sets: Sequence[Ecgs], request: Request) -> Itera
 
 def _minirocket(sets: Sequence[Ecgs]) -> Iterator[Result]:
     cache, _, records = single_lead_cache(sets)
-    for ecgs, own in zip(sets, records, strict=True):
+    for ecgs, rows in zip(sets, records, strict=True):
         # MiniRocket needs one length: a record's first windows, repeated if it has too few.
-        first, counts = (
-            np.searchsorted(cache.record, own),
-            np.bincount(cache.record, minlength=own[-1] + 1)[own],
-        )
-        windows = (first[:, None] + np.arange(ecgs.usual_windows) % counts.clip(1)[:, None]).clip(
-            0, len(cache) - 1
-        )
+        first = np.searchsorted(cache.record, rows)
+        counts = np.bincount(cache.record, minlength=rows[-1] + 1)[rows]
+        turns = np.arange(ecgs.usual_windows) % counts.clip(1)[:, None]
+        windows = (first[:, None] + turns).clip(0, len(cache) - 1)
         leads = np.concatenate(
             [cache.whole(part).sum(dim=1) for part in np.array_split(windows.ravel(), 100)]
         )
-        features = minirocket_components(leads.reshape(len(own), 1, -1), ~ecgs.split.is_test)
+        features = minirocket_components(leads.reshape(len(rows), 1, -1), ~ecgs.split.is_test)
         yield from _probe_all("minirocket", np.where(counts[:, None], features, np.nan), ecgs)
     data = hapt.windows()
     features = minirocket_components(data.signals, ~data.is_test)

@@ -1,12 +1,14 @@
 """PTB-XL's five diagnostic superclasses, by one linear layer on a frozen encoder."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 import pandas as pd
-from torch import nn
+from torch import Tensor, nn
+from torch.nn import functional
 
 from fewbeat.bench import Request, Result
 from fewbeat.bench.probes.features import (
@@ -15,11 +17,12 @@ from fewbeat.bench.probes.features import (
     outside_features,
     standardised,
 )
-from fewbeat.bench.probes.logistic import best_thresholds, fit_logistic, logits
+from fewbeat.bench.probes.logistic import best_thresholds, fit_by_descent, fit_logistic, logits
 from fewbeat.bench.probes.pretrained import (
-    PRETRAINED_HERE,
     RUNS,
+    Runs,
     choose_methods,
+    compare,
     embed_cached,
     pretrain_on_ptbxl,
     ptbxl_cache,
@@ -33,7 +36,7 @@ from fewbeat.core.metrics import (
     patient_weights,
 )
 from fewbeat.datasets import ptbxl
-from fewbeat.nn.layers import EightLeads
+from fewbeat.nn.layers import Backbone, EightLeads
 
 _DEFAULT_METHODS = ("beat-ssl", "untrained", "minirocket")
 _PENALTIES = np.array([3e-4, 3e-3, 3e-2, 0.3])
@@ -48,56 +51,75 @@ class Task:
     targets: Bools  # (records, classes)
     fold: Ints  # 1 to 8 train, 9 chooses, 10 tests
     patient: Ints
+    fit: Callable[..., Floats] = fit_logistic
 
 
 def ptbxl_super(request: Request) -> Iterator[Result]:
     """Each run has its own seed for pretraining, for the draws of few labels and for the ten folds."""
-    names, everything = choose_methods(request, "beat-ssl", _DEFAULT_METHODS), ptbxl.records()
-    rows = np.flatnonzero(everything["superclasses"].map(bool))
-    table = everything.iloc[rows]
-    targets = np.array([[name in own for name in ptbxl.SUPERCLASSES] for own in table["superclasses"]])
-    fold, patient = table["strat_fold"].to_numpy(), table["patient_id"].to_numpy()
+    names = choose_methods(request, "beat-ssl", _DEFAULT_METHODS)
+    rows = np.flatnonzero(ptbxl.records()["superclasses"].map(bool))
+    table = ptbxl.records().iloc[rows]
+    targets = np.array(
+        [[name in classes for name in ptbxl.SUPERCLASSES] for classes in table["superclasses"]]
+    )
+    fold = table["strat_fold"].to_numpy()
 
-    def score(name: str, features: Floats, seeds: Sequence[int]) -> Iterator[Result]:
-        return evaluate(name, Task(standardised(features, fold <= 8), targets, fold, patient), seeds)
+    def task(features: Floats) -> Task:
+        return Task(standardised(features, fold <= 8), targets, fold, table["patient_id"].to_numpy())
 
     def score_network(name: str, network: nn.Module, seed: int) -> Iterator[Result]:
-        return score(name, embed_cached(network, ptbxl_cache(), rows), [seed])
+        yield from evaluate(name, task(embed_cached(network, ptbxl_cache(), rows)), [seed])
+        last_layer = embed_cached(partial(papers_features, cast(Backbone, network)), ptbxl_cache(), rows)
+        for result in evaluate(name, replace(task(last_layer), fit=fit_by_descent), [seed], label_shares=()):
+            yield replace(result, setting=f"paper's probe, {result.setting}")
 
-    for name in names:
-        if name in PRETRAINED_HERE:
-            yield from pretrain_on_ptbxl(name, request, partial(score_network, name))
-        elif name == "minirocket":
-            yield from score(
-                name, minirocket_components(_strips(rows), fold <= 8), range(request.runs or RUNS)
-            )
+    def pretrained(name: str) -> Runs:
+        return pretrain_on_ptbxl(name, request, partial(score_network, name))
+
+    def others(name: str) -> Iterator[Result]:
+        if name == "minirocket":
+            features = minirocket_components(_strips(rows), fold <= 8)
         else:
             features = outside_features(name, pd.Series(ptbxl.paths(table), table.index))
-            yield from score(name, features, range(request.runs or RUNS))
+        return evaluate(name, task(features), range(request.runs or RUNS))
+
+    return compare(names, pretrained, others)
+
+
+def papers_features(encoder: Backbone, signal: Tensor) -> Tensor:
+    """What the paper's linear layer takes: the last layer, max-pooled by 4 and flattened."""
+    return functional.max_pool1d(encoder.feature_map(signal), 4).flatten(1)
 
 
 def _strips(rows: Ints) -> Floats:
-    cache, eight_leads = ptbxl_cache(), EightLeads()
+    cache = ptbxl_cache()
     windows = np.searchsorted(cache.record, rows)
-    return np.concatenate([eight_leads(cache.whole(part)) for part in np.array_split(windows, 100)])
+    return np.concatenate([EightLeads()(cache.whole(part)) for part in np.array_split(windows, 100)])
 
 
-def evaluate(name: str, task: Task, seeds: Sequence[int]) -> Iterator[Result]:
-    training, choosing, testing = np.flatnonzero(task.fold <= 8), task.fold == 9, task.fold == 10
+def evaluate(
+    name: str, task: Task, seeds: Sequence[int], label_shares: Sequence[float] = _LABEL_SHARES
+) -> Iterator[Result]:
+    training = np.flatnonzero(task.fold <= 8)
+    choosing = task.fold == 9
+    testing = task.fold == 10
+    truth = task.targets[testing]
     scores, penalty = _fit_and_choose(task, training)
     yield Result(name, "fold 9, 100% of labels", "auroc", _macro(scores[choosing], task.targets[choosing])[0])
-    truth, weights = task.targets[testing], patient_weights(task.patient[testing])
-    for metric, replicates in zip(_METRICS, _macro(scores[testing], truth, weights), strict=True):
+    resampled = _macro(scores[testing], truth, patient_weights(task.patient[testing]))
+    for metric, replicates in zip(_METRICS, resampled, strict=True):
         yield Result(name, "100% of labels", metric, *bootstrap_interval(replicates))
-    for share in _LABEL_SHARES:
-        size, rng = max(2, round(share * len(training))), np.random.default_rng(seeds[0])
-        draws = (_fit_and_choose(task, rng.choice(training, size, replace=False))[0] for _ in range(_DRAWS))
-        by_draw = np.array([_macro(drawn[testing], truth) for drawn in draws])
-        for metric, values in zip(_METRICS, by_draw.T, strict=True):
+    for share in label_shares:
+        rng = np.random.default_rng(seeds[0])
+        size = max(2, round(share * len(training)))
+        by_draw = []
+        for _ in range(_DRAWS):
+            scores, _ = _fit_and_choose(task, rng.choice(training, size, replace=False))
+            by_draw.append(_macro(scores[testing], truth))
+        for metric, values in zip(_METRICS, np.transpose(by_draw), strict=True):
             yield Result(name, f"{share:.0%} of labels", metric, *t_interval(values))
-    yield from fold_results(
-        name, _METRICS, np.array([_cross_validate(task, penalty, seed) for seed in seeds])
-    )
+    by_fold = np.array([_cross_validate(task, penalty, seed) for seed in seeds])
+    yield from fold_results(name, _METRICS, by_fold)
 
 
 def _macro(scores: Floats, truth: Bools, weights: Floats | None = None) -> Floats:
@@ -109,7 +131,7 @@ def _fit_and_choose(task: Task, training: Ints) -> tuple[Floats, float]:
     """Every record's scores, of which 0 is the threshold, and the penalty. Both are chosen on fold 9."""
     classes, choosing = task.targets.shape[1], task.fold == 9
     targets = np.tile(task.targets, len(_PENALTIES))
-    weights = fit_logistic(task.features[training], targets[training], _PENALTIES.repeat(classes))
+    weights = task.fit(task.features[training], targets[training], _PENALTIES.repeat(classes))
     areas = auroc(logits(task.features[choosing], weights), targets[choosing])
     best = int(areas.reshape(-1, classes).mean(axis=1).argmax())
     scores = logits(task.features, weights[:, best * classes : (best + 1) * classes])
@@ -121,13 +143,10 @@ def _cross_validate(task: Task, penalty: float, repeat: int) -> list[Floats]:
     patients, owner = np.unique(task.patient, return_inverse=True)
     fold = (np.random.default_rng(repeat).permutation(len(patients)) % _FOLDS)[owner]
     used = (fold[:, None] != np.arange(_FOLDS)).repeat(task.targets.shape[1], axis=1)
-    weights = fit_logistic(
-        task.features, np.tile(task.targets, _FOLDS), np.full(used.shape[1], penalty), used
-    )
+    weights = task.fit(task.features, np.tile(task.targets, _FOLDS), np.full(used.shape[1], penalty), used)
     metrics = []
     for number, scores in enumerate(np.split(logits(task.features, weights), _FOLDS, axis=1)):
         held = fold == number
-        metrics.append(
-            _macro(scores[held] - best_thresholds(scores[~held], task.targets[~held]), task.targets[held])
-        )
+        thresholds = best_thresholds(scores[~held], task.targets[~held])
+        metrics.append(_macro(scores[held] - thresholds, task.targets[held]))
     return metrics

@@ -1,8 +1,7 @@
-"""Beat-SSL's segmentation task: a mirrored decoder on a frozen encoder marks the waves of LUDB's lead II."""
+"""Beat-SSL's segmentation task: a mirrored decoder on the last layer marks the waves of LUDB's lead II."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import compress
 from typing import cast
 
@@ -16,7 +15,9 @@ from fewbeat.bench.probes.features import fold_results
 from fewbeat.bench.probes.pretrained import (
     PRETRAINED_HERE,
     RUNS,
+    Runs,
     choose_methods,
+    compare,
     pretrain_on_ptbxl,
 )
 from fewbeat.bench.waves.scores import sample_counts
@@ -30,7 +31,7 @@ from fewbeat.datasets import ludb
 from fewbeat.encoder.saved import SavedEncoder, encoder_folder
 from fewbeat.encoder.windows import make_window
 from fewbeat.nn.decoders import MirroredDecoder
-from fewbeat.nn.layers import Backbone, LayeredEncoder
+from fewbeat.nn.layers import Backbone
 from fewbeat.signal.peaks import runs
 from fewbeat.training.export import load_network
 from fewbeat.training.loop import Batch, Schedule, train
@@ -57,21 +58,23 @@ def segmentation(request: Request) -> Iterator[Result]:
     saved = {name: _open_saved(name) for name in names if name not in PRETRAINED_HERE}
     marks = [ludb.marks(record, "II") for record in ludb.RECORDS]
 
-    def score(
-        name: str, network: nn.Module, *seeds: int, spec: Conditioning = Conditioning()
-    ) -> Iterator[Result]:
-        encoded = _encode(cast(Backbone, network), spec)
+    def score(name: str, network: nn.Module, conditioning: Conditioning, *seeds: int) -> Iterator[Result]:
+        encoded = _encode(cast(Backbone, network), conditioning)
         scores = [
             [score_fold(encoded, marks, np.isin(ludb.RECORDS, fold), seed) for fold in ludb.folds(seed)]
             for seed in seeds
         ]
         return fold_results(name, ("sample F1", "Dice"), np.array(scores))
 
-    for name in names:
-        if name in saved:
-            yield from score(name, saved[name][0], *range(request.runs or RUNS), spec=saved[name][1])
-        else:
-            yield from pretrain_on_ptbxl(name, request, partial(score, name))
+    def pretrained(name: str) -> Runs:
+        return pretrain_on_ptbxl(
+            name, request, lambda network, seed: score(name, network, Conditioning(), seed)
+        )
+
+    def others(name: str) -> Iterator[Result]:
+        return score(name, *saved[name], *range(request.runs or RUNS))
+
+    return compare(names, pretrained, others)
 
 
 def _open_saved(name: str) -> tuple[nn.Module, Conditioning]:
@@ -95,14 +98,8 @@ def sample_classes(marks: ludb.Marks) -> Ints:
 def _encode(encoder: Backbone, conditioning: Conditioning) -> Encoded:
     ecgs = map(ludb.recording, ludb.RECORDS)
     views = np.stack([make_window(ecg.signal, ecg.fs, ecg.leads, conditioning).views[0] for ecg in ecgs])
-    maps = torch.cat([_all_features(encoder, batch) for batch in torch.from_numpy(views).split(25)])
+    maps = torch.cat([encoder.feature_map(batch) for batch in torch.from_numpy(views).split(25)])
     return Encoded(maps, encoder.stride, conditioning.rate_hz)
-
-
-def _all_features(encoder: Backbone, views: Tensor) -> Tensor:
-    """As in the embedding, every layer counts. Finer layers are averaged to the steps of the last."""
-    maps = encoder.every_layer(views) if isinstance(encoder, LayeredEncoder) else [encoder.feature_map(views)]
-    return torch.cat([functional.adaptive_avg_pool1d(each, maps[-1].shape[2]) for each in maps], dim=1)
 
 
 class _Segmenter(nn.Module):
@@ -120,11 +117,9 @@ def score_fold(
 ) -> tuple[float, float]:
     """Train a decoder on the other records, and score these at the marks' own rate."""
     held = torch.from_numpy(is_test)
-    mean, spread = (
-        measure(encoded.feature_maps[~held], (0, 2), keepdim=True) for measure in (torch.mean, torch.std)
-    )
+    spread, mean = torch.std_mean(encoded.feature_maps[~held], dim=(0, 2), keepdim=True)
     maps = (encoded.feature_maps - mean) / (spread + 0.1 * spread.mean())
-    classes = np.stack([sample_classes(own) for own in compress(marks, ~is_test)])
+    classes = np.stack([sample_classes(marked) for marked in compress(marks, ~is_test)])
     decoder = _train_decoder(encoded, maps[~held], classes, seed)
     with torch.no_grad():
         logits = decoder(maps[held])
