@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from fewbeat import FewbeatError
-from fewbeat.bench import Request, run_benchmark
+from fewbeat.bench import Request, Result, run_benchmark
 from fewbeat.bench.probes import nerula, pretrained, segmentation
 from fewbeat.bench.probes.features import fold_estimate, standardised
 from fewbeat.bench.probes.ptbxl_super import Task, _fit_and_choose
@@ -32,9 +32,8 @@ def write_ptbxl(folder):
     for number in range(RECORDS):
         ecg = simulate(bpm=120 if fast[number] else 50, fs=100, leads=["I", "II"], seed=number).recording
         write_record(folder / f"{number + 1:05}_lr", ecg.signal, ecg.leads)
-    codes = [
-        str(dict.fromkeys(ptbxl.SUPERCLASSES[2:] if own else ptbxl.SUPERCLASSES[:2], 100)) for own in fast
-    ]
+    of_slow, of_fast = (*ptbxl.SUPERCLASSES[:2], "PVC"), (*ptbxl.SUPERCLASSES[2:], "PAC")
+    codes = [str(dict.fromkeys(of_fast if is_fast else of_slow, 100)) for is_fast in fast]
     table = pd.DataFrame(
         {"ecg_id": range(1, RECORDS + 1), "scp_codes": codes, "sex": fast, "age": 30 + 270 * fast}
     )
@@ -100,6 +99,26 @@ def test_ptbxl_super_scores_a_method_and_a_file(small_sets, tmp_path):
     found = figures("ptbxl-super", "simclr", file, steps=1, runs=1)
     assert found["simclr", "100% of labels", "auroc"] > 0.9 > found[file, "100% of labels", "auroc"]
     assert found["simclr", "10 folds", "auroc"] > 0.9
+    assert found["simclr", "paper's probe, 10 folds", "auroc"] > 0.8
+
+
+def test_the_first_method_is_tested_against_the_others_seed_by_seed():
+    scores = {"beat-ssl": [0.5, 0.7, 0.9], "untrained": [0.49, 0.68, 0.87]}
+
+    def runs(name):
+        return [[Result(name, "folds", "f1", score)] for score in scores[name]]
+
+    found = {(r.method, r.metric): r for r in pretrained.compare(list(scores), runs, list)}
+    gain = found["beat-ssl minus untrained", "f1"]
+    assert (gain.value, gain.high) == pytest.approx((0.02, 0.02 + 4.303 * 0.01 / 3**0.5), abs=1e-4)
+    assert found["beat-ssl minus untrained", "p of f1"].value == pytest.approx(0.0742, abs=1e-4)
+
+
+def test_a_collapsed_run_is_no_result(small_sets, monkeypatch):
+    history = [{"loss": 0.0, "rank": 1.3, "spread": 0.5}]
+    monkeypatch.setattr(pretrained, "fit", lambda *_: (None, history))
+    with pytest.raises(FewbeatError, match=r"byol collapsed with seed 0 \(rank 1.3\)"):
+        figures("ptbxl-super", "byol")
 
 
 def test_each_run_has_its_own_seed_and_none_is_trained_twice(small_sets, monkeypatch):
@@ -107,7 +126,7 @@ def test_each_run_has_its_own_seed_and_none_is_trained_twice(small_sets, monkeyp
     rank, *_ = first = list(run_benchmark("ptbxl-super", request))
     assert (rank.metric, rank.steps, rank.runs) == ("rank", 2, 2) and rank.low < rank.value < rank.high
     monkeypatch.setattr("fewbeat.training.loop._take_step", lambda *_: pytest.fail("trained again"))
-    assert list(run_benchmark("ptbxl-super", request)) == first
+    assert list(run_benchmark("ptbxl-super", request))[:-1] == first[:-1]  # but for the running time
 
 
 def test_no_choice_depends_on_the_test_fold():
@@ -127,7 +146,7 @@ def test_a_misspelt_method_is_refused_before_any_training(small_sets, monkeypatc
 @pytest.mark.filterwarnings("ignore:Using the fractional value")  # a forest on so few rows
 def test_nerula_runs_four_probes_on_four_tasks(small_sets):
     found = figures("nerula", "untrained", runs=1)
-    assert len({setting for _, setting, _ in found}) == 4 * 4
+    assert len({setting for _, setting, _ in found} - {"running time"}) == 4 * 4
     assert found["untrained", "activity, logistic", "accuracy"] == 1
     assert found["untrained", "sex, logistic", "auc"] > 0.9
     assert found["untrained", "age, ridge", "mae"] < 20

@@ -60,6 +60,10 @@ def literal_weight(kind, features, labels, exponent=1, neighbours=3):
     def weight(i, k):
         if kind == "hard":
             return float(labels[i] == labels[k])
+        if kind == "hard_soft":
+            return (labels[i] == labels[k]).item() * literal_weight("soft_1", features, labels, exponent)(
+                i, k
+            )
         if kind == "soft_1":
             return (
                 cosine(*(functional.pad(features[j], (0, 1), value=contrast.OFFSET) for j in (i, k)))
@@ -101,7 +105,9 @@ def test_clocs_views_are_neighbouring_stretches_of_one_window(step, unlabelled_c
     )
 
 
-@pytest.mark.parametrize("name", ["beat-ssl", "beat-ssl-hard-soft_1-50", "beat-ssl-soft_2-soft_2-1"])
+@pytest.mark.parametrize(
+    "name", ["beat-ssl", "beat-ssl-soft_1-hard-50", "beat-ssl-hard-soft_1-50", "beat-ssl-soft_2-soft_2-1"]
+)
 def test_beat_ssl(step, name):
     objective, batch, figures = step(name)
     weight = literal_weight(

@@ -47,7 +47,7 @@ def test_every_method_takes_any_leads_rate_and_length_on_either_network(name, od
 
 
 def test_the_fourteen_configurations_differ(unlabelled_cache):
-    methods = [METHODS["beat-ssl"], *(method for name, method in ABLATIONS.items() if "literal" not in name)]
+    methods = [method for name, method in ABLATIONS.items() if "literal" not in name]
     assert len({fitted(method, unlabelled_cache, steps=1)[1][0] for method in methods}) == 14
 
 

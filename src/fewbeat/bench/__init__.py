@@ -18,6 +18,7 @@ BENCHMARKS = {
     "stcp-net-recipe": ("stcp_net.recipe", "stcp_net_recipe"),
     "ptbxl-super": ("probes.ptbxl_super", "ptbxl_super"),
     "statements": ("probes.statements", "statements"),
+    "ludb-every-layer": ("probes.segmentation", "on_every_layer"),
     "nerula": ("probes.nerula", "nerula"),
     "mitdb": ("waves.mitdb", "mitdb"),
     "focus": ("few_shot.focus", "focus"),

@@ -75,16 +75,24 @@ def _flat_then_down(progress: float) -> float:
     return min(1.0, (1 - progress) / (1 - _DECAY_FROM))
 
 
-def _ablation(rhythm: Any, beat: Any, exponent: str) -> Method:
-    objective = partial(
-        BeatSslObjective, rhythm=rhythm, beat=None if beat == "none" else beat, exponent=int(exponent)
-    )
-    return Method(objective, needs_beats=True)
+def _beat_ssl(crop_s: float = Method.crop_s, **settings: Any) -> Method:
+    return Method(partial(BeatSslObjective, **settings), needs_beats=True, crop_s=crop_s)
+
+
+def _nerula(crop_s: float = Method.crop_s, **settings: Any) -> Method:
+    return Method(partial(NerulaObjective, **settings), one_lead_network, crop_s=crop_s, learning_rate=3e-3)
+
+
+def _configuration(name: str) -> Method:
+    """From a name such as soft_1-hard-50: the rhythm targets, the beat targets and the exponent."""
+    rhythm, beat, exponent = name.split("-")
+    beat_targets = None if beat == "none" else beat
+    return _beat_ssl(rhythm=rhythm, beat=beat_targets, exponent=int(exponent), beats_per_view=2)
 
 
 METHODS = {
-    "beat-ssl": Method(BeatSslObjective, needs_beats=True),
-    "nerula": Method(NerulaObjective, one_lead_network, learning_rate=3e-3),
+    "beat-ssl": _beat_ssl(),
+    "nerula": _nerula(),
     "simclr": Method(SimClr),
     "byol": Method(Byol),
     "clocs": Method(Clocs),
@@ -92,21 +100,25 @@ METHODS = {
     "domain-ssl": Method(DomainSsl, needs_beats=True),
     "mae": Method(MaskedAutoencoder),
 }
-# Rhythm targets, beat targets and exponent. With beat-ssl (soft_1-hard-50), they are the paper's 14.
-_CONFIGURATIONS = """hard-none-1 hard-hard-1 hard-soft_1-1 hard-soft_1-50 hard-soft_2-1
+# The paper's 14, of which the first is its best.
+_CONFIGURATIONS = """soft_1-hard-50 hard-none-1 hard-hard-1 hard-soft_1-1 hard-soft_1-50 hard-soft_2-1
     soft_1-none-1 soft_1-none-50 soft_1-hard-1 soft_1-soft_1-1 soft_1-soft_1-50
     soft_2-none-1 soft_2-hard-1 soft_2-soft_2-1"""
-ABLATIONS = {f"beat-ssl-{name}": _ablation(*name.split("-")) for name in _CONFIGURATIONS.split()} | {
-    "beat-ssl-literal-vcg": Method(
-        partial(BeatSslObjective, augment=VcgViews(literal=True)), needs_beats=True
-    )
+_LITERAL = VcgViews(literal=True)
+ABLATIONS = {f"beat-ssl-{name}": _configuration(name) for name in _CONFIGURATIONS.split()}
+ABLATIONS["beat-ssl-literal-vcg"] = _beat_ssl(augment=_LITERAL, beat="hard", beats_per_view=2)
+# Without any change of ours that the papers' texts rule out.
+AS_WRITTEN = {
+    "beat-ssl-as-written": _beat_ssl(crop_s=10.0, augment=_LITERAL, beat="hard", beats_per_view=12),
+    "nerula-as-written": _nerula(redundancy_weight=0.0),
 }
+ALL_METHODS = METHODS | ABLATIONS | AS_WRITTEN
 
 
 def find_method(name: str) -> Method:
-    if name not in METHODS | ABLATIONS:
+    if name not in ALL_METHODS:
         raise FewbeatError(f"There is no method {name!r}. Choose from: {', '.join(METHODS)}.")
-    return (METHODS | ABLATIONS)[name]
+    return ALL_METHODS[name]
 
 
 def make_corpus(method: Method, cache: WindowCache, windows: Ints, deadline: float = math.inf) -> Corpus:

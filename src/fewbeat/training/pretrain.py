@@ -40,7 +40,7 @@ _COLLAPSED_SPREAD, _COLLAPSED_RANK = 0.01, 1.5
 
 @dataclass(frozen=True)
 class Pretraining:
-    """How to pretrain. It ends after `minutes` or `steps`, or after 10 minutes if neither is given."""
+    """How to pretrain, as the command's options. With neither `minutes` nor `steps`, it takes 10 minutes."""
 
     method: str = "beat-ssl"
     minutes: float | None = None

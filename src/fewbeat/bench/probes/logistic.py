@@ -4,6 +4,8 @@
 features, take 0.46 s of one core here and 2.3 s in scikit-learn's LogisticRegression at the same tolerance.
 """
 
+import math
+
 import numpy as np
 import torch
 from scipy import optimize
@@ -14,7 +16,7 @@ from fewbeat.core.arrays import Bools, Floats
 
 _TYPICAL_CURVATURE = 0.1  # of the log loss; it only sets the scale in which the solver moves
 _TOLERANCE = 3e-4
-_STEPS, _BATCH, _RATE = 600, 128, 2.0  # of descent; the rate is shared among the features
+_EPOCHS, _BATCH, _RATE = 5, 128, 2.0  # of descent; the rate is shared among the features
 
 
 def fit_logistic(features: Floats, targets: Bools, penalties: Floats, used: Bools | None = None) -> Floats:
@@ -56,7 +58,10 @@ def fit_logistic(features: Floats, targets: Bools, penalties: Floats, used: Bool
 
 
 def fit_by_descent(features: Floats, targets: Bools, penalties: Floats, used: Bools | None = None) -> Floats:
-    """As `fit_logistic`, by Adam on small batches: for thousands of features, whose axes take too long."""
+    """As `fit_logistic`, by Adam on small batches: for thousands of features, whose axes take too long.
+
+    Its few epochs stop short of the minimum, which acts as a further penalty.
+    """
     values = torch.from_numpy(features).float()
     truth = torch.from_numpy(targets).float()
     shares = _shares(truth, used)
@@ -65,9 +70,10 @@ def fit_by_descent(features: Floats, targets: Bools, penalties: Floats, used: Bo
     ridge = torch.from_numpy(penalties).float()
     groups = [{"params": [weights], "lr": _RATE / values.shape[1]}, {"params": [intercepts], "lr": 0.01}]
     optimizer = torch.optim.Adam(groups, fused=True)
-    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, total_iters=_STEPS)
+    steps = _EPOCHS * math.ceil(len(values) / _BATCH)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, total_iters=steps)
     rng = np.random.default_rng(0)
-    for _ in range(_STEPS):
+    for _ in range(steps):
         rows = torch.from_numpy(rng.integers(len(values), size=_BATCH))
         batch = values[rows]
         errors = (batch @ weights + intercepts).sigmoid() - truth[rows]

@@ -21,11 +21,20 @@ from fewbeat.core.errors import FewbeatError
 from fewbeat.datasets import ptbxl
 from fewbeat.encoder.saved import SHIPPED_ENCODERS
 from fewbeat.training.cache import WindowCache, cache_windows
-from fewbeat.training.methods import ABLATIONS, BATCH_SIZE, METHODS, Method, find_method, fit, make_corpus
+from fewbeat.training.methods import (
+    ABLATIONS,
+    ALL_METHODS,
+    BATCH_SIZE,
+    METHODS,
+    Method,
+    find_method,
+    fit,
+    make_corpus,
+)
 from fewbeat.training.pretrain import Pretrained
 
 UNTRAINED = "untrained"
-PRETRAINED_HERE = (*METHODS, UNTRAINED, *ABLATIONS)
+PRETRAINED_HERE = (*ALL_METHODS, UNTRAINED)
 PRETRAINING = "pretraining"  # the setting of the figures that describe a training run
 RUNS = 3
 _STEPS = 2000

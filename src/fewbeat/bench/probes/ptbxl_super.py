@@ -30,6 +30,7 @@ from fewbeat.bench.probes.pretrained import (
 from fewbeat.bench.statistics import t_interval
 from fewbeat.core.arrays import Bools, Floats, Ints
 from fewbeat.core.metrics import (
+    Interval,
     auroc,
     bootstrap_interval,
     f1,
@@ -41,6 +42,7 @@ from fewbeat.nn.layers import Backbone, EightLeads
 _DEFAULT_METHODS = ("beat-ssl", "untrained", "minirocket")
 _PENALTIES = np.array([3e-4, 3e-3, 3e-2, 0.3])
 _LABEL_SHARES = (0.1, 0.01)
+_ECTOPIC = ("PVC", "PAC")  # the statements on which a beat term should tell
 _FOLDS, _DRAWS = 10, 5
 _METRICS = ("auroc", "f1")
 
@@ -59,9 +61,7 @@ def ptbxl_super(request: Request) -> Iterator[Result]:
     names = choose_methods(request, "beat-ssl", _DEFAULT_METHODS)
     rows = np.flatnonzero(ptbxl.records()["superclasses"].map(bool))
     table = ptbxl.records().iloc[rows]
-    targets = np.array(
-        [[name in classes for name in ptbxl.SUPERCLASSES] for classes in table["superclasses"]]
-    )
+    targets = _has_codes(table["superclasses"], ptbxl.SUPERCLASSES)
     fold = table["strat_fold"].to_numpy()
 
     def task(features: Floats) -> Task:
@@ -70,8 +70,11 @@ def ptbxl_super(request: Request) -> Iterator[Result]:
     def score_network(name: str, network: nn.Module, seed: int) -> Iterator[Result]:
         yield from evaluate(name, task(embed_cached(network, ptbxl_cache(), rows)), [seed])
         last_layer = embed_cached(partial(papers_features, cast(Backbone, network)), ptbxl_cache(), rows)
-        for result in evaluate(name, replace(task(last_layer), fit=fit_by_descent), [seed], label_shares=()):
+        as_in_paper = replace(task(last_layer), fit=fit_by_descent)
+        for result in evaluate(name, as_in_paper, [seed], label_shares=()):
             yield replace(result, setting=f"paper's probe, {result.setting}")
+        ectopy = _test_area(replace(as_in_paper, targets=_has_codes(table["statements"], _ECTOPIC)))
+        yield Result(name, "paper's probe, ectopic beats", "auroc", *ectopy)
 
     def pretrained(name: str) -> Runs:
         return pretrain_on_ptbxl(name, request, partial(score_network, name))
@@ -89,6 +92,19 @@ def ptbxl_super(request: Request) -> Iterator[Result]:
 def papers_features(encoder: Backbone, signal: Tensor) -> Tensor:
     """What the paper's linear layer takes: the last layer, max-pooled by 4 and flattened."""
     return functional.max_pool1d(encoder.feature_map(signal), 4).flatten(1)
+
+
+def _has_codes(codes: pd.Series, names: Sequence[str]) -> Bools:
+    """(records, names), from each record's set of codes."""
+    return np.array([[name in of_record for name in names] for of_record in codes])
+
+
+def _test_area(task: Task) -> Interval:
+    """Macro AUROC on fold 10."""
+    testing = task.fold == 10
+    scores, _ = _fit_and_choose(task, np.flatnonzero(task.fold <= 8))
+    areas, _ = _macro(scores[testing], task.targets[testing], patient_weights(task.patient[testing]))
+    return bootstrap_interval(areas)
 
 
 def _strips(rows: Ints) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import compress
 from typing import cast
 
@@ -31,7 +32,7 @@ from fewbeat.datasets import ludb
 from fewbeat.encoder.saved import SavedEncoder, encoder_folder
 from fewbeat.encoder.windows import make_window
 from fewbeat.nn.decoders import MirroredDecoder
-from fewbeat.nn.layers import Backbone
+from fewbeat.nn.layers import Backbone, LayeredEncoder, OnChannels
 from fewbeat.signal.peaks import runs
 from fewbeat.training.export import load_network
 from fewbeat.training.loop import Batch, Schedule, train
@@ -52,14 +53,14 @@ class Encoded:
     rate_hz: float
 
 
-def segmentation(request: Request) -> Iterator[Result]:
+def segmentation(request: Request, every_layer: bool = False) -> Iterator[Result]:
     """Each run has its own seed for pretraining, for the five folds and for the decoder."""
     names = choose_methods(request, "beat-ssl", ("beat-ssl", "untrained"))
     saved = {name: _open_saved(name) for name in names if name not in PRETRAINED_HERE}
     marks = [ludb.marks(record, "II") for record in ludb.RECORDS]
 
     def score(name: str, network: nn.Module, conditioning: Conditioning, *seeds: int) -> Iterator[Result]:
-        encoded = _encode(cast(Backbone, network), conditioning)
+        encoded = _encode(network, conditioning, every_layer)
         scores = [
             [score_fold(encoded, marks, np.isin(ludb.RECORDS, fold), seed) for fold in ludb.folds(seed)]
             for seed in seeds
@@ -75,6 +76,11 @@ def segmentation(request: Request) -> Iterator[Result]:
         return score(name, *saved[name], *range(request.runs or RUNS))
 
     return compare(names, pretrained, others)
+
+
+def on_every_layer(request: Request) -> Iterator[Result]:
+    """The decoder reads all that the embedding pools, and not the last layer alone."""
+    return segmentation(request, every_layer=True)
 
 
 def _open_saved(name: str) -> tuple[nn.Module, Conditioning]:
@@ -95,11 +101,23 @@ def sample_classes(marks: ludb.Marks) -> Ints:
 
 
 @torch.no_grad()
-def _encode(encoder: Backbone, conditioning: Conditioning) -> Encoded:
+def _encode(network: nn.Module, conditioning: Conditioning, every_layer: bool) -> Encoded:
+    backbone = cast(Backbone, network)
     ecgs = map(ludb.recording, ludb.RECORDS)
     views = np.stack([make_window(ecg.signal, ecg.fs, ecg.leads, conditioning).views[0] for ecg in ecgs])
-    maps = torch.cat([encoder.feature_map(batch) for batch in torch.from_numpy(views).split(25)])
-    return Encoded(maps, encoder.stride, conditioning.rate_hz)
+    encode = partial(_all_layers, network) if every_layer else backbone.feature_map
+    maps = torch.cat([encode(batch) for batch in torch.from_numpy(views).split(25)])
+    return Encoded(maps, backbone.stride, conditioning.rate_hz)
+
+
+def _all_layers(network: nn.Module, views: Tensor) -> Tensor:
+    """Finer layers are averaged to the steps of the last."""
+    if isinstance(network, OnChannels):
+        return _all_layers(network.module, network.select(views))
+    if not isinstance(network, LayeredEncoder):
+        return cast(Backbone, network).feature_map(views)
+    maps = network.every_layer(views)
+    return torch.cat([functional.adaptive_avg_pool1d(layer, maps[-1].shape[2]) for layer in maps], dim=1)
 
 
 class _Segmenter(nn.Module):

@@ -21,10 +21,12 @@ class Shipped(StrEnum):
     BASE = "base"
     READOUT = "readout"
     STCP_NET = "stcp-net"
+    BEAT_SSL = "beat-ssl"
+    NERULA = "nerula"
 
 
 _FOLDERS = dict.fromkeys(("detector", "rhythm", "classifier", "delineator"), "waves.") | dict.fromkeys(
-    ("ssl", "base"), "encoders."
+    ("ssl", "base", "beat-ssl", "nerula"), "encoders."
 )
 
 

@@ -52,8 +52,8 @@ class BeatSSL(SelfSupervised):
         encoder: A module with `feature_map`, `width` and `stride`. The default is a small ResNet.
         rhythm: The targets between strips. "hard": only a view's twin. "soft_1": the cosine of their
             hand-made features, to the power `exponent`. "soft_2": the nearest `neighbours` in those.
-        beat: The targets between beats, or None for no beat term. "hard": the same pseudo-label.
-            "hard_soft", which is ours: that, times "soft_1".
+        beat: The targets between beats, or None for no beat term. "hard", the paper's best: the same
+            pseudo-label. "hard_soft", ours: that times "soft_1", since nearly all beats have the label N.
         exponent: Of "soft_1".
         neighbours: Of "soft_2".
         temperature: The τ of NT-Xent.
@@ -78,13 +78,13 @@ class BeatSSL(SelfSupervised):
         *,
         encoder: nn.Module | None = None,
         rhythm: Targets = "soft_1",
-        beat: Targets | None = "hard",
+        beat: Targets | None = "hard_soft",
         exponent: float = 50.0,
         neighbours: int = NEIGHBOURS,
         temperature: float = TEMPERATURE,
         augment: VcgViews = DEFAULT_VIEWS,
         crop_s: float | None = 5.0,
-        beats_per_view: int = 2,
+        beats_per_view: int = 4,
     ) -> None:
         super().__init__(fs, ResNet(checked_rate(fs)) if encoder is None else encoder, crop_s)
         kinds = get_args(Targets)
