@@ -46,7 +46,7 @@ class Request:
     steps: int | None = None  # training budget of each method that trains
     figures: Path | None = None  # folder for plots
     batch_size: int | None = None  # windows in a step of pretraining
-    as_written: bool = False  # train STCP-Net and its baselines by the paper's recipe, not by ours
+    as_written: bool = False  # the paper's way, not ours: STCP-Net's recipe, or Beat-SSL's probe
 
     def choose(self, known: Collection[str], default: Iterable[str] | None = None) -> list[str]:
         """The methods to run, each once. A misspelt one is refused before any has run."""

@@ -24,16 +24,27 @@ class SampleDecoder(nn.Module):
         return functional.pad(rebuilt, (0, samples - rebuilt.shape[2]))
 
 
+def _stage_factors(stride: int) -> list[int]:
+    """Doublings, of which the last takes in the odd factor.
+
+    >>> _stage_factors(8), _stage_factors(40)
+    ([2, 2, 2], [2, 2, 10])
+    """
+    factors = []
+    while stride % 4 == 0:
+        factors.append(2)
+        stride //= 2
+    return [*factors, stride]
+
+
 class MirroredDecoder(nn.Module):
     """The stem in reverse: each stage narrows the features and doubles their length, back to the samples."""
 
     def __init__(self, width: int, stride: int, classes: int) -> None:
         super().__init__()
-        doublings = (stride & -stride).bit_length() - 1
-        factors = [2] * (doublings - 1) + [stride >> max(doublings - 1, 0)]
+        self.factors = factors = _stage_factors(stride)
         widths = [min(48, 8 << stage) for stage in range(len(factors), 0, -1)]
         self.narrow = nn.Sequential(nn.Conv2d(width, widths[0], 1), nn.BatchNorm2d(widths[0]))
-        self.factors = factors
         self.stages = nn.ModuleList(
             nn.Conv2d(before, after * factor, (1, 3), padding=(0, 1))
             for before, after, factor in zip(widths, [*widths[1:], classes], factors, strict=True)

@@ -40,18 +40,16 @@ class Split:
 
 def probe(name: str, task: str, features: Floats, truth: np.ndarray, split: Split) -> Iterator[Result]:
     """Classify `truth`, or regress it if it holds floats."""
-    is_number, training = truth.dtype.kind == "f", np.flatnonzero(~split.is_test)
-    standard, some = (
-        standardised(features, ~split.is_test),
-        np.random.default_rng(0).permutation(training)[:_ROWS],
-    )
+    is_number = truth.dtype.kind == "f"
+    training = np.flatnonzero(~split.is_test)
+    some = np.random.default_rng(0).permutation(training)[:_ROWS]
+    standard = standardised(features, ~split.is_test)
     reduced = _half_whitened(standard, some)
     for kind, model in (_regressors() if is_number else _classifiers()).items():
         values, rows = (standard, training) if kind in ("logistic", "ridge") else (reduced, some)
         score = _regress if is_number else _classify
-        with warnings.catch_warnings(
-            action="ignore", category=ConvergenceWarning
-        ):  # epochs are a fixed budget
+        # The epochs are a fixed budget.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             measures = score(model, values[rows], truth[rows], values[split.is_test], truth[split.is_test])
         for metric, measure in measures.items():
             estimate = bootstrap_interval(measure(patient_weights(split.person[split.is_test])))
@@ -91,7 +89,8 @@ def _classify(
         scores = scores if scores.ndim == 2 else np.stack([-scores, scores], axis=1)
     else:
         scores = model.predict_proba(testing)
-    actual, said = truth[:, None] == model.classes_, scores.argmax(axis=1)[:, None] == range(scores.shape[1])
+    actual = truth[:, None] == model.classes_
+    said = scores.argmax(axis=1)[:, None] == range(scores.shape[1])
     return {
         "accuracy": lambda weights: weighted_mean((said & actual).any(axis=1), weights),
         "macro_f1": lambda weights: f1(said, actual, weights).mean(axis=1),

@@ -57,7 +57,10 @@ class Task:
 
 
 def ptbxl_super(request: Request) -> Iterator[Result]:
-    """Each run has its own seed for pretraining, for the draws of few labels and for the ten folds."""
+    """Each run has its own seed for pretraining, for the draws of few labels and for the ten folds.
+
+    An encoder that is pretrained here gets our probe and the paper's, or `as_written` the paper's alone.
+    """
     names = choose_methods(request, "beat-ssl", _DEFAULT_METHODS)
     rows = np.flatnonzero(ptbxl.records()["superclasses"].map(bool))
     table = ptbxl.records().iloc[rows]
@@ -68,7 +71,8 @@ def ptbxl_super(request: Request) -> Iterator[Result]:
         return Task(standardised(features, fold <= 8), targets, fold, table["patient_id"].to_numpy())
 
     def score_network(name: str, network: nn.Module, seed: int) -> Iterator[Result]:
-        yield from evaluate(name, task(embed_cached(network, ptbxl_cache(), rows)), [seed])
+        if not request.as_written:
+            yield from evaluate(name, task(embed_cached(network, ptbxl_cache(), rows)), [seed])
         last_layer = embed_cached(partial(papers_features, cast(Backbone, network)), ptbxl_cache(), rows)
         as_in_paper = replace(task(last_layer), fit=fit_by_descent)
         for result in evaluate(name, as_in_paper, [seed], label_shares=()):

@@ -147,10 +147,12 @@ def score_fold(
 
 
 def _train_decoder(encoded: Encoded, maps: Tensor, classes: Ints, seed: int) -> nn.Module:
-    stride, steps = encoded.stride, max(3, round(_CROP_S * encoded.rate_hz / encoded.stride))
+    stride = encoded.stride
+    steps = max(3, round(_CROP_S * encoded.rate_hz / stride))  # of a crop
     place = np.rint(np.arange(maps.shape[2] * stride) * _RATE_HZ / encoded.rate_hz).astype(int)
     by_step = torch.from_numpy(classes.take(place, axis=1, mode="clip")).unflatten(1, (-1, stride))
-    starts = (by_step != UNMARKED).all(dim=2).unfold(1, steps, 1).all(dim=2).nonzero()
+    is_marked = (by_step != UNMARKED).all(dim=2)
+    starts = is_marked.unfold(1, steps, 1).all(dim=2).nonzero()  # (crops, 2): a record and a step
     by_time = maps.transpose(1, 2).contiguous()
 
     def batches(rng: np.random.Generator) -> Batch:

@@ -35,7 +35,7 @@ _BINS = np.arange(0.1, 1, 0.1)
 def statements(request: Request) -> Iterator[Result]:
     """A method is a set of leads."""
     test, partial = ptbxl.records().query("strat_fold == 10"), chapman.partial_records()
-    truth = pd.DataFrame([{code: code in own for code in STATEMENTS} for own in test["statements"]])
+    truth = pd.DataFrame([{code: code in codes for code in STATEMENTS} for codes in test["statements"]])
     conditions = chapman.cart_values()["Beat"].str.split().map(set)
     elsewhere = pd.DataFrame(
         {code: partial["label"] == name for code, name in _CHAPMAN_RHYTHMS.items()}

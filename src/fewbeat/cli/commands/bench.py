@@ -29,7 +29,7 @@ def bench(
     figures: Annotated[Path | None, Option(help="Folder for plots.")] = None,
     batch_size: Annotated[int | None, Option(min=2, help="Windows in a step of pretraining.")] = None,
     as_written: Annotated[
-        bool, Option("--as-written", help="Train STCP-Net and its baselines by the paper's recipe.")
+        bool, Option("--as-written", help="Only the paper's way: STCP-Net's recipe, or Beat-SSL's probe.")
     ] = False,
     labels: Annotated[
         Path | None,

@@ -42,11 +42,12 @@ def pick_beats(logits: Tensor, threshold: float = 0.25) -> Beats:
     highest = functional.max_pool1d(tilted[:, None], 2 * _REFRACTORY + 1, 1, _REFRACTORY)[:, 0]
     height = logits.sigmoid()
     is_peak = ((tilted >= highest) & (height > threshold)).to(logits.dtype)
-    rank, index = (is_peak * 1e5 - time).topk(MAX_BEATS, dim=1)
+    rank, index = (is_peak * 1e5 - time).topk(MAX_BEATS, dim=1)  # peaks first, and the earlier first
     offsets = torch.arange(-3, 4, device=logits.device)
     around = functional.pad(height, (3, 3)).gather(1, (index[..., None] + offsets + 3).flatten(1))
     around = around.unflatten(1, (MAX_BEATS, len(offsets))).square()
-    return Beats(index + (around * offsets).sum(2) / (around.sum(2) + 1e-6), (rank > 0).to(logits.dtype))
+    centroid = (around * offsets).sum(2) / (around.sum(2) + 1e-6)
+    return Beats(index + centroid, (rank > 0).to(logits.dtype))
 
 
 def _cut_beats(signal: Tensor, start: Tensor) -> Tensor:
@@ -61,34 +62,67 @@ def _cut_beats(signal: Tensor, start: Tensor) -> Tensor:
 def summarise_beats(signal: Tensor, beats: Beats) -> Summary:
     """Zeros in `signal` are gaps. They are left out of the average, and no interval spans one."""
     position = beats.position.clamp(min=0) * beats.valid
-    cut, fraction = _cut_beats(signal, position.floor()), position - position.floor()
+    fraction = position - position.floor()
+    cut = _cut_beats(signal, position.floor())
     known = (cut != 0).to(signal.dtype)
     seen = known[:, :, _P_WAVE.start : _T_WAVE.stop : 3].amin(2)  # in which channels a beat is whole
     weight = beats.valid * (0.01 + 0.99 * seen.amax(2))
-    early, late = cut[:, :, _QRS], cut[:, :, _QRS.start + 1 : _QRS.stop + 1]
-    unlike = _unlikeness(early + fraction[..., None, None] * (late - early), known[:, :, _QRS].amin(2))
-    # Softly the beat most like the others, so that a tie between two shapes does not blend them.
-    support = (torch.exp(-unlike / 0.1) * weight[:, None]).sum(2) * weight
-    centre = torch.softmax(support * 8, dim=1)
-    from_centre = (centre[:, None] @ unlike)[:, 0]
-    spread = _masked_median(from_centre, beats.valid)[:, None]
-    share = weight * torch.exp(-(from_centre / (0.1 + 2 * spread)).square()) + 1e-4 * beats.valid
-    share = share / (share.sum(1, keepdim=True) + 1e-6)
+    unlike = _unlikeness(_aligned_qrs(cut, fraction), known[:, :, _QRS].amin(2))
+    from_centre = _from_commonest(unlike, weight)
+    spread = _masked_median(from_centre, beats.valid)
+    share = _shares_in_average(from_centre, spread, weight, beats.valid)
     dominant = _sum_of_beats(cut, share, fraction) / (_sum_of_beats(known, share, fraction) + 1e-7)
 
     unbroken = _unbroken(recorded(signal), position)
-    later = _later(weight) * weight[:, None] * unbroken
-    by_lag = _masked_mean(
-        unlike.flatten(1)[:, _lagged(unlike) + MAX_BEATS * torch.arange(MAX_BEATS, device=unlike.device)],
-        later,
-    )
-    overall = [_masked_mean(from_centre, weight), (from_centre * weight).amax(1), spread[:, 0]]
-    for wave in (_P_WAVE, _T_WAVE):  # is it the same in every beat of the dominant shape?
-        between = (share[:, None] @ _unlikeness(cut[:, :, wave], seen) @ share[..., None])[:, 0, 0]
-        overall.append(between / (1.01 - share.square().sum(1)))
-    shape = torch.log(torch.cat([torch.stack(overall, dim=1), by_lag], dim=1) + 0.01)
-    other_share = _masked_mean(torch.sigmoid((from_centre - 0.25) * 20), weight)[:, None]
-    return Summary(dominant, torch.cat([_timing(beats, unbroken), shape, other_share], dim=1), from_centre)
+    changes = [
+        _masked_mean(from_centre, weight),
+        (from_centre * weight).amax(1),
+        spread,
+        _variation(cut[:, :, _P_WAVE], seen, share),
+        _variation(cut[:, :, _T_WAVE], seen, share),
+    ]
+    by_lag = _unlikeness_by_lag(unlike, weight, unbroken)
+    shape = torch.log(torch.cat([torch.stack(changes, dim=1), by_lag], dim=1) + 0.01)
+    is_other_shape = torch.sigmoid((from_centre - 0.25) * 20)
+    other_share = _masked_mean(is_other_shape, weight)[:, None]
+    figures = torch.cat([_timing(beats, unbroken), shape, other_share], dim=1)
+    return Summary(dominant, figures, from_centre)
+
+
+def _aligned_qrs(cut: Tensor, fraction: Tensor) -> Tensor:
+    """Each beat's QRS complex, moved by its `fraction` of a sample: (batch, beats, samples, channels)."""
+    early = cut[:, :, _QRS]
+    late = cut[:, :, _QRS.start + 1 : _QRS.stop + 1]
+    return early + fraction[..., None, None] * (late - early)
+
+
+def _from_commonest(unlike: Tensor, weight: Tensor) -> Tensor:
+    """(batch, beats): each beat's unlikeness to the beat that is most like the others.
+
+    That beat is chosen softly but sharply, so that a tie between two shapes does not blend them.
+    """
+    support = (torch.exp(-unlike / 0.1) * weight[:, None]).sum(2) * weight
+    centre = torch.softmax(support * 8, dim=1)
+    return (centre[:, None] @ unlike)[:, 0]
+
+
+def _shares_in_average(from_centre: Tensor, spread: Tensor, weight: Tensor, valid: Tensor) -> Tensor:
+    """(batch, beats), summing to 1: a bell around the commonest shape, wider where beats vary more."""
+    width = 0.1 + 2 * spread[:, None]
+    share = weight * torch.exp(-(from_centre / width).square()) + 1e-4 * valid
+    return share / (share.sum(1, keepdim=True) + 1e-6)
+
+
+def _variation(wave: Tensor, seen: Tensor, share: Tensor) -> Tensor:
+    """(batch,): the mean unlikeness of a wave between two different beats of the dominant shape."""
+    of_all_pairs = (share[:, None] @ _unlikeness(wave, seen) @ share[..., None])[:, 0, 0]
+    return of_all_pairs / (1.01 - share.square().sum(1))
+
+
+def _unlikeness_by_lag(unlike: Tensor, weight: Tensor, unbroken: Tensor) -> Tensor:
+    """(batch, lags): the mean unlikeness of a beat and the one so many later."""
+    pairs = _lagged(unlike) + MAX_BEATS * torch.arange(MAX_BEATS, device=unlike.device)
+    return _masked_mean(unlike.flatten(1)[:, pairs], _later(weight) * weight[:, None] * unbroken)
 
 
 def _sum_of_beats(cut: Tensor, share: Tensor, fraction: Tensor) -> Tensor:
@@ -109,35 +143,40 @@ def _timing(beats: Beats, unbroken: Tensor) -> Tensor:
     """The rate first, then how the RR intervals spread and repeat, mostly on a log scale."""
     valid = functional.pad(beats.valid[:, 1:], (0, 1)) * unbroken[:, 0]
     samples = functional.pad(beats.position[:, 1:], (0, 1)) - beats.position
-    rr, none = torch.log(samples.clamp(min=_REFRACTORY) / RATE_HZ) * valid, 1 - valid.amax(1)
-    mean = torch.log(_masked_mean(rr.exp(), valid) + 3 * none)
-    median = _masked_median(rr, valid) + none * mean
+    rr = torch.log(samples.clamp(min=_REFRACTORY) / RATE_HZ) * valid
+    has_no_interval = 1 - valid.amax(1)  # then they count as 3 s
+    mean = torch.log(_masked_mean(rr.exp(), valid) + 3 * has_no_interval)
+    median = _masked_median(rr, valid) + has_no_interval * mean
     offset = (rr - median[:, None]) * valid
-    shortest, longest = offset.amin(1), offset.amax(1)
+    lengths = torch.stack([mean, median, median + offset.amin(1), median + offset.amax(1)], dim=1)
 
-    both = _later(valid) * valid[:, None] * unbroken
+    both = _later(valid) * valid[:, None] * unbroken  # (batch, lags, beats): pairs of valid intervals
     changes = (_later(rr) - rr[:, None]).abs() * both
-    step, stepped = changes[:, 0], both[:, 0]
-    medians = _masked_median(
-        torch.cat([offset.abs()[:, None], changes], 1), torch.cat([valid[:, None], both], 1)
-    )
+    is_jump = torch.sigmoid((changes[:, :1] / changes.new_tensor([[0.04], [0.15]]) - 1) * 4)
+    jumps = _masked_mean(is_jump, both[:, :1])
+    spreads = _spreads(offset, valid, changes, both)
+    return torch.cat([lengths, spreads, jumps, _autocorrelation(offset, valid, both)[:, :3]], dim=1)
+
+
+def _spreads(offset: Tensor, valid: Tensor, changes: Tensor, both: Tensor) -> Tensor:
+    """Logs of how far the intervals lie from their median, and how much they change at each lag."""
+    distances = torch.cat([offset.abs()[:, None], changes], dim=1)
+    medians = _masked_median(distances, torch.cat([valid[:, None], both], dim=1))
     others = [
         _masked_mean(offset.square(), valid).sqrt(),
-        -shortest,
-        longest,
-        _masked_mean(step, stepped),
-        step.amax(1),
+        -offset.amin(1),
+        offset.amax(1),
+        _masked_mean(changes[:, 0], both[:, 0]),
+        changes[:, 0].amax(1),
     ]
-    spreads = torch.log(torch.cat([medians, torch.stack(others, dim=1)], dim=1) + 0.01)
-    jumps = _masked_mean(
-        torch.sigmoid((step[:, None] / step.new_tensor([[0.04], [0.15]]) - 1) * 4), both[:, :1]
-    )
+    return torch.log(torch.cat([medians, torch.stack(others, dim=1)], dim=1) + 0.01)
+
+
+def _autocorrelation(offset: Tensor, valid: Tensor, both: Tensor) -> Tensor:
+    """(batch, lags)."""
     centred = (offset - _masked_mean(offset, valid)[:, None]) * valid
-    repeats = (_later(centred) * centred[:, None] * both).sum(2) / (
-        offset.square().sum(1, keepdim=True) + 1e-3
-    )
-    lengths = torch.stack([mean, median, median + shortest, median + longest], dim=1)
-    return torch.cat([lengths, spreads, jumps, repeats[:, :3]], dim=1)
+    products = (_later(centred) * centred[:, None] * both).sum(2)
+    return products / (offset.square().sum(1, keepdim=True) + 1e-3)
 
 
 def _unlikeness(waves: Tensor, seen: Tensor) -> Tensor:
@@ -146,7 +185,8 @@ def _unlikeness(waves: Tensor, seen: Tensor) -> Tensor:
     Two beats are compared in the channels in which both are `seen`, (batch, beats, channels).
     """
     centred = (waves - waves.mean(2, keepdim=True)) * seen[:, :, None]
-    energy, flat = centred.square().sum(2) @ seen.transpose(1, 2), centred.flatten(2)
+    flat = centred.flatten(2)
+    energy = centred.square().sum(2) @ seen.transpose(1, 2)
     total = energy + energy.transpose(1, 2)
     return ((total - 2 * flat @ flat.transpose(1, 2)) / (total + 1e-3)).clamp(min=0)
 

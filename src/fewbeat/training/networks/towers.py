@@ -109,9 +109,8 @@ class StripTower(nn.Module):
         scaled = filled / (0.5 * (scale + scale.mean(1, keepdim=True)) + 0.01)
         scaled = scaled / (1 + 0.25 * scaled.abs())  # leaves P waves as they are and tames the QRS
         scaled = scaled + (1 - known) * (_GAP_LEVEL * count.clamp(max=1))
-        padded = functional.pad(
-            scaled, (0, (samples + self.stride - 1) // self.stride * self.stride - samples)
-        )
+        steps = (samples + self.stride - 1) // self.stride
+        padded = functional.pad(scaled, (0, steps * self.stride - samples))
         maps = [self.stem(padded).relu_()]
         for stage in self.stages[:stages]:
             maps.append(stage(maps[-1], present))

@@ -84,9 +84,11 @@ class TwoTower(nn.Module):
     def features(self, signal: Tensor) -> dict[str, Tensor]:
         present, shown = present_leads(signal), recorded(signal)
         maps = self.strip.maps(self.strip_leads(signal, present), present)
-        beats = pick_beats(self.strip.tracks(maps, signal.shape[2])[:, 0] - 20 * (1 - shown))
+        qrs_logits = self.strip.tracks(maps, signal.shape[2])[:, 0]
+        beats = pick_beats(qrs_logits - 20 * (1 - shown))  # none in a gap
         dominant, timing, _ = summarise_beats(self.beat_leads(signal, present), beats)
-        strip, beat = self.strip.pooled(maps[-1], shown), self.beat(dominant, present, timing[:, 0])
+        strip = self.strip.pooled(maps[-1], shown)
+        beat = self.beat(dominant, present, timing[:, 0])
         features = {"timing": timing, "strip": strip, "beat": beat}
         if self.read_findings:
             features["findings"] = self.read_findings(both_towers(features)).sigmoid().sqrt()
@@ -133,5 +135,5 @@ class TwoTower(nn.Module):
         features = [self.features(batch) for batch in batches]
         for name, group in self.groups.items():
             assert isinstance(group, Whitening)
-            group.fit(torch.cat([each[name] for each in features]))
+            group.fit(torch.cat([of_batch[name] for of_batch in features]))
         self.adapter.load_state_dict(self.strip.stages[-1].state_dict())

@@ -45,27 +45,38 @@ class WaveHeights(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         instants = (*_INSTANTS, *_MORE_INSTANTS, *_EDGES)
-        spreads = [[spread * (name == own) for own, _ in instants] for name, (_, spread) in LANDMARKS.items()]
-        usual = [LANDMARKS[name][0] + after for name, after in instants]
-        for name, values in {
-            "twelve": TWELVE_FROM_EIGHT,
-            "to_instants": spreads,
-            "usual_instants": usual,
-        }.items():
-            self.register_buffer(name, torch.tensor(values), persistent=False)
+        to_instants = [
+            [spread if timed_from == landmark else 0.0 for timed_from, _ in instants]
+            for landmark, (_, spread) in LANDMARKS.items()
+        ]
+        usual = [LANDMARKS[landmark][0] + after for landmark, after in instants]
+        self.register_buffer("twelve", torch.tensor(TWELVE_FROM_EIGHT), persistent=False)
+        self.register_buffer("to_instants", torch.tensor(to_instants), persistent=False)
+        self.register_buffer("usual_instants", torch.tensor(usual), persistent=False)
 
     def forward(self, beat: Tensor, landmarks: Tensor) -> Tensor:
         """(batch, 8 independent leads, BEAT_LENGTH) and (batch, LANDMARKS) to (batch, 12, HEIGHTS)."""
         instants = (landmarks @ self.to_instants + self.usual_instants).clamp(0, BEAT_LENGTH - 1)
+        # (batch, BEAT_LENGTH, instants): how long after each instant each sample lies.
         after = torch.arange(BEAT_LENGTH, device=beat.device)[:, None] - instants[:, None]
+        interpolation = (1 - after[..., : -len(_EDGES)].abs()).relu()
         leads = self.twelve @ beat
-        at = leads @ (1 - after[..., : -len(_EDGES)].abs()).relu()
-        leads, heights = leads - at[..., :1], _compressed(at[..., 1:] - at[..., :1])
-        qrs, qrs_balance = _extent(leads, after[..., 0], after[..., -3])
-        st_t, st_t_balance = _extent(leads, after[..., -2], after[..., -1])
-        main, more = heights[..., : len(_INSTANTS) - 1], heights[..., len(_INSTANTS) - 1 :]
-        parts = [main, torch.log(qrs[..., :2] + 0.1), qrs[..., 2:], more]
-        return torch.cat([*parts, _compressed(st_t), qrs_balance, st_t_balance], dim=2)
+        at_instants = leads @ interpolation
+        baseline = at_instants[..., :1]
+        heights = _compressed(at_instants[..., 1:] - baseline)
+        levelled = leads - baseline
+        qrs, qrs_balance = _extent(levelled, after[..., 0], after[..., -3])
+        st_t, st_t_balance = _extent(levelled, after[..., -2], after[..., -1])
+        parts = [
+            heights[..., : len(_INSTANTS) - 1],
+            torch.log(qrs[..., :2] + 0.1),
+            qrs[..., 2:],
+            heights[..., len(_INSTANTS) - 1 :],
+            _compressed(st_t),
+            qrs_balance,
+            st_t_balance,
+        ]
+        return torch.cat(parts, dim=2)
 
 
 def _extent(leads: Tensor, since_start: Tensor, since_end: Tensor) -> tuple[Tensor, Tensor]:

@@ -38,10 +38,10 @@ class Corpus:
     def choose(self, draws: Draws) -> Ints:
         return self.windows[draws.choose(len(self.windows))]
 
-    def crop(self, windows: Ints, draws: Draws) -> tuple[Tensor, Ints]:
-        """A crop at a random place in each window, and where it starts."""
+    def crop(self, windows: Ints, draws: Draws) -> Tensor:
+        """A crop at a random place in each window."""
         starts = self.cache.starts(windows, self.crop_samples, draws.shares())
-        return self.cache.crops(windows, starts, self.crop_samples), starts
+        return self.cache.crops(windows, starts, self.crop_samples)
 
 
 class Objective(nn.Module):

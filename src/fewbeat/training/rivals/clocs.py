@@ -9,7 +9,9 @@ from fewbeat.training.rivals.simclr import SimClr
 
 class Clocs(SimClr):
     def batch(self, draws: Draws) -> Batch:
-        cache, samples, windows = self.corpus.cache, self.corpus.crop_samples, self.corpus.choose(draws)
+        cache = self.corpus.cache
+        samples = self.corpus.crop_samples
+        windows = self.corpus.choose(draws)
         first = cache.starts(windows, 2 * samples, draws.shares())
         # In a window too short for two crops, they overlap as little as they can.
         second = (first + samples).clip(0, (cache.length[windows] - samples).clip(0))

@@ -43,7 +43,8 @@ class DomainSsl(SimClr):
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         _, pooled = self.encode(batch["views"])
-        projections, features = gathered(self.head(pooled)).flatten(0, 1), gathered(batch["features"])
+        projections = gathered(self.head(pooled)).flatten(0, 1)
+        features = gathered(batch["features"])
         contrast = nt_xent(projections, for_two_views(soft_2_targets(features, neighbours=1)))
         clusters = torch.cdist(features, self.centres).argmin(dim=1).repeat_interleave(2)
         prototype = prototype_loss(projections, self.prototypes, clusters)

@@ -32,8 +32,9 @@ class MaskedAutoencoder(Objective):
 
     def batch(self, draws: Draws) -> Batch:
         """Two crops of each window, so that a step costs what it does for the contrastive methods."""
-        windows, patch = self.corpus.choose(draws), self.corpus.samples(_PATCH_S)
-        signal = torch.stack([self.corpus.crop(windows, draws)[0] for _ in range(2)], dim=1)
+        windows = self.corpus.choose(draws)
+        patch = self.corpus.samples(_PATCH_S)
+        signal = torch.stack([self.corpus.crop(windows, draws) for _ in range(2)], dim=1)
         kept = torch.stack([patch_mask(draws, signal.shape[3], patch, _HIDDEN) for _ in range(2)], dim=1)
         return {"signal": signal, "kept": kept}
 

@@ -41,18 +41,21 @@ class Ts2Vec(Objective):
 
     def batch(self, draws: Draws) -> Batch:
         """The second crop starts `shift` steps of the feature map after the first."""
-        cache, samples, stride = self.corpus.cache, self.corpus.crop_samples, self.encoder.stride
-        windows, steps = self.corpus.choose(draws), samples // stride
+        cache = self.corpus.cache
+        samples = self.corpus.crop_samples
+        stride = self.encoder.stride
+        steps = samples // stride
+        windows = self.corpus.choose(draws)
         shift = int(draws.shared.integers(steps // 4, 3 * steps // 4 + 1)) if steps > 1 else 0
         starts = cache.starts(windows, samples + shift * stride, draws.shares())
-        views = torch.stack([cache.crops(windows, starts + by * stride, samples) for by in (0, shift)], dim=1)
-        return {"views": views.mul_(draws.uniform(0, 1, 2, 1, samples) > _MASKED), "shift": shift}
+        crops = [cache.crops(windows, start, samples) for start in (starts, starts + shift * stride)]
+        is_kept = draws.uniform(0, 1, 2, 1, samples) > _MASKED
+        return {"views": torch.stack(crops, dim=1).mul_(is_kept), "shift": shift}
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         feature_map = self.encoder.feature_map(batch["views"].flatten(0, 1))
         first, second = feature_map.transpose(1, 2).unflatten(0, (-1, 2)).unbind(1)
-        overlap = torch.stack(
-            [first[:, batch["shift"] :], second[:, : second.shape[1] - batch["shift"]]], dim=1
-        )
+        shift = batch["shift"]
+        overlap = torch.stack([first[:, shift:], second[:, : second.shape[1] - shift]], dim=1)
         loss = hierarchical_contrast(gathered(self.output(overlap)))
         return {"loss": loss} | collapse_metrics(pool_over_time(feature_map.detach()[::2])[:, None])
