@@ -28,7 +28,7 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     A recording with no usable signal gets a row of NaN. The keywords after `name` are those of `read`.
 
     Args:
-        name: "base", "ssl", or the folder of an encoder that you trained.
+        name: "base", "ssl", "stcp-net", "beat-ssl", "nerula", or the folder of an encoder of your own.
 
     Example:
         >>> import fewbeat

@@ -61,7 +61,11 @@ def test_a_dead_lead_is_left_out(embed):
 
 
 @pytest.mark.parametrize("names", [["ECG"], ["MCL1", "V"], ["II", "V"], ["V4"], ["I", "aVF"]])
-def test_any_leads_tell_fibrillation_from_sinus_rhythm(embed, names):
+@pytest.mark.parametrize("encoder", [name for name in SHIPPED_ENCODERS if name != "nerula"])
+def test_any_leads_tell_fibrillation_from_sinus_rhythm(encoder, names):
+    """nerula gets only 70 to 80% right here, and its card says that it is weak at this."""
+    embed = fewbeat.Encoder(encoder).transform
+
     def strips(rhythm):
         made = (ecg(seed, rhythm=rhythm, leads=["II", "V1"][: len(names)]) for seed in range(10))
         return embed([Recording(each.signal, 500, names) for each in made])

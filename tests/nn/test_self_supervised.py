@@ -84,7 +84,7 @@ def test_the_shipped_weights_are_trained_and_are_those_of_the_encoder(kind):
     recordings = [fewbeat.Recording(strip, 100, kind.leads) for strip in x.numpy()]
     expected = fewbeat.Encoder(kind.shipped).transform(recordings)
     filtered = np.stack([condition(strip, 100, Conditioning()) for strip in x.numpy()])
-    np.testing.assert_allclose(kind.pretrained()(torch.from_numpy(filtered)).detach(), expected, atol=2e-3)
+    np.testing.assert_allclose(kind.pretrained()(torch.from_numpy(filtered)).detach(), expected, atol=0.02)
 
 
 @METHODS

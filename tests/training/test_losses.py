@@ -86,6 +86,12 @@ def projected(objective, batch):
     return head(pool_over_time(objective.network.feature_map(batch["views"].flatten(0, 1))))
 
 
+def standardised_by_view(z):
+    for view in (z[0::2], z[1::2]):
+        view.copy_((view - view.mean(dim=0)) / view.std(dim=0, correction=0))
+    return z
+
+
 def literal_alignment(predictions, targets):
     return np.mean([1 - cosine(predictions[i], targets[i ^ 1]) for i in range(len(targets))])
 
@@ -171,9 +177,11 @@ def test_domain_ssl(step):
 
 def test_byol_and_its_slow_copy(step):
     objective, batch, figures = step("byol")
-    expected = literal_alignment(
-        objective.predictor(projected(objective, batch)), projected(objective.target, batch)
+    predictions, targets = (
+        objective.predictor(projected(objective, batch)),
+        projected(objective.target, batch),
     )
+    expected = literal_alignment(standardised_by_view(predictions), standardised_by_view(targets))
     assert figures["loss"] == pytest.approx(expected, 1e-4)
     before = objective.target.head.layers[0].weight.clone()
     objective.head.layers[0].weight += 1
@@ -237,8 +245,7 @@ def test_nerula(step):
     rebuilt = objective.method.heads["decoder"](latent, lead.shape[2]).unflatten(0, (ROWS, 2))
     error = (rebuilt - compress(lead)[:, None]).abs()
     huber = torch.where(error < 1, error**2 / 2, error - 0.5).mean().item()
-    for view in (z[0::2], z[1::2]):
-        view.copy_((view - view.mean(dim=0)) / view.std(dim=0, correction=0))
+    z = standardised_by_view(z)
     redundancy = (np.square(np.corrcoef(z.T)).sum() - z.shape[1]) / z.shape[1]
     assert figures["loss"] == pytest.approx(literal_alignment(z, z) + 0.04 * redundancy + 10 * huber, 1e-3)
 

@@ -173,3 +173,11 @@ def test_the_command_lists_a_bad_file_and_does_the_job(cli, unlabelled, tmp_path
     assert status == 0
     assert "broken" in printed
     assert "2 steps on 3 windows of 3 recordings" in printed
+
+
+def test_python_takes_a_folder_as_the_command_does(write_ecg, tmp_path, no_onnx):
+    for seed in range(3):
+        write_ecg(tmp_path / f"ecgs/ward/{seed}.edf", seed=seed)
+    (tmp_path / "ecgs/broken.hea").write_text("not a header")
+    run = pretrain(str(tmp_path / "ecgs"), str(tmp_path / "e"), replace(SHORT, steps=1))
+    assert (run.records, [item.record for item in run.skipped]) == (3, ["broken"])

@@ -20,7 +20,9 @@ RunFolder = Annotated[Path, Argument(metavar="RUN", help="A folder written by fe
 Output = Annotated[Path, Option("--output", "-o", help="Where to write the result.")]
 TableOutput = Annotated[Path, Option("--output", "-o", help="The table to write: .csv or .parquet.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier result.")]
-EncoderName = Annotated[str, Option("--encoder", help="base, ssl, or a folder from pretrain or metatrain.")]
+EncoderName = Annotated[
+    str, Option("--encoder", help="base, ssl, stcp-net, beat-ssl, nerula, or the folder of your own.")
+]
 Metadata = Annotated[
     Path | None, Option("--metadata", help="A table of record,patient and any other columns.")
 ]

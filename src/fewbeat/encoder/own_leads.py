@@ -36,7 +36,7 @@ def leads_read(window: Window, own_leads: Sequence[str]) -> Bools:
     if not own_leads:
         return np.asarray(window.views[:, :-1].any(axis=(0, 2)))
     present = _present(window)
-    read = present[:1] if UNKNOWN in own_leads else set(present) & set(own_leads)
+    read = present[:1] if UNKNOWN in own_leads else [name for name in present if name in own_leads]
     return np.array([name in read for name in CHANNELS[:-1]])
 
 

@@ -12,7 +12,7 @@ from fewbeat.core.card import SHIPPED, Card
 from fewbeat.core.errors import FewbeatError
 from fewbeat.core.runtime import NETWORK_FILE, open_network
 
-SHIPPED_ENCODERS = ("base", "ssl", "stcp-net")
+SHIPPED_ENCODERS = ("base", "ssl", "stcp-net", "beat-ssl", "nerula")
 OUTPUTS = ("embedding", "noise")  # the second, which is optional, holds log-odds
 BACKGROUND_FILE = "background.safetensors"  # optional: embeddings of ordinary ECGs
 _LEFT_OVER = 0.05  # of a piece: so little may go unread, since resampling adds the odd sample

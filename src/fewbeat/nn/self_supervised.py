@@ -92,6 +92,12 @@ def encode_views(encoder: Backbone, views: Tensor) -> tuple[Tensor, Tensor]:
     return feature_map.unflatten(0, views.shape[:2]), pooled.unflatten(0, views.shape[:2])
 
 
+def standardise(projections: Tensor) -> Tensor:
+    """Give each feature a mean of 0 and a variance of 1 over the rows, which are the first axis."""
+    centred = projections - projections.mean(dim=0)
+    return centred * (projections.var(dim=0, correction=0) + 1e-6).rsqrt()
+
+
 class Head(nn.Module):
     """A projection head for (..., features)."""
 

@@ -15,7 +15,15 @@ from fewbeat.nn.distributed import gathered
 from fewbeat.nn.draws import Draws
 from fewbeat.nn.layers import compress
 from fewbeat.nn.nerula.network import LocalLead
-from fewbeat.nn.self_supervised import Head, SelfSupervised, Terms, Views, collapse_metrics, encode_views
+from fewbeat.nn.self_supervised import (
+    Head,
+    SelfSupervised,
+    Terms,
+    Views,
+    collapse_metrics,
+    encode_views,
+    standardise,
+)
 from fewbeat.nn.views import patch_mask, random_crops
 
 
@@ -25,8 +33,7 @@ def alignment_and_redundancy(projections: Tensor) -> tuple[Tensor, Tensor]:
     `projections` (rows, 2, features) are standardised over the rows first. Alignment alone would
     collapse them; keeping the features uncorrelated prevents that without any negative pair.
     """
-    centred = projections - projections.mean(dim=0)
-    standard = centred * (projections.var(dim=0, correction=0) + 1e-6).rsqrt()
+    standard = standardise(projections)
     alignment = 1 - functional.cosine_similarity(standard[:, 0], standard[:, 1]).mean()
     views = standard.flatten(0, 1)
     correlations = views.T @ views / len(views)

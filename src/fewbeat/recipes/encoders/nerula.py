@@ -17,6 +17,7 @@ RECIPE = Recipe(
     credits={"PTB-XL": ptbxl.CREDIT, "CinC 2017": cinc2017.CREDIT},
     weak_spots=[
         "Reads one lead: II, or else the best that there is.",
+        "From five examples it tells rhythms apart poorly, even fibrillation from sinus rhythm.",
         "Its training ECGs are from adults at one German provider and from one hand-held device.",
     ],
     background={("II",): 240, ("I",): 120, (UNKNOWN,): 120},

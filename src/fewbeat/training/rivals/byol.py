@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fewbeat.nn.self_supervised import PROJECTION, Head, collapse_metrics
+from fewbeat.nn.distributed import gathered
+from fewbeat.nn.self_supervised import PROJECTION, Head, collapse_metrics, standardise
 from fewbeat.training.loop import Batch
 from fewbeat.training.objectives.base import Corpus
 from fewbeat.training.rivals.simclr import SimClr
@@ -15,8 +16,13 @@ _MOMENTUM = 0.98  # lower than the paper's, for runs of thousands of steps
 
 
 def cross_view_alignment(predictions: Tensor, targets: Tensor) -> Tensor:
-    """1 − the cosine of each view's prediction with the other view's target: both (rows, 2, features)."""
-    return 1 - functional.cosine_similarity(predictions, targets.detach().flip(1), dim=2).mean()
+    """1 − the cosine of each view's prediction with the other view's target: both (rows, 2, features).
+
+    Both are standardised over the rows first. Otherwise what all rows share satisfies the loss, and
+    in runs this short the embedding collapses to a line.
+    """
+    of_other_view = standardise(targets.detach()).flip(1)
+    return 1 - functional.cosine_similarity(standardise(predictions), of_other_view, dim=2).mean()
 
 
 class Byol(SimClr):
@@ -33,5 +39,5 @@ class Byol(SimClr):
                 slow.lerp_(self.get_parameter(name), 1 - _MOMENTUM)
             targets = self.target.head(self.target.encode(batch["views"])[1])
         _, pooled = self.encode(batch["views"])
-        loss = cross_view_alignment(self.predictor(self.head(pooled)), targets)
+        loss = cross_view_alignment(gathered(self.predictor(self.head(pooled))), gathered(targets))
         return {"loss": loss} | collapse_metrics(pooled)
