@@ -66,6 +66,13 @@ def test_an_embedding_is_the_mean_over_pieces_of_the_signal_as_recorded(mine):
     np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
+def test_a_record_as_short_as_the_input_is_embedded(mine):
+    short = ecg(duration_s=2, leads=LEADS)
+    torch.manual_seed(0)
+    expected = Mine().eval()(torch.from_numpy(short.signal)[None]).detach()
+    np.testing.assert_allclose(fewbeat.Encoder(mine).transform([short]), expected, atol=1e-4)
+
+
 def test_saving_leaves_the_module_training(module, mine):
     assert all(part.training for part in module.modules())
 

@@ -11,13 +11,15 @@ from typing import TypeVar
 import numpy as np
 
 from fewbeat.core.arrays import Bools, Floats
+from fewbeat.core.card import Card
 from fewbeat.core.parallel import chunked, map_in_threads
 from fewbeat.core.progress import progress_bar
 from fewbeat.core.recording import Recording
 from fewbeat.encoder.own_leads import check_leads, leads_read, with_own_leads
 from fewbeat.encoder.saved import SavedEncoder
-from fewbeat.encoder.windows import Window, cut_stretches, make_windows
+from fewbeat.encoder.windows import Stretch, Window, cut_stretches, make_windows
 from fewbeat.io import ReadOptions
+from fewbeat.signal.heartbeats import BLOCK_S
 from fewbeat.signal.quality import quality_text
 
 Item = TypeVar("Item")
@@ -118,17 +120,25 @@ def _embed_together(
     for recording in recordings:
         check_leads(recording.leads, card.own_leads)
     stretches = chain.from_iterable(cut_stretches(ecg, card.window_s, part) for ecg in recordings)
-    windows = (
-        with_own_leads(window, card.own_leads) for window in make_windows(stretches, card.conditioning)
-    )
-    rows = _embed_stream(windows, encoder)
+    windows = make_windows((_long_enough(stretch, card) for stretch in stretches), card.conditioning)
+    rows = _embed_stream((with_own_leads(window, card.own_leads) for window in windows), encoder)
     embedded = []
     for recording in recordings:
         count = len(range(recording.count_stretches(card.window_s))[part])
         spans, embeddings, flags, leads = zip(*islice(rows, count), strict=True)
         noted = [(*recording.notes, *window_flags) for window_flags in flags]
-        embedded.append(Embedded(np.array(spans), np.array(embeddings), noted, np.array(leads)))
+        within = np.array(spans).clip(max=recording.duration_s)
+        embedded.append(Embedded(within, np.array(embeddings), noted, np.array(leads)))
     return embedded
+
+
+def _long_enough(stretch: Stretch, card: Card) -> Stretch:
+    """A record that fills the network's input, but is too short for its quality to be judged, is repeated."""
+    samples = stretch.signal.shape[1]
+    if card.input_s is None or not round(card.input_s * stretch.fs) <= samples < BLOCK_S * stretch.fs:
+        return stretch
+    repeats = math.ceil(BLOCK_S * stretch.fs / samples)
+    return stretch._replace(signal=np.tile(stretch.signal, repeats))
 
 
 def _embed_stream(
