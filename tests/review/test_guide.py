@@ -10,8 +10,7 @@ from fewbeat.run.stopping import effort
 @pytest.fixture
 def short_rule(monkeypatch):
     """The ward is too small for the real one."""
-    for module in ("run.stopping", "review.guide"):
-        monkeypatch.setattr(f"fewbeat.{module}.MOST_ANSWERS", 6)
+    monkeypatch.setattr(stopping, "MOST_ANSWERS", 6)
     monkeypatch.setattr(stopping, "IN_A_ROW", 4)
     monkeypatch.setattr(stopping, "FEW_SURPRISES", 0)
 
@@ -31,10 +30,10 @@ def answer_until(review, step):
 
 def test_the_rule_is_met_once_and_for_all_or_ends_at_its_limit():
     calm = [True] * 3 + [False] * 18
-    assert not effort(calm[:-1], 0).is_taught and effort(calm[:-1], 0).fewest_left == 1
-    assert effort(calm, 0).agreed_after == effort(calm + [True] * 50, 0).agreed_after == 21
+    assert not effort(calm[:-1]).is_enough and effort(calm[:-1]).fewest_left == 1
+    assert effort(calm).agreed_after == effort(calm + [True] * 50).agreed_after == 21
     blurred = [True, False] * 50
-    assert not effort(blurred[:-1], 0).is_taught and effort(blurred, 0).is_taught
+    assert not effort(blurred[:-1]).is_enough and effort(blurred).is_enough
 
 
 def test_the_steps_come_in_order_and_follow_from_the_saved_answers(run_folder, short_rule):
@@ -42,7 +41,7 @@ def test_the_steps_come_in_order_and_follow_from_the_saved_answers(run_folder, s
         steps = answer_until(review, "audit")
         efforts = review.progress.efforts
     assert steps[0] == "teach" and steps == sorted(steps, reverse=True)
-    assert all(efforts[name].is_taught for name in ("af", "wide"))
+    assert all(efforts[name]["teach"].is_enough for name in ("af", "wide"))
 
     with fewbeat.Review(run_folder) as review:
         assert review.step == "audit" and review.progress.efforts == efforts
@@ -54,7 +53,7 @@ def test_the_steps_come_in_order_and_follow_from_the_saved_answers(run_folder, s
         review.start_audit("wide")
         answer_until(review, "done")
     report = (run_folder / "report.html").read_text("utf-8")
-    assert f"For af, teaching took {efforts['af'].teaching} answers" in report
+    assert f"For af, teaching took {efforts['af']['teach'].answers} answers" in report
 
 
 def test_answers_that_the_path_did_not_ask_for_do_not_end_the_teaching(run_folder, short_rule):

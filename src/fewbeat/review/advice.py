@@ -2,19 +2,20 @@
 
 from fewbeat.io.text import counted
 from fewbeat.review.asking import Queue
-from fewbeat.review.guide import Guide, guide
+from fewbeat.review.guide import Guide, Left, guide
 from fewbeat.review.ranking import Ranking
 from fewbeat.review.requests import Json
 from fewbeat.run.audit import ROUND
 from fewbeat.run.review.progress import Progress
-from fewbeat.run.stopping import FEW_SURPRISES, IN_A_ROW
+from fewbeat.run.stopping import FEW_SURPRISES, IN_A_ROW, MOST_ANSWERS
 
 _NO_CLASS = (
     "These are the oddest ECGs. F searches by a finding or a rule. A names a class, and teaching begins."
 )
 
 
-def steps(path: Guide, has_classes: bool) -> Json:
+def steps(path: Guide, noun: str | None) -> Json:
+    """`noun` is what is asked about, such as "beats". There is none before there is a class."""
     summaries = {
         "teach": "Teaching is not finished, so the cohort will still change.",
         "confirm": "Some finds have not been confirmed, so the cohort may still change.",
@@ -25,7 +26,7 @@ def steps(path: Guide, has_classes: bool) -> Json:
         "step": path.step,
         "auditing": path.auditing,
         "summary": summaries[path.step],
-        "steps": {"teach": _teach(path, has_classes), "confirm": _confirm(path), "audit": _audit(path)},
+        "steps": {"teach": _teach(path, noun), "confirm": _confirm(path), "audit": _audit(path)},
     }
 
 
@@ -33,33 +34,36 @@ def _step(is_done: bool, left: str, advice: str) -> Json:
     return {"is_done": is_done, "left": "done" if is_done else left, "advice": advice}
 
 
-def _teach(path: Guide, has_classes: bool) -> Json:
-    if not has_classes:
+def _teach(path: Guide, noun: str | None) -> Json:
+    if noun is None:
         return _step(False, "", _NO_CLASS)
-    fewest = path.conflicts + sum(fewest for fewest, _ in path.to_teach.values())
-    most = path.conflicts + sum(most for _, most in path.to_teach.values())
-    if not most:
+    left = path.teaching_left
+    if not left.most:
         return _step(True, "", "The model has been taught enough. More answers do no harm.")
     if path.conflicts:
         advice = f"First settle {counted(path.conflicts, 'label')} on which your readers disagree."
     else:
-        of_whom = " on each class" if len(path.to_teach) > 1 else ""
-        advice = (
-            "Answer the ECGs that the model is least sure of. This ends when it has foreseen "
-            f"{IN_A_ROW - FEW_SURPRISES} of your last {IN_A_ROW} answers{of_whom}."
-        )
-    left = f"{fewest} left" if fewest == most else f"{fewest} to {most} left"
-    return _step(False, "ended early" if path.audit else left, advice)
+        advice = f"Answer the {noun} that the model is least sure of. {_rule(len(path.to_teach))}"
+    return _step(False, "ended early" if path.audit else _in_words(left), advice)
 
 
 def _confirm(path: Guide) -> Json:
-    left = sum(path.to_confirm.values())
-    advice = (
-        "Check the finds that you have not read, the least certain first. No takes one out of the cohort."
-    )
+    left = path.confirming_left
+    advice = "Check the model’s unread finds, the least certain first. "
+    advice += "No takes one out of the cohort." if left.fewest == left.most else _rule(len(path.to_confirm))
     if path.step == "teach":
         return _step(False, "", advice)
-    return _step(not left, "ended early" if path.audit else f"{left} left", advice)
+    return _step(not left.most, "ended early" if path.audit else _in_words(left), advice)
+
+
+def _rule(classes: int) -> str:
+    foreseen = f"{IN_A_ROW - FEW_SURPRISES} of your last {IN_A_ROW} answers"
+    rule = f"it has foreseen {foreseen}, or after {MOST_ANSWERS}"
+    return f"For each class, this ends when {rule}." if classes > 1 else f"This ends when {rule}."
+
+
+def _in_words(left: Left) -> str:
+    return f"{left.most} left" if left.fewest == left.most else f"{left.fewest} to {left.most} left"
 
 
 def _audit(path: Guide) -> Json:

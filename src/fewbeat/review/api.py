@@ -93,12 +93,13 @@ class Api:
         is_long = items.is_long(ranking, row)
         page = draw(self._read(row), view, is_long)
         page["labelled"] = items.labelled_stretches(self.session.progress, target.record)
+        drawn = Target(target.record, page["start_s"], page["drawn_to_s"])
+        page["beats"] = items.beats_in(ranking, drawn, is_blind=not request.flag("opinion"))
         if not request.flag("opinion"):
             return page
         if is_long and target.is_whole:
             target = Target(target.record, page["start_s"], page["end_s"])
-        drawn = Target(target.record, page["start_s"], page["drawn_to_s"])
-        return page | items.opinion(self.session, target) | {"beats": items.beats_in(ranking, drawn)}
+        return page | items.opinion(self.session, target)
 
     def beat(self, request: Request) -> Json:
         """The one that a click means."""
@@ -191,9 +192,9 @@ class Api:
             return found
         path = guide(progress, ranking)
         if path.step == "teach":
-            return found
+            return found[: path.teaching_left.most] if ranking.classes else found
         if path.step == "confirm":
-            return [candidate for candidate in found if candidate.purpose == "confirm"]
+            return found[: path.confirming_left.most]
         return found if path.auditing else []
 
     def _single(self, queue: Queue, candidate: Candidate) -> Json:

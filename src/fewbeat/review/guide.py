@@ -7,9 +7,16 @@ import numpy as np
 from fewbeat.core.arrays import Bools
 from fewbeat.review.ranking import Ranked, Ranking
 from fewbeat.run.review.progress import AuditProgress, Progress
-from fewbeat.run.stopping import MOST_ANSWERS, Effort
+from fewbeat.run.stopping import Effort
 
 Step = Literal["teach", "confirm", "audit", "done"]
+
+
+class Left(NamedTuple):
+    """The answers that a step still needs."""
+
+    fewest: int = 0
+    most: int = 0
 
 
 class Guide(NamedTuple):
@@ -17,10 +24,18 @@ class Guide(NamedTuple):
 
     step: Step
     conflicts: int  # between readers
-    to_teach: dict[str, tuple[int, int]]  # the fewest answers, and the most
-    to_confirm: dict[str, int]
+    to_teach: dict[str, Left]
+    to_confirm: dict[str, Left]
     to_audit: list[str]  # whose audit has not begun
     audit: AuditProgress | None  # the latest of this model, finished or not
+
+    @property
+    def teaching_left(self) -> Left:
+        return _total([Left(self.conflicts, self.conflicts), *self.to_teach.values()])
+
+    @property
+    def confirming_left(self) -> Left:
+        return _total(list(self.to_confirm.values()))
 
     @property
     def auditing(self) -> str | None:
@@ -33,13 +48,16 @@ def guide(progress: Progress, ranking: Ranking) -> Guide:
     classes = [name for name in progress.classes if name in model.classes]
     to_teach, to_confirm = {}, {}
     for name in classes:
-        part, effort = ranking.part(name), progress.efforts.get(name, Effort())
+        part = ranking.part(name)
         is_open = unanswered(progress, part, [name]) & ~_skipped(progress, part)
-        if (unread := int(is_open.sum())) and not effort.is_taught:
-            to_teach[name] = (min(unread, effort.fewest_left), min(unread, effort.most_left))
-        unread_finds = int((is_open & part.has(name)).sum())
-        if unread_finds and effort.confirming < MOST_ANSWERS:
-            to_confirm[name] = min(unread_finds, MOST_ANSWERS - effort.confirming)
+        teaching = _left_by_rule(progress.effort_on(name, "teach"), int(is_open.sum()))
+        confirming = _left_to_confirm(
+            progress.effort_on(name, "confirm"), int((is_open & part.has(name)).sum())
+        )
+        if teaching.most:
+            to_teach[name] = teaching
+        if confirming.most:
+            to_confirm[name] = confirming
 
     audits = [standing for standing in progress.audits if standing.result.describes(model)]
     audited = {standing.result.label for standing in audits}
@@ -56,6 +74,23 @@ def guide(progress: Progress, ranking: Ranking) -> Guide:
     else:
         step = "confirm" if to_confirm else "audit"
     return Guide(step, conflicts, to_teach, to_confirm, to_audit, latest)
+
+
+def _total(lefts: list[Left]) -> Left:
+    return Left(sum(left.fewest for left in lefts), sum(left.most for left in lefts))
+
+
+def _left_by_rule(effort: Effort, unread: int) -> Left:
+    return (
+        Left() if effort.is_enough else Left(min(unread, effort.fewest_left), min(unread, effort.most_left))
+    )
+
+
+def _left_to_confirm(effort: Effort, unread_finds: int) -> Left:
+    """All of them, unless they are too many to read."""
+    if unread_finds <= effort.most_left:
+        return Left(unread_finds, unread_finds)
+    return _left_by_rule(effort, unread_finds)
 
 
 def unanswered(progress: Progress, part: Ranked, classes: list[str]) -> Bools:

@@ -99,15 +99,15 @@ def opinion(session: Session, target: Target) -> Json:
     }
 
 
-def beats_in(ranking: Ranking, target: Target) -> list[Json]:
+def beats_in(ranking: Ranking, target: Target, is_blind: bool) -> list[Json]:
     """Each with the class that it has in the cohort, if any. None where the run has no beats."""
     part = ranking.parts[-1]
     if part.units is not ranking.run.dataset.beats:
         return []
-    beats = []
+    beats, classes = [], [] if is_blind else part.classes
     for beat in part.under(target).tolist():
         start_s, end_s = part.units.spans[beat].tolist()
-        found = next((name for name in part.classes if part.has(name)[beat]), None)
+        found = next((name for name in classes if part.has(name)[beat]), None)
         beats.append({"time_s": (start_s + end_s) / 2, "start_s": start_s, "end_s": end_s, "found": found})
     return beats
 

@@ -1,5 +1,7 @@
 """What the page is told of the review as a whole, as JSON."""
 
+from pathlib import Path
+
 from fewbeat.core.metrics import Interval
 from fewbeat.report.cohorts import KIND_WORDS, Cohort
 from fewbeat.report.methods import methods_paragraph
@@ -18,9 +20,10 @@ def state(session: Session) -> Json:
     version, progress, ranking = session.journal.version, session.progress, session.ranking
     waiting = " and ".join(name for name in progress.labels.classes if name not in progress.to_learn.counts)
     path = guide(progress, ranking)
+    noun = "ECGs" if ranking.run.model.needs.windows else "beats"
     return {
         "version": version,
-        "guide": advice.steps(path, has_classes=bool(progress.classes)),
+        "guide": advice.steps(path, noun if progress.classes else None),
         "classes": [
             _class(progress, ranking, name, is_blind=bool(path.auditing)) for name in progress.classes
         ],
@@ -59,7 +62,7 @@ def cohort(session: Session) -> Json:
     names = [name for name in session.progress.classes if name in ranking.cohorts]
     return {
         "classes": [_cohort_of(session.progress, ranking, ranking.cohorts[name]) for name in names],
-        "predictions": str(session.path / PREDICTIONS_FILE),
+        "predictions": str(Path(session.path.name, PREDICTIONS_FILE)),
         "methods": methods_paragraph(ranking.run),
     }
 
@@ -82,12 +85,14 @@ def _cohort_of(progress: Progress, ranking: Ranking, found: Cohort) -> Json:
         "name": name,
         "headline": ", ".join([found.headline, *found.details]),
         "column": f"burden_{name}" if found.is_burden else f"is_{name} = 1",
-        "metrics": [_metric(metric, interval) for metric, interval in figures.items()],
+        "metrics": [_metric(metric, interval, found.is_burden) for metric, interval in figures.items()],
         "note": note,
         "action": action,
     }
 
 
-def _metric(name: str, interval: Interval) -> Json:
-    bounds = f"{percent(interval.low)} to {percent(interval.high)}"
-    return {"name": name.capitalize(), "value": percent(interval.value), "range": bounds}
+def _metric(name: str, interval: Interval, is_burden: bool) -> Json:
+    title = "True burden" if is_burden and name == "prevalence" else name.capitalize()
+    is_exact = interval.low == interval.high
+    bounds = "all were read" if is_exact else f"{percent(interval.low)} to {percent(interval.high)}"
+    return {"name": title, "value": percent(interval.value), "range": bounds}

@@ -21,7 +21,7 @@ class Origin(NamedTuple):
     stamp: str = ""  # changes when the folder is taught again
     answers: int = 0  # of its review, that hold
     lost_answers: int = 0  # that are about signals which the run no longer has
-    efforts: dict[str, list[Any]] | None = None  # for each class, the `Effort` of its guided review
+    efforts: dict[str, list[Any]] | None = None  # for each class, the `Effort` of teaching and confirming
 
     @classmethod
     def now(cls, label_sources: Iterable[object] = (), quantity: str | None = None) -> Self:

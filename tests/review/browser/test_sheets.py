@@ -113,6 +113,8 @@ def test_unsaved_marks_outlast_a_change_of_view_and_a_reload(tab):
     tab.press("x")
     tab.page.reload()
     assert has_kept_them()
+    tab.click("Forget my marks")
+    assert not has_kept_them()
 
 
 def test_a_strip_is_legible_has_its_rate_and_enlarges_by_mouse(tab):

@@ -21,6 +21,7 @@ const BUTTONS = {
   redo,
   confirm: () => sheet.confirm(),
   "all-none": () => sheet.markTheRest({ kind: "none" }),
+  "forget-marks": () => sheet.forgetMarks(),
   "all-other": () => sheet.nameTheRest(),
 
   find: () => finder.open(),

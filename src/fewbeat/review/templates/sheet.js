@@ -105,6 +105,7 @@ const sheet = {
     const tally = [...groups].map(([text, tiles]) => `${tiles.length} ${text}`);
     const isAnyByHand = this.tiles.some((tile) => tile.isByHand);
     setText("confirm", tally.length ? `Save ${tally.join(", ")}` : "Skip them all");
+    $("forget-marks").hidden = !marks.count;
     setText("all-none", isAnyByHand ? "None of the rest" : "None of these");
     setText("all-other", isAnyByHand ? "A class for the rest…" : "A class for all…");
     drawAnswerButtons();
@@ -143,6 +144,11 @@ const sheet = {
 
   nameTheNameless(label) {
     this.change(this.tiles.filter((tile) => !tile.label), { label });
+  },
+
+  forgetMarks() {
+    marks.forget(marks.targets);
+    return openQueue({});
   },
 
   outline(index) {

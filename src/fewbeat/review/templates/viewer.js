@@ -74,6 +74,7 @@ const viewer = {
     this.put($("nearest"), examplePage);
     this.strips.forEach((svg) => this.annotate(svg));
     callipers.carryOver();
+    $("beat-hint").hidden = !this.beats.length || Boolean(item.audit);
     $("intervals").textContent = page.intervals ?? "";
     this.drawCaption(page.says);
     stretch.describe();

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from fewbeat.core.errors import FewbeatError
 from fewbeat.io.labels import NONE, match_class
@@ -18,7 +18,7 @@ from fewbeat.run.audit import Audit, AuditResult
 from fewbeat.run.label_tables import label_table
 from fewbeat.run.readers import Conflict
 from fewbeat.run.review.carrying import taught_hash
-from fewbeat.run.review.changes import Action, Answer, Change, Rename, SetFocus
+from fewbeat.run.review.changes import Action, Answer, Change, Purpose, Rename, SetFocus
 from fewbeat.run.review.ledger import Ledger
 from fewbeat.run.review.store import AUDIT_LABELS_FILE, LABELS_FILE, Saved
 from fewbeat.run.run import Run
@@ -88,8 +88,8 @@ class Progress:
         return "; ".join(" ".join(words) for _, words in self.taught.model.focus.asked)
 
     @cached_property
-    def efforts(self) -> dict[str, Effort]:
-        """For each class that the guided path has asked about."""
+    def efforts(self) -> dict[str, dict[Purpose, Effort]]:
+        """For each class that the guided path has asked about, and each step."""
         asked: dict[str, list[Answer]] = defaultdict(list)
         for change in self.changes:
             if isinstance(change, Answer) and change.purpose and change.asked_about:
@@ -98,11 +98,10 @@ class Progress:
                 answers = asked.pop(change.old)
                 if change.new:
                     asked[change.new] += answers
-        efforts = {}
-        for name, answers in asked.items():
-            surprises = [bool(answer.surprise) for answer in answers if answer.purpose == "teach"]
-            efforts[name] = effort(surprises, confirming=len(answers) - len(surprises))
-        return efforts
+        return {name: _efforts(answers) for name, answers in asked.items()}
+
+    def effort_on(self, name: str, purpose: Purpose) -> Effort:
+        return self.efforts[name][purpose] if name in self.efforts else effort([])
 
     def is_learned_by(self, run: Run) -> bool:
         return self._is_taught_to(run.model, run.learned)
@@ -128,8 +127,10 @@ class Progress:
         """The run with every answer deciding its row, and with the audits."""
         audits = [*self.saved.finished, *(standing.result for standing in self.audits)]
         answers = {answer.target for answer in self.answers if answer.action == "label"}
-        efforts = {name: list(spent) for name, spent in self.efforts.items()} or None
-        origin = run.origin._replace(answers=len(answers), lost_answers=self._count_lost(), efforts=efforts)
+        efforts = {name: [list(spent) for spent in steps.values()] for name, steps in self.efforts.items()}
+        origin = run.origin._replace(
+            answers=len(answers), lost_answers=self._count_lost(), efforts=efforts or None
+        )
         if self.decided.is_met_by(run.decided) and (audits, origin) == (list(run.audits), run.origin):
             return run
         return replace(run, decided=self.decided, audits=audits, origin=origin)
@@ -248,6 +249,13 @@ class Progress:
         units = self.dataset.units
         covered = units.under(row, target)
         return bool(units.usable[covered].any() if len(covered) else units.has_signal[row])
+
+
+def _efforts(answers: Sequence[Answer]) -> dict[Purpose, Effort]:
+    return {
+        purpose: effort([bool(answer.surprise) for answer in answers if answer.purpose == purpose])
+        for purpose in get_args(Purpose)
+    }
 
 
 def _is_audit_answer(change: Change) -> bool:
