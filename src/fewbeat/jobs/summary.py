@@ -12,6 +12,7 @@ from fewbeat.jobs.outlook import describe_outlook
 from fewbeat.pipeline.dataset import Dataset
 from fewbeat.pipeline.parts.beat_classes import BeatClasses
 from fewbeat.pipeline.predictions import Predictions
+from fewbeat.report.cohorts import describe_cohorts
 from fewbeat.run.counts import count_classes
 from fewbeat.run.evaluation import Evaluation
 from fewbeat.run.exploration import Exploration
@@ -73,8 +74,17 @@ def describe_run(run: Run, output: Path) -> str:
         *describe_outlook(run),
         f"Open {output / 'report.html'}. The table is {output / 'predictions.csv'}.",
     ]
-    found = describe_predictions(run.predictions, _MOST_LISTED)
-    return "\n".join([*map(printable, before), found, *map(printable, after)])
+    return "\n".join([*map(printable, before), _found(run), *map(printable, after)])
+
+
+def _found(run: Run) -> str:
+    """For long recordings a burden says more than a count of records."""
+    cohorts = list(describe_cohorts(run).values())
+    if not cohorts or not all(cohort.is_burden for cohort in cohorts):
+        return describe_predictions(run.predictions, _MOST_LISTED)
+    burdens = [f"{cohort.label}: {'; '.join([cohort.headline, *cohort.details])}." for cohort in cohorts]
+    lines = [*burdens[:_MOST_LISTED], *_about_other_patients(run.predictions)]
+    return "\n".join([describe_dataset(run.dataset, _MOST_LISTED), *map(printable, lines)])
 
 
 def _about_labels(run: Run) -> Iterator[str]:
