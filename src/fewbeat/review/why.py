@@ -97,7 +97,7 @@ class Explainer:
 
 
 def _leads_at_hand(ranking: Ranking) -> list[str]:
-    names = set()
+    names: set[str] = set()
     for leads in {info.leads for info in ranking.run.dataset.records}:
         recorded = leads.split(",")
         names.update(complete_limb_leads(np.zeros((len(recorded), 1)), recorded)[1])

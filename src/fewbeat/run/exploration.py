@@ -69,7 +69,7 @@ class Exploration:
     @cached_property
     def tracks(self) -> dict[tuple[int, str], Track]:
         """By row and code: where a statement that comes and goes is in a long recording."""
-        tracks = {}
+        tracks: dict[tuple[int, str], Track] = {}
         for row in self.windows.tracked_rows.tolist():
             of_windows = dict(zip(STATEMENTS, self.window_probabilities.T, strict=True))
             tracks |= {(row, code): track for code, track in _tracks(self.windows, of_windows, row)}

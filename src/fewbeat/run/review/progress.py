@@ -80,7 +80,9 @@ class Progress:
         asked = [(name, tuple(words.split())) for name, words in chosen.items() if words]
         for name in self.classes:
             if name not in chosen:
-                asked += [(name, words) for owner, words in taught.asked if owner in (EVERY_CLASS, name)]
+                asked += [
+                    (name, tuple(words)) for owner, words in taught.asked if owner in (EVERY_CLASS, name)
+                ]
         return Focus(tuple(asked))
 
     @property
