@@ -48,3 +48,12 @@ def test_nothing_is_claimed_for_ordinary_records_or_without_the_files(ecgs, tmp_
     assert explain_classes(run)["any"].differences == []
     shutil.rmtree(folder)
     assert explain_classes(run) == {}
+
+
+def test_a_long_labelled_stretch_is_one_example(monkeypatch):
+    monkeypatch.setattr("fewbeat.run.differences._MOST_EXAMPLES", 3)  # so that the windows measured lie apart
+    rhythms = ("sinus", "sinus-tachycardia")
+    ecgs = {name: fewbeat.simulate(name, duration_s=120, fs=100, leads=["II"]).recording for name in rhythms}
+    [explanation] = explain_classes(fewbeat.teach(ecgs, [(rhythms[1], "fast", None, 0, 120)])).values()
+    rate = explanation.comparisons[0]
+    assert explanation.examples == 1 and "too few" in explanation.note and rate.examples > 100 > rate.folder

@@ -3,6 +3,7 @@
 import pytest
 
 import fewbeat
+from fewbeat.review.api import Api
 from fewbeat.run import stopping
 from fewbeat.run.stopping import effort
 
@@ -87,3 +88,18 @@ def test_a_focus_set_in_review_gives_the_model_that_teach_would(ward, run_folder
         )
         review.set_focus("wide", "")
         assert review.run.model.identity == unfocused
+
+
+def test_the_page_asks_what_next_gives_and_a_sheet_keeps_to_one_class(session):
+    api = Api(session)
+    for _ in range(3):
+        [question] = session.next()
+        assert api.call("next", {"queue": "guided"})["item"]["target"]["record"] == question.record
+        session.answer(question, truth(question))
+    tiles = api.call("sheet", {"queue": "guided"})["tiles"]
+    assert len(tiles) == 8 and len({tile["label"] for tile in tiles}) == 1
+
+
+def test_a_sheet_ends_where_its_step_does(session, short_rule):
+    session.rename("af", None)
+    assert len(Api(session).call("sheet", {"queue": "guided", "count": 24})["tiles"]) == stopping.MOST_ANSWERS

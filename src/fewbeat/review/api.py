@@ -54,7 +54,7 @@ class Api:
 
     def sheet(self, request: Request) -> Json:
         queue = self._queue(request)
-        found = self._offered(queue, max(SHEET_SIZES))
+        found = self._for_sheets(queue, 1)
         has_conflict = queue.name == "guided" and self.session.progress.conflicts_to_ask
         if not found or found[0].audit or has_conflict:  # those two must be read in full
             return self.next(request)
@@ -68,7 +68,7 @@ class Api:
 
     def prepare(self, request: Request) -> Json:
         """Draw the sheet after this one, while this one is being read."""
-        found = self._offered(self._queue(request), 2 * max(SHEET_SIZES))
+        found = self._for_sheets(self._queue(request), 2)
         self._tiles(request, found[: 2 * self._sheet_size(request, found)])
         return {}
 
@@ -183,6 +183,14 @@ class Api:
         knows_every_class = set(self.session.progress.to_learn.classes) == set(ranking.classes)
         found = self._on_the_path(ranking, queue, count) if knows_every_class else []
         return found or self._on_the_path(self.session.settle(), queue, count)
+
+    def _for_sheets(self, queue: Queue, sheets: int) -> list[Candidate]:
+        """Where classes take turns, a sheet keeps to one of them, so that it asks one question."""
+        count = sheets * max(SHEET_SIZES)
+        if queue.name not in ("guided", "edge", "finds"):
+            return self._offered(queue, count)
+        found = self._offered(queue, count * max(1, len(self.session.progress.classes)))
+        return [candidate for candidate in found if candidate.label == found[0].label]
 
     def _on_the_path(self, ranking: Ranking, queue: Queue, count: int) -> list[Candidate]:
         """The guided queue stops where its step does."""

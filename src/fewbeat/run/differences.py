@@ -9,7 +9,7 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, compress
 
 import numpy as np
 
@@ -82,8 +82,8 @@ class Explanation:
         if self.differences:
             return "Medians. Bold rows differ by more than chance."
         if self.examples < _FEW_EXAMPLES:
-            few = counted(self.examples, "independent example is", "independent examples are")
-            return f"Medians. {few} too few to prove any difference."
+            few = counted(self.examples, "example is", "examples are")
+            return f"Medians. {few} too few to tell which differences matter."
         return "Medians. No difference is larger than chance would give."
 
     @property
@@ -118,20 +118,24 @@ def explain_classes(run: Run, measured: dict[Stretch, Measurements] | None = Non
         return {}
     dataset, sample = run.dataset, _sample(run.dataset)
     measured = {} if measured is None else measured
-    wanted = chain(sample, *examples_of.values())
+    chosen_of = {name: _some_of(stretches) for name, stretches in examples_of.items()}
+    wanted = chain(sample, *chosen_of.values())
     measured |= measure(dataset, [stretch for stretch in wanted if stretch not in measured])
-    sample = [stretch for stretch in sample if stretch in measured]
-    by_patient = len(np.unique(run.dataset.patients)) >= _FEWEST_PATIENTS
+
+    by_patient = len(np.unique(dataset.patients)) >= _FEWEST_PATIENTS
     explanations = {}
     for name, stretches in examples_of.items():
-        of_class = _independent(dataset, measured, stretches, by_patient)
         if by_patient:
-            of_sample = _independent(dataset, measured, sample, by_patient)
-            others = [group for patient, group in of_sample.items() if patient not in of_class]
+            sources = {stretch: int(dataset.patients[stretch.row]) for stretch in (*sample, *stretches)}
         else:
-            others = [[measured[stretch]] for stretch in sample if stretch not in stretches]
+            sources = {stretch: -1 - place for place, stretch in enumerate(sample)} | _episodes(stretches)
+        of_class = _by_source(chosen_of[name], sources, measured)
+        labelled = {sources[stretch] for stretch in stretches}
+        others = _by_source(
+            [stretch for stretch in sample if sources[stretch] not in labelled], sources, measured
+        )
         if of_class and len(others) >= _FEWEST_OTHERS:
-            explanations[name] = _explain(list(of_class.values()), others)
+            explanations[name] = _explain(of_class, others)
     return explanations
 
 
@@ -161,26 +165,33 @@ def _example_stretches(run: Run) -> dict[str, list[Stretch]]:
         if isinstance(part, WindowClasses):
             examples = part.examples(run.dataset, run.learned)
             for name, is_member in zip(part.classes, examples.members(part.classes).T, strict=True):
-                places = np.flatnonzero(is_member)
-                stretches[name] = [
-                    examples.stretches[at] for at in places[evenly(len(places), _MOST_EXAMPLES)]
-                ]
+                stretches[name] = list(compress(examples.stretches, is_member))
     return stretches
 
 
-def _independent(
-    dataset: Dataset, measured: Mapping[Stretch, Measurements], stretches: Sequence[Stretch], by_patient: bool
-) -> dict[object, list[Measurements]]:
-    """Measurements by patient or, among a few long recordings, by stretches that do not touch."""
-    groups: dict[object, list[Measurements]] = defaultdict(list)
-    first_s, last_end = 0.0, (-1, 0.0)
-    for stretch in sorted(set(stretches) & measured.keys()):
+def _some_of(stretches: Sequence[Stretch]) -> list[Stretch]:
+    return [stretches[place] for place in np.arange(len(stretches))[evenly(len(stretches), _MOST_EXAMPLES)]]
+
+
+def _episodes(stretches: Sequence[Stretch]) -> dict[Stretch, int]:
+    """A number for each stretch, shared by those that touch: they are not independent."""
+    numbers, number, last_end = {}, 0, (-1, 0.0)
+    for stretch in sorted(stretches):
         if last_end != (stretch.row, stretch.start_s):
-            first_s = stretch.start_s
-        last_end = (stretch.row, stretch.end_s)
-        key = dataset.patients[stretch.row] if by_patient else (stretch.row, first_s)
-        groups[key].append(measured[stretch])
-    return groups
+            number += 1
+        numbers[stretch], last_end = number, (stretch.row, stretch.end_s)
+    return numbers
+
+
+def _by_source(
+    stretches: Sequence[Stretch], sources: Mapping[Stretch, int], measured: Mapping[Stretch, Measurements]
+) -> list[list[Measurements]]:
+    """A source is what counts once: a patient or, among a few long recordings, an episode."""
+    groups = defaultdict(list)
+    for stretch in stretches:
+        if stretch in measured:
+            groups[sources[stretch]].append(measured[stretch])
+    return list(groups.values())
 
 
 def _typical_beat(groups: Sequence[Sequence[Measurements]]) -> MedianBeat | None:

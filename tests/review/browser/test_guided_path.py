@@ -58,7 +58,7 @@ def test_an_ecgs_values_stand_beside_those_of_its_class_and_the_folder(tab):
     row = tab("#why-rows tr").filter(has_text="QRS duration")
     here, examples, folder = (int(re.match(r"\d+", text)[0]) for text in row.locator("td").all_inner_texts())
     assert min(here, examples) >= 120 > folder
-    expect(tab("#why-note")).to_contain_text("3 independent examples are too few")
+    expect(tab("#why-note")).to_contain_text("3 examples are too few")
 
 
 def test_a_focus_is_set_by_ticking_leads_and_waves(tab, session):

@@ -19,7 +19,6 @@ function setState(fresh) {
   state = fresh;
   if (!classNamed(queue.label)) queue.label = classNames()[0] ?? null;
   if (JSON.stringify(classNames()) !== namesBefore) drawClassChoices();
-  drawCounts();
   drawPage();
 }
 
@@ -46,13 +45,15 @@ function drawCounts() {
 
 function countCard({ name, kind_text, headline, details }) {
   const title = make("p", "caption", make("b", "", withDot(name)), make("span", "soft", kind_text), make("b", "end", headline));
-  return make("div", "card", title, make("p", "soft", details.join(" · ")));
+  const hasRoom = state.classes.length <= 2 || view !== "single" || name === suggested();
+  return make("div", "card", title, hasRoom && make("p", "soft", details.join(" · ")));
 }
 
 function drawPage() {
   document.body.dataset.view = view;
   setShown({ single: view === "single", sheet: view === "sheet", pause: view === "pause", cohort: view === "cohort" });
   $("notice").textContent = state.notice;
+  drawCounts();
   drawGuide();
   drawAnswerButtons();
 }
