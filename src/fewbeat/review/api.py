@@ -26,6 +26,7 @@ _QUEUE_OF_STEP: dict[str | None, QueueName] = {
     "confirm": "finds",
     "audit": "audit",
 }
+_BY_DOUBT = ("guided", "edge", "finds")  # each of their questions rests on the last answer
 _PATIENCE_S = 0.4  # for the model to follow the last answer, before the next ECG is picked without it
 
 
@@ -179,7 +180,7 @@ class Api:
 
     def _offered(self, queue: Queue, count: int) -> list[Candidate]:
         """A slow fit does not hold up the next ECG, but only the latest says that there is none."""
-        ranking = self.session.ranking_within(_PATIENCE_S)
+        ranking = self.session.ranking_within(_PATIENCE_S if queue.name in _BY_DOUBT else 0)
         knows_every_class = set(self.session.progress.to_learn.classes) == set(ranking.classes)
         found = self._on_the_path(ranking, queue, count) if knows_every_class else []
         return found or self._on_the_path(self.session.settle(), queue, count)
@@ -187,7 +188,7 @@ class Api:
     def _for_sheets(self, queue: Queue, sheets: int) -> list[Candidate]:
         """Where classes take turns, a sheet keeps to one of them, so that it asks one question."""
         count = sheets * max(SHEET_SIZES)
-        if queue.name not in ("guided", "edge", "finds"):
+        if queue.name not in _BY_DOUBT:
             return self._offered(queue, count)
         found = self._offered(queue, count * max(1, len(self.session.progress.classes)))
         return [candidate for candidate in found if candidate.label == found[0].label]

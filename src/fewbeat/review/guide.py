@@ -95,15 +95,9 @@ def _left_to_confirm(effort: Effort, unread_finds: int) -> Left:
 
 def unanswered(progress: Progress, part: Ranked, classes: list[str]) -> Bools:
     """The usable units of which nothing is said about these classes. It is current even if the fit is not."""
-    is_open = part.units.usable.copy()
-    row_of = part.run.dataset.row_of
-    for verdict in progress.decided.verdicts:
-        row = row_of.get(verdict.target.record)
-        if row is None or not any(map(verdict.speaks_of, classes)):
-            continue
-        is_somewhere_in = verdict.target.is_whole and verdict.present and part.units.is_tracked[row]
-        if not is_somewhere_in:
-            is_open[part.units.under(row, verdict.target)] = False
+    is_open = part.units.usable
+    for name in classes:
+        is_open = is_open & ~progress.answered(part.units, name)
     return is_open
 
 

@@ -34,7 +34,7 @@ class Session(Review):
 
     def ranking_within(self, patience_s: float) -> Ranking:
         """That of every answer or, if the fit takes longer than this, the one before."""
-        if self.is_fitting:
+        if self.is_fitting and patience_s:
             wait([self._worker.submit(self.settle)], patience_s)
         return self.ranking
 

@@ -6,6 +6,9 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple, get_args
 
+import numpy as np
+
+from fewbeat.core.arrays import Bools
 from fewbeat.core.errors import FewbeatError
 from fewbeat.io.labels import NONE, match_class
 from fewbeat.pipeline.featurize import Needs, complete
@@ -14,6 +17,7 @@ from fewbeat.pipeline.labels import LabelSet, Verdict
 from fewbeat.pipeline.model import Model, fit
 from fewbeat.pipeline.tables import Table
 from fewbeat.pipeline.targets import Target
+from fewbeat.pipeline.units import Units
 from fewbeat.run.audit import Audit, AuditResult
 from fewbeat.run.label_tables import label_table
 from fewbeat.run.readers import Conflict
@@ -40,6 +44,7 @@ class Progress:
     def __init__(self, run: Run, saved: Saved, as_taught: Ledger | None = None) -> None:
         self.dataset, self.taught, self.saved = run.dataset, run.taught, saved
         self._run = run
+        self._answered: dict[tuple[type[Units], str], Bools] = {}
         self._as_taught = as_taught or Ledger(run.dataset, run.taught.labels)
         self.changes = list(filter(self._stands, saved.changes))
         self.answers = [change for change in self.changes if isinstance(change, Answer)]
@@ -104,6 +109,26 @@ class Progress:
 
     def effort_on(self, name: str, purpose: Purpose) -> Effort:
         return self.efforts[name][purpose] if name in self.efforts else effort([])
+
+    def answered(self, units: Units, name: str) -> Bools:
+        """For each unit, whether a label or an answer says if it has a class."""
+        if (type(units), name) not in self._answered:
+            self._answered[type(units), name] = self._find_answered(units, name)
+        return self._answered[type(units), name]
+
+    def _find_answered(self, units: Units, name: str) -> Bools:
+        whole_records = np.zeros(len(self.dataset.records), bool)
+        in_stretches = np.zeros(len(units), bool)
+        for verdict in self.decided.verdicts:
+            row = self.dataset.row_of.get(verdict.target.record)
+            if row is None or not verdict.speaks_of(name):
+                continue
+            if not verdict.target.is_whole:
+                in_stretches[units.under(row, verdict.target)] = True
+            elif not (verdict.present and units.is_tracked[row]):  # that would not say where in it
+                whole_records[row] = True
+        is_answered: Bools = in_stretches | whole_records[units.owner]
+        return is_answered
 
     def is_learned_by(self, run: Run) -> bool:
         return self._is_taught_to(run.model, run.learned)
