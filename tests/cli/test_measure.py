@@ -62,8 +62,8 @@ def test_processes_give_what_threads_give(ecgs, tmp_path, monkeypatch):
     reading = {"fs": 250, "unit": "mV", "leads": "I,II"}
     in_threads = fewbeat.measure(ecgs, **reading)
     monkeypatch.setenv("FEWBEAT_CACHE", str(tmp_path / "empty"))
-    monkeypatch.setattr("fewbeat.waves.measurements.files._WORTH_PROCESSES", 1)
-    monkeypatch.setattr("fewbeat.waves.measurements.files.thread_count", lambda: 2)
+    monkeypatch.setattr("fewbeat.io.folder.cached._WORTH_PROCESSES", 1)
+    monkeypatch.setattr("fewbeat.core.processes.thread_count", lambda: 2)
     in_processes = fewbeat.measure(ecgs, **reading)
     pd.testing.assert_frame_equal(in_processes, in_threads)
     assert in_processes.attrs["skipped"] == in_threads.attrs["skipped"]

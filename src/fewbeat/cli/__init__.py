@@ -16,6 +16,7 @@ from typing import Annotated
 import typer
 
 from fewbeat.core.errors import FewbeatError
+from fewbeat.core.processes import reuse_freed_memory
 from fewbeat.core.version import __version__
 
 app = typer.Typer(
@@ -62,7 +63,7 @@ def _tidy_on_sigterm() -> Iterator[None]:
 def main(arguments: list[str] | None = None) -> None:
     gc.set_threshold(10_000)  # imports and long lists of records would set off hundreds of vain collections
     atexit.register(gc.freeze)  # nor is one needed at the end
-    bytes(30 << 20)  # after freeing such a block, glibc reuses smaller ones and maps none anew
+    reuse_freed_memory()
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # its idle threads would spin on our cores
     if isinstance(sys.stdout, TextIOWrapper):  # on Windows, a pipe takes few characters
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -91,9 +91,11 @@ class Recording:
         first, last, _ = part.indices(count)
         for begin in range(first, last, _STRETCHES_PER_LOAD):
             indices = range(begin, min(begin + _STRETCHES_PER_LOAD, last) + 1)
-            own = [round(i * length_s * self.fs) if i < count else self.n_samples for i in indices]
-            loaded = self.samples(own[0], own[-1])
-            yield from ((start, loaded[:, start - own[0] : stop - own[0]]) for start, stop in pairwise(own))
+            edges = [round(i * length_s * self.fs) if i < count else self.n_samples for i in indices]
+            loaded = self.samples(edges[0], edges[-1])
+            yield from (
+                (start, loaded[:, start - edges[0] : stop - edges[0]]) for start, stop in pairwise(edges)
+            )
 
     @cached_property
     def signal(self) -> Floats:

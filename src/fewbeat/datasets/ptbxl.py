@@ -48,5 +48,8 @@ def _read_records(folder: Path) -> pd.DataFrame:
         age=table["age"].clip(upper=_OLDEST_AGE),
         statements=found,
         superclasses=[frozenset(superclass[code] for code in codes if code in superclass) for codes in found],
-        rare=[frozenset(name for name, own in RARE_CLASSES.items() if own & codes) for codes in found],
+        rare=[
+            frozenset(name for name, its_codes in RARE_CLASSES.items() if its_codes & codes)
+            for codes in found
+        ],
     )

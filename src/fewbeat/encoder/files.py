@@ -1,4 +1,4 @@
-"""Embedding a batch of files, here or on a cluster's worker, without doing again what the cache holds."""
+"""Embedding a batch of files, here or in another process."""
 
 import math
 from collections.abc import Iterator
@@ -27,6 +27,7 @@ from fewbeat.encoder.saved import SavedEncoder
 from fewbeat.io import ReadOptions, cache
 from fewbeat.io.cache import Entry, Key
 from fewbeat.io.folder import attempt
+from fewbeat.io.folder.cached import Keys, Outcomes
 from fewbeat.io.folder.scan import Batch, Skipped
 from fewbeat.io.privacy import patient_hash
 from fewbeat.signal.copies import landmarks
@@ -37,7 +38,6 @@ _PART_LENGTH, _PART_HOP = 0.6, 0.4  # as shares of a window
 
 
 class EmbeddedFile(NamedTuple):
-    record: str
     about: list[Any]  # the fields of RecordInfo after the path
     spans: Floats  # (units, 2)
     embeddings: Floats  # (units, features)
@@ -58,12 +58,8 @@ class FileEmbedder:
     encoder: SavedEncoder
     options: ReadOptions
 
-    def __call__(self, batch: Batch) -> list[EmbeddedFile | Skipped]:
-        outcomes = cache.recall_or_compute(batch, lambda _: self._settings, self._embed_batch)
-        return [
-            outcome if isinstance(outcome, Skipped) else EmbeddedFile(record, outcome.about, *outcome.arrays)
-            for record, outcome in outcomes.items()
-        ]
+    def settings(self, record: str) -> bytes:
+        return self._settings
 
     def __reduce__(self) -> tuple[Any, ...]:
         """The encoder's files travel along, since a worker may not have them."""
@@ -77,7 +73,8 @@ class FileEmbedder:
         options = repr((self.options, patient_hash("salt"))).encode()
         return self.encoder.digest + cache.code_digest("encoder") + options
 
-    def _embed_batch(self, batch: Batch, keys: cache.Keys) -> cache.Outcomes:
+    def compute(self, batch: Batch, keys: Keys) -> Outcomes:
+        """Each entry holds the fields of an EmbeddedFile."""
         outcomes: dict[str, Entry | Skipped] = {}
 
         def opened() -> Iterator[_Opened]:
@@ -92,7 +89,7 @@ class FileEmbedder:
             outcomes.update(self._embed_group(group))
         return outcomes
 
-    def _embed_group(self, files: list[_Opened]) -> cache.Outcomes:
+    def _embed_group(self, files: list[_Opened]) -> Outcomes:
         """Short files together if that succeeds. Any other goes alone, so that it fails alone."""
         short = [file for file in files if not self._is_long(file)]
         done: dict[str, Entry | Skipped] = {}

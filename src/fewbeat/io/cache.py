@@ -19,7 +19,6 @@ from fewbeat.core.errors import FewbeatError
 from fewbeat.core.folders import cache_folder
 from fewbeat.io.containers import outer_file
 from fewbeat.io.containers.archives import gzip_files
-from fewbeat.io.folder.scan import Batch, Skipped
 from fewbeat.io.formats import record_files
 from fewbeat.io.source import read_bytes
 
@@ -57,10 +56,6 @@ class Key(NamedTuple):
 class Entry(NamedTuple):
     about: Any  # what JSON can hold
     arrays: Sequence[np.ndarray]
-
-
-Keys = Mapping[str, Key | None]  # by record
-Outcomes = Mapping[str, Entry | Skipped]
 
 
 def content_key(path: Path, settings: bytes) -> Key | None:
@@ -119,24 +114,8 @@ def remember(entries: Mapping[Key | None, Entry]) -> None:
                 database.execute("DELETE FROM results WHERE rowid < (SELECT avg(rowid) FROM results)")
 
 
-def recall_or_compute(
-    batch: Batch, settings: Callable[[str], bytes], compute: Callable[[Batch, Keys], Outcomes]
-) -> Outcomes:
-    """The outcome of each record, in order. `compute` gets the unknown, and its results are kept.
-
-    `settings` gives, for a record, all that its result depends on besides its files.
-    """
-    keys = {record: content_key(path, settings(record)) for record, path in batch}
-    known = recall(keys.values())
-    missing = [(record, path) for record, path in batch if keys[record] not in known]
-    made = compute(missing, keys) if missing else {}
-    if entries := {keys[record]: entry for record, entry in made.items() if isinstance(entry, Entry)}:
-        remember(entries)
-    return {record: known[key] if key in known else made[record] for record, key in keys.items()}
-
-
 def recall_or_make(key: Key | None, make: Callable[[], Entry]) -> Entry:
-    """The same for one result, of a record or of a part of one."""
+    """One result, of a record or of a part of one."""
     for entry in recall([key]).values():
         return entry
     entry = make()

@@ -40,14 +40,14 @@ _SLOPE_SD, _SHIFT_SD = 0.15, 0.5  # how far a statement's calibration may stray 
 def build(output: Path, steps: int | None = None) -> None:
     encoder, rng = SavedEncoder.open("base"), np.random.default_rng(0)
     table = ptbxl.records().query("strat_fold <= 9")
-    truth = np.array([[code in own for code in STATEMENTS] for own in table["statements"]])
+    truth = np.array([[code in codes for code in STATEMENTS] for codes in table["statements"]])
     is_training = (table["strat_fold"] <= 8).to_numpy()
     cases = truth[is_training].sum(axis=0)
     # To save time, the layers for fewer leads see every rare case and a weighted sample of the rest.
     rarity = (truth * _CASES_SOUGHT / cases.clip(1)).max(axis=1)
     share = np.where(is_training, rarity.clip(_LEAST_SHARE, 1), 1)
     shares = {name: np.ones(len(table)) if name == "twelve" else share for name in LEAD_SETS}
-    wanted = {name: rng.random(len(table)) < own for name, own in shares.items()}
+    wanted = {name: rng.random(len(table)) < share for name, share in shares.items()}
     embedded = _embed(ptbxl.paths(table), wanted, encoder)
     tensors: dict[str, Floats] = {}
     for name, embeddings in embedded.items():
@@ -58,8 +58,9 @@ def build(output: Path, steps: int | None = None) -> None:
     held_out = ~is_training & np.isfinite(embedded["twelve"][:, 0])
     scores = log_odds(embedded["twelve"][held_out], tensors, "twelve")
     is_learned = [
-        count >= _FEW_CASES or (count >= _FEWEST_CASES and own.any() and auroc(score, own) >= _LEAST_AUROC)
-        for count, score, own in zip(cases, scores.T, truth[held_out].T, strict=True)
+        count >= _FEW_CASES
+        or (count >= _FEWEST_CASES and is_case.any() and auroc(score, is_case) >= _LEAST_AUROC)
+        for count, score, is_case in zip(cases, scores.T, truth[held_out].T, strict=True)
     ]
     card = Card(
         kind="readout",
@@ -124,22 +125,24 @@ def _regress(features: Tensor, targets: Tensor, weights: Tensor, steps: int) -> 
 
 def _calibrate(scores: Tensor, prior: Tensor, targets: Tensor, steps: int) -> tuple[Tensor, Tensor]:
     """Platt's slope and intercept. A statement with few cases takes them mostly from the others."""
-    shared, own = torch.tensor([1.0, 0.0, 0.5]), torch.zeros(2, len(prior))
+    shared, deviations = torch.tensor([1.0, 0.0, 0.5]), torch.zeros(2, len(prior))
 
     def line() -> tuple[Tensor, Tensor]:
-        return shared[0] + _SLOPE_SD * own[0], shared[1] + shared[2] * prior + _SHIFT_SD * own[1]
+        slope = shared[0] + _SLOPE_SD * deviations[0]
+        intercept = shared[1] + shared[2] * prior + _SHIFT_SD * deviations[1]
+        return slope, intercept
 
     def loss() -> Tensor:
         slope, intercept = line()
-        return log_loss(scores * slope + intercept, targets, reduction="sum") + own.square().sum() / 2
+        return log_loss(scores * slope + intercept, targets, reduction="sum") + deviations.square().sum() / 2
 
-    _minimise(loss, [shared, own], 4 * steps)
+    _minimise(loss, [shared, deviations], 4 * steps)
     return line()
 
 
 def _minimise(loss: Callable[[], Tensor], parameters: list[Tensor], steps: int) -> None:
     solver = torch.optim.LBFGS(
-        [each.requires_grad_() for each in parameters],
+        [parameter.requires_grad_() for parameter in parameters],
         max_iter=steps,
         history_size=10,
         line_search_fn="strong_wolfe",
@@ -151,8 +154,8 @@ def _minimise(loss: Callable[[], Tensor], parameters: list[Tensor], steps: int) 
         return value.detach()
 
     solver.step(step)
-    for each in parameters:
-        each.requires_grad_(False)
+    for parameter in parameters:
+        parameter.requires_grad_(False)
 
 
 def _embed(paths: list[Path], wanted: dict[str, Bools], encoder: SavedEncoder) -> dict[str, Floats]:
@@ -165,9 +168,12 @@ def _embed(paths: list[Path], wanted: dict[str, Bools], encoder: SavedEncoder) -
         for row, window in zip(rows, make_windows(stretches, card.conditioning), strict=True):
             for name, view in product(wanted, window.views):
                 if wanted[name][row]:
-                    own = _with_fewer_leads(view, name, rng)
-                    if own.any() and lead_set(list(compress(STANDARD_LEADS, map(np.any, own)))) == name:
-                        chosen.append((name, row, own))
+                    reduced = _with_fewer_leads(view, name, rng)
+                    if (
+                        reduced.any()
+                        and lead_set(list(compress(STANDARD_LEADS, map(np.any, reduced)))) == name
+                    ):
+                        chosen.append((name, row, reduced))
         embeddings = encoder.embed(np.array([view for _, _, view in chosen])) if chosen else ()
         for (name, row, _), embedding in zip(chosen, embeddings, strict=True):
             found[name][row] = embedding

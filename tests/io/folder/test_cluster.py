@@ -18,6 +18,7 @@ from fewbeat.io import ReadOptions
 from fewbeat.io.folder import cluster as cluster_module
 from fewbeat.io.folder import map_batches, map_records
 from fewbeat.io.folder.scan import scan
+from fewbeat.pipeline.storage import save_model
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +57,7 @@ def test_a_cluster_gives_the_results_of_one_process(command, cluster, ecgs, cli,
     run = [tmp_path / "run"] if command == "predict" else []
     if run:
         taught = fewbeat.teach(ecgs, {"01": "af", "03": "af", "02": "sinus", "04": "sinus"})
-        taught.model.save(run[0])
+        save_model(taught.model, run[0])
     monkeypatch.chdir(ecgs.parent)  # the workers are elsewhere
     for name, flags in {"here": [], "there": ["--cluster", cluster.scheduler_address]}.items():
         status, printed = cli(command, *run, ecgs.name, "-o", tmp_path / f"{name}.parquet", *flags)
@@ -71,7 +72,10 @@ def test_a_cluster_gives_the_results_of_one_process(command, cluster, ecgs, cli,
 
 def test_nothing_is_lost_when_a_worker_is_killed(cluster, ecgs, workers_cache, tmp_path):
     shutil.rmtree(workers_cache)
-    embed, files = FileEmbedder(SavedEncoder.open("base"), ReadOptions()), scan(ecgs).files
+    embedder, files = FileEmbedder(SavedEncoder.open("base"), ReadOptions()), scan(ecgs).files
+
+    def embed(batch):
+        return list(embedder.compute(batch, dict.fromkeys(dict(batch))).values())
 
     def embed_or_die(batch):
         (tmp_path / str(os.getpid())).touch()
@@ -85,8 +89,8 @@ def test_nothing_is_lost_when_a_worker_is_killed(cluster, ecgs, workers_cache, t
     assert (tmp_path / "killed").exists() and len(list(tmp_path.glob("[0-9]*"))) >= 2
     assert [item.record for item in skipped] == ["broken"]
     for own, other in zip(here, there, strict=True):
-        assert (own.record, own.about) == (other.record, other.about)
-        np.testing.assert_allclose(own.embeddings, other.embeddings, atol=1e-4)
+        assert own.about == other.about
+        np.testing.assert_allclose(own.arrays[1], other.arrays[1], atol=1e-4)
 
 
 def test_a_file_that_kills_every_worker_is_skipped_alone(cluster, ecgs, monkeypatch):

@@ -35,7 +35,7 @@ def against_teach(inputs: Inputs, runs: int) -> Iterator[Result]:
     headers = list(chapman.partial_records()["path"])
     folder, labels = (
         headers[0].parent,
-        label_some(inputs.scratch / "chapman.csv", [each.stem for each in headers]),
+        label_some(inputs.scratch / "chapman.csv", [header.stem for header in headers]),
     )
     explore = _command("explore", folder, inputs, runs)
     teach = uncached(partial(_fewbeat, *_arguments("teach", folder, inputs, labels)), runs)
@@ -76,7 +76,7 @@ def one_large_file(inputs: Inputs, runs: int) -> Iterator[Result]:
 def _tenfold(folders: dict[str, Path], inputs: Inputs, runs: int) -> Iterator[Result]:
     for command in ("inspect", "embed", "teach", "predict", "beats", "delineate", "measure", "explore"):
         costs = {
-            f"{command}, {size}": _command(command, each, inputs, runs) for size, each in folders.items()
+            f"{command}, {size}": _command(command, folder, inputs, runs) for size, folder in folders.items()
         }
         for setting, cost in costs.items():
             yield from cost.results("fewbeat", setting)

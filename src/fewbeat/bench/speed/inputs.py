@@ -101,8 +101,8 @@ def labels_of(folder: Path) -> Path:
     return folder.with_name(f"{folder.name}-labels.csv")
 
 
-def label_some(path: Path, records: Iterable[str], each: int = _EXAMPLES) -> Path:
-    write_csv(path, ("record", "label"), zip(records, _CLASSES * each, strict=False))
+def label_some(path: Path, records: Iterable[str], per_class: int = _EXAMPLES) -> Path:
+    write_csv(path, ("record", "label"), zip(records, _CLASSES * per_class, strict=False))
     return path
 
 

@@ -30,9 +30,7 @@ def encoder(inputs: Inputs, runs: int) -> Iterator[Result]:
     from aeon.transformations.collection.convolution_based import MiniRocket
 
     base, recordings = SavedEncoder.open("base"), inputs.strips * _COPIES
-    windows = (
-        w for each in recordings for w in cut_windows(each, base.card.conditioning, base.card.window_s)
-    )
+    windows = (w for ecg in recordings for w in cut_windows(ecg, base.card.conditioning, base.card.window_s))
     views = np.concatenate([window.views for window in windows])
     batches, leads = np.array_split(views, -(-len(views) // CHUNK)), np.ascontiguousarray(views[:, :12])
     rocket = MiniRocket(n_jobs=thread_count(), random_state=0).fit(leads[:CHUNK])
@@ -49,7 +47,7 @@ def waves(inputs: Inputs, runs: int) -> Iterator[Result]:
     day = Recording(inputs.holter_lead(86_400), HOLTER_HZ, ["II"])
     lead = day.signal[0, : _PEER_S * HOLTER_HZ].astype(np.float64)
 
-    def own(work: Callable[[Recording], object]) -> Cost:
+    def of_fewbeat(work: Callable[[Recording], object]) -> Cost:
         work(Recording(lead[: _WARM_UP_S * HOLTER_HZ], HOLTER_HZ, ["II"]))
         return typical([call(partial(work, day)) for _ in range(runs)])
 
@@ -59,11 +57,11 @@ def waves(inputs: Inputs, runs: int) -> Iterator[Result]:
 
     yield from against(
         "find_beats with classes, 24 h",
-        own(fewbeat.find_beats),
+        of_fewbeat(fewbeat.find_beats),
         {"neurokit2": peer(wave_peers.neurokit_process)},
     )
     delineators = {name: peer(wave_peers.DELINEATORS[name]) for name in ("wfdb", "neurokit2-prominence")}
-    yield from against("delineate in Python, 24 h", own(fewbeat.delineate), delineators)
+    yield from against("delineate in Python, 24 h", of_fewbeat(fewbeat.delineate), delineators)
 
 
 def features(inputs: Inputs, runs: int) -> Iterator[Result]:

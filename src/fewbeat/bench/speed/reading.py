@@ -93,13 +93,13 @@ def containers(inputs: Inputs, runs: int) -> Iterator[Result]:
 
     def read_all(path: Path) -> object:
         path.touch()  # or it would stay open from the last call
-        return [read(each).signal for each in scan(path).files.values()]
+        return [read(file).signal for file in scan(path).files.values()]
 
     for name, (suffix, peer) in _CONTAINERS.items():
         path = stem.with_suffix(suffix)
         peers = {peer[0]: warm_call(partial(peer[1], path), 3 * runs)} if peer else {}
-        own = warm_call(partial(read_all, path), 3 * runs)
-        yield from against(f"read {name}, {len(signals)} records", own, peers)
+        of_fewbeat = warm_call(partial(read_all, path), 3 * runs)
+        yield from against(f"read {name}, {len(signals)} records", of_fewbeat, peers)
 
 
 def _compare(

@@ -73,7 +73,7 @@ def _taught(dataset: Dataset, labels: LabelSet) -> Run:
 def _next_ecg(api: Api) -> list[Any]:
     item = api.call("next", _QUEUE)["item"]
     json.dumps(
-        [api.call("paper", {**own["target"], "speed": 25, "gain": 10}) for own in (item, item["nearest"])]
+        [api.call("paper", {**shown["target"], "speed": 25, "gain": 10}) for shown in (item, item["nearest"])]
     )
     return [item["target"]]
 
@@ -89,12 +89,12 @@ def _answer_in_turn(api: Api, show: Callable[[Api], list[Any]], steps: int) -> I
     for step in range(steps):
         if len(targets) > 1:  # as the page does while a sheet is being read
             api.call("prepare", _QUEUE | {"count": len(targets)})
-        own, wall, every = time.thread_time(), time.perf_counter(), time.process_time()
+        this_thread, wall, every = time.thread_time(), time.perf_counter(), time.process_time()
         kind = "label" if step % 2 else "none"
         api.call(
             "answer", {"answers": [target | {"kind": kind, "labels": [_RHYTHMS[0]]} for target in targets]}
         )
         targets = show(api)
-        shown = time.thread_time() - own
+        shown = time.thread_time() - this_thread
         api.call("state", {"settled": True})
         yield [shown, time.perf_counter() - wall, time.process_time() - every]

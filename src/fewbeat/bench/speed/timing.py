@@ -74,13 +74,13 @@ def typical(costs: Sequence[Cost]) -> Cost:
     return Cost(median(seconds), median(cpu_seconds), peaks[0] and max(peaks))
 
 
-def against(setting: str, own: Cost, peers: dict[str, Cost]) -> Iterator[Result]:
+def against(setting: str, of_fewbeat: Cost, peers: dict[str, Cost]) -> Iterator[Result]:
     """Everyone's cost, and the ratio to the fastest peer."""
-    for method, cost in {"fewbeat": own, **peers}.items():
+    for method, cost in {"fewbeat": of_fewbeat, **peers}.items():
         yield from cost.results(method, setting)
     if peers:
         yield Result(
-            "fewbeat", setting, "times_as_fast", min(c.seconds for c in peers.values()) / own.seconds
+            "fewbeat", setting, "times_as_fast", min(c.seconds for c in peers.values()) / of_fewbeat.seconds
         )
 
 

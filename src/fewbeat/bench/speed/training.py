@@ -21,7 +21,7 @@ def training(inputs: Inputs, runs: int) -> Iterator[Result]:
 
     folder, output = inputs.resting(FEW_RECORDS), inputs.scratch / "encoder"
     files = scan(folder).files
-    labels = label_some(inputs.scratch / "all.csv", files, each=FEW_RECORDS)
+    labels = label_some(inputs.scratch / "all.csv", files, per_class=FEW_RECORDS)
     known, one_lead = read_labels(labels, files), ReadOptions(use_leads="II")
     ways: dict[str, tuple[list[object], Callable[..., object]]] = {
         "pretrain": ([], partial(pretrain, list(files.values()), output, Pretraining(steps=_STEPS))),

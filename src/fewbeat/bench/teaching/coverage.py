@@ -40,8 +40,8 @@ def measure(trial: Trial, runs: int) -> dict[str, tuple[float, float]]:
         for metric, ((_, low, high), truth) in trial(rng).items():
             seen[metric].append((low - 1e-9 <= truth <= high + 1e-9, high - low))
     return {
-        metric: (float(np.mean(own, axis=0)[0]), float(np.median(own, axis=0)[1]))
-        for metric, own in seen.items()
+        metric: (float(np.mean(outcomes, axis=0)[0]), float(np.median(outcomes, axis=0)[1]))
+        for metric, outcomes in seen.items()
     }
 
 

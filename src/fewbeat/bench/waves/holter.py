@@ -45,8 +45,8 @@ def _atrial_fibrillation(encoder: str, draws: int) -> Iterator[Result]:
         found: dict[str, list[tuple[float, float]]] = {record: [] for record in MITDB_DS2}
         for episode in predictions.segments:
             found[predictions.dataset.records[episode.row].record].append((episode.start_s, episode.end_s))
-        called = np.concatenate([covered(own) for own in found.values()])
-        false = sum(len(own) for record, own in found.items() if not truth[record].any())
+        called = np.concatenate([covered(episodes) for episodes in found.values()])
+        false = sum(len(episodes) for record, episodes in found.items() if not truth[record].any())
         scores.append(
             (called[real].mean(), (called & real).sum() / max(called.sum(), 1), false / clear_hours)
         )
@@ -95,7 +95,7 @@ def _events_in_clips(encoder: str, draws: int) -> Iterator[Result]:
         examples = rng.choice(paths["SVT"][: _IN_FOLDER["SVT"]], _EXAMPLES, replace=False)
         model = teach(folder, {path.stem: "SVT" for path in examples}, encoder=encoder).model
         for setting, clips in tests.items():
-            found = apply_model(model, {str(row): each for row, each in enumerate(clips)}, ReadOptions())
+            found = apply_model(model, {str(row): clip for row, clip in enumerate(clips)}, ReadOptions())
             shares[setting].append(found.labels.count("SVT") / _CLIPS)
     for setting, values in shares.items():
         yield Result(encoder, setting, "found", *t_interval(values), runs=draws)

@@ -48,7 +48,11 @@ def match_class(name: str, classes: Iterable[str] = ()) -> str:
     """The one of `classes` (or none) that a name spells, or else the name, tidied."""
     tidy = " ".join(unicodedata.normalize("NFC", name).split())
     known = [*classes, NONE]
-    return tidy if tidy in known else next((own for own in known if class_key(own) == class_key(tidy)), tidy)
+    return (
+        tidy
+        if tidy in known
+        else next((spelling for spelling in known if class_key(spelling) == class_key(tidy)), tidy)
+    )
 
 
 def read_labels(source: Any, files: Mapping[str, Path], classes: Sequence[str] = ()) -> list[Label]:

@@ -49,9 +49,9 @@ class RecordNames:
             if _has_extension(path, extension)
         ]
         return (
-            [record for record, own, _ in candidates if own == stem]
+            [record for record, id_stem, _ in candidates if id_stem == stem]
             or [record for record, _, path in candidates if f"/{path}".endswith(f"/{stem}")]
-            or [record for record, own, _ in candidates if stem.endswith(f"/{own}")]
+            or [record for record, id_stem, _ in candidates if stem.endswith(f"/{id_stem}")]
         )
 
     @cached_property
@@ -77,5 +77,5 @@ def _normal(name: str) -> str:
 
 def _has_extension(path: str, extension: str) -> bool:
     """A WFDB record also goes by the name of its signal file."""
-    own = split_extension(path)[1]
-    return extension in ("", own) or (own == ".hea" and extension in (".dat", ".mat"))
+    actual = split_extension(path)[1]
+    return extension in ("", actual) or (actual == ".hea" and extension in (".dat", ".mat"))

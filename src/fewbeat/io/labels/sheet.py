@@ -62,8 +62,8 @@ def _grids(source: Any) -> Iterator[list[list[str]]]:
     else:
         text = _INVISIBLE.sub("", (data := source.read_bytes()).decode(encoding_of(data)))
         # A spreadsheet that did not know the separator saves each row as one quoted cell.
-        for own, delimiter in product((text, re.sub(r'(?m)^"([^"]*)"(?=\r?$)', r"\1", text)), "\t;,|"):
-            rows = csv.reader(io.StringIO(own, newline=None), delimiter=delimiter, skipinitialspace=True)
+        for unquoted, delimiter in product((text, re.sub(r'(?m)^"([^"]*)"(?=\r?$)', r"\1", text)), "\t;,|"):
+            rows = csv.reader(io.StringIO(unquoted, newline=None), delimiter=delimiter, skipinitialspace=True)
             try:
                 yield [[unguard(cell.strip()) for cell in row] for row in rows]
             except csv.Error:
@@ -92,7 +92,7 @@ def _column_names(row: list[str]) -> list[str]:
     names, titles = list(row), [plain(title) for title in row]
     for name, spellings in _TITLES.items():
         if title := next((title for title in spellings if title in titles), None):
-            names = [name if own == title else old for own, old in zip(titles, names, strict=True)]
+            names = [name if given == title else old for given, old in zip(titles, names, strict=True)]
     return names
 
 

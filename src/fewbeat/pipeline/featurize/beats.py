@@ -10,8 +10,9 @@ from fewbeat.core.arrays import Floats
 from fewbeat.core.errors import FewbeatError
 from fewbeat.encoder.files import describe
 from fewbeat.io import ReadOptions, cache
-from fewbeat.io.folder import map_records
-from fewbeat.io.folder.scan import Scan
+from fewbeat.io.folder import attempt
+from fewbeat.io.folder.cached import Keys, Outcomes, map_cached
+from fewbeat.io.folder.scan import Batch, Scan, Skipped
 from fewbeat.io.inspection import summarise
 from fewbeat.io.privacy import patient_hash
 from fewbeat.pipeline.dataset import Dataset
@@ -21,6 +22,8 @@ from fewbeat.pipeline.units import Beats
 from fewbeat.waves.features import WIDTH, beat_features
 from fewbeat.waves.networks import WaveNetworks
 
+_BATCH = 8
+
 
 def read_beats(found: Scan, like: Dataset, cluster: str | None = None, copies: bool = False) -> Dataset:
     """With the options and any networks of `like`. With `copies`, each record's `copy_of` is filled in."""
@@ -28,7 +31,7 @@ def read_beats(found: Scan, like: Dataset, cluster: str | None = None, copies: b
     finder = _BeatFinder(like.options, networks)
     records, skipped, counts = [], list(found.skipped), [0]
     spans, features = bytearray(), bytearray()
-    for record, entry in map_records(finder, found.files, skipped, "Finding beats", cluster):
+    for record, entry in map_cached(finder, found.files, skipped, "Finding beats", _BATCH, cluster):
         record_spans, record_features = entry.arrays
         records.append(describe_record(found, record, entry.about))
         counts.append(len(record_spans))
@@ -50,11 +53,16 @@ class _BeatFinder:
     options: ReadOptions
     networks: WaveNetworks
 
-    def __call__(self, _: str, path: Path) -> cache.Entry:
-        settings = repr(("beats", self.options, patient_hash("salt"))).encode()
-        code = cache.code_digest("waves", "pipeline/featurize")
-        key = cache.content_key(path, code + self.networks.digest.encode() + settings)
-        return cache.recall_or_make(key, lambda: self._describe(path))
+    def settings(self, record: str) -> bytes:
+        settings = repr(("beats", self.options, self.networks.digest, patient_hash("salt"))).encode()
+        return cache.code_digest("waves", "encoder", "pipeline/featurize") + settings
+
+    def compute(self, batch: Batch, keys: Keys) -> Outcomes:
+        outcomes = {record: attempt(self._describe, record, path) for record, path in batch}
+        return {
+            record: outcome if isinstance(outcome, Skipped) else outcome[1]
+            for record, outcome in outcomes.items()
+        }
 
     def _describe(self, path: Path) -> cache.Entry:
         recording = self.options.read(path)

@@ -9,8 +9,8 @@ import numpy as np
 
 from fewbeat.core.arrays import Floats
 from fewbeat.encoder.embed import CHUNK
-from fewbeat.encoder.files import FileEmbedder
-from fewbeat.io.folder import map_batches
+from fewbeat.encoder.files import EmbeddedFile, FileEmbedder
+from fewbeat.io.folder.cached import map_cached
 from fewbeat.io.folder.scan import Scan
 from fewbeat.pipeline.dataset import Dataset
 from fewbeat.pipeline.featurize.copies import Landmarks, mark_copies
@@ -35,9 +35,10 @@ def read_windows(found: Scan, like: Dataset, cluster: str | None = None, copies:
     landmarks = Landmarks()
     # Many embeddings wait on disk while the search for copies needs the memory.
     with SpooledTemporaryFile(_SPOOL_BYTES) as spool:
-        for file in map_batches(embedder, found.files, skipped, "Embedding", CHUNK, cluster):
+        for record, entry in map_cached(embedder, found.files, skipped, "Embedding", CHUNK, cluster):
+            file = EmbeddedFile(entry.about, *entry.arrays)
             clip_rows += [len(records)] * len(file.clip_parts)
-            records.append(describe_record(found, file.record, file.about))
+            records.append(describe_record(found, record, file.about))
             counts.append(len(file.spans))
             spans += file.spans.data
             leads += file.leads.data

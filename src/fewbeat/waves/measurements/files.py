@@ -1,21 +1,19 @@
 """Measuring many files: on every core or a cluster, and none twice."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import Executor
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from fewbeat.core.arrays import Floats
-from fewbeat.core.parallel import chunked, map_in_threads, single_threaded, thread_count
+from fewbeat.core.parallel import chunked, map_in_threads
 from fewbeat.core.recording import Recording
 from fewbeat.io import ReadOptions, cache
 from fewbeat.io.cache import Entry
-from fewbeat.io.containers.memory import is_held
-from fewbeat.io.folder import attempt, map_batches
+from fewbeat.io.folder import attempt
+from fewbeat.io.folder.cached import Keys, Outcomes, map_cached
 from fewbeat.io.folder.scan import Batch, Skipped
 from fewbeat.signal.quality import Quality
 from fewbeat.waves.measurements import (
@@ -30,7 +28,6 @@ from fewbeat.waves.measurements import (
 from fewbeat.waves.networks import WaveNetworks
 
 _BATCH, _READ_AT_ONCE = 32, 8
-_WORTH_PROCESSES = 300  # files; fewer are done before the processes have started
 
 
 def measure_folder(
@@ -50,26 +47,9 @@ def measure_stretches(
     networks: WaveNetworks | None = None,
 ) -> Iterator[tuple[str, list[Measurements]]]:
     """The same for each of a record's (stretches, 2) `spans` in seconds, or for the whole if it has none."""
-    in_processes = (
-        cluster is None and len(files) >= _WORTH_PROCESSES and not any(map(is_held, files.values()))
-    )
-    with _processes(in_processes and thread_count() > 1) as processes:
-        work = _Work(_Job(options, spans, networks), processes)
-        for record, entry in map_batches(work, files, skipped, "Measuring", _BATCH, cluster):
-            yield record, _unpacked(entry)
-
-
-@contextmanager
-def _processes(wanted: bool) -> Iterator[Executor | None]:
-    """Measuring is many small steps in Python, which threads would take in turn."""
-    if not wanted:
-        yield None
-        return
-    from joblib.externals.loky import ProcessPoolExecutor  # unlike Python's, does not rerun the user's script
-
-    one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1")
-    with ProcessPoolExecutor(thread_count(), env=one_thread) as processes:
-        yield processes
+    job = _Job(options, spans, networks)
+    for record, entry in map_cached(job, files, skipped, "Measuring", _BATCH, cluster):
+        yield record, _unpacked(entry)
 
 
 @dataclass(frozen=True)
@@ -83,16 +63,7 @@ class _Job:
         networks = (self.networks or WaveNetworks.shipped()).digest
         return cache.code_digest("waves") + repr(("measure", self.options, networks)).encode() + spans
 
-    def limited_to(self, batch: Batch) -> "_Job":
-        return replace(
-            self, spans={record: self.spans[record] for record, _ in batch if record in self.spans}
-        )
-
-    def measure_alone(self, batch: Batch) -> cache.Outcomes:
-        with single_threaded():
-            return self.measure(batch)
-
-    def measure(self, batch: Batch) -> cache.Outcomes:
+    def compute(self, batch: Batch, keys: Keys) -> Outcomes:
         paths = dict(batch)
         outcomes: dict[str, Entry | Skipped] = {}
         for files in chunked(batch, _READ_AT_ONCE):
@@ -118,24 +89,6 @@ class _Job:
         if quality:
             return _packed([of_span(0, recording.duration_s, quality)])
         return _packed([measure_recording(recording, self.networks)])
-
-
-@dataclass(frozen=True)
-class _Work:
-    job: _Job
-    processes: Executor | None
-
-    def __call__(self, batch: Batch) -> list[tuple[str, Entry] | Skipped]:
-        outcomes = cache.recall_or_compute(batch, self.job.settings, self._compute)
-        return [
-            outcome if isinstance(outcome, Skipped) else (record, outcome)
-            for record, outcome in outcomes.items()
-        ]
-
-    def _compute(self, batch: Batch, _: cache.Keys) -> cache.Outcomes:
-        if self.processes:
-            return self.processes.submit(self.job.limited_to(batch).measure_alone, batch).result()
-        return self.job.measure(batch)
 
 
 def _packed(stretches: Sequence[Measurements]) -> Entry:

@@ -114,7 +114,7 @@ def _criteria(fine: Floats, marks: Landmarks) -> dict[str, Floats]:
     """The heights that reading criteria rest on: by region of the heart, and at their worst in any lead."""
     level = TWELVE_FROM_EIGHT @ _levelled(fine, marks)
     qrs = level * _between(fine, marks.qrs_onset, marks.qrs_offset)[:, None]
-    high, low = (pd.DataFrame(each.max(axis=2), columns=STANDARD_LEADS) for each in (qrs, -qrs))
+    high, low = (pd.DataFrame(signed.max(axis=2), columns=STANDARD_LEADS) for signed in (qrs, -qrs))
     instants = {
         "early": marks.qrs_onset + _samples(0.025),
         "st": marks.qrs_offset + _samples(0.05),

@@ -32,8 +32,8 @@ def ventricular_wave_strips(count: int, rng: Generator) -> Strips:
 
 def real_ventricular_strips(stretches: list[Recording], count: int, rng: Generator) -> Strips:
     """From stretches of two leads, played at other speeds. Where their beats are is not known."""
-    long_enough = [each for each in stretches if each.duration_s > _FASTEST * STRIP_S]
-    chances = np.sqrt([each.duration_s for each in long_enough])
+    long_enough = [stretch for stretch in stretches if stretch.duration_s > _FASTEST * STRIP_S]
+    chances = np.sqrt([stretch.duration_s for stretch in long_enough])
 
     def draw() -> Floats:
         ecg = long_enough[rng.choice(len(chances), p=chances / chances.sum())]

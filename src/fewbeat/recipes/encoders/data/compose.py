@@ -121,10 +121,15 @@ def _ventricular_signal(timing: Timing, templates: Templates, rng: Generator) ->
     sizes = 1 + rng.uniform(0, 0.08) * np.sin(timing.beats_s * rng.uniform(1, 2) + rng.uniform(0, 7))
     signal, centres_s = _silence(), timing.beats_s.copy()
     for shape in np.unique(shapes):
-        own = shapes == shape
+        of_shape = shapes == shape
         wave, qrs_s = _complex(templates, Beat(shape), cycle_s, rng)
-        _add_train(signal, wave, timing.beats_s[own] - 0.02, sizes[own] * rng.normal(1, 0.015, own.sum()))
-        centres_s[own] += qrs_s / 2
+        _add_train(
+            signal,
+            wave,
+            timing.beats_s[of_shape] - 0.02,
+            sizes[of_shape] * rng.normal(1, 0.015, of_shape.sum()),
+        )
+        centres_s[of_shape] += qrs_s / 2
     return signal, centres_s, shapes
 
 

@@ -21,11 +21,11 @@ def clinical_labels(table: pd.DataFrame) -> pd.DataFrame:
     counts = found.explode().value_counts()
     codes = sorted(set(counts.index[counts >= _FEWEST_RECORDS]) - holdout.TEST_CLASSES)
     columns = {
-        f"superclass {name}": [name in own if own else np.nan for own in table["superclasses"]]
+        f"superclass {name}": [name in given if given else np.nan for given in table["superclasses"]]
         for name in ptbxl.SUPERCLASSES
     }
     columns |= {"sex": list(table["sex"]), "age": list(sigmoid((table["age"].to_numpy() - 60) / 16))}
-    columns |= {code: [code in own for own in found] for code in codes}
+    columns |= {code: [code in given for given in found] for code in codes}
     return pd.DataFrame(columns, dtype=np.float32)
 
 

@@ -39,8 +39,8 @@ def dominant_beats(signal: Floats, positions: Floats) -> Dominant:
     """Average the beats at known positions, as the encoder does with those that it finds."""
     parts = []
     for start in range(0, len(signal), _BATCH):
-        own = torch.from_numpy(positions[start : start + _BATCH])
-        beats = Beats(own.nan_to_num(), own.isfinite().float())
+        peaks = torch.from_numpy(positions[start : start + _BATCH])
+        beats = Beats(peaks.nan_to_num(), peaks.isfinite().float())
         parts.append(summarise_beats(torch.from_numpy(signal[start : start + _BATCH]).float(), beats))
     beat, figures, unlikeness = (torch.cat(column).numpy() for column in zip(*parts, strict=True))
     fine, rr_s = refine(beat), np.exp(figures[:, 0])

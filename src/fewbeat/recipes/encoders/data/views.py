@@ -84,17 +84,17 @@ def draw_gaps(signal: Tensor, rng: Generator) -> Tensor:
     """0 where a (batch, CHANNELS, samples) signal is to be missing, else 1."""
     kept = np.ones(signal.shape, np.float32)
     samples, has_all_leads = signal.shape[2], signal[:, : len(STANDARD_LEADS), 0].all(dim=1).tolist()
-    for own, is_whole, kind in zip(kept, has_all_leads, rng.random(len(kept)), strict=True):
+    for mask, is_whole, kind in zip(kept, has_all_leads, rng.random(len(kept)), strict=True):
         if kind < 0.2:
             for _ in range(rng.choice((1, 1, 1, 2, 4))):
                 length = round(np.exp(rng.uniform(np.log(8), np.log(250))))
                 start = rng.integers(samples - length + 1)
-                own[slice(None) if kind < 0.16 else rng.random(len(own)) < 0.4, start : start + length] = 0
+                mask[slice(None) if kind < 0.16 else rng.random(len(mask)) < 0.4, start : start + length] = 0
         elif kind < 0.33 and is_whole:  # as on paper: groups of leads take turns, perhaps over a rhythm strip
             columns = rng.choice((4, 4, 4, 2))
             turn = np.arange(len(CHANNELS)) * columns // len(STANDARD_LEADS)
-            own[:] = turn[:, None] == np.arange(samples) * columns // samples
-            own[[[], [1], [1], [1, 6, 10]][rng.integers(4)]] = 1
+            mask[:] = turn[:, None] == np.arange(samples) * columns // samples
+            mask[[[], [1], [1], [1, 6, 10]][rng.integers(4)]] = 1
     return torch.from_numpy(kept)
 
 
