@@ -16,7 +16,8 @@ from fewbeat.core.recording import Recording
 from fewbeat.encoder.embed import embed_sources
 from fewbeat.encoder.saved import SavedEncoder
 from fewbeat.heads.calibration import softmax
-from fewbeat.heads.classifier import NO_CLASS, fit_classifier
+from fewbeat.heads.fitting import fit_head
+from fewbeat.heads.interface import NO_CLASS, Features, Labelled
 from fewbeat.io import ReadOptions
 from fewbeat.io.folder.scan import scan
 from fewbeat.io.labels import NONE
@@ -105,7 +106,8 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             folder = self._checked(unlabelled)
             folder = folder[np.isfinite(folder[:, 0])]
         members = labels[:, None] == self.classes_[self.taught_]
-        self.head_ = fit_classifier(examples, members, np.arange(len(labels)), folder, self.closed)
+        labelled = Labelled.plain(examples, members)
+        self.head_ = fit_head(labelled, Features.plain(folder), closed=self.closed)
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:
@@ -120,20 +122,20 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """For each of `classes_`, given that the row is one of them."""
         log_odds = self._log_odds(X)
         if self.taught_.all():
-            return softmax(-np.logaddexp(0, -log_odds) if self.head_.search else log_odds)
+            return softmax(log_odds)
         probabilities = self.head_.probabilities(log_odds)
         return probabilities[:, np.where(self.taught_, self.taught_.cumsum() - 1, -1)]
 
     def decision_function(self, X: ArrayLike) -> Floats:
         """The log-odds of each of `classes_`; with two classes, of the second against the first."""
         log_odds = self._log_odds(X)
-        scores = np.full((len(log_odds), len(self.classes_)), -self.head_.coverage)
+        scores = np.zeros((len(log_odds), len(self.classes_)))
         scores[:, self.taught_] = log_odds
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def _log_odds(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
-        return self.head_.log_odds(self._checked(X))
+        return self.head_.log_odds(Features.plain(self._checked(X)))
 
     def _checked(self, X: ArrayLike) -> Floats:
         """A row that is NaN throughout is the encoder's word for no signal. Any other NaN is an error."""

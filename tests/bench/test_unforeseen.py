@@ -4,7 +4,7 @@ import pytest
 from fewbeat.bench.few_shot.phrases import unforeseen_phrases
 from fewbeat.bench.few_shot.unforeseen import DRAWS, chapman_findings, searches
 from fewbeat.encoder.embed import embed_sources
-from fewbeat.heads.closed import closed_scores
+from fewbeat.heads.fitting import search_scores
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +36,7 @@ def test_the_background_comes_from_the_sites_that_write_the_phrase(found):
 def test_base_finds_another_hospitals_conditions_as_well_as_published(real_data):
     records, findings = chapman_findings()
     features = pd.DataFrame(embed_sources(list(records["path"]), "base"), records.index)
-    rows = {row.setting: row.value for row in searches("base", features, findings, closed_scores, DRAWS)}
+    rows = {row.setting: row.value for row in searches("base", features, findings, search_scores, DRAWS)}
     assert len(findings) == 21
     assert rows["Chapman"] == pytest.approx(
         (5 * rows["Chapman, taught"] + 16 * rows["Chapman, untaught"]) / 21

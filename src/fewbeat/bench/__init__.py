@@ -24,7 +24,6 @@ BENCHMARKS = {
     "focus": ("few_shot.focus", "focus"),
     "measurements": ("waves.measurements", "measurements"),
     "ludb": ("waves.ludb", "ludb"),
-    "confidence": ("teaching.confidence", "confidence"),
     "teach": ("teaching.teach", "teach"),
     "robustness": ("few_shot.robustness", "robustness"),
     "reading": ("reading", "reading"),

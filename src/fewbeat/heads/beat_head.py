@@ -11,7 +11,7 @@ import numpy as np
 
 from fewbeat.core.arrays import Bools, Floats, Ints
 from fewbeat.heads.calibration import sigmoid
-from fewbeat.heads.classifier import Classifier
+from fewbeat.heads.exclusive import ExclusiveClasses
 from fewbeat.heads.interface import Features
 from fewbeat.heads.kernel import by_blocks, evenly, squared_distances
 
@@ -23,21 +23,21 @@ _SLOPE = 10.0  # log-odds from a typical unlabelled beat to a typical example
 
 
 @dataclass(frozen=True)
-class BeatHead(Classifier):
+class BeatHead(ExclusiveClasses):
     """Each array has a row for each class."""
 
     scales: Floats = field(kw_only=True)  # (classes, features)
     landmarks: Floats = field(kw_only=True)  # (classes, landmarks, features), already scaled
     weights: Floats = field(kw_only=True)  # (classes, landmarks + 1): the last is the constant
 
-    def log_odds(self, features: Features | Floats) -> Floats:
+    def log_odds(self, features: Features) -> Floats:
         def of_block(block: Floats) -> Floats:
             classes = zip(self.scales, self.landmarks, self.weights, strict=True)
             return np.column_stack(
                 [_basis(block * scale, landmarks) @ weights for scale, landmarks, weights in classes]
             )
 
-        return by_blocks(of_block, features.embedding if isinstance(features, Features) else features)
+        return by_blocks(of_block, features.embedding)
 
 
 class _Examples(NamedTuple):

@@ -1,13 +1,20 @@
-"""Fitting a head to labels."""
+"""Fitting a head to labels. Which head it is follows from what there is to set the classes against."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fewbeat.core.arrays import Bools, Floats
-from fewbeat.heads.classifier import fit_classifier, glued
+from fewbeat.heads.closed import fit_closed_head
+from fewbeat.heads.folds import by_refitting, count_patients
 from fewbeat.heads.interface import Features, Head, Labelled
-from fewbeat.heads.ranking import leave_folds_out
+from fewbeat.heads.nearby import fit_nearby_head
+from fewbeat.heads.open import Folder, fit_open_head, held_out_open
+from fewbeat.heads.settings import Settings, shipped_settings
+
+FEWEST_IN_FOLDER = 30  # fewer units say too little about what else there is
 
 
 def fit_head(
@@ -19,6 +26,7 @@ def fit_head(
     unlabelled_count: int | None = None,
     population: Floats | None = None,
     background: Callable[[], Floats] | None = None,
+    settings: Settings | None = None,
 ) -> Head:
     """The head that these labels teach.
 
@@ -30,19 +38,17 @@ def fit_head(
         unlabelled_count: How many unlabelled units there are, if `unlabelled` is a sample.
         population: A sample of all embeddings, labelled or not. Giving the same one again saves time.
         background: Gives embeddings of ordinary ECGs, which stand in for a folder that is too small.
+        settings: In place of the shipped ones.
     """
-    return fit_classifier(
-        glued(labelled.features),
-        labelled.members,
-        labelled.groups,
-        glued(unlabelled),
-        closed,
-        known=labelled.known,
-        focus=attends,
-        folder_size=unlabelled_count,
-        population=population,
-        background=background,
-    )
+    settings = settings or shipped_settings()
+    if closed and labelled.members.shape[1] > 1:
+        return fit_closed_head(labelled.take(labelled.members.any(axis=1)), unlabelled, settings)[0]
+    given = Folder(unlabelled, unlabelled_count or len(unlabelled), population)
+    folder = _folder_to_search(labelled, given, background)
+    if folder is None:
+        return replace(fit_nearby_head(labelled, settings), closed=closed)
+    head = fit_open_head(labelled, folder, _attention(labelled, attends, folder is given), settings)
+    return replace(head, closed=closed, prevalence=head.prevalence if folder is given else None)
 
 
 def held_out_log_odds(
@@ -57,20 +63,48 @@ def held_out_log_odds(
 ) -> Floats:
     """(labelled, classes): what the head of `fit_head` says of each unit when its patient is left out.
 
-    NaN where that would leave a class without an example.
+    NaN for the examples of a class that has one patient.
     """
-    log_odds = np.full(labelled.members.shape, np.nan)
-    for kept in leave_folds_out(labelled.members, labelled.groups)[1][:-1]:
-        if kept.all() or not labelled.members[kept].any(axis=0).all():
-            continue
-        head = fit_head(
-            labelled.take(kept),
-            unlabelled,
-            closed=closed,
-            attends=attends,
-            unlabelled_count=unlabelled_count,
-            population=population,
-            background=background,
-        )
-        log_odds[~kept] = head.log_odds(labelled.features.take(~kept))
+
+    def refit(kept: Labelled, left_out: Features) -> Floats:
+        return fit_head(kept, unlabelled, closed=closed).log_odds(left_out)
+
+    given = Folder(unlabelled, unlabelled_count or len(unlabelled), population)
+    is_searched = not closed or labelled.members.shape[1] == 1
+    if is_searched and (folder := _folder_to_search(labelled, given, background)):
+        attention = _attention(labelled, attends, folder is given)
+        log_odds = held_out_open(labelled, folder, attention, shipped_settings())
+    else:
+        log_odds = by_refitting(labelled, refit)
+    has_one_patient = count_patients(labelled.members, labelled.groups) == 1
+    log_odds[labelled.members[:, has_one_patient].any(axis=1)] = np.nan
     return log_odds
+
+
+def search_scores(support: Floats, labels: ArrayLike, queries: Floats) -> Floats:
+    """(queries, classes in sorted order): the scores that `teach` would give a folder of these queries."""
+    members = np.asarray(labels)[:, None] == np.unique(labels)
+    folder = Features.plain(queries)
+    return fit_head(Labelled.plain(support, members), folder, closed=False).log_odds(folder)
+
+
+def _folder_to_search(
+    labelled: Labelled, given: Folder, background: Callable[[], Floats] | None
+) -> Folder | None:
+    """A folder stays one when review has labelled it, since the units that are none then show the rest."""
+    nones = np.count_nonzero(~labelled.members.any(axis=1))
+    if len(given.unlabelled) + nones >= FEWEST_IN_FOLDER:
+        return given
+    if background is None:
+        return None
+    ordinary = background().astype(labelled.features.embedding.dtype, copy=False)
+    unmeasured = np.full((len(ordinary), given.unlabelled.focus.shape[1]), np.nan, np.float32)
+    units = Features.concatenate([given.unlabelled, Features(ordinary, unmeasured)])
+    return Folder(units, len(units))
+
+
+def _attention(labelled: Labelled, attends: Bools | None, is_measured: bool) -> Bools:
+    """A background has no measurements, so a focus cannot be set against it."""
+    if attends is None or not is_measured:
+        return np.zeros((labelled.members.shape[1], labelled.features.focus.shape[1]), bool)
+    return attends

@@ -45,6 +45,11 @@ class Labelled:
     known: Bools  # (units, classes): False where a label says nothing of that class
     groups: Ints  # (units,): their patients
 
+    @classmethod
+    def plain(cls, embedding: Floats, members: Bools) -> Self:
+        """Without a focus. Each unit is a patient, and its label speaks of every class."""
+        return cls(Features.plain(embedding), members, np.ones_like(members), np.arange(len(members)))
+
     def __len__(self) -> int:
         return len(self.members)
 

@@ -166,3 +166,10 @@ def squared_distances(points: Floats, others: Floats) -> Floats:
     own, theirs = (np.einsum("ij,ij->i", each, each) for each in (points, others))
     distances: Floats = own[:, None] + theirs - 2 * (points @ others.T)
     return np.maximum(distances, 0)
+
+
+def unit_length(rows: Floats) -> Floats:
+    """Along the last axis. Zeros stay zero."""
+    lengths = np.sqrt(np.einsum("...i,...i->...", rows, rows) + 1e-12)
+    scaled: Floats = rows / lengths[..., None]
+    return scaled

@@ -1,161 +1,185 @@
-"""The ranking score: shrinkage discriminant analysis of each class against the folder.
+"""The ranking: shrinkage discriminant analysis of a class against the folder.
 
 After Ahdesmäki and Strimmer (2010). The folder's covariance discounts whatever varies a lot in it.
 Nearness to the examples, in the features that set them apart, keeps a far greater abnormality from the top.
+
+A column is one number of an embedding or a focus. It gives two features: how far it lies above the folder's
+mean, and how far below. Several rankings are fitted at once, one for each set of examples.
 """
 
-from dataclasses import dataclass, replace
-from functools import lru_cache
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 
 from fewbeat.core.arrays import Bools, Floats, Ints
-from fewbeat.heads.kernel import above_and_below, by_blocks, evenly
+from fewbeat.heads.kernel import above_and_below
+from fewbeat.heads.settings import Settings
 
 MOST_IN_POPULATION = 2000
-_SHRINKAGE, _SHRINKAGE_WHEN_FEW = 1.5, 2.0  # the second for each feature per record
-_POOLED = 4  # examples' worth of belief that a feature varies in a class as it does in the folder
-_HALF_WEIGHT = 20.0  # the evidence at which a feature of five examples counts by half
-_NEARNESS, _SELECTIVITY = 0.5, 4  # its weight beside the discriminant, and the power of its features' weights
-_LEAST_DISTANCE = 0.1  # squared, in variances of the folder
-_FOLDS, _SAMPLE = 5, 500
+_HANDFUL = 5  # the count of examples for which `half_evidence` is stated
+_LEAST_DISTANCE = 0.1  # squared, in variances of the folder: keeps its log finite
 
 
 @dataclass(frozen=True)
-class Discriminant:
-    """Of the difference from the folder's mean. Every array but `centre` ends in an axis of classes."""
+class Centred:
+    """(units, columns) less the folder's mean, in the forms that every class's scores are linear in."""
 
-    centre: Floats
-    weights: Floats  # (2, features, classes): of the difference, and of its size
-    means: Floats  # (features, classes): of the examples
-    emphasis: Floats  # of each feature, in the squared distance from those means
-    nearness: Floats | float = 0.0  # the weight of the log of that distance
-    offset: Floats | float = 0.0
+    values: Floats
 
-    def __call__(self, embeddings: Floats) -> Floats:
-        """(records, classes), in standard deviations of the folder."""
-        return by_blocks(lambda block: self.of_centred(block - self.centre), embeddings)
+    @cached_property
+    def sizes(self) -> Floats:
+        return np.abs(self.values)
 
-    def of_centred(self, centred: Floats) -> Floats:
-        scores: Floats = self.linear(centred) - self.nearness * self.log_distance(centred) + self.offset
-        return scores
+    @cached_property
+    def squares(self) -> Floats:
+        return np.square(self.values)
 
-    def linear(self, centred: Floats) -> Floats:
-        scores: Floats = centred @ self.weights[0] + np.abs(centred) @ self.weights[1]
-        return scores
+    @cached_property
+    def lengths(self) -> Floats:
+        """(units, 1)."""
+        lengths: Floats = np.sqrt(self.squares.sum(axis=1, keepdims=True) + 1e-12)
+        return lengths
 
-    def log_distance(self, centred: Floats) -> Floats:
-        pull = self.emphasis * self.means
-        squares = np.square(centred) @ self.emphasis - centred @ (2 * pull) + (pull * self.means).sum(axis=0)
-        logs: Floats = np.log(squares.clip(min=0) + _LEAST_DISTANCE)
-        return logs
-
-    def standardised(self, centred: Floats) -> "Discriminant":
-        """With its two parts in their proportion, and a mean of 0 and a spread of 1 on these records."""
-        linear, distance = self.linear(centred), self.log_distance(centred)
-        nearness = _NEARNESS * linear.std(axis=0) / (distance.std(axis=0) + 1e-6)
-        scores = linear - nearness * distance
-        spread = scores.std(axis=0) + 1e-9
-        offset = -scores.mean(axis=0) / spread
-        return replace(self, weights=self.weights / spread, nearness=nearness / spread, offset=offset)
+    def weigh(self, weights: Floats) -> Floats:
+        """The same as `above_and_below(values) @ weights`, without making the features."""
+        above, below = np.split(weights.astype(self.values.dtype), 2)
+        weighed: Floats = (self.values @ (above - below) + self.sizes @ (above + below)) / 2
+        return weighed
 
 
-class _Population(NamedTuple):
-    centre: Floats
-    precision: Floats  # 1 over each column's variance
-    mean: Floats  # of the features, which are how far each column lies above the centre and how far below
-    scale: Floats
+@dataclass(frozen=True)
+class Population:
+    """What is usual in a folder."""
+
+    centre: Floats  # (columns,)
+    precision: Floats  # (columns,): 1 over the variance
+    mean: Floats  # (features,)
+    scale: Floats  # (features,): 1 over the standard deviation
     kinship: Floats  # (features, features): rows that add up to 1, by the square of positive correlations
-    factor: Any  # Cholesky's, of the shrunken correlations
+    cholesky: Any  # of the shrunken correlations
+
+    @classmethod
+    def of(cls, sample: Floats, shrinkage: float) -> "Population":
+        """The last few are remembered, since review fits again and again in one folder."""
+        return _describe(sample.tobytes(), sample.dtype, sample.shape, shrinkage)
+
+    def standard_features(self, centred: Floats) -> Floats:
+        features = above_and_below(centred)
+        features -= self.mean
+        features *= self.scale
+        return features
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Each array ends in an axis of rankings."""
+
+    weights: Floats  # (features, rankings)
+    means: Floats  # (columns, rankings): of the examples
+    emphasis: Floats  # (columns, rankings): in the squared distance from those means
+    nearness: Floats  # the weight of minus the log of that distance
+    offset: Floats
+
+    def __call__(self, units: Centred) -> Floats:
+        """(units, rankings), in standard deviations of the folder."""
+        closeness = _closeness(units, self.means, self.emphasis)
+        scores: Floats = units.weigh(self.weights) + self.nearness * closeness + self.offset
+        return scores
+
+    def last(self) -> "Ranking":
+        return Ranking(**{name: values[..., -1:].copy() for name, values in vars(self).items()})
 
 
 def fit_ranking(
-    examples: Floats,
-    members: Bools,
-    groups: Ints,
-    folder: Floats,
-    population: Floats | None = None,
-    attends: Bools | None = None,
-) -> tuple[Discriminant, Floats]:
-    """The score, and what it would be for each example if the example's patient were left out.
+    units: Centred, is_example: Bools, population: Population, attends: Bools, settings: Settings
+) -> tuple[Ranking, Floats]:
+    """The rankings, and their scores of `units`.
 
-    `population` samples the examples and the folder together. Giving the same one again saves time.
-    `attends` is (classes, columns): where a class may differ from the folder.
+    Args:
+        units: The examples and a sample of the folder.
+        is_example: (rankings, units), the examples of each ranking.
+        population: Of the folder.
+        attends: (columns,), where the class may differ from the folder.
+        settings: The tuned numbers.
     """
     from scipy.linalg import cho_solve
 
-    if population is None:
-        chosen = evenly(len(examples) + len(folder), MOST_IN_POPULATION) - len(examples)
-        population = np.concatenate([examples[chosen[chosen < 0]], folder[chosen[chosen >= 0]]])
-    usual = _describe(population.tobytes(), population.dtype, population.shape)
-    centred, (fold, kept) = examples - usual.centre, leave_folds_out(members, groups)
-    own = (kept[:, None] * members.T).reshape(-1, len(fold)).astype(centred.dtype)  # each fit of each class
-    counts = own.sum(axis=1, keepdims=True).clip(min=1)
-    means, t = _t_statistics((above_and_below(centred) - usual.mean) * usual.scale, own, counts)
-    if attends is not None:
-        t *= np.tile(attends, (len(kept), 2))
+    rows: Ints = np.flatnonzero(is_example.any(axis=0))
+    examples = units.values[rows]
+    counts = is_example.sum(axis=1, keepdims=True).clip(min=1).astype(examples.dtype)
+    shares = is_example[:, rows] / counts
+    features = population.standard_features(examples)
+    differences = shares @ features
+    t = _t_statistics(differences, shares @ np.square(features), counts, settings.pooling)
+    t *= np.tile(attends, 2)
     # A difference counts for more if the features that go with it differ too, as neighbouring leads do.
-    evidence = t * np.sqrt(np.square(t) @ usual.kinship.T)
-    contrasts = means * evidence / (evidence + _HALF_WEIGHT * np.sqrt(5 / counts.clip(min=5)))
-    above, below = np.split(
-        cho_solve(usual.factor, contrasts.T, check_finite=False) * usual.scale[:, None], 2
-    )
-    emphasis = np.maximum(*np.split(evidence / (evidence + _HALF_WEIGHT * counts / 5), 2, axis=1)).T
-    emphasis = (emphasis / (emphasis.max(axis=0) + 1e-12)).clip(min=1e-4) ** _SELECTIVITY * (emphasis > 0)
-    fits = Discriminant(
-        usual.centre,
-        np.stack([above - below, above + below]),
-        (own @ centred / counts).T,
-        emphasis / (emphasis.sum(axis=0) + 1e-12) * usual.precision[:, None],
-    ).standardised(population[evenly(len(population), _SAMPLE)] - usual.centre)
-    held_out = fits.of_centred(centred).reshape(len(fold), len(kept), -1)[np.arange(len(fold)), fold]
-    last = {name: values[..., -members.shape[1] :].copy() for name, values in vars(fits).items()}
-    return Discriminant(**last | {"centre": usual.centre}), held_out
+    evidence = t * np.sqrt(np.square(t) @ population.kinship.T)
+
+    handfuls = counts / _HANDFUL
+    trust = evidence / (evidence + settings.half_evidence / np.sqrt(handfuls.clip(min=1)))
+    weights = cho_solve(population.cholesky, (trust * differences).T, check_finite=False)
+    weights *= population.scale[:, None]
+
+    strength = evidence / (evidence + settings.half_evidence * handfuls)
+    emphasis = _sharpened(np.maximum(*np.split(strength.T, 2)), settings.selectivity)
+    emphasis *= population.precision[:, None]
+    means = (shares @ examples).T
+
+    linear, closeness = units.weigh(weights), _closeness(units, means, emphasis)
+    nearness = settings.nearness * linear.std(axis=0) / (closeness.std(axis=0) + 1e-6)
+    scores = linear + nearness * closeness
+    mean, spread = scores.mean(axis=0), scores.std(axis=0) + 1e-9
+    ranking = Ranking(weights / spread, means, emphasis, nearness / spread, -mean / spread)
+    return ranking, (scores - mean) / spread
 
 
-def leave_folds_out(members: Bools, groups: Ints) -> tuple[Ints, Bools]:
-    """Each example's fold, and the (fits, examples) that are kept: all but one fold, and last of all, all.
-
-    Patients are dealt out class by class, so that every fit has something of each class to learn from.
-    """
-    _, first, patient = np.unique(groups, return_index=True, return_inverse=True)
-    classes = np.where(members.any(axis=1), members.argmax(axis=1), -1)
-    fold = np.argsort(np.argsort(classes[first], kind="stable"))[patient] % _FOLDS
-    return fold, fold != np.arange(_FOLDS + 1)[:, None]
+def _t_statistics(means: Floats, mean_squares: Floats, counts: Floats, pooling: float) -> Floats:
+    """Unsigned, and high for what all examples share. The variance is pooled with the folder's, 1."""
+    scatter = counts * (mean_squares - np.square(means)).clip(min=0)
+    variances = (scatter + pooling) / (counts + pooling)
+    t: Floats = np.abs(means) * np.sqrt(counts / variances)
+    return t
 
 
-def count_patients(members: Bools, groups: Ints) -> Ints:
-    """For each class. With one, leaving a patient out leaves it no example."""
-    return np.array([len(np.unique(groups[own])) for own in members.T])
+def _sharpened(weights: Floats, power: float) -> Floats:
+    """Favour each ranking's strongest columns. `weights` is (columns, rankings); each then adds up to 1."""
+    relative = weights / (weights.max(axis=0) + 1e-12)
+    sharpened = np.where(relative > 1e-4, relative, 0) ** power
+    shares: Floats = sharpened / (sharpened.sum(axis=0) + 1e-12)
+    return shares
+
+
+def _closeness(units: Centred, means: Floats, emphasis: Floats) -> Floats:
+    """(units, rankings): minus the log of the weighted squared distance from `means`."""
+    pull = emphasis * means
+    distances = units.squares @ emphasis - units.values @ (2 * pull) + (pull * means).sum(axis=0)
+    closeness: Floats = -np.log(distances.clip(min=0) + _LEAST_DISTANCE)
+    return closeness
 
 
 @lru_cache(maxsize=3)
-def _describe(rows: bytes, dtype: np.dtype, shape: tuple[int, ...]) -> _Population:
+def _describe(content: bytes, dtype: np.dtype, shape: tuple[int, ...], shrinkage: float) -> Population:
     from scipy.linalg import cho_factor
 
-    population = np.frombuffer(rows, dtype).reshape(shape)
-    centre = population.mean(axis=0)
-    features = above_and_below(population - centre)
-    features -= (mean := features.mean(axis=0))
+    sample = np.frombuffer(content, dtype).reshape(shape)
+    centre = sample.mean(axis=0)
+    features = above_and_below(sample - centre)
+    mean = features.mean(axis=0)
+    features -= mean
     correlations = features.T @ features / len(features)
     scale = _inverse(np.sqrt(correlations.diagonal()))
     correlations *= np.outer(scale, scale)
     kinship = np.square(correlations.clip(min=0))
     kinship /= kinship.sum(axis=1, keepdims=True) + 1e-9
-    correlations[np.diag_indices(len(mean))] += _SHRINKAGE + _SHRINKAGE_WHEN_FEW * len(mean) / len(features)
-    factor = cho_factor(correlations.T, overwrite_a=True, check_finite=False)
-    return _Population(centre, _inverse(population.std(axis=0)) ** 2, mean, scale, kinship, factor)
+    # The fewer units there are for each feature, the less their correlations are believed.
+    correlations[np.diag_indices(len(mean))] += shrinkage * (1 + len(mean) / len(sample))
+    cholesky = cho_factor(correlations.T, overwrite_a=True, check_finite=False)
+    return Population(centre, _inverse(sample.std(axis=0)) ** 2, mean, scale, kinship, cholesky)
 
 
 def _inverse(spread: Floats) -> Floats:
     """A feature that hardly varies stays small."""
     inverse: Floats = 1 / (spread + 0.02 * spread.mean() + 1e-9)
     return inverse
-
-
-def _t_statistics(features: Floats, own: Floats, counts: Floats) -> tuple[Floats, Floats]:
-    """The mean of each row of `own`, and the size of its t statistic: high for what all examples share."""
-    means = own @ features / counts
-    scatter = (own @ np.square(features) - counts * np.square(means)).clip(min=0)
-    return means, np.abs(means) * np.sqrt(counts * (counts + _POOLED) / (scatter + _POOLED))

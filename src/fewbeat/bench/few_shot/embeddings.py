@@ -83,8 +83,9 @@ def scorers(method: str) -> tuple[Scorer, Scorer]:
     if method in GLUE_METHODS and not method.endswith(_OUR_HEAD):
         return nearest_mean_scores, _cosine_to_mean
     from fewbeat.heads.closed import closed_scores
+    from fewbeat.heads.fitting import search_scores
 
-    return closed_scores, closed_scores
+    return closed_scores, search_scores
 
 
 def _cosine_to_mean(support: Floats, labels: Ints, queries: Floats) -> Floats:

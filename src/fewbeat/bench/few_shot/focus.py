@@ -2,97 +2,127 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from fewbeat.bench import Request, Result
-from fewbeat.bench.few_shot.foci import FOCI
+from fewbeat.bench.few_shot.foci import FOCI, wrong_focus
 from fewbeat.bench.few_shot.unforeseen import Finding, chapman_findings, ptbxl_findings
 from fewbeat.bench.search import EXAMPLES, MOST_TARGETS
 from fewbeat.core.arrays import Floats, Ints
 from fewbeat.core.metrics import average_precision, bootstrap_interval, patient_weights
 from fewbeat.encoder.saved import SavedEncoder
-from fewbeat.heads.classifier import fit_classifier
+from fewbeat.heads.fitting import fit_head
+from fewbeat.heads.interface import Features, Labelled
 from fewbeat.io import ReadOptions
 from fewbeat.io.folder.scan import Scan
 from fewbeat.pipeline.dataset import Dataset
 from fewbeat.pipeline.featurize import Needs, featurize
 from fewbeat.pipeline.focus import Focus, FocusScale
 
-_DRAWS, _MANY = 4, 20
+_DRAWS, _MANY = 3, 20
 _BACKGROUND = 1500
 _FEWEST_TARGETS = 5
-_ATRIAL = {"P", "PR", "p_ms", "pr_ms", "rhythm"}
-_WRONG_IF_VENTRICULAR, _WRONG_IF_ATRIAL = "II V1 P", "V5 V6 ST"
+
+
+@dataclass(frozen=True)
+class Measured:
+    """Some records, with the columns of several foci."""
+
+    dataset: Dataset
+    columns: dict[str, Floats]  # by the words of a focus: (units, columns)
+
+    @classmethod
+    def of(cls, paths: "pd.Series[str]", foci: set[str]) -> Self:
+        every = Focus([(words, words.split()) for words in sorted(foci)])
+        files = {str(name): Path(path) for name, path in paths.items()}
+        needs = Needs(windows=True, regions=every.regions)
+        dataset = featurize(Scan(files, []), needs, SavedEncoder.open("base"), ReadOptions())
+        regions = dataset.require_windows().regions
+        scale = FocusScale.fit(every, regions)
+        scores = scale.scores(np.hstack([regions[region] for region in scale.regions]))
+        return cls(dataset, {words: scores[:, every.attends([words], scale.regions)[0]] for words in foci})
+
+    def usable_units(self, records: pd.Index) -> Ints:
+        units = self.dataset.units.first[[self.dataset.row_of[str(name)] for name in records]]
+        usable: Ints = units[self.dataset.units.usable[units]]
+        return usable
+
+    def features(self, units: Ints, words: str) -> Features:
+        """No words mean no focus."""
+        embedding = self.dataset.units.embeddings[units].astype(np.float32)
+        return Features(embedding, self.columns[words][units]) if words else Features.plain(embedding)
 
 
 def focus(request: Request) -> Iterator[Result]:
     """Methods are the parts of the benchmark. Each is searched with `base` and the head of `teach`."""
     parts = request.choose(("validation", "test", "Chapman"), default=("test", "Chapman"))
     for records, findings in (ptbxl_findings(), chapman_findings()):
-        chosen = [
-            each._replace(
-                members=each.members[: _MANY + MOST_TARGETS], background=each.background[:_BACKGROUND]
-            )
-            for each in findings
-            if each.part in parts and each.name in FOCI
-        ]
-        if chosen:
-            yield from _searches(records, chosen, request.runs or _DRAWS)
+        if chosen := [cut(finding) for finding in findings if finding.part in parts and finding.name in FOCI]:
+            yield from _searches(measure(records, chosen), chosen, request.runs or _DRAWS)
 
 
-def _searches(records: pd.DataFrame, findings: list[Finding], draws: int) -> Iterator[Result]:
-    needed = sorted({name for each in findings for name in (*each.members, *each.background)})
-    files = {str(name): Path(path) for name, path in records["path"][needed].items()}
-    words = sorted({_WRONG_IF_VENTRICULAR, _WRONG_IF_ATRIAL, *(FOCI[each.name] for each in findings)})
-    every = Focus([(own, own.split()) for own in words])
-    needs = Needs(windows=True, regions=every.regions)
-    folder = featurize(Scan(files, []), needs, SavedEncoder.open("base"), ReadOptions())
-    measured = folder.require_windows().regions
-    scale = FocusScale.fit(every, measured)
-    scores = scale.scores(np.hstack([measured[region] for region in scale.regions]))
-    columns = dict(zip(words, every.attends(words, scale.regions), strict=True))
-    precisions: dict[tuple[str, int], list[dict[str, float]]] = defaultdict(list)
+def cut(finding: Finding) -> Finding:
+    members = finding.members[: _MANY + MOST_TARGETS]
+    return finding._replace(members=members, background=finding.background[:_BACKGROUND])
+
+
+def measure(records: pd.DataFrame, findings: list[Finding]) -> Measured:
+    needed = sorted({name for finding in findings for name in (*finding.members, *finding.background)})
+    right = {FOCI[finding.name] for finding in findings}
+    return Measured.of(records["path"][needed], right | {wrong_focus(words) for words in right})
+
+
+def _searches(measured: Measured, findings: list[Finding], draws: int) -> Iterator[Result]:
+    precisions: dict[str, list[dict[str, float]]] = defaultdict(list)
     for name, part, members, background in findings:
-        wrong = _WRONG_IF_ATRIAL if _ATRIAL & set(FOCI[name].split()) else _WRONG_IF_VENTRICULAR
-        extras = {"none": scores[:, :0]} | {
-            kind: scores[:, columns[own]] for kind, own in (("right", FOCI[name]), ("wrong", wrong))
-        }
-        own, rest = _pieces(folder, members), _pieces(folder, background)
-        for count in (count for count in (EXAMPLES, _MANY) if len(own) >= count + _FEWEST_TARGETS):
-            orders = [np.random.default_rng(draw).permutation(own) for draw in range(draws)]
+        foci = {"none": "", "right": FOCI[name], "wrong": wrong_focus(FOCI[name])}
+        cases, others = measured.usable_units(members), measured.usable_units(background)
+        for count in (EXAMPLES, _MANY):
+            if len(cases) < count + _FEWEST_TARGETS:
+                continue
             found = {
-                kind: float(np.mean([_search(folder, extra, order, count, rest) for order in orders]))
-                for kind, extra in extras.items()
+                kind: _mean_precision(measured, words, cases, others, count, draws)
+                for kind, words in foci.items()
             }
-            precisions[part, count].append(found)
+            precisions[f"{part}, {count} examples"].append(found)
             if count == EXAMPLES:
-                yield from (
-                    Result(kind, f"{part}: {name}", "average_precision", found[kind], runs=draws)
-                    for kind in found
-                )
-    for (part, count), rows in precisions.items():
-        weights, setting = patient_weights(len(rows)), f"{part}, {count} examples"
-        means = {kind: weights @ [row[kind] for row in rows] / weights.sum(axis=1) for kind in rows[0]}
-        for kind, mean in means.items():
-            yield Result(kind, setting, "average_precision", *bootstrap_interval(mean), runs=draws)
-            if kind != "none":
-                yield Result(
-                    kind, setting, "times_without", *bootstrap_interval(mean / means["none"]), runs=draws
-                )
+                for kind, precision in found.items():
+                    yield Result(kind, f"{part}: {name}", "average_precision", precision, runs=draws)
+    for setting, of_findings in precisions.items():
+        yield from _means(setting, pd.DataFrame(of_findings), draws)
 
 
-def _pieces(folder: Dataset, records: pd.Index) -> Ints:
-    pieces = folder.units.first[[folder.row_of[str(name)] for name in records]]
-    usable: Ints = pieces[folder.units.usable[pieces]]
-    return usable
+def _mean_precision(
+    measured: Measured, words: str, cases: Ints, others: Ints, count: int, draws: int
+) -> float:
+    population = measured.features(np.r_[cases[:MOST_TARGETS], others], "").embedding
+    precisions = []
+    for draw in range(draws):
+        examples, targets = np.split(np.random.default_rng(draw).permutation(cases), [count])
+        units = np.r_[targets[:MOST_TARGETS], others]
+        members = np.ones((count, 1), bool)
+        labelled = Labelled(measured.features(examples, words), members, members, np.arange(count))
+        folder = measured.features(units, words)
+        attends = np.ones((1, folder.focus.shape[1]), bool)
+        head = fit_head(labelled, folder, closed=False, attends=attends, population=population)
+        precisions.append(average_precision(head.log_odds(folder)[:, 0], np.isin(units, targets)))
+    return float(np.mean(precisions))
 
 
-def _search(folder: Dataset, extra: Floats, own: Ints, count: int, background: Ints) -> float:
-    rows = np.r_[own[: count + MOST_TARGETS], background]
-    examples, others = np.split(np.c_[folder.units.embeddings[rows], extra[rows]], [count])
-    members, attends = np.ones((count, 1), bool), np.ones((1, extra.shape[1]), bool)
-    head = fit_classifier(examples, members, np.arange(count), others, closed=False, focus=attends)
-    return float(average_precision(head.log_odds(others)[:, 0], np.isin(rows[count:], own)))
+def _means(setting: str, precisions: pd.DataFrame, draws: int) -> Iterator[Result]:
+    """`precisions` has a row for each finding. Intervals are by a bootstrap of the findings."""
+    weights = patient_weights(len(precisions))
+    means = {
+        str(kind): weights @ values.to_numpy() / weights.sum(axis=1) for kind, values in precisions.items()
+    }
+    for kind, mean in means.items():
+        yield Result(kind, setting, "average_precision", *bootstrap_interval(mean), runs=draws)
+        if kind != "none":
+            yield Result(
+                kind, setting, "times_without", *bootstrap_interval(mean / means["none"]), runs=draws
+            )

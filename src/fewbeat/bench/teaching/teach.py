@@ -14,7 +14,8 @@ from fewbeat.core.arrays import Floats, Ints
 from fewbeat.core.metrics import f1
 from fewbeat.datasets import chapman, ptbxl
 from fewbeat.encoder.embed import embed_sources
-from fewbeat.heads.classifier import NO_CLASS, fit_classifier
+from fewbeat.heads.fitting import fit_head
+from fewbeat.heads.interface import NO_CLASS, Features, Labelled
 from fewbeat.heads.prototypes import nearest_mean_scores
 
 SHOTS, _DRAWS = 5, 10
@@ -69,8 +70,10 @@ def teach_once(method: str, examples: Folder, folder: Folder, closed: bool) -> O
     if method == "glue":
         picked = nearest_mean_scores(support, labels, queries).argmax(axis=1)
     else:
-        head = fit_classifier(support, labels[:, None] == names, np.arange(len(labels)), queries, closed)
-        picked, confidence[usable] = head.decide(head.log_odds(queries))
+        head = fit_head(
+            Labelled.plain(support, labels[:, None] == names), Features.plain(queries), closed=closed
+        )
+        picked, confidence[usable] = head.decide(head.log_odds(Features.plain(queries)))
     choice[usable] = np.append(names, NO_CLASS)[picked]
     return Outcome(folder.classes, choice, confidence)
 

@@ -30,7 +30,7 @@ _FOLDERS = dict.fromkeys(("detector", "rhythm", "classifier", "delineator"), "wa
 )
 
 
-@app.command()
+@app.command(hidden=True)
 def rebuild(
     name: Annotated[Shipped, Argument(help="The model to train.")],
     output: Output,

@@ -10,9 +10,9 @@ import numpy as np
 
 from fewbeat.core.arrays import Bools, Floats, Ints
 from fewbeat.heads.beat_head import fit_beat_head
+from fewbeat.heads.folds import FOLDS, deal_folds
 from fewbeat.heads.interface import Features, Head
 from fewbeat.heads.kernel import evenly
-from fewbeat.heads.ranking import leave_folds_out
 from fewbeat.heads.storage import head_tensors, load_head
 from fewbeat.pipeline.dataset import Dataset
 from fewbeat.pipeline.examples import Examples, gather_examples, unlabelled_units
@@ -82,7 +82,7 @@ class BeatClasses(ClassPart):
         examples = self.examples(dataset, labels)
         members = examples.members(self.classes)
         scores = np.full(members.shape, np.nan)
-        for kept in leave_folds_out(members, examples.patients)[1]:
+        for kept in deal_folds(members, examples.patients) != np.arange(FOLDS)[:, None]:
             if not kept.all() and members[kept].any(axis=0).all():
                 head = _fit_head(dataset, examples, kept, self.classes, self.min_beats, self.head.closed)
                 left_out = examples.embeddings[~kept]
@@ -154,7 +154,7 @@ class BeatClasses(ClassPart):
 
     @classmethod
     def from_stored(cls, settings: dict[str, Any], tensors: Tensors, version: int) -> Self:
-        head = load_head(tensors, version, of_beats=True, focus_columns=0)
+        head = load_head(tensors, version, of_beats=True)
         kinships = {name: Kinship(**fields) for name, fields in settings.get("kinships", {}).items()}
         return cls(settings["classes"], head, settings["min_beats"], kinships)
 

@@ -121,7 +121,7 @@ class WindowClasses(ClassPart):
         stored = settings.get("focus") or {}
         focus = Focus(tuple((name, tuple(words)) for name, words in stored.get("asked", ())))
         scale = FocusScale(stored.get("regions", ()), stored.get("quantiles", ()))
-        head = load_head(tensors, version, of_beats=False, focus_columns=len(scale.quantiles))
+        head = load_head(tensors, version, of_beats=False)
         costs, margins = settings.get("event_costs", ()), settings.get("episode_margins", ())
         return cls(settings["classes"], head, focus, scale, costs, margins)
 

@@ -1,0 +1,129 @@
+"""The head that searches a folder. Findings occur together, so each class has a model of its own."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fewbeat.core.arrays import Bools, Floats, Ints
+from fewbeat.heads.calibration import sigmoid, softmax
+from fewbeat.heads.interface import NO_CLASS, Features, Labelled
+from fewbeat.heads.kernel import evenly
+from fewbeat.heads.ranking import MOST_IN_POPULATION, Centred, Population
+from fewbeat.heads.rivalry import Rivalry, fit_rivalry
+from fewbeat.heads.scoring import ClassLabels, View, fit_score
+from fewbeat.heads.search import Scored, Search, fit_search, held_out_search
+from fewbeat.heads.settings import Settings
+
+_BLOCK = 512  # units scored at a time, which stay in the processor's cache
+
+
+@dataclass(frozen=True)
+class OpenHead:
+    centres: tuple[Floats, ...]  # of each view
+    searches: tuple[Search, ...]  # for each class
+    rivalry: Rivalry | None = None  # None for a lone class
+    closed: bool = False  # a lone class is searched for even then, so that its scores rank the units
+    prevalence: Floats | None = None
+
+    def log_odds(self, features: Features) -> Floats:
+        starts = range(0, len(features) or 1, _BLOCK)
+        return np.concatenate([self._of_block(features.take(slice(at, at + _BLOCK))) for at in starts])
+
+    def probabilities(self, log_odds: Floats) -> Floats:
+        """The classes share what none leaves, in proportion to their odds."""
+        of_none = sigmoid(-log_odds).prod(axis=1, keepdims=True) * (not self.closed)
+        return np.hstack([(1 - of_none) * softmax(log_odds), of_none])
+
+    def decide(self, log_odds: Floats) -> tuple[Ints, Floats]:
+        """The likeliest of the classes that are present. A unit that has two is rightly given either."""
+        of_present = np.where(self.present(log_odds), log_odds, -np.inf)
+        has_class = self.present(log_odds).any(axis=1)
+        of_none = self.probabilities(log_odds)[:, -1]
+        of_class = 1.0 if self.closed else sigmoid(of_present.max(axis=1))
+        return np.where(has_class, of_present.argmax(axis=1), NO_CLASS), np.where(
+            has_class, of_class, of_none
+        )
+
+    def present(self, log_odds: Floats) -> Bools:
+        present: Bools = (self.evidence(log_odds) > 0) | self.closed
+        return present
+
+    def evidence(self, log_odds: Floats) -> Floats:
+        return log_odds - np.array([search.threshold for search in self.searches])
+
+    def priority(self, features: Features) -> Floats:
+        """First come the units for which a class is as likely as not."""
+        return -np.abs(self.log_odds(features))
+
+    def _of_block(self, features: Features) -> Floats:
+        columns = _columns_of_views(features)
+        views = [Centred(values - centre) for values, centre in zip(columns, self.centres, strict=False)]
+        log_factors = self.rivalry(features) if self.rivalry else np.zeros((len(features), 1))
+        classes = zip(self.searches, log_factors.T, strict=True)
+        return np.column_stack([search.log_odds(views, of_class) for search, of_class in classes])
+
+
+@dataclass(frozen=True)
+class Folder:
+    """What the classes are set against."""
+
+    unlabelled: Features
+    count: int  # of the units of which `unlabelled` is a sample
+    population: Floats | None = None  # a sample of all embeddings, labelled or not
+
+
+def fit_open_head(labelled: Labelled, folder: Folder, attends: Bools, settings: Settings) -> OpenHead:
+    """`attends` is (classes, focus columns)."""
+    classes, rivalry = score_classes(labelled, folder, attends, settings)
+    searches, shares = zip(*(fit_search(scored, settings) for scored in classes), strict=True)
+    centres = tuple(view.population.centre for view in classes[0].views)
+    return OpenHead(centres, searches, rivalry, prevalence=np.array(shares))
+
+
+def held_out_open(labelled: Labelled, folder: Folder, attends: Bools, settings: Settings) -> Floats:
+    """(labelled, classes) log-odds."""
+    classes, rivalry = score_classes(labelled, folder, attends, settings)
+    if rivalry:
+        log_factors = np.pad(
+            rivalry.cross_validate(labelled, settings), ((0, len(folder.unlabelled)), (0, 0))
+        )
+        classes = [
+            replace(scored, log_factors=of_class)
+            for scored, of_class in zip(classes, log_factors.T, strict=True)
+        ]
+    return np.transpose([held_out_search(scored, settings)[: len(labelled)] for scored in classes])
+
+
+def score_classes(
+    labelled: Labelled, folder: Folder, attends: Bools, settings: Settings
+) -> tuple[list[Scored], Rivalry | None]:
+    units = Features.concatenate([labelled.features, folder.unlabelled])
+    embedding, focus = _columns_of_views(units)
+    views = [_view(embedding, folder.population, settings)]
+    if attends.any():
+        views.append(_view(focus, None, settings))
+    stands_for = folder.count / max(1, len(folder.unlabelled))
+    counts = np.repeat([1, stands_for], [len(labelled), len(folder.unlabelled)])
+    rivalry, log_factors = fit_rivalry(labelled, folder.unlabelled, settings)
+    classes = []
+    for column, in_focus in enumerate(attends):
+        labels = ClassLabels.of(
+            labelled.members[:, column], labelled.known[:, column], labelled.groups, len(units)
+        )
+        columns = [np.ones(embedding.shape[1], bool), in_focus][: len(views)]
+        score, scores = fit_score(views, columns, labels, settings)
+        classes.append(Scored(views, columns, labels, counts, log_factors[:, column], score, scores))
+    return classes, rivalry
+
+
+def _view(values: Floats, sample: Floats | None, settings: Settings) -> View:
+    if sample is None:
+        sample = values[evenly(len(values), MOST_IN_POPULATION)]
+    population = Population.of(sample.astype(values.dtype, copy=False), settings.shrinkage)
+    return View(Centred(values - population.centre), population)
+
+
+def _columns_of_views(features: Features) -> tuple[Floats, Floats]:
+    """A normal score that was not measured counts as typical."""
+    precision = np.result_type(features.embedding, np.float32)
+    return features.embedding.astype(precision, copy=False), np.nan_to_num(features.focus)
