@@ -81,14 +81,14 @@ def test_the_90_percent_range_holds_the_truth_nine_times_in_ten(picked):
     assert np.mean(held) >= 0.9
 
 
-def test_answers_narrow_the_range_and_ordinary_noes_do_not():
+def test_answers_narrow_the_range_more_than_ordinary_noes_do():
     folder, truth = cloud(0)
 
     def width(labelled):
         return np.ptp(np.log(fit(folder, truth, labelled).prevalence))
 
     assert width(review(folder, truth, "edge")) < 0.4 * width(range(5))
-    assert width([*range(5), *np.flatnonzero(~truth)[:20]]) > 0.7 * width(range(5))
+    assert width([*range(5), *np.flatnonzero(~truth)[:20]]) > 0.5 * width(range(5))
 
 
 def test_more_clear_examples_do_no_harm():

@@ -159,7 +159,7 @@ def _closeness(units: Centred, means: Floats, emphasis: Floats) -> Floats:
     return closeness
 
 
-@lru_cache(maxsize=3)
+@lru_cache(maxsize=6)
 def _describe(content: bytes, dtype: np.dtype, shape: tuple[int, ...], shrinkage: float) -> Population:
     from scipy.linalg import cho_factor
 

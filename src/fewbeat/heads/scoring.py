@@ -102,8 +102,10 @@ def fit_score(
     rankings, of_views = _fit_rankings(views, attends, labels.is_example | is_found, settings)
     directions, likeness = _fit_likeness(views[0].units, labels.is_example | is_found)
     ranked = np.tensordot(view_weights, of_views, 1)
-    # The ranking discounts what varies in the folder, and so a common class itself. The likeness does not.
-    weight = settings.likeness * (labels.clarity(likeness) / labels.clarity(ranked)) ** 2
+    # The ranking discounts what varies in the folder, and so a class that is much of it. The likeness does
+    # not, and counts as far as it shows the class more clearly.
+    advantage = (labels.clarity(likeness) / labels.clarity(ranked)) ** 2 - 1
+    weight = settings.likeness * max(0, advantage)
     scores = ranked + weight * likeness
     score = Score(tuple(ranking.last() for ranking in rankings), view_weights, weight * directions[:, -1])
     return score, labels.held_out(scores)
