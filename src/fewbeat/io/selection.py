@@ -21,7 +21,8 @@ from fewbeat.core.leads import (
 from fewbeat.core.recording import NOT_IN_MILLIVOLTS, checked_rate
 from fewbeat.io import scale
 from fewbeat.io.channels import ecg_rows, is_lead, is_other_unit, millivolts_per
-from fewbeat.io.containers.axes import LOOK_AT, beat_together, records_or_leads
+from fewbeat.io.containers.axes import LOOK_AT, records_or_leads
+from fewbeat.io.containers.likeness import beat_together
 from fewbeat.io.source import MAX_DAYS, MOST_LEADS, Source
 from fewbeat.io.tables.titles import AS_RECORDS
 from fewbeat.io.text import listed
@@ -103,7 +104,7 @@ def select(source: Source, options: "ReadOptions") -> Selection:
     _check_length(length, rate)
     left_out = (*(name for row, name in enumerate(names) if row not in sizes), *source.left_out)
     selection = Selection(source, stored, wanted, rate, length, tuple(notes), left_out)
-    if source.may_stack_records and not options.layout and len(wanted) > 1:
+    if source.may_stack_records and not options.layout and len(wanted) > 1 and options.version > 1:
         _check_one_heart(selection)
     if source.may_be_padded:
         selection = replace(selection, n_samples=recorded_length(selection.load, length))

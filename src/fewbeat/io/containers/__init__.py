@@ -111,7 +111,7 @@ def _records_in(path: Path, hints: Hints) -> Records | None:
         return None
     match recognise(path) or reader:
         case "array":
-            return find_records(*open_variables(path), hints)
+            return find_records(*open_variables(path, hints.variables), hints)
         case "delimited":
             by_rows = partial(row_text.read_rows, path, hints.variables)
             return table_records("CSV", by_rows, partial(row_text.read_columns, path), hints)

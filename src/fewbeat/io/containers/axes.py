@@ -8,6 +8,7 @@ import numpy as np
 from fewbeat.core.arrays import Floats
 from fewbeat.core.errors import FewbeatError
 from fewbeat.core.recording import MAX_CHANNELS
+from fewbeat.io.containers.likeness import beat_together
 from fewbeat.io.source import MOST_LEADS
 
 FEWEST_SAMPLES = 64
@@ -15,9 +16,6 @@ LOOK_AT = 4000  # samples
 _ROLES = {"records": "records", "leads": "leads", "channels": "leads", "time": "time", "samples": "time"}
 _SIGNALS_COMPARED, _CORNER = 32, 256
 _SHORT_RECORD = 1000  # samples; too few beats to compare
-_SPIKY = 3.0  # mean squared slope over squared mean slope, which is 1.6 in noise
-_QRS_SAMPLES = 12
-_ALIKE, _UNLIKE, _TWINS = 0.4, 0.15, 0.6  # correlations of steepness
 
 
 class Axes(NamedTuple):
@@ -87,25 +85,6 @@ def records_or_leads(count: int, time_is_first: bool) -> FewbeatError:
     )
 
 
-def beat_together(signals: Floats) -> bool | None:
-    """Whether (signals, samples) are steep at the same moments, as one heart's leads are. None if unclear."""
-    slopes = np.abs(np.diff(np.nan_to_num(signals, posinf=0, neginf=0)))
-    if slopes.shape[1] < FEWEST_SAMPLES:
-        return None
-    has_beats = np.square(slopes).mean(axis=1) > _SPIKY * np.square(slopes.mean(axis=1))
-    count = int(has_beats.sum())
-    if count < max(2, len(signals) / 2):
-        return None
-    energy = np.square(slopes[has_beats]).cumsum(axis=1, dtype=float)
-    steepness = np.sqrt(energy[:, _QRS_SAMPLES:] - energy[:, :-_QRS_SAMPLES])
-    likeness = np.corrcoef(steepness)[~np.eye(count, dtype=bool)].reshape(count, -1)
-    if np.median(likeness) > _ALIKE:
-        return True
-    if np.median(likeness) < _UNLIKE and np.median(likeness.max(axis=1)) < _TWINS:
-        return False
-    return None
-
-
 def _time_axis(array: Any, axes: list[int], hints: Hints) -> int:
     """Of those that are long enough, the last, unless the values are clearly smoother along another."""
     shape = array.shape
@@ -139,9 +118,11 @@ def _are_records(array: Any, axis: int, time: int, hints: Hints) -> bool:
         if together:
             raise records_or_leads(count, time < axis)
         return True
-    if together is False and not expects_many:
+    if expects_many:
+        return not together
+    if together is False and hints.version > 1:
         raise records_or_leads(count, time < axis)
-    return not together if is_batch else together is False
+    return False
 
 
 def _signs_of_leads(array: Any, axis: int, time: int, hints: Hints) -> tuple[bool, ...]:

@@ -10,7 +10,7 @@ import numpy as np
 from fewbeat.core.arrays import Floats
 from fewbeat.core.errors import FewbeatError
 from fewbeat.core.recording import MAX_AMPLITUDE_MV
-from fewbeat.io.containers.axes import Hints
+from fewbeat.io.containers.axes import Axes, Hints
 from fewbeat.io.containers.settings import (
     BASELINE,
     GAIN,
@@ -37,7 +37,7 @@ _ABOUT_SCALE = re.compile(
     r".*(gain|scal(e|ing)|factor|multipl|resolution|sensitivity|calibr|lsb|unit|per([mu]?v|bit|count)).*|stds?"
 )
 _ABOUT_TIME = re.compile(r".*sampl.*(rate|freq|interval|period).*|fs.*|.*fs|isi|dt")
-_ABOUT_RECORDS = re.compile(rf"{IDS.pattern}|.*len(gth)?s?|nsamples")
+_ABOUT_RECORDS = re.compile(rf"{IDS.pattern}|.*len(gth)?s?|nsamples|index|indices|idx")
 _DEVICE, _BITS = re.compile("device"), re.compile("resolution")
 
 
@@ -52,7 +52,7 @@ class Description:
         count: int,
         leads: Sequence[str],
         length: int,
-        leads_first: bool = False,
+        axes: Axes | None = None,
     ) -> None:
         self.format, self.leads = format, list(leads)
         self._settings, self._hints = settings, hints
@@ -63,7 +63,7 @@ class Description:
         self._gains: np.ndarray | None = None
         self._zeros: np.ndarray | None = None
         try:
-            self._read_scale((count, len(leads)), leads_first)
+            self._read_scale((count, len(leads)), axes)
         except FewbeatError:
             if not hints.has_scale:
                 raise
@@ -102,12 +102,17 @@ class Description:
         return None if np.isnan(rate) else rate
 
     def _described(self, row: int, source: Source, gains: Floats) -> Source:
-        is_gain_unused = self._gains is not None and (gains != self._gains[row, :, None]).any()
+        notes, left_out = (*source.notes, *self._notes), self.left_out
+        if self._gains is not None and (gains != self._gains[row, :, None]).any():
+            left_out = (*left_out, "gain")
+            is_small = (np.abs(self._gains[row]) < MAX_AMPLITUDE_MV).all()  # so the result may be mV too
+            if is_small and self._gains[row].any() and not (self._hints.variables or self._hints.has_scale):
+                notes = (*notes, "not applied: gain")
         return replace(
             source,
             patient_id=self._patients[row] if self._patients else None,
-            notes=(*source.notes, *self._notes),
-            left_out=(*self.left_out, "gain") if is_gain_unused else self.left_out,
+            notes=notes,
+            left_out=left_out,
             may_be_padded=True,
         )
 
@@ -119,9 +124,9 @@ class Description:
                 clocks.append((parse_title(basename(name)), whole(array).ravel().astype(float)))
         return clocks
 
-    def _read_scale(self, shape: tuple[int, int], leads_first: bool) -> None:
+    def _read_scale(self, shape: tuple[int, int], axes: Axes | None) -> None:
         def find(pattern: re.Pattern[str], kinds: str = NUMBERS) -> np.ndarray | None:
-            return self._settings.per_record_and_lead(pattern, kinds, shape, leads_first)
+            return self._settings.per_record_and_lead(pattern, kinds, shape, axes)
 
         self._units, self._gains = find(UNIT, TEXT), find(GAIN)
         if self._units is None and (units := self._settings.first(UNIT)):

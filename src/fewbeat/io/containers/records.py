@@ -17,17 +17,18 @@ class Records(NamedTuple):
     rows: dict[str, int]  # by name
     open: Callable[[int], Source]
     has_ids: bool = False  # the names mean something outside the file, as a row's number does not
-    left_out: tuple[str, ...] = ()  # the names of variables, columns and lines that are not used
-    unread: tuple[str, ...] = ()  # the arrays among them that may be ECGs
+    unread: tuple[str, ...] = ()  # arrays that are left out, and may be ECGs
 
 
 def rows_by_name(names: Iterable[str]) -> dict[str, int]:
-    """A name that is repeated gets a number, as in "a#2"."""
+    """A name that is repeated gets a number, as in "a#2", but never another record's own name."""
     rows: dict[str, int] = {}
     repeats: Counter[str] = Counter()
-    for row, name in enumerate(map(safe_name, names)):
+    safe_names = list(map(safe_name, names))
+    stated = set(safe_names)
+    for row, name in enumerate(safe_names):
         unique = name
-        while unique in rows:
+        while unique in rows or (unique != name and unique in stated):
             repeats[name] += 1
             unique = f"{name}#{repeats[name] + 1}"
         rows[unique] = row

@@ -18,7 +18,7 @@ from fewbeat.io.tables.cells import cell_kind, clean, numbers
 from fewbeat.io.tables.columns import rises
 
 ROWS_LOOKED_AT = 600  # more than any ECG has leads
-NO_SAMPLES = "holds no samples: its row is blank."
+NO_SAMPLES = "holds no samples: it is blank."
 _NUMBERED = re.compile(r"([^\W\d].*?)(?<!\d\.)[ _]?(?<![\d-])(\d+)")  # not by a fraction, or from below 0
 _MOST_AT_AN_END = 32  # columns that are no samples, though their titles do not say so
 _CORE_SAMPLES = 1000

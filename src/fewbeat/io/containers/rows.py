@@ -14,8 +14,9 @@ from fewbeat.core.leads import STANDARD_LEADS, canonical_lead
 from fewbeat.core.recording import leads_first
 from fewbeat.io.channels import is_lead, is_other_signal
 from fewbeat.io.containers import released
-from fewbeat.io.containers.axes import LOOK_AT, Hints, beat_together, find_axes
+from fewbeat.io.containers.axes import LOOK_AT, Hints, find_axes
 from fewbeat.io.containers.description import Description
+from fewbeat.io.containers.likeness import beat_together
 from fewbeat.io.containers.records import Records, check_record_count, rows_by_name
 from fewbeat.io.containers.row_columns import (
     ROWS_LOOKED_AT,
@@ -35,9 +36,11 @@ from fewbeat.io.tables.cells import clock_seconds
 from fewbeat.io.tables.columns import from_columns, rises
 from fewbeat.io.tables.timing import Column
 from fewbeat.io.tables.titles import Title, parse_title, with_notes
+from fewbeat.io.text import as_text
 from fewbeat.signal.heartbeats import BLOCK_S
 
 _INDEX = re.compile(r"|index|idx|unnamed0|level0")  # pandas' titles for one
+_FLOAT = re.compile(r"\d{1,15}\.0|\d\.\d+e\+(0\d|1[0-4])")  # within the digits that a float keeps
 _LEAD = re.compile("lead|channel")
 _NO_ID = re.compile(f"{LABELS.pattern}|{PATIENTS.pattern}|age|sex|fs|gain")
 
@@ -149,19 +152,20 @@ def _row_records(format: str, table: Table, hints: Hints, clocks: list[Column] |
             source, left_out=(*source.left_out, *table.left_out), is_standardised=is_standardised()
         )
 
-    usual = description(len(table.leads))
+    usual_rate = description(len(table.leads)).rate(0) or hints.fs
     if not hints.layout:
-        _check_not_beats(table, usual.rate(0) or hints.fs)
+        _check_not_beats(table, usual_rate)
     if hints.version == 1:
         rows = released.row_names(table, is_text=format == "CSV")
     elif ids is None:
         rows = {str(row): row for row in range(count)}
     else:
         listed = [row for row in range(count) if ids.cells[row] or table.has_samples(row)]
-        names = rows_by_name(ids.cells[row] or f"row-{row}" for row in listed)
+        cells = _without_float_format(ids.cells)
+        names = rows_by_name(cells[row] or f"row-{row}" for row in listed)
         rows = {name: listed[place] for name, place in names.items()}
     has_ids = ids is not None and not _is_index(ids)
-    return Records(rows, open_row, has_ids, (*usual.left_out, *table.left_out))
+    return Records(rows, open_row, has_ids)
 
 
 def _column_records(format: str, turned: Table, hints: Hints) -> Records:
@@ -205,13 +209,22 @@ def _id_column(table: Table) -> TextColumn | None:
     return first if mostly_differ and not (are_fractions or is_called(_NO_ID, first.title)) else index
 
 
+def _without_float_format(cells: list[str]) -> list[str]:
+    """Whole numbers as they were before NumPy, or one missing id in pandas, made them 104.0 or 1.04e+02."""
+    if not all(_FLOAT.fullmatch(cell) and float(cell).is_integer() for cell in cells if cell):
+        return cells
+    return [cell and as_text(float(cell)) for cell in cells]
+
+
 def _counts_from_zero(column: TextColumn) -> bool:
     return column.cells == [str(row) for row in range(len(column.cells))]
 
 
 def _is_index(column: TextColumn) -> bool:
     """Numbers under no title of their own, which name a row only within its file."""
-    return is_called(_INDEX, column.title) and all(cell.isdecimal() for cell in column.cells if cell)
+    return is_called(_INDEX, column.title) and all(
+        cell.isdecimal() for cell in _without_float_format(column.cells) if cell
+    )
 
 
 def _names_leads(table: Table, may_be_ids: bool) -> bool:

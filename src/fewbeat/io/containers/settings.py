@@ -9,6 +9,7 @@ import numpy as np
 
 from fewbeat.core.errors import FewbeatError
 from fewbeat.core.recording import MIN_RATE_HZ
+from fewbeat.io.containers.axes import Axes
 from fewbeat.io.containers.stores import Variables, whole
 from fewbeat.io.tables.timestamps import SECONDS_PER
 from fewbeat.io.tables.titles import parse_title, time_unit
@@ -79,11 +80,17 @@ class Settings:
         return self.first(IDS, NUMBERS + TEXT, shape)
 
     def per_record_and_lead(
-        self, pattern: re.Pattern[str], kinds: str, shape: tuple[int, int], leads_first: bool
+        self, pattern: re.Pattern[str], kinds: str, shape: tuple[int, int], axes: Axes | None
     ) -> np.ndarray | None:
-        """(records, leads), from one value, or one for each record, lead or both."""
+        """(records, leads), from one value, or one for each record, lead or both. `axes` are the array's."""
         count, n_leads = shape
+        leads_first = axes is not None and (axes.leads or 0) < (axes.records or 0)
         for name, array in self.matching(pattern, kinds):
+            if axes and None not in axes and len(array.shape) == len(axes):  # shaped to multiply the array
+                values = whole(array).transpose(axes)  # type: ignore[arg-type]
+                if all(size in (1, full) for size, full in zip(values.shape, (*shape, 1), strict=True)):
+                    self.used.add(name)
+                    return np.broadcast_to(values[:, :, 0], shape)
             is_per_array = count == 1 and self._has_one_for_each_array(name)
             if not is_per_array and array.size not in (1, count, n_leads, count * n_leads):
                 continue

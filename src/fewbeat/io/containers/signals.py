@@ -19,6 +19,7 @@ from fewbeat.io.containers.settings import (
     PATIENTS,
     RATE,
     TEXT,
+    UNIT,
     ZERO,
     is_called,
     is_time,
@@ -29,7 +30,7 @@ from fewbeat.io.text import as_text, listed
 
 SIGNAL = re.compile(r"(e[ck]g)?(data|signals?|sig)?|ecgs|x|tracings?|waveforms?|psignal")
 _SENSOR = re.compile("sensor|modality|type|kind")
-_SETTINGS = (IDS, PATIENTS, RATE, MAYBE_RATE, GAIN, ZERO, BASELINE)
+_SETTINGS = (IDS, PATIENTS, RATE, MAYBE_RATE, GAIN, ZERO, BASELINE, UNIT)
 _SHORTEST_SIGNAL = 16  # an array with fewer values is a setting
 _NEARLY_ALL = 0.9  # of a file's values
 
@@ -43,7 +44,9 @@ def choose_signals(variables: Variables, hints: Hints) -> Variables:
         raise FewbeatError(f"holds no array of real numbers that is long enough to be a signal.{others}")
     if hints.variables and len(arrays) > 1:
         return _asked_for(arrays, hints.variables)
-    arrays = {name: array for name, array in arrays.items() if not _is_setting(name, array)} or arrays
+    arrays = {
+        name: array for name, array in arrays.items() if not _is_list_of_settings(name, array)
+    } or arrays
     if hints.version == 1:
         return _named(arrays, released.SIGNAL) or _largest(arrays)
     chosen = _named(arrays, SIGNAL) or marked_as_ecg(arrays, variables) or _largest(_without_cuts(arrays))
@@ -75,7 +78,11 @@ def may_be_signal(name: str, array: Any, record_counts: Collection[int] = ()) ->
     is_long = any(size >= FEWEST_SAMPLES and size not in record_counts for size in array.shape)
     if not is_long or array.dtype.kind not in NUMBERS:
         return False
-    return not (is_time(name) or is_called(LABELS, name) or _is_setting(name, array))
+    return not (is_time(name) or is_called(LABELS, name) or _is_list_of_settings(name, array))
+
+
+def is_setting(name: str) -> bool:
+    return any(is_called(pattern, name) for pattern in _SETTINGS)
 
 
 def is_other_quantity(name: str) -> bool:
@@ -92,8 +99,8 @@ def _asked_for(arrays: Variables, wanted: Collection[str]) -> Variables:
     raise FewbeatError(f"has no array {listed(wanted)}. Choose --variables from: {listed(arrays)}.")
 
 
-def _is_setting(name: str, array: Any) -> bool:
-    return rank(array) <= 1 and (is_time(name) or any(is_called(pattern, name) for pattern in _SETTINGS))
+def _is_list_of_settings(name: str, array: Any) -> bool:
+    return rank(array) <= 1 and (is_time(name) or is_setting(name))
 
 
 def _named(arrays: Variables, pattern: re.Pattern[str]) -> Variables:

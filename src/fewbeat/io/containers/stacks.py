@@ -5,7 +5,7 @@ import re
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from posixpath import basename
 from typing import Any
 
@@ -29,9 +29,12 @@ from fewbeat.io.containers.settings import (
 from fewbeat.io.containers.stores import whole
 from fewbeat.io.scale import RECORDS_POOLED, are_standardised_together
 from fewbeat.io.source import Source, check_channel_count
+from fewbeat.io.text import as_text
 
 _LEAST_BLOCK_BYTES, _MOST_BLOCK_BYTES = 2**20, 2**26
 _LOAD_AT_ONCE = 2**21  # values
+_FEWEST_ROWS, _ROWS_COMPARED = 3, 600  # to tell a column of ids or classes from one of samples
+_SELDOM = 0.05
 _EVENTS = re.compile("peak|onset|beat|qrs|annot|event|trig|mark", re.IGNORECASE)  # places in one recording
 _GROUPING = re.compile(f"{IDS.pattern}|{PATIENTS.pattern}|lead|channel")
 
@@ -56,18 +59,27 @@ class Stack:
         if self.count == 1 and not hints.variables:
             _check_uncut(name, self.length, settings)
         self.ids = [] if ids and ids == leads else settings.per_record(IDS, self.count)
-        leads_first = (self.axes.leads or 0) < (self.axes.records or 0)
+        self._first_sample = 0
+        self._other_columns: list[int] = []
+        if self.count > 1 and n_leads == 1 and array.dtype.kind == "f" and hints.version > 1:
+            self._set_ends_aside()
         self.description = Description(
-            format, settings, hints, self.count, leads or [""] * n_leads, self.length, leads_first
+            format,
+            settings,
+            hints,
+            self.count,
+            leads or [""] * n_leads,
+            self.length,
+            self.axes if len(array.shape) <= len(self.axes) else None,
         )
         self._lock = threading.Lock()
-        self._block = lru_cache(2)(partial(_read, array, self.axes))
+        self._block = lru_cache(2)(self._samples)
 
     def open(self, row: int) -> Source:
         n_leads = len(self.description.leads)
 
         def stretch(start: int, stop: int) -> Floats:
-            return np.asarray(_read(self._array, self.axes, row, row + 1, slice(start, stop))[0])
+            return np.asarray(self._samples(row, row + 1, start, stop)[0])
 
         def load(rows: Sequence[int], start: int, stop: int) -> Floats:
             return stretch(start, stop)[[*rows]]
@@ -78,19 +90,38 @@ class Stack:
             source = self.description.lazy_source(
                 row, self.length, load, stretch(0, _LOAD_AT_ONCE // n_leads)
             )
-        return replace(source, is_standardised=self._is_standardised)
+        left_out = (*source.left_out, *(f"column {place + 1}" for place in self._other_columns))
+        return replace(source, is_standardised=self._is_standardised, left_out=left_out)
+
+    def _set_ends_aside(self) -> None:
+        """As in a table, the ids and classes of `numpy.c_[ids, signals, y]` are no samples."""
+        first_rows = _read(self._array, self.axes, 0, _ROWS_COMPARED, slice(LOOK_AT))[:, 0]
+        last_rows = _read(self._array, self.axes, 0, _ROWS_COMPARED, slice(-LOOK_AT, None))[:, 0]
+        leading, trailing = _count_whole_columns(first_rows), _count_whole_columns(last_rows[:, ::-1])
+        self._other_columns = [*range(leading), *range(self.length - trailing, self.length)]
+        self._first_sample, self.length = leading, self.length - leading - trailing
+        if leading and not self.ids:
+            ids = list(map(as_text, _read(self._array, self.axes, 0, self.count, slice(1)).ravel().tolist()))
+            if len(set(ids) - {""}) == self.count:
+                self.ids, self._other_columns = ids, self._other_columns[1:]
+
+    def _samples(self, first: int, last: int, start: int = 0, stop: int | None = None) -> Floats:
+        """(records, leads, samples)"""
+        stop = self.length if stop is None else min(stop, self.length)
+        time = slice(self._first_sample + start, self._first_sample + stop)
+        return _read(self._array, self.axes, first, last, time)
 
     @cached_property
     def _is_standardised(self) -> bool:
         if self.count == 1:
             return False
-        return are_standardised_together(_read(self._array, self.axes, 0, RECORDS_POOLED, slice(LOOK_AT)))
+        return are_standardised_together(self._samples(0, RECORDS_POOLED, 0, LOOK_AT))
 
     def _record(self, row: int) -> Floats:
         """Records on disk are read in blocks: of whole chunks, and enough to outweigh opening the file."""
         chunk_shape = getattr(self._array, "together", None)
         if self.axes.records is None or not chunk_shape:
-            return np.asarray(_read(self._array, self.axes, row, row + 1)[0])
+            return np.asarray(self._samples(row, row + 1)[0])
         record_bytes = self._array.size // self.count * self._array.dtype.itemsize
         per_block = chunk_shape[self.axes.records]
         per_block *= math.ceil(_LEAST_BLOCK_BYTES / (per_block * record_bytes))
@@ -121,6 +152,18 @@ def may_cut(name: str, array: Any, length: int) -> bool:
     return bool(are_apart and reaches_an_end and values[-1] <= length)
 
 
+def _count_whole_columns(rows: Floats) -> int:
+    """How many columns at the start hold only whole numbers, where the samples beside them seldom are."""
+    with np.errstate(invalid="ignore"):
+        fractions = rows % 1
+    n_whole = int((fractions == 0).all(axis=0).argmin())
+    varying = np.flatnonzero(np.ptp(rows[:, :n_whole], axis=0))  # unlike padding, or a filter's first 0
+    of_samples = fractions[:, n_whole:][np.abs(rows[:, n_whole:]) > 0]
+    if len(rows) < _FEWEST_ROWS or not len(varying) or not len(of_samples):
+        return 0
+    return int(varying[-1]) + 1 if np.mean(of_samples == 0) < _SELDOM else 0
+
+
 def _check_uncut(signal: str, length: int, settings: Settings) -> None:
     for name, array in settings.variables.items():
         labels_each_sample = array.size == length and is_called(_GROUPING, name)
@@ -144,7 +187,7 @@ def _stated_leads(settings: Settings, shape: tuple[int, ...]) -> list[str]:
     return []
 
 
-def _read(array: Any, axes: Axes, first: int, last: int, time: slice = slice(None)) -> Floats:
+def _read(array: Any, axes: Axes, first: int, last: int, time: slice) -> Floats:
     """(records, leads, samples)"""
     index = [slice(None)] * len(array.shape)
     index[axes.time] = time

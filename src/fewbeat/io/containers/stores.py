@@ -4,7 +4,7 @@ import io
 import math
 import threading
 import zipfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -17,12 +17,15 @@ from fewbeat.io.containers.archives import check_method, check_unpacked
 from fewbeat.io.containers.matlab import check_tags
 from fewbeat.io.drafts import temporary_folder
 from fewbeat.io.source import MAX_LOADED_BYTES, MAX_STREAMED_BYTES, check_complete, check_size, read_bytes
-from fewbeat.io.text import as_text
+from fewbeat.io.text import as_text, listed
 
 Variables = dict[str, Any]  # arrays and Stored
 
 _NPY_HEADER_BYTES = 2**14
 _SMALL_BYTES = 2**25
+_PICKLES = (
+    "pickled objects, which fewbeat never loads. Save texts with .astype(str), and pad records with NaN."
+)
 
 
 @dataclass(frozen=True)
@@ -47,14 +50,14 @@ def whole(array: Any) -> np.ndarray:
     return np.asarray(array[()])
 
 
-def open_variables(path: Path) -> tuple[str, Variables]:
-    """The name of the file's format, and its variables."""
+def open_variables(path: Path, wanted: Collection[str] = ()) -> tuple[str, Variables]:
+    """The name of the file's format, and its variables. Pickles are passed over if others are `wanted`."""
     head, size = read_bytes(path, 0, 10), path.stat().st_size
     check_size(size, MAX_STREAMED_BYTES, "Split it.")
     if head.startswith(b"\x93NUMPY"):
         return "NumPy", dict(flatten("signal", _open_npy(path)))
     if head.startswith(b"PK"):
-        return "NumPy", _Npz(path).variables()
+        return "NumPy", _Npz(path).variables(wanted)
     if head == b"MATLAB 7.3":
         return "MATLAB", _hdf5_variables(path)
     if head.startswith(b"MATLAB") or (path.suffix.lower() == ".mat" and not head.startswith(b"\x89HDF")):
@@ -93,6 +96,8 @@ def _from_cells(cells: list[Any]) -> Any:
 def _open_npy(path: Path) -> Stored:
     with path.open("rb") as file:
         shape, is_fortran, dtype, offset = _npy_header(file, path.stat().st_size)
+    if dtype.hasobject:
+        raise FewbeatError(f"holds {_PICKLES}")
 
     def read(index: Any) -> np.ndarray:
         # Mapped for one read only, or the pages of all reads would add up in memory.
@@ -108,9 +113,8 @@ def _npy_header(file: IO[bytes], size: int) -> tuple[tuple[int, ...], bool, np.d
     npy: Any = np.lib.format  # has no types
     read = npy.read_array_header_1_0 if npy.read_magic(head) == (1, 0) else npy.read_array_header_2_0
     shape, is_fortran, dtype = read(head)
-    if dtype.hasobject:
-        raise FewbeatError("holds pickled objects, which fewbeat never loads. Save plain arrays of numbers.")
-    check_complete(math.prod(shape) * dtype.itemsize, size - head.tell(), "bytes")
+    if not dtype.hasobject:
+        check_complete(math.prod(shape) * dtype.itemsize, size - head.tell(), "bytes")
     return shape, is_fortran, dtype, head.tell()
 
 
@@ -121,7 +125,7 @@ class _Npz:
         self._path, self._lock = path, threading.Lock()
         self._unpacked: dict[str, Stored] = {}
 
-    def variables(self) -> Variables:
+    def variables(self, wanted: Collection[str]) -> Variables:
         arrays: Variables = {}
         with zipfile.ZipFile(self._path) as archive:
             size = sum(member.file_size for member in archive.infolist())
@@ -132,7 +136,14 @@ class _Npz:
                     shape, _, dtype, _ = _npy_header(file, member.file_size)
                     file.seek(0)
                     name = member.filename.removesuffix(".npy")
-                    if size <= _SMALL_BYTES:
+                    if dtype.hasobject and (not wanted or name in wanted):
+                        raise FewbeatError(
+                            f"holds {listed([name])} as {_PICKLES} "
+                            "Or leave it out, by naming the ECGs' arrays with --variables."
+                        )
+                    if dtype.hasobject:
+                        arrays[name] = np.empty(0)
+                    elif size <= _SMALL_BYTES:
                         arrays[name] = np.load(file)
                     else:
                         arrays[name] = Stored(shape, dtype, partial(self._read, member.filename))

@@ -20,6 +20,7 @@ from fewbeat.io.containers.signals import (
     SIGNAL,
     choose_signals,
     is_other_quantity,
+    is_setting,
     marked_as_ecg,
     may_be_signal,
 )
@@ -34,6 +35,8 @@ def find_records(format: str, variables: Variables, hints: Hints) -> Records:
     if format == "HDF5" and hints.version > 1:  # which lists 10 before 2, unlike a list of their ids
         signals = dict(sorted(signals.items(), key=lambda item: _in_natural_order(item[0])))
     others = {name: array for name, array in variables.items() if name not in signals}
+    if hints.version > 1:
+        others = {_under_its_split(name, signals): array for name, array in others.items()}
     settings, foreign = _settings_of(signals, others)
     leads = _channel_names(signals, settings, hints)
     stacks: list[Stack | FewbeatError]
@@ -50,9 +53,8 @@ def find_records(format: str, variables: Variables, hints: Hints) -> Records:
         counts = {stack.count for stack in sound}
         unread = [name for name in unused if may_be_signal(name, others[name], counts)]
         unread = [name for name in unread if not is_other_quantity(name)]
-    left_out = tuple(dict.fromkeys(map(basename, unused)))
     if leads or (len(stacks) == 1 and sound[0].axes.records is None):
-        return _one_record(sound, left_out, unread)
+        return _one_record(sound, tuple(map(basename, unused)), unread)
     _check_not_a_pair(list(signals), sound, hints)
     starts = np.cumsum([0, *(stack.count if isinstance(stack, Stack) else 1 for stack in stacks)])
     check_record_count(starts[-1])
@@ -65,7 +67,9 @@ def find_records(format: str, variables: Variables, hints: Hints) -> Records:
         return replace(source, left_out=tuple(dict.fromkeys([*source.left_out, *foreign])))
 
     names, has_ids = _record_names(dict(zip(signals, stacks, strict=True)), settings)
-    return Records(rows_by_name(names), open_row, has_ids, left_out, tuple(unread))
+    if not has_ids:  # though some splits may have theirs
+        foreign += [basename(name) for name in used if is_called(IDS, name)]
+    return Records(rows_by_name(names), open_row, has_ids, tuple(unread))
 
 
 def _stacks(
@@ -90,6 +94,21 @@ def _stacks(
             if stack.axes.records is not None and hints.version > 1:
                 layouts.setdefault(kinds[stack.axes.records], stack.axes.layout)
     return [stacks[name] for name in signals]
+
+
+def _under_its_split(name: str, signals: Variables) -> str:
+    """`ids_test` becomes `X_test/ids`, as an attribute, if `X_test` is the one signal with that word."""
+    words = _words(name)
+    for word in words if 1 < len(signals) <= MOST_LEADS else ():
+        owners = [path for path in signals if dirname(path) == dirname(name) and word in _words(path)]
+        rest = "_".join(other for other in words if other != word)
+        if len(owners) == 1 and is_setting(rest):
+            return f"{owners[0]}/{rest}"
+    return name
+
+
+def _words(path: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+", basename(path))]
 
 
 def _settings_of(signals: Variables, others: Variables) -> tuple[dict[str, Settings], list[str]]:
@@ -156,7 +175,7 @@ def _one_record(channels: list[Stack], left_out: tuple[str, ...], unread: list[s
         all_left_out = tuple(dict.fromkeys([*left_out, *source.left_out]))
         return replace(source, notes=(*source.notes, *notes), left_out=all_left_out)
 
-    return Records({"": 0}, open_record, left_out=left_out)
+    return Records({"": 0}, open_record)
 
 
 def _side_by_side(sources: list[Source]) -> Source:

@@ -20,8 +20,9 @@ class Found(NamedTuple):
 
 class Named(NamedTuple):
     files: Mapping[str, Path]  # by record id
-    left_out: dict[Path, tuple[str, ...]]  # what files of arrays and tables of records hold besides
-    unread: list[tuple[str, Path, str]]  # the id, file and name of each array among that which may be ECGs
+    unread: list[
+        tuple[str, Path, str]
+    ]  # the id, file and name of each array that is left out and may be ECGs
 
 
 class _Contents(NamedTuple):
@@ -49,15 +50,14 @@ def name_records(found: list[Found], inside: Callable[[Path], Records | None]) -
     """Files in the order of their ids, and the records inside a file in its order."""
     files = sorted(zip(_file_ids(found), (item.path for item in found), strict=True))
     contents: dict[str, _Contents] = {}
-    left_out, unread = {}, []
+    unread = []
     for file, path in files:
         if records := inside(path):
-            left_out[path] = records.left_out
             unread += [(f"{file}/{name}", path, name) for name in records.unread]
             if "" not in records.rows:
                 contents[file] = _Contents(list(records.rows), records.has_ids)
     if not contents:
-        return Named(dict(files), left_out, unread)
+        return Named(dict(files), unread)
     claims = Counter(file for file, _ in files if file not in contents)
     claims.update(name for names, are_ids in contents.values() if are_ids for name in names)
     paths = {}
@@ -73,7 +73,7 @@ def name_records(found: list[Found], inside: Callable[[Path], Records | None]) -
             else:
                 record = f"{file}/{name}"
             paths[record] = f"{path}/{name}"
-    return Named(_Paths(paths), left_out, unread)
+    return Named(_Paths(paths), unread)
 
 
 def split_extension(name: str) -> tuple[str, str]:

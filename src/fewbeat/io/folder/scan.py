@@ -88,9 +88,7 @@ def _scan_files(given: list[Path], tables: list[Path], options: ReadOptions) -> 
     if not records:
         detail = skipped[0].reason if skipped else "Name a folder of ECGs, such as WFDB, EDF or CSV files."
         raise FewbeatError(f"No ECG files were found in {', '.join(map(str, given)) or 'no path'}. {detail}")
-    files, left_out, unread = name_records(records, lambda path: records_inside(path, options.hints))
-    for path, names in left_out.items():
-        log_left_out(str(path), names)
+    files, unread = name_records(records, lambda path: records_inside(path, options.hints))
     for record, path, name in unread:
         reason = (
             f"{path} also holds the array {name}, which is not read. Name every ECG's array with --variables."

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
+from urllib.parse import unquote
 
 from fewbeat.core.errors import FewbeatError
 from fewbeat.io.folder.ids import split_extension
@@ -20,6 +21,21 @@ class RecordNames:
 
     def find(self, name: str) -> str | None:
         """The record's id, or None if there is no such record. An ambiguous name is an error."""
+        if record := self._match(name):
+            if self._is_repeated(record):
+                raise FewbeatError(
+                    f"names {name!r}, an id that several records in one file have. "
+                    f"Write {record}#1 for the first, {record}#2 for the second."
+                )
+            return record
+        first = self._match(name.removesuffix("#1")) if name.endswith("#1") else None
+        return first if first and self._is_repeated(first) else None
+
+    def _is_repeated(self, record: str) -> bool:
+        second = self.files.get(f"{record}#2")
+        return second is not None and unquote(str(second)) == f"{unquote(str(self.files[record]))}#2"
+
+    def _match(self, name: str) -> str | None:
         if name in self.files:
             return name
         typed = _normal(name)
