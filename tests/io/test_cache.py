@@ -25,7 +25,7 @@ def record(tmp_path, monkeypatch):
 def test_an_entry_comes_back_wherever_the_record_has_moved(record, tmp_path):
     remember({content_key(record, b""): ENTRY})
     copy = shutil.copytree(record.parent, tmp_path / "copy") / record.name
-    ((about, arrays),) = recall([content_key(copy, b""), content_key(copy, b"other"), None]).values()
+    ((about, arrays, _),) = recall([content_key(copy, b""), content_key(copy, b"other"), None]).values()
     assert about == ENTRY.about
     for array, original in zip(arrays, ENTRY.arrays, strict=True):
         np.testing.assert_array_equal(array, original, strict=True)

@@ -38,7 +38,6 @@ _PART_LENGTH, _PART_HOP = 0.6, 0.4  # as shares of a window
 
 
 class EmbeddedFile(NamedTuple):
-    about: list[Any]  # the fields of RecordInfo after the path
     spans: Floats  # (units, 2)
     embeddings: Floats  # (units, features)
     leads: Bools  # (units, 12)
@@ -74,7 +73,7 @@ class FileEmbedder:
         return self.encoder.digest + cache.code_digest("encoder") + options
 
     def compute(self, batch: Batch, keys: Keys) -> Outcomes:
-        """Each entry holds the fields of an EmbeddedFile."""
+        """Each entry's arrays are an EmbeddedFile."""
         outcomes: dict[str, Entry | Skipped] = {}
 
         def opened() -> Iterator[_Opened]:
@@ -128,7 +127,7 @@ def _part(key: Key | None, recording: Recording, encoder: SavedEncoder, part: sl
         embedded = embed_part(recording, encoder, part)
         return Entry(embedded.flags, (embedded.spans, embedded.embeddings, embedded.leads))
 
-    flags, (spans, embeddings, leads) = cache.recall_or_make(key and key.part(part.start), compute)
+    flags, (spans, embeddings, leads), _ = cache.recall_or_make(key and key.part(part.start), compute)
     return Embedded(spans, embeddings, flags, leads)
 
 
@@ -150,7 +149,8 @@ def _entry(recording: Recording, embedded: Embedded, *of_clip_parts: Floats) -> 
         embeddings = mean_embedding(embeddings)[None]
         leads = np.asarray(leads.any(axis=0, keepdims=True))
     for_copies = landmarks(recording) if len(embedded.spans) <= PART else np.empty((0, 2), np.int32)
-    return Entry(describe(recording, embedded.quality), (spans, embeddings, leads, clip_parts, for_copies))
+    arrays = (spans, embeddings, leads, clip_parts, for_copies)
+    return Entry(describe(recording, embedded.quality), arrays, recording.left_out)
 
 
 def describe(recording: Recording, quality: str) -> list[Any]:

@@ -56,6 +56,7 @@ class Key(NamedTuple):
 class Entry(NamedTuple):
     about: Any  # what JSON can hold
     arrays: Sequence[np.ndarray]
+    left_out: Sequence[str] = ()  # of its file, so that a command names it without opening the file
 
 
 def content_key(path: Path, settings: bytes) -> Key | None:
@@ -136,16 +137,18 @@ def _is_current(key: Key) -> bool:
 
 def _encoded(entry: Entry) -> tuple[str, bytes]:
     layout = [(array.dtype.str, array.shape) for array in entry.arrays]
-    return json.dumps([entry.about, layout]), b"".join(array.tobytes() for array in entry.arrays)
+    return json.dumps([entry.about, layout, entry.left_out]), b"".join(
+        array.tobytes() for array in entry.arrays
+    )
 
 
 def _decoded(text: str, data: bytes) -> Entry:
-    about, layout = json.loads(text)
+    about, layout, left_out = json.loads(text)
     arrays, offset = [], 0
     for dtype, shape in layout:
         arrays.append(np.frombuffer(data, dtype, math.prod(shape), offset).reshape(shape))
         offset += arrays[-1].nbytes
-    return Entry(about, arrays)
+    return Entry(about, arrays, left_out)
 
 
 class _Connection:

@@ -19,7 +19,7 @@ from fewbeat.core.errors import FewbeatError
 from fewbeat.core.leads import split_leads
 from fewbeat.core.recording import Recording, checked_rate
 from fewbeat.io.channels import millivolts_per
-from fewbeat.io.containers import open_record
+from fewbeat.io.containers import open_record, outer_file
 from fewbeat.io.containers.axes import Hints, checked_layout
 from fewbeat.io.containers.memory import from_memory, is_held
 from fewbeat.io.privacy import patient_hash
@@ -108,7 +108,7 @@ class ReadOptions:
         recording = _record(selection, name)
         recording.notes, recording.left_out = selection.notes, selection.left_out
         recording.patient = patient_hash(source.patient_id)
-        log_left_out(name, recording.left_out)
+        log_left_out(path if isinstance(path, str | os.PathLike) else name, recording.left_out)
         return recording
 
     def _select(self, source: Source) -> Selection:
@@ -171,9 +171,10 @@ def read(
     return recording
 
 
-def log_left_out(name: str, left_out: Sequence[str]) -> None:
-    if left_out:
-        LEFT_OUT_LOG.info("Left out of %s: %s.", printable(name), listed(left_out, most=20))
+def log_left_out(path: str | os.PathLike[str], left_out: Sequence[str]) -> None:
+    if left_out and LEFT_OUT_LOG.isEnabledFor(logging.INFO):
+        file = outer_file(Path(path))[0]
+        LEFT_OUT_LOG.info("Left out of %s: %s.", printable(str(file)), listed(left_out, most=20))
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from fewbeat.io import ReadOptions
 from fewbeat.io.cache import Entry, code_digest, content_key, recall_or_make
 from fewbeat.io.labels.annotation_file import Annotation
 from fewbeat.io.output import whole_file
+from fewbeat.io.reading import log_left_out
 from fewbeat.paper import ecg_paper
 from fewbeat.waves.annotations import beat_annotations, wave_annotations, write_annotations
 from fewbeat.waves.beats import Beats, find_beats
@@ -52,7 +53,7 @@ class Job:
 
     def beats(self, record: str, path: Path) -> Beats:
         recording = cache(partial(self.options.read, path))  # not read at all if the result is known
-        beats = self._remembered(Beats, path, lambda: find_beats(recording()))
+        beats = self._remembered(Beats, path, recording, find_beats)
         if self.annotations:
             _annotate(self.annotations / f"{record}.beats", beat_annotations(beats), recording())
         if self.plots:
@@ -64,7 +65,7 @@ class Job:
         recording = cache(partial(self.options.read, path))
 
         def mark(lead: str | None) -> Waves:
-            return self._remembered(Waves, path, lambda: delineate(recording(), lead), lead)
+            return self._remembered(Waves, path, recording, lambda ecg: delineate(ecg, lead), lead)
 
         fused = mark(None)
         apart = {lead: mark(lead) for lead in recording().leads} if per_lead else {}
@@ -77,16 +78,24 @@ class Job:
         return {ALL_LEADS: fused} | apart
 
     def _remembered(
-        self, kind: type[Found], path: Path, find: Callable[[], Found], lead: str | None = None
+        self,
+        kind: type[Found],
+        path: Path,
+        recording: Callable[[], Recording],
+        find: Callable[[Recording], Found],
+        lead: str | None = None,
     ) -> Found:
         """So that an interrupted folder resumes where it stopped."""
 
         def make() -> Entry:
-            found = find()
-            return Entry(None, [getattr(found, item.name) for item in fields(found) if item.compare])
+            found = find(recording())
+            arrays = [getattr(found, item.name) for item in fields(found) if item.compare]
+            return Entry(None, arrays, recording().left_out)
 
         settings = code_digest("waves", "weights") + repr((kind, self.options, lead)).encode()
-        columns: Any = recall_or_make(content_key(path, settings), make).arrays
+        entry = recall_or_make(content_key(path, settings), make)
+        log_left_out(path, entry.left_out)
+        columns: Any = entry.arrays
         return kind(*columns)
 
     def _plot_intervals(self, path: Path, record: str, recording: Recording) -> None:

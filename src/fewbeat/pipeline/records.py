@@ -17,3 +17,4 @@ class RecordInfo(NamedTuple):
     fingerprint: str
     patient_hash: str | None  # from the file's header
     copy_of: str | None = None  # the first record that holds some of the same signal
+    left_out: str = ""  # what else its file holds

@@ -48,6 +48,7 @@ class Inventory:
     unusable: int
     patients: int
     skipped_paths: dict[str, Path]
+    left_out: dict[str, list[str]]  # what else their files hold: records, commonest first
 
 
 def take_inventory(dataset: Dataset) -> Inventory:
@@ -55,6 +56,10 @@ def take_inventory(dataset: Dataset) -> Inventory:
     flagged = [info for info in dataset.records if info.quality != "ok"]
     for info in dataset.records:
         durations[tuple(describe(info) for describe in TRAITS.values())].append(info.duration_s)
+    left_out = defaultdict(list)
+    for info in dataset.records:
+        if info.left_out:
+            left_out[info.left_out].append(info.record)
     for info in flagged:
         for flag in info.quality.split("; "):
             problems[re.split(r":| \(", flag)[0]].append(info)
@@ -66,4 +71,5 @@ def take_inventory(dataset: Dataset) -> Inventory:
         unusable=int((~dataset.units.has_signal).sum()),
         patients=len(np.unique(dataset.patients)),
         skipped_paths={item.record: item.path for item in dataset.skipped},
+        left_out=dict(sorted(left_out.items(), key=lambda item: -len(item[1]))),
     )

@@ -214,3 +214,80 @@ def test_padding_with_nan_changes_no_result(tmp_path, stack):
     pd.testing.assert_series_equal(fewbeat.measure(fewbeat.Recording(padded, 100, "I,II")), expected)
     for _, row in fewbeat.measure(tmp_path, fs=100, leads="I,II").iterrows():
         pd.testing.assert_series_equal(row[1:], expected, check_names=False, check_dtype=False)
+
+
+@pytest.mark.parametrize("noise_mv", [0, 0.1])
+@pytest.mark.parametrize("count", [2, 8])
+def test_noise_does_not_turn_patients_into_leads(tmp_path, holds, refused, count, noise_mv):
+    hearts = np.array([fewbeat.simulate(fs=500, seed=seed).recording.signal for seed in range(count)])
+    hearts = (hearts + np.random.default_rng(0).normal(0, noise_mv, hearts.shape)).round(3)
+    titles, path = [f"case_{row}" for row in range(count)], tmp_path / "x.csv"
+    pd.DataFrame(hearts[:, 1].T, columns=titles).to_csv(path, index=False)
+    refused(path, "--layout time,records", fs=500)
+    holds(path, dict(zip(titles, hearts[:, 1], strict=True)), layout="time,records")
+    pd.DataFrame(hearts[0, -count:].T, columns=titles).to_csv(path, index=False)
+    holds(path, {"x": hearts[0, -count:]})
+
+
+@pytest.mark.parametrize("title", ["{1}_{0}", "{0}_{1}"])
+def test_each_split_has_its_own_ids_and_gain(tmp_path, stack, holds, title):
+    variables = {}
+    for split, rows, gain in (("train", slice(3), 1000), ("test", slice(3, 6), 2000)):
+        variables[f"X_{split}"] = np.rint(stack[rows] * gain)
+        variables |= {title.format(split, "ids"): [*"abcdef"][rows], title.format(split, "gain"): gain}
+    np.savez(tmp_path / "x.npz", **variables)
+    holds(tmp_path, dict(zip("abcdef", stack, strict=False)))
+
+
+def test_ids_and_gains_that_go_unused_are_named(tmp_path, stack, account):
+    np.savez(tmp_path / "x.npz", train=stack[:3], test=stack[3:6], ids=[*"abc"], gain=2)
+    record = account(tmp_path).records["x/train/0"]
+    assert (set(record.left_out), record.notes) == ({"ids", "gain"}, ("not applied: gain",))
+
+
+@pytest.mark.parametrize("shape", [(8, 1, 1), (1, 8, 1)])
+def test_a_gain_that_is_shaped_to_multiply_the_array(tmp_path, stack, holds, shape):
+    gains = np.arange(1, 9).reshape(shape) * 1000
+    np.savez(tmp_path / "x.npz", signal=np.rint(stack[:8, :8] * gains), gain=gains)
+    holds(tmp_path, numbered("x", stack[:8, :8]))
+
+
+def test_ids_and_classes_beside_a_matrix_are_no_samples(tmp_path, stack, holds):
+    ids, signals = np.arange(30, 0, -1), np.pad(stack[:30, 1], [(0, 0), (0, 100)])
+    matrix = np.c_[ids, signals, ids % 3]
+    np.save(tmp_path / "x.npy", matrix)
+    found = holds(tmp_path / "x.npy", dict(zip(map(str, ids), signals, strict=True)))
+    assert found.records["30"].left_out == ("column 1102",)
+    np.savetxt(tmp_path / "x.csv", matrix, delimiter=",")
+    holds(tmp_path / "x.csv", {f"x/{number}": signal for number, signal in zip(ids, signals, strict=True)})
+    np.save(tmp_path / "x.npy", counts := np.rint(signals * 1000))
+    holds(tmp_path / "x.npy", numbered("x", counts / 1000), unit="uV")
+
+
+def test_a_pickle_is_named_and_can_be_left_out(tmp_path, stack, holds, refused):
+    np.savez(path := tmp_path / "x.npz", X=stack[:3], y=np.array([*"abc"], object))
+    refused(path, "holds y as pickled objects.*--variables", fs=100)
+    assert holds(path, numbered("x", stack[:3]), variables="X").records["x/0"].left_out == ("y",)
+
+
+def test_a_label_says_which_record_of_a_repeated_id_it_means(tmp_path, stack, holds):
+    pd.DataFrame(stack[:4, 1], pd.Index(["a", "a", "b", "b"], name="id")).to_csv(path := tmp_path / "x.csv")
+    with pytest.raises(fewbeat.FewbeatError, match="a#1 for the first, a#2 for the second"):
+        fewbeat.teach(path, {"a": "x", "b#2": "x"}, fs=100)
+    table = fewbeat.teach(path, {"a#1": "x", "b#2": "x"}, fs=100).table()
+    assert table.record[table.taught_as == "x"].tolist() == ["a", "b#2"]
+    pd.DataFrame(stack[:3, 1], pd.Index(["a", "a", "a#2"], name="id")).to_csv(path)
+    holds(path, dict(zip(["a", "a#3", "a#2"], stack[:, 1], strict=False)))
+
+
+def test_what_is_left_out_is_named_from_the_cache_and_in_the_report(tmp_path, stack, cli):
+    (ecgs := tmp_path / "ecgs").mkdir()
+    for row in range(4):
+        pd.DataFrame({"II": stack[row, 1], "RESP": stack[row, 0]}).to_csv(ecgs / f"{row}.csv", index=False)
+    (labels := tmp_path / "labels.csv").write_text("record,label\n0,a\n1,a\n")
+    for command in (["measure"], ["beats"], ["embed"], ["teach", "--labels", labels]):
+        for turn in ("first", "cached"):
+            output = tmp_path / (command[0] + turn + {"teach": "", "embed": ".npz"}.get(command[0], ".csv"))
+            assert cli(*command, ecgs, "--fs", 100, "-o", output)[1].count(": RESP.") == 1
+    assert "<td>RESP<td>0" in (output / "report.html").read_text()
+    assert fewbeat.Run.load(output).dataset.records[0].left_out == "RESP"

@@ -21,6 +21,7 @@ def measure(
 
     Example: fewbeat measure ecgs -o measurements.csv
     """
+    from fewbeat.core.recording import NOT_IN_MILLIVOLTS
     from fewbeat.io.folder import describe_skipped
     from fewbeat.io.folder.scan import scan
     from fewbeat.io.labels import read_metadata
@@ -44,6 +45,8 @@ def measure(
         echo(describe_skipped(skipped))
     if shapeless:
         echo(f"No intervals could be trusted in {shapeless:,} of them: the quality column says why.")
+    if unscaled := sum(NOT_IN_MILLIVOLTS in str(row[1]) for row in rows):
+        echo(f"{unscaled:,} of them are {NOT_IN_MILLIVOLTS}, so they get no amplitude or axis.")
     echo(f"Wrote {len(rows):,} of {len(rows) + len(skipped):,} records to {' and '.join(map(str, written))}.")
 
 

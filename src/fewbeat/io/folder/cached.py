@@ -11,6 +11,7 @@ from fewbeat.io.cache import Entry, Key
 from fewbeat.io.containers.memory import is_held
 from fewbeat.io.folder import map_batches
 from fewbeat.io.folder.scan import Batch, Skipped
+from fewbeat.io.reading import log_left_out
 
 Keys = Mapping[str, Key | None]  # by record
 Outcomes = Mapping[str, Entry | Skipped]
@@ -38,6 +39,22 @@ def map_cached(
     cluster: str | None = None,
 ) -> Iterator[tuple[str, Entry]]:
     """As `map_batches`, with each record's result taken from the cache if it is there."""
+    named = set()
+    for record, entry in _entries(job, files, skipped, description, most, cluster):
+        if (left_out := tuple(entry.left_out)) not in named:
+            named.add(left_out)
+            log_left_out(files[record], left_out)
+        yield record, entry
+
+
+def _entries(
+    job: Job,
+    files: Mapping[str, Path],
+    skipped: list[Skipped],
+    description: str,
+    most: int,
+    cluster: str | None,
+) -> Iterator[tuple[str, Entry]]:
     if cluster is not None or len(files) < _WORTH_PROCESSES or any(map(is_held, files.values())):
         yield from map_batches(partial(_results, job), files, skipped, description, most, cluster)
         return

@@ -33,7 +33,7 @@ def read_beats(found: Scan, like: Dataset, cluster: str | None = None, copies: b
     spans, features = bytearray(), bytearray()
     for record, entry in map_cached(finder, found.files, skipped, "Finding beats", _BATCH, cluster):
         record_spans, record_features = entry.arrays
-        records.append(describe_record(found, record, entry.about))
+        records.append(describe_record(found, record, entry))
         counts.append(len(record_spans))
         spans += record_spans.data
         features += record_features.data
@@ -74,4 +74,4 @@ class _BeatFinder:
             spans = np.array([[0, recording.duration_s]])
             features = np.full((1, WIDTH), np.nan, np.float16)
             quality = "no beats" if quality == "ok" else quality
-        return cache.Entry(describe(recording, quality), (spans, features))
+        return cache.Entry(describe(recording, quality), (spans, features), recording.left_out)

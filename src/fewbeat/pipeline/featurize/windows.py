@@ -10,8 +10,10 @@ import numpy as np
 from fewbeat.core.arrays import Floats
 from fewbeat.encoder.embed import CHUNK
 from fewbeat.encoder.files import EmbeddedFile, FileEmbedder
+from fewbeat.io.cache import Entry
 from fewbeat.io.folder.cached import map_cached
 from fewbeat.io.folder.scan import Scan
+from fewbeat.io.text import listed
 from fewbeat.pipeline.dataset import Dataset
 from fewbeat.pipeline.featurize.copies import Landmarks, mark_copies
 from fewbeat.pipeline.records import RecordInfo
@@ -36,9 +38,9 @@ def read_windows(found: Scan, like: Dataset, cluster: str | None = None, copies:
     # Many embeddings wait on disk while the search for copies needs the memory.
     with SpooledTemporaryFile(_SPOOL_BYTES) as spool:
         for record, entry in map_cached(embedder, found.files, skipped, "Embedding", CHUNK, cluster):
-            file = EmbeddedFile(entry.about, *entry.arrays)
+            file = EmbeddedFile(*entry.arrays)
             clip_rows += [len(records)] * len(file.clip_parts)
-            records.append(describe_record(found, record, file.about))
+            records.append(describe_record(found, record, entry))
             counts.append(len(file.spans))
             spans += file.spans.data
             leads += file.leads.data
@@ -66,10 +68,11 @@ def read_windows(found: Scan, like: Dataset, cluster: str | None = None, copies:
     return replace(like, records=records, skipped=skipped, windows=windows, beats=None)
 
 
-def describe_record(found: Scan, record: str, about: list[Any]) -> RecordInfo:
-    """`about` holds the fields after the path. Equal texts share their memory."""
-    shared: list[Any] = [sys.intern(value) if isinstance(value, str) else value for value in about]
-    return RecordInfo(record, str(found.files[record].absolute()), *shared)
+def describe_record(found: Scan, record: str, entry: Entry) -> RecordInfo:
+    """Its `about` holds the fields after the path. Equal texts share their memory."""
+    shared: list[Any] = [sys.intern(value) if isinstance(value, str) else value for value in entry.about]
+    left_out = sys.intern(listed(entry.left_out, most=20))
+    return RecordInfo(record, str(found.files[record].absolute()), *shared)._replace(left_out=left_out)
 
 
 def _read_back(spool: IO[bytes], dtype: type[np.floating[Any]]) -> Floats:

@@ -85,10 +85,12 @@ class _Job:
     def _measure_one(self, record: str, recording: Recording, quality: Quality | None, _: Path) -> Entry:
         of_span = partial(measure_span, recording, networks=self.networks)
         if record in self.spans:
-            return _packed(list(map_in_threads(lambda span: of_span(*span), self.spans[record])))
-        if quality:
-            return _packed([of_span(0, recording.duration_s, quality)])
-        return _packed([measure_recording(recording, self.networks)])
+            stretches = list(map_in_threads(lambda span: of_span(*span), self.spans[record]))
+        elif quality:
+            stretches = [of_span(0, recording.duration_s, quality)]
+        else:
+            stretches = [measure_recording(recording, self.networks)]
+        return _packed(stretches)._replace(left_out=recording.left_out)
 
 
 def _packed(stretches: Sequence[Measurements]) -> Entry:
