@@ -3,9 +3,9 @@
 from pathlib import Path
 
 import numpy as np
+from fewbeat.heads.classifier import fit_classifier
 from safetensors.numpy import save_file
 
-from fewbeat.heads.classifier import fit_classifier
 from fewbeat.heads.storage import to_tensors
 
 rng, tensors = np.random.default_rng(0), {}

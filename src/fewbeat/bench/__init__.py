@@ -24,6 +24,7 @@ BENCHMARKS = {
     "focus": ("few_shot.focus", "focus"),
     "measurements": ("waves.measurements", "measurements"),
     "ludb": ("waves.ludb", "ludb"),
+    "cohort": ("teaching.cohort", "cohort"),
     "teach": ("teaching.teach", "teach"),
     "robustness": ("few_shot.robustness", "robustness"),
     "reading": ("reading", "reading"),

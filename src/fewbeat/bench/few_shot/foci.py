@@ -89,9 +89,3 @@ FOCI = {
     "TWC": "T",
     "TWO": "T",
 }
-_ATRIAL_WORDS = {"P", "PR", "p_ms", "pr_ms", "rhythm"}
-
-
-def wrong_focus(right: str) -> str:
-    """One that looks at the other chambers."""
-    return "V5 V6 ST" if _ATRIAL_WORDS & set(right.split()) else "II V1 P"

@@ -2,60 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from fewbeat.bench import Request, Result
-from fewbeat.bench.few_shot.foci import FOCI, wrong_focus
+from fewbeat.bench.few_shot.foci import FOCI
 from fewbeat.bench.few_shot.unforeseen import Finding, chapman_findings, ptbxl_findings
 from fewbeat.bench.search import EXAMPLES, MOST_TARGETS
-from fewbeat.core.arrays import Floats, Ints
+from fewbeat.core.arrays import Ints
 from fewbeat.core.metrics import average_precision, bootstrap_interval, patient_weights
-from fewbeat.encoder.saved import SavedEncoder
 from fewbeat.heads.fitting import fit_head
-from fewbeat.heads.interface import Features, Labelled
-from fewbeat.io import ReadOptions
-from fewbeat.io.folder.scan import Scan
-from fewbeat.pipeline.dataset import Dataset
-from fewbeat.pipeline.featurize import Needs, featurize
-from fewbeat.pipeline.focus import Focus, FocusScale
+from fewbeat.heads.interface import Labelled
+from fewbeat.recipes.head.measured import Measured, wrong_focus
 
 _DRAWS, _MANY = 3, 20
 _BACKGROUND = 1500
 _FEWEST_TARGETS = 5
-
-
-@dataclass(frozen=True)
-class Measured:
-    """Some records, with the columns of several foci."""
-
-    dataset: Dataset
-    columns: dict[str, Floats]  # by the words of a focus: (units, columns)
-
-    @classmethod
-    def of(cls, paths: "pd.Series[str]", foci: set[str]) -> Self:
-        every = Focus([(words, words.split()) for words in sorted(foci)])
-        files = {str(name): Path(path) for name, path in paths.items()}
-        needs = Needs(windows=True, regions=every.regions)
-        dataset = featurize(Scan(files, []), needs, SavedEncoder.open("base"), ReadOptions())
-        regions = dataset.require_windows().regions
-        scale = FocusScale.fit(every, regions)
-        scores = scale.scores(np.hstack([regions[region] for region in scale.regions]))
-        return cls(dataset, {words: scores[:, every.attends([words], scale.regions)[0]] for words in foci})
-
-    def usable_units(self, records: pd.Index) -> Ints:
-        units = self.dataset.units.first[[self.dataset.row_of[str(name)] for name in records]]
-        usable: Ints = units[self.dataset.units.usable[units]]
-        return usable
-
-    def features(self, units: Ints, words: str) -> Features:
-        """No words mean no focus."""
-        embedding = self.dataset.units.embeddings[units].astype(np.float32)
-        return Features(embedding, self.columns[words][units]) if words else Features.plain(embedding)
 
 
 def focus(request: Request) -> Iterator[Result]:

@@ -20,6 +20,7 @@ class Shipped(StrEnum):
     SSL = "ssl"
     BASE = "base"
     READOUT = "readout"
+    HEAD = "head"
     STCP_NET = "stcp-net"
     BEAT_SSL = "beat-ssl"
     NERULA = "nerula"
