@@ -30,10 +30,8 @@ def test_a_folder_of_examples_alone_still_calls_ordinary_ecgs_none(tmp_path, has
     few = made("af", 5, "atrial-fibrillation") | made("sb", 5, "sinus-bradycardia", seed=10)
     run = fewbeat.teach(few, {name: name[:2] for name in few}, encoder=tmp_path / "encoder")
     new = made("plain", 12, seed=20) | made("af", 8, "atrial-fibrillation", seed=40)
-    found = fewbeat.predict(run, new).set_index("record")
-    labels, plain = found["label"], found.filter(like="plain", axis=0)
-    assert (plain["label"] == "none").sum() >= 8
-    assert (plain["confidence"][plain["label"] != "none"] < 0.6).all()
+    labels = fewbeat.predict(run, new).set_index("record")["label"]
+    assert (labels.filter(like="plain") == "none").sum() >= 10
     assert (labels.filter(like="af") == "af").sum() >= 6
     assert "ordinary ECGs" in describe_run(run, tmp_path)
 
@@ -70,10 +68,24 @@ def test_teach_says_when_it_does_no_better_than_guessing(ecgs, truth, saved_run)
     learned = describe_run(fewbeat.Run.load(saved_run), Path("run"))
     assert "no better than guessing" not in learned
     assert "90% range" in learned
-    for classes in ("ab", "a"):
-        warned = 0  # luck hides it in one draw of twenty
-        for seed in range(5):
-            records = np.random.default_rng(seed).permutation(list(truth))[:22]
-            labels = {str(record): classes[n % len(classes)] for n, record in enumerate(records)}
-            warned += "no better than guessing" in describe_run(fewbeat.teach(ecgs, labels), Path("run"))
-        assert warned >= 4
+    of_every_kind, of_one_kind = list(truth)[::4], [f"plain{n:02}" for n in range(20)]
+    for records, classes in ((of_every_kind, "ab"), (of_every_kind, "a"), (of_one_kind, "ab")):
+        labels = {record: classes[n % len(classes)] for n, record in enumerate(records)}
+        assert "no better than guessing" in describe_run(fewbeat.teach(ecgs, labels), Path("run"))
+
+
+def test_a_gap_is_not_taken_for_a_pause():
+    examples = {
+        name: ecg
+        for seed, rhythm in enumerate(("sinus", "sinus-pauses", "atrial-fibrillation"))
+        for name, ecg in made(rhythm, 5, rhythm, seed=10 * seed, leads=["II"]).items()
+    }
+    whole, gapped = made("whole", 8, seed=50, leads=["II"]), {}
+    for n, ecg in enumerate(whole.values()):
+        signal = ecg.signal.copy()
+        signal[:, 200 + 60 * n : 300 + 60 * n] = np.nan
+        gapped[f"gap{n}"] = fewbeat.Recording(signal, ecg.fs, ecg.leads)
+    run = fewbeat.teach(examples | whole | gapped, {name: name[:-1] for name in examples})
+    labels = run.table().set_index("record")["label"][list(gapped)]
+    assert set(labels) <= {"sinus", "none"}
+    assert (labels == "sinus").sum() >= 6

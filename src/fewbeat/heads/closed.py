@@ -12,12 +12,12 @@ from fewbeat.heads.exclusive import ExclusiveClasses
 from fewbeat.heads.folds import count_patients
 from fewbeat.heads.interface import Features, Labelled
 from fewbeat.heads.kernel import Basis, KernelFit, KernelMap, above_and_below, evenly, fit_kernel
-from fewbeat.heads.scoring import ALONE
 from fewbeat.heads.settings import Settings, shipped_settings
 
 _MOST_TWO_SIDED = 100  # examples; with more, the kernel finds what the two sides would show
 _MOST_GUESSED = 1500
 _PLENTY = 50  # examples a class, beside which the guesses are not worth their time
+_ALONE = 0.5  # a class's only example cannot be left out: a new member is expected halfway to its score
 _ROUNDS = 3
 _FOCUS_SHARES = (0.5, 0.0, 2.0)  # a grid for the focus's spread over the embedding's; the first wins a tie
 _DEVIATES = np.linspace(-3, 5, 25)  # a grid for the log of the temperature
@@ -59,7 +59,7 @@ def fit_closed_head(
         )
     # A class alone is as likely present as not midway between a typical yes and a high no.
     is_alone = members[:, count_patients(members, labelled.groups) == 1].any(axis=1, keepdims=True)
-    typical = np.where(is_alone, ALONE * logits(examples), held_out)
+    typical = np.where(is_alone, _ALONE * logits(examples), held_out)
     high_no = 0.0 if members.all() else np.quantile(typical[~members], 0.9)
     midway = (typical[members].mean() + high_no) / 2
     return ClosedHead(logits=logits.shifted(-midway), focus_weight=focus_weight), typical - midway

@@ -42,7 +42,7 @@ def fit_head(
     """
     settings = settings or shipped_settings()
     if closed and labelled.members.shape[1] > 1:
-        return fit_closed_head(labelled.take(labelled.members.any(axis=1)), unlabelled, settings)[0]
+        return fit_closed_head(labelled.take(labelled.has_class), unlabelled, settings)[0]
     given = Folder(unlabelled, unlabelled_count or len(unlabelled), population)
     folder = _folder_to_search(labelled, given, background)
     if folder is None:
@@ -92,7 +92,7 @@ def _folder_to_search(
     labelled: Labelled, given: Folder, background: Callable[[], Floats] | None
 ) -> Folder | None:
     """A folder stays one when review has labelled it, since the units that are none then show the rest."""
-    nones = np.count_nonzero(~labelled.members.any(axis=1))
+    nones = np.count_nonzero(~labelled.has_class)
     if len(given.unlabelled) + nones >= FEWEST_IN_FOLDER:
         return given
     if background is None:

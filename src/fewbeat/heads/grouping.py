@@ -6,22 +6,19 @@ from fewbeat.core.arrays import Floats, Ints
 from fewbeat.heads.kernel import evenly, squared_distances
 
 _SAMPLE, _BLOCK = 1500, 2048
-_MOST_GROUPS, _ROUNDS = 8, 15
+_MOST_GROUPS = 8
 _NEIGHBOUR = 3
 
 
 def find_groups(embeddings: Floats) -> Ints:
-    """By k-means on a sample, numbered from the largest. Written here, as scikit-learn loads in a second."""
-    sample, rng = embeddings[evenly(len(embeddings), _SAMPLE)], np.random.default_rng(0)
-    centres = sample[[rng.integers(len(sample))]]
-    for _ in range(min(int(np.sqrt(len(sample) / 5)), _MOST_GROUPS) - 1):  # k-means++
-        reach = squared_distances(sample, centres).min(axis=1).clip(0).cumsum()
-        centres = np.vstack([centres, sample[np.searchsorted(reach, rng.random() * reach[-1])]])
-    for _ in range(_ROUNDS):
-        nearest = squared_distances(sample, centres).argmin(axis=1)
-        centres = np.array([sample[nearest == group].mean(axis=0) for group in np.unique(nearest)])
-    nearest = (embeddings @ centres.T - np.square(centres).sum(axis=1) / 2).argmax(axis=1)
-    groups: Ints = np.argsort(np.argsort(-np.bincount(nearest), kind="stable"))[nearest]
+    """By k-means on a sample, numbered from the largest."""
+    from sklearn.cluster import KMeans
+
+    sample = np.unique(embeddings[evenly(len(embeddings), _SAMPLE)], axis=0)
+    count = int(np.clip(np.sqrt(len(sample) / 5), 1, _MOST_GROUPS))
+    nearest = KMeans(count, n_init=1, random_state=0).fit(sample).predict(embeddings)
+    by_size = np.argsort(-np.bincount(nearest), kind="stable")
+    groups: Ints = np.argsort(by_size)[nearest]
     return groups
 
 
@@ -39,6 +36,7 @@ def measure_oddness(embeddings: Floats, patients: Ints) -> Floats:
     for block in (slice(start, start + _BLOCK) for start in range(0, len(embeddings), _BLOCK)):
         squares = squared_distances(embeddings[block], embeddings[sample])
         squares[patients[block, None] == patients[sample]] = np.inf
-        distances[block] = np.sqrt(np.partition(squares, _NEIGHBOUR - 1)[:, _NEIGHBOUR - 1].clip(1e-12))
+        of_neighbour = np.partition(squares, _NEIGHBOUR - 1)[:, _NEIGHBOUR - 1]
+        distances[block] = np.sqrt(of_neighbour.clip(min=1e-12))
     oddness: Floats = distances / np.median(distances)
     return oddness

@@ -53,6 +53,10 @@ class Labelled:
     def __len__(self) -> int:
         return len(self.members)
 
+    @property
+    def has_class(self) -> Bools:
+        return np.asarray(self.members.any(axis=1))
+
     def take(self, rows: Ints | Bools) -> "Labelled":
         return Labelled(self.features.take(rows), self.members[rows], self.known[rows], self.groups[rows])
 

@@ -6,13 +6,14 @@ The large products are done in the precision of the embeddings, which is usually
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from fewbeat.core.arrays import Floats, Ints
 
 _MOST_LANDMARKS = 400
-_LINEAR = 2.0  # the weight of the linear part of the kernel
+_LINEAR = 2.0  # the weight of the kernel's linear part. Stored models rest on it
 _BLOCK = 512  # rows scored at a time, which stay in the processor's cache
 
 
@@ -73,10 +74,11 @@ class KernelMap:
     def _of_block(self, block: Floats) -> Floats:
         """The same as `basis(block) @ weights`, in a single product with the embeddings."""
         placed, landmarks = self.basis.placed(block), self.basis.placed_landmarks
-        products, count = placed @ self._directions.astype(placed.dtype), len(landmarks)
-        own, theirs = (np.einsum("ij,ij->i", each, each) for each in (placed, landmarks))
-        likeness = 1 / (1 + np.maximum(own[:, None] + theirs - 2 * products[:, :count], 0))
-        values: Floats = likeness @ self.weights[:count] + products[:, count:] + self.weights[-1]
+        products = placed @ self._directions.astype(placed.dtype)
+        with_landmarks, linear = np.split(products, [len(landmarks)], axis=1)
+        distances = _squared_lengths(placed)[:, None] + _squared_lengths(landmarks) - 2 * with_landmarks
+        likeness = 1 / (1 + np.maximum(distances, 0))
+        values: Floats = likeness @ self.weights[: len(landmarks)] + linear + self.weights[-1]
         return values
 
     @cached_property
@@ -92,25 +94,30 @@ class KernelFit:
     basis: Basis
     axes: tuple[Floats, Floats | None]  # from those coordinates to the likenesses, and to the linear part
     design: Floats  # each row, in those coordinates
-    inverse: Floats  # of the normal equations
+    cholesky: Any  # of the normal equations
     targets: Floats
     importance: Floats
 
     @cached_property
     def map(self) -> KernelMap:
         curved, straight = self.axes
-        own, rest = np.split(self._solution[:-1], [curved.shape[1]])
-        weights = [curved @ own, rest if straight is None else straight @ rest, self._solution[-1:]]
-        return KernelMap(self.basis, np.vstack(weights))
+        of_likeness, of_linear = np.split(self._solution[:-1], [curved.shape[1]])
+        if straight is not None:
+            of_linear = straight @ of_linear
+        return KernelMap(self.basis, np.vstack([curved @ of_likeness, of_linear, self._solution[-1:]]))
 
     @cached_property
     def fitted(self) -> Floats:
         return self.design @ self._solution.astype(self.design.dtype)
 
     def held_out(self, groups: Ints) -> Floats:
-        """What the first len(groups) rows would score if each group were left out, without refitting."""
+        """What the first len(groups) rows would score if each group were left out, without refitting.
+
+        A group's residuals become (I - H)^-1 times as large, where H is its block of the hat matrix.
+        """
         design, targets = self.design[: len(groups)], self.targets[: len(groups)]
-        residuals, solved = targets - self.fitted[: len(groups)], design @ self.inverse.astype(design.dtype)
+        residuals = targets - self.fitted[: len(groups)]
+        solved = self._solve(design.T).T.astype(design.dtype)
         leverage = np.einsum("ij,ij->i", solved, design) * self.importance[: len(groups)]
         missed = residuals / np.maximum(1 - leverage, 1e-4)[:, None]
         names, counts = np.unique(groups, return_counts=True)
@@ -124,14 +131,24 @@ class KernelFit:
     @cached_property
     def _solution(self) -> Floats:
         weighted = (self.targets * self.importance[:, None]).astype(self.design.dtype)
-        return self.inverse @ (self.design.T @ weighted)
+        return self._solve(self.design.T @ weighted)
+
+    def _solve(self, right_side: Floats) -> Floats:
+        from scipy.linalg import cho_solve
+
+        solution: Floats = cho_solve(self.cholesky, right_side, check_finite=False)
+        return solution
 
 
 def fit_kernel(basis: Basis, rows: Floats, targets: Floats, importance: Floats) -> KernelFit:
     """Least squares weighted by `importance`, which is thus the inverse of the ridge."""
+    from scipy.linalg import cho_factor
+
     likeness, linear = basis.parts(rows)
     strengths, directions = np.linalg.eigh(basis.parts(basis.landmarks.astype(np.float64))[0])
-    curved, straight = directions[:, strengths > 1e-4] / np.sqrt(strengths[strengths > 1e-4]), None
+    is_kept = strengths > 1e-4
+    curved = directions[:, is_kept] / np.sqrt(strengths[is_kept])  # Nyström's features
+    straight = None
     if 2 * len(rows) < linear.shape[1]:  # few rows span few directions, and the others get no weight
         straight = np.linalg.qr(linear.T).Q
         linear = linear @ straight
@@ -139,8 +156,8 @@ def fit_kernel(basis: Basis, rows: Floats, targets: Floats, importance: Floats) 
     design = np.hstack(parts)
     rooted = design * np.sqrt(importance).astype(design.dtype)[:, None]
     ridge = np.r_[np.ones(design.shape[1] - 1), 1e-6]  # the constant is free
-    inverse = np.linalg.inv(rooted.T @ rooted + np.diag(ridge))
-    return KernelFit(basis, (curved, straight), design, inverse, targets, importance)
+    cholesky = cho_factor((rooted.T @ rooted + np.diag(ridge)).T, overwrite_a=True, check_finite=False)
+    return KernelFit(basis, (curved, straight), design, cholesky, targets, importance)
 
 
 def above_and_below(centred: Floats) -> Floats:
@@ -163,8 +180,7 @@ def evenly(count: int, most: int) -> Ints:
 def squared_distances(points: Floats, others: Floats) -> Floats:
     precision = np.result_type(points, others, np.float32)
     points, others = np.asarray(points, precision), np.asarray(others, precision)
-    own, theirs = (np.einsum("ij,ij->i", each, each) for each in (points, others))
-    distances: Floats = own[:, None] + theirs - 2 * (points @ others.T)
+    distances: Floats = _squared_lengths(points)[:, None] + _squared_lengths(others) - 2 * (points @ others.T)
     return np.maximum(distances, 0)
 
 
@@ -173,3 +189,8 @@ def unit_length(rows: Floats) -> Floats:
     lengths = np.sqrt(np.einsum("...i,...i->...", rows, rows) + 1e-12)
     scaled: Floats = rows / lengths[..., None]
     return scaled
+
+
+def _squared_lengths(rows: Floats) -> Floats:
+    squares: Floats = np.einsum("ij,ij->i", rows, rows)
+    return squares

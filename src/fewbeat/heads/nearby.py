@@ -36,7 +36,7 @@ class NearbyHead(ExclusiveClasses):
 
 
 def fit_nearby_head(labelled: Labelled, settings: Settings) -> NearbyHead:
-    has_class = labelled.members.any(axis=1)
+    has_class = labelled.has_class
     is_none = ~has_class & labelled.known.all(axis=1)
     members = np.c_[labelled.members, is_none] if is_none.any() else labelled.members
     rivals = replace(labelled, members=members).take(has_class | is_none)

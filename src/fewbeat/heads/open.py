@@ -1,6 +1,6 @@
 """The head that searches a folder. Findings occur together, so each class has a model of its own."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from fewbeat.heads.calibration import sigmoid, softmax
 from fewbeat.heads.interface import NO_CLASS, Features, Labelled
 from fewbeat.heads.kernel import evenly
 from fewbeat.heads.ranking import MOST_IN_POPULATION, Centred, Population
-from fewbeat.heads.rivalry import Rivalry, fit_rivalry
+from fewbeat.heads.rivalry import Rivalry, cross_validate_rivalry, fit_rivalry
 from fewbeat.heads.scoring import ClassLabels, View, fit_score
 from fewbeat.heads.search import Scored, Search, fit_search, held_out_search
 from fewbeat.heads.settings import Settings
@@ -49,7 +49,8 @@ class OpenHead:
         return present
 
     def evidence(self, log_odds: Floats) -> Floats:
-        return log_odds - np.array([search.threshold for search in self.searches])
+        evidence: Floats = log_odds - [search.threshold for search in self.searches]
+        return evidence
 
     def priority(self, features: Features) -> Floats:
         """First come the units for which a class is as likely as not."""
@@ -74,7 +75,7 @@ class Folder:
 
 def fit_open_head(labelled: Labelled, folder: Folder, attends: Bools, settings: Settings) -> OpenHead:
     """`attends` is (classes, focus columns)."""
-    classes, rivalry = score_classes(labelled, folder, attends, settings)
+    classes, rivalry = score_with_rivals(labelled, folder, attends, settings)
     searches, shares = zip(*(fit_search(scored, settings) for scored in classes), strict=True)
     centres = tuple(view.population.centre for view in classes[0].views)
     return OpenHead(centres, searches, rivalry, prevalence=np.array(shares))
@@ -82,21 +83,24 @@ def fit_open_head(labelled: Labelled, folder: Folder, attends: Bools, settings: 
 
 def held_out_open(labelled: Labelled, folder: Folder, attends: Bools, settings: Settings) -> Floats:
     """(labelled, classes) log-odds."""
-    classes, rivalry = score_classes(labelled, folder, attends, settings)
-    if rivalry:
-        log_factors = np.pad(
-            rivalry.cross_validate(labelled, settings), ((0, len(folder.unlabelled)), (0, 0))
-        )
-        classes = [
-            replace(scored, log_factors=of_class)
-            for scored, of_class in zip(classes, log_factors.T, strict=True)
-        ]
+    log_factors = cross_validate_rivalry(labelled, settings)
+    classes = _score_classes(labelled, folder, attends, log_factors, settings)
     return np.transpose([held_out_search(scored, settings)[: len(labelled)] for scored in classes])
 
 
-def score_classes(
+def score_with_rivals(
     labelled: Labelled, folder: Folder, attends: Bools, settings: Settings
 ) -> tuple[list[Scored], Rivalry | None]:
+    rivalry, log_factors = fit_rivalry(labelled, folder.unlabelled, settings)
+    if rivalry:
+        log_factors = np.r_[log_factors, rivalry(folder.unlabelled)]
+    return _score_classes(labelled, folder, attends, log_factors, settings), rivalry
+
+
+def _score_classes(
+    labelled: Labelled, folder: Folder, attends: Bools, log_factors: Floats, settings: Settings
+) -> list[Scored]:
+    """`log_factors` has a row for each labelled unit, and may go on with the unlabelled ones."""
     units = Features.concatenate([labelled.features, folder.unlabelled])
     embedding, focus = _columns_of_views(units)
     views = [_view(embedding, folder.population, settings)]
@@ -104,7 +108,7 @@ def score_classes(
         views.append(_view(focus, None, settings))
     stands_for = folder.count / max(1, len(folder.unlabelled))
     counts = np.repeat([1, stands_for], [len(labelled), len(folder.unlabelled)])
-    rivalry, log_factors = fit_rivalry(labelled, folder.unlabelled, settings)
+    log_factors = np.pad(log_factors, ((0, len(units) - len(log_factors)), (0, 0)))
     classes = []
     for column, in_focus in enumerate(attends):
         labels = ClassLabels.of(
@@ -113,7 +117,7 @@ def score_classes(
         columns = [np.ones(embedding.shape[1], bool), in_focus][: len(views)]
         score, scores = fit_score(views, columns, labels, settings)
         classes.append(Scored(views, columns, labels, counts, log_factors[:, column], score, scores))
-    return classes, rivalry
+    return classes
 
 
 def _view(values: Floats, sample: Floats | None, settings: Settings) -> View:

@@ -43,7 +43,7 @@ class Split(NamedTuple):
         least_gap = Rest.of(scores, counts).sd
         is_rest = scores <= np.median(scores)
         for _ in range(_ROUNDS):
-            mean = np.average(scores[is_rest], weights=counts[is_rest])
+            mean = Rest.of(scores[is_rest], counts[is_rest]).mean
             gap = max(typical - mean, least_gap)
             is_rest = scores <= mean + gap / 2
         rest = Rest.of(scores[is_rest], counts[is_rest])

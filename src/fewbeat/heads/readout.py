@@ -12,6 +12,7 @@ from fewbeat.core.arrays import Bools, Floats
 from fewbeat.core.card import SHIPPED, Card
 from fewbeat.core.errors import FewbeatError
 from fewbeat.core.leads import LIMB_LEADS, STANDARD_LEADS
+from fewbeat.heads.calibration import sigmoid
 from fewbeat.heads.statements import ALL_LEADS, STATEMENTS, has_leads
 
 LAYERS_FILE = "layers.safetensors"
@@ -68,7 +69,7 @@ class Readout:
             ]
             for block in np.split(rows, range(_BLOCK, len(rows), _BLOCK)):
                 scores = log_odds(embeddings[block], self._tensors, lead_set(names))
-                probabilities[block] = np.where(is_given, (1 + np.tanh(scores / 2)) / 2, np.nan)
+                probabilities[block] = np.where(is_given, sigmoid(scores), np.nan)
         return probabilities
 
 

@@ -20,15 +20,6 @@ class Rivalry:
     def __call__(self, features: Features) -> Floats:
         return self.log_factors(self.among.log_odds(features))
 
-    def cross_validate(self, labelled: Labelled, settings: Settings) -> Floats:
-        """By whole refits. The log factors of `fit_rivalry` flatter, as all examples chose the features."""
-
-        def logits(kept: Labelled, left_out: Features) -> Floats:
-            among, _ = fit_closed_head(kept.take(kept.members.any(axis=1)), left_out.take(slice(0)), settings)
-            return among.log_odds(left_out)
-
-        return self.log_factors(np.nan_to_num(by_refitting(labelled, logits)))
-
     def log_factors(self, logits: Floats) -> Floats:
         """(units, classes): the log of how much likelier a class is among its rivals than by chance.
 
@@ -43,15 +34,23 @@ class Rivalry:
 def fit_rivalry(
     labelled: Labelled, unlabelled: Features, settings: Settings
 ) -> tuple[Rivalry | None, Floats]:
-    """With the log factors of the labelled units, held out, and then the others. None for a lone class."""
+    """With the log factors of the labelled units, each without its own label. None for a lone class."""
     members = labelled.members
-    classes = members.shape[1]
-    if classes == 1:
-        return None, np.zeros((len(labelled) + len(unlabelled), 1))
-    has_class = members.any(axis=1)
-    among, held_out = fit_closed_head(labelled.take(has_class), unlabelled, settings)
+    if members.shape[1] == 1:
+        return None, np.zeros(members.shape)
+    among, held_out = fit_closed_head(labelled.take(labelled.has_class), unlabelled, settings)
     occur_together = members.T @ members
-    rivalry = Rivalry(among, ~occur_together | np.eye(classes, dtype=bool), settings.overlap)
-    of_labelled = among.log_odds(labelled.features)
-    of_labelled[has_class] = held_out
-    return rivalry, rivalry.log_factors(np.r_[of_labelled, among.log_odds(unlabelled)])
+    rivalry = Rivalry(among, ~occur_together | np.eye(members.shape[1], dtype=bool), settings.overlap)
+    logits = among.log_odds(labelled.features)
+    logits[labelled.has_class] = held_out
+    return rivalry, rivalry.log_factors(logits)
+
+
+def cross_validate_rivalry(labelled: Labelled, settings: Settings) -> Floats:
+    """The log factors by whole refits. Those of `fit_rivalry` flatter, as all examples chose the features."""
+
+    def refit(kept: Labelled, left_out: Features) -> Floats:
+        rivalry, _ = fit_rivalry(kept, left_out.take(slice(0)), settings)
+        return rivalry(left_out) if rivalry else np.zeros((len(left_out), 1))
+
+    return np.nan_to_num(by_refitting(labelled, refit))

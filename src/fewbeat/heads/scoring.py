@@ -5,6 +5,7 @@ anything can, but a common one is better described by the many units like them. 
 and the units that outscore a typical example are examples the second time. That is pseudo-relevance feedback.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -16,8 +17,6 @@ from fewbeat.heads.kernel import unit_length
 from fewbeat.heads.prior import Split
 from fewbeat.heads.ranking import Centred, Population, Ranking, fit_ranking
 from fewbeat.heads.settings import Settings
-
-ALONE = 0.5  # with one example, nothing can be left out: a member is expected halfway to its score
 
 
 @dataclass(frozen=True)
@@ -61,8 +60,9 @@ class ClassLabels:
     def held_out(self, scores: Floats) -> Floats:
         """From (units, fits): each unit's score in the fit that did not learn from it."""
         held_out: Floats = scores[np.arange(len(scores)), self.folds]
-        if self.is_yes.sum() == 1:
-            held_out[self.is_yes] *= ALONE
+        if self.is_yes.sum() == 1:  # it cannot be left out, so it stands where its best matches do
+            best_matches = np.sort(held_out[~self.is_yes])[-math.isqrt(len(held_out)) :]
+            held_out[self.is_yes] = best_matches.mean()
         return held_out
 
     def clarity(self, scores: Floats) -> float:

@@ -31,7 +31,9 @@ class Regression:
     details: tuple[Floats, ...]  # for each view, the weights of its features
 
     def log_odds(self, scores: Floats, log_factors: Floats, views: Sequence[Centred]) -> Floats:
-        log_odds = self.intercept + self.slope * self.rest.distance(scores) + self.rivalry * log_factors
+        log_odds: Floats = (
+            self.intercept + self.slope * self.rest.distance(scores) + self.rivalry * log_factors
+        )
         for units, weights in zip(views, self.details, strict=True):
             log_odds = log_odds + units.weigh(weights)
         return log_odds

@@ -59,7 +59,7 @@ def to_tensors(value: Any, name: str = "") -> dict[str, np.ndarray]:
         parts = {str(place): part for place, part in enumerate(value)}
     else:
         return {name: np.array(value, order="C")}
-    tensors = {}
+    tensors: dict[str, np.ndarray] = {}
     for part_name, part in parts.items():
         tensors |= to_tensors(part, _joined(name, part_name))
     return tensors

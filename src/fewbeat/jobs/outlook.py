@@ -22,16 +22,15 @@ def describe_outlook(run: Run) -> Iterator[str]:
         listed = [f"{name} {_percent(low)} to {_percent(high)}" for name, (low, _, high) in ranges.items()]
         yield f"Likely share of the folder (90% range): {', '.join(listed[:_MOST_LISTED])}."
         if any(high > _WIDE * low for low, _, high in ranges.values()):
-            yield "Examples alone cannot say where a class ends. To narrow a range, answer in fewbeat review."
-    elif "window" in model.kinds.values() and not model.closed and _has_no_nones(run):
+            yield (
+                "These labels do not show where a class ends, so its list is a first guess and may be far "
+                "too short or too long. Answer in fewbeat review before you count on it."
+            )
+    elif "window" in model.kinds.values() and not model.closed:
         yield (
             "The folder has too few unlabelled records, so the classes were set against ordinary ECGs. "
             "Teach on the folder that you want to search for truer confidences."
         )
-
-
-def _has_no_nones(run: Run) -> bool:
-    return all(verdict.present for verdict in run.learned.verdicts)
 
 
 def _cross_validation(judged: Judged) -> Iterator[str]:

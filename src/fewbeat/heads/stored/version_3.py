@@ -100,7 +100,7 @@ class TabledScores:
 
     def log_odds(self, features: Features) -> Floats:
         scores = self.scorer(features)
-        among = np.ones((len(features), 1))
+        among: Floats = np.ones((len(features), 1))
         if self.among:
             among = among_rivals(self.among(np.hstack([features.embedding, features.focus])), self.rivals)
         probabilities = self.edges.probabilities(scores, among).clip(1e-12, 1 - 1e-6)

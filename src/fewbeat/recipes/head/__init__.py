@@ -21,8 +21,8 @@ from fewbeat.recipes.head.trials import validation_trials
 ABLATIONS_FILE = "ablations.csv"
 _STEPS = 1
 _FACTOR = 1.5
-_EVALUATIONS = 120
-_FIRST_MOVE = 0.15  # in the logs of the numbers
+_EVALUATIONS = 70
+_FIRST_MOVE = 0.2  # in the logs of the numbers
 # Each part of the heads, and the numbers that take it out.
 _ABLATIONS: dict[str, dict[str, float]] = {
     "the folder's correlations": {"shrinkage": 1e4},
@@ -44,10 +44,12 @@ _ABLATIONS: dict[str, dict[str, float]] = {
 def build(folder: Path, steps: int | None = None) -> None:
     settings = shipped_settings()
     trials = validation_trials(settings)
+    # A number of the score is slow to try, so it meets a third of the plain searches.
+    fewer = [trial for place, trial in enumerate(trials) if place % 3 == 0 or not trial.is_plain_search]
     for _ in range(steps or _STEPS):
-        settings = fit_regression_numbers(trials, fit_other_numbers(trials, settings))
+        settings = fit_regression_numbers(trials, fit_other_numbers(fewer, settings))
     settings.save(folder)
-    _write_ablations(trials, settings, folder / ABLATIONS_FILE)
+    _write_ablations(fewer, settings, folder / ABLATIONS_FILE)
 
 
 def fit_other_numbers(trials: Sequence[Trial], settings: Settings) -> Settings:

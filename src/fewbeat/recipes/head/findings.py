@@ -74,7 +74,7 @@ def validation_findings() -> tuple["pd.Series[str]", list[Finding], list[Finding
 
 
 def clearest_quarter(embeddings: Floats, truth: Bools) -> Ints:
-    """Of the cases, clearest first, by a cross-validated linear probe. It stands for how people pick examples."""
+    """Of the cases, by a cross-validated linear probe. It stands for how people pick examples."""
     standard = standardised(embeddings)
     probe = LogisticRegression(C=0.01, max_iter=500)
     scores = cross_val_predict(probe, standard, truth, cv=3, method="decision_function")

@@ -11,7 +11,7 @@ from fewbeat.core.arrays import Bools, Ints
 from fewbeat.core.metrics import f1
 from fewbeat.heads.fitting import fit_head
 from fewbeat.heads.interface import Features, Labelled
-from fewbeat.heads.open import Folder, score_classes
+from fewbeat.heads.open import Folder, score_with_rivals
 from fewbeat.heads.ranking import Centred
 from fewbeat.heads.scoring import ClassLabels
 from fewbeat.heads.search import Scored, fit_search
@@ -49,6 +49,11 @@ class Trial(ABC):
     def unread(self) -> Ints:
         return np.setdiff1d(np.arange(len(self.truth)), self.rows)
 
+    @property
+    def is_plain_search(self) -> bool:
+        """For one class, without a focus."""
+        return self.truth.shape[1] == 1 and not self.folder.focus.size
+
     @abstractmethod
     def depends_on(self, numbers: Collection[str]) -> bool:
         """Whether any of these fields of Settings bears on it."""
@@ -81,7 +86,7 @@ class SearchTrial(Trial):
         if "focus" in numbers:
             return self.folder.focus.size > 0
         if "overlap" in numbers:
-            return self.truth.shape[1] > 1
+            return len(self.truth.T) > 1
         return not set(numbers).isdisjoint(_OF_SCORE + OF_REGRESSION)
 
     def outcomes(self, candidates: Sequence[Settings]) -> list[Outcome]:
@@ -97,7 +102,7 @@ class SearchTrial(Trial):
         """For each class, with the truth of its rows."""
         folder = Folder(self.folder.take(self.unread), len(self.unread), self.folder.embedding)
         attends = np.ones((self.truth.shape[1], self.folder.focus.shape[1]), bool)
-        classes, _ = score_classes(self.labelled, folder, attends, settings)
+        classes, _ = score_with_rivals(self.labelled, folder, attends, settings)
         truth = self.truth[np.r_[self.rows, self.unread]]
         return [_thinned(scored, of_class) for scored, of_class in zip(classes, truth.T, strict=True)]
 
@@ -121,7 +126,7 @@ class SearchTrial(Trial):
         # The interval score of a 90% range (Gneiting and Raftery 2007), in logs.
         range_loss = np.log(high / low) + 20 * max(0, np.log(low / share), np.log(share / high))
         loss = 1 - cohort_f1 + _LOG_LOSS_WEIGHT * log_loss / entropy + _RANGE_WEIGHT * range_loss
-        return Outcome(loss, cohort_f1)
+        return Outcome(float(loss), float(cohort_f1))
 
 
 def _by_class(trial: Trial, rows: Ints, unlabelled: Features, closed: bool, settings: Settings) -> Outcome:

@@ -84,7 +84,7 @@ def _on_several_classes(folder: Features, members: Bools) -> Iterator[Trial]:
 
 
 def _on_clouds(settings: Settings) -> Iterator[Trial]:
-    """Normal points, for embeddings that are not fewbeat's and classes that are cleaner than any statement."""
+    """Normal points, for other people's embeddings and for classes that are cleaner than any statement."""
     for number in range(_CLOUDS):
         rng = np.random.default_rng(number)
         share, apart = (0.01, 0.05, 0.2, 0.5)[number % 4], (3.5, 5, 7)[number % 3]

@@ -50,7 +50,7 @@ def cohort(request: Request) -> Iterator[Result]:
     findings, draws = findings_to_test(), request.runs or _DRAWS
     for name in request.choose(("fewbeat", *PEERS)):
         method_for = _fewbeat if name == "fewbeat" else partial(_peer, name, _inverse_penalty(name))
-        rows = []
+        rows: list[dict[str, object]] = []
         with progress_bar(f"Reviewing with {name}", len(findings)) as advance:
             for finding in findings:
                 rows += _play(method_for(finding), finding, draws)
