@@ -2,6 +2,7 @@
 
 import re
 
+import pandas as pd
 from playwright.sync_api import expect
 
 import fewbeat
@@ -58,7 +59,11 @@ def test_an_ecgs_values_stand_beside_those_of_its_class_and_the_folder(tab):
     row = tab("#why-rows tr").filter(has_text="QRS duration")
     here, examples, folder = (int(re.match(r"\d+", text)[0]) for text in row.locator("td").all_inner_texts())
     assert min(here, examples) >= 120 > folder
-    expect(tab("#why-note")).to_contain_text("3 examples are too few")
+    tab.find("plain3")
+    tab.reply("a", "plain")
+    tab.press("l", "k", "k")
+    expect(tab("#why-class")).to_have_text("plain")
+    expect(tab("#why-note")).to_contain_text("1 example is too few")
 
 
 def test_a_focus_is_set_by_ticking_leads_and_waves(tab, session):
@@ -90,5 +95,6 @@ def test_an_explored_folder_is_searched_and_then_taught(open_session, serve, war
     expect(tab(".tile").first).to_contain_text("V5")
     tab.reply("Enter", "LBBB")
     expect(tab("#counts")).to_contain_text("LBBB")
-    predicted = fewbeat.predict(tmp_path / "explored", [ward / "wide0.edf", ward / "plain0.edf"])
-    assert predicted.set_index("record")["label"].to_dict() == {"wide0": "LBBB", "plain0": "none"}
+    labels = pd.read_csv(tmp_path / "explored/review/labels.csv")
+    assert sorted(labels["record"]) == [f"wide{number}" for number in range(8)]
+    assert fewbeat.predict(tmp_path / "explored", ward / "wide0.edf")["label"].tolist() == ["LBBB"]

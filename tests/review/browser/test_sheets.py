@@ -1,5 +1,7 @@
 """A sheet saves what it shows, and only once it has been seen."""
 
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 from playwright.sync_api import expect
@@ -54,13 +56,15 @@ def test_the_tiles_out_of_sight_are_shown_before_they_are_saved(tab):
     expect(tab("#fit")).to_have_text("0 answers")
 
 
-def test_a_sheet_of_similar_ecgs_starts_from_the_models_answers(tab):
+def test_a_sheet_of_similar_ecgs_starts_from_the_models_answers(tab, session):
     tab.press("l")  # the queue is of af
     tab.find("wide5")
     tab.press("m", "x")
     marks = dict(zip(tab.tile_names(), tab.tile_marks(), strict=True))
-    assert "wide" in marks.values()
-    assert all(name.startswith(mark) for name, mark in marks.items() if mark in ("af", "wide"))
+    labels = session.run.table().set_index("record")["label"]
+    assert marks["wide6"] == "wide"
+    for name in marks.keys() & set(labels.index):
+        assert marks[name] == labels[name] or (marks[name].startswith("not ") and labels[name] == "none")
 
 
 def test_answers_for_the_whole_sheet_reach_every_tile_but_those_set_by_hand(tab, on_disk):
@@ -75,7 +79,8 @@ def test_answers_for_the_whole_sheet_reach_every_tile_but_those_set_by_hand(tab,
     assert tab.tile_marks() == ["wide"] + ["odd"] * 7
     tab.click("None of the rest")
     tab.press("Enter")
-    assert {(names[0], "wide"), *((name, "none") for name in names[1:])} <= on_disk()
+    assert Counter(row[1] for row in on_disk()) == {"af": 3, "wide": 3 + 1, "none": 7}
+    assert (names[0], "wide") in on_disk()
 
 
 def test_letters_mean_on_a_sheet_what_they_mean_elsewhere(tab):
