@@ -27,7 +27,7 @@ from fewbeat.training.networks.beat_classifier import CUES, SHAPE, BeatClassifie
 from fewbeat.waves.blocks import CONDITIONING, RATE_HZ
 from fewbeat.waves.networks import WaveNetworks
 
-STEPS = 10_000
+STEPS = 8000
 _LOUDEST_IN_SIGNAL, _LOUDEST_IN_SHAPES = 0.4, 0.06  # noise added before and after detection
 _MOST_MADE_UP = 4000  # simulated minutes, and replayed runs
 _NOISY_COPIES = 3
