@@ -10,6 +10,8 @@ from fewbeat.core.parallel import single_threaded
 from fewbeat.core.recording import Recording
 from fewbeat.datasets.simulator import RHYTHMS, simulate
 from fewbeat.waves import blocks, classes, find_beats
+from fewbeat.waves.features import beat_features
+from fewbeat.waves.measurements import measure_recording
 from fewbeat.waves.networks import FOLDER_NAMES
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -160,3 +162,24 @@ def test_a_real_holter_record(real_data):
     assert errors(record.beats_s, beats.time_s, end_s=1805) <= 2
     true, ours = match(record.beats_s, beats.time_s, 0.1)
     assert (record.labels[true] != beats.label[ours]).sum() <= 10
+
+
+@pytest.mark.parametrize("bpm", [190, 220])
+def test_sinus_rhythm_at_an_infants_rate_is_normal(bpm):
+    ecgs = [simulate("sinus-tachycardia", bpm=bpm, seed=seed).recording for seed in range(6)]
+    assert np.mean(np.concatenate([find_beats(ecg).label for ecg in ecgs]) == "N") > 0.9
+
+
+def test_electrode_motion_is_called_artefact_and_not_counted(real_data):
+    from fewbeat.datasets import nstdb
+
+    recording = simulate(duration_s=300, fs=250, leads=["II"]).recording
+    motion = nstdb.noise(250, "test")[2, : recording.n_samples]
+    in_burst = np.arange(recording.n_samples) // (5 * 250) % 4 == 1
+    recording.signal[0] += 0.8 * np.ptp(recording.signal) * in_burst * motion / motion.std()
+    beats, counts = find_beats(recording), measure_recording(recording).values
+    assert beats.artefact.sum() > 4 * (beats.label == "V").sum()
+    assert set(beats.label[beats.artefact]) == {"Q"}
+    assert counts["artefact_beats"] > 0 and counts["v_runs"] == 0
+    assert counts["beats"] <= len(beats) - beats.artefact.sum()
+    assert np.isnan(beat_features(recording)[1][:, 0]).tolist() == beats.artefact.tolist()

@@ -61,7 +61,7 @@ class _Alarms:
                 beats = find_beats(Recording(leads, fs))
                 has_run = "VVVV" in "".join(beats.label[beats.time_s > _LEAD_IN_S])
                 verdicts.append((has_run, has_run or (beats.fibrillation_s > _LEAD_IN_S).any()))
-        return np.column_stack([np.reshape(verdicts, (-1, 2)).sum(axis=0), [len(verdicts)] * 2])
+        return np.column_stack([np.array(verdicts).reshape(-1, 2).sum(axis=0), [len(verdicts)] * 2])
 
 
 def alarms(malignant: Sequence[str], holters: Sequence[str]) -> Iterator[Result]:

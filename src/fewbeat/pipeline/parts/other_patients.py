@@ -43,7 +43,8 @@ class Kinship:
         probability = self._probability(features).clip(1e-6, 1 - 1e-6)
         log_odds = np.log(probability / (1 - probability)).clip(-_SUREST_LOG_ODDS, _SUREST_LOG_ODDS)
         if self.is_whole_class:
-            return np.maximum(scores, log_odds)
+            by_either: Floats = np.maximum(scores, log_odds)
+            return by_either
         if self.can_judge(scores, features):
             return scores
         # Just under the threshold, in the head's order, so that review asks about these first.

@@ -18,7 +18,7 @@ from fewbeat.recipes.waves.data import public, real_runs
 from fewbeat.recipes.waves.data.marked import STORED_HZ, Marked
 from fewbeat.recipes.waves.data.noise import Noise
 from fewbeat.recipes.waves.data.run_batches import Group
-from fewbeat.recipes.waves.data.runs import Labelled, Run, RunMaker
+from fewbeat.recipes.waves.data.runs import Labelled, Run, RunMaker, one_of, surely
 from fewbeat.recipes.waves.data.simulated import Template
 from fewbeat.recipes.waves.data.simulated_runs import changing_rhythm, fast_sinus_rhythm, steady_rhythm
 from fewbeat.recipes.waves.data.tachycardias import donors, replay
@@ -30,6 +30,7 @@ from fewbeat.waves.networks import WaveNetworks
 STEPS = 8000
 _LOUDEST_IN_SIGNAL, _LOUDEST_IN_SHAPES = 0.4, 0.06  # noise added before and after detection
 _MOST_MADE_UP = 4000  # simulated minutes, and replayed runs
+_SLOW_TACHYCARDIA_S = (0.42, 0.7)  # cycles
 _NOISY_COPIES = 3
 _NOISY_SHARE = 0.3
 # Runs from each pool in a batch: of 48 beats, and of 14.
@@ -138,16 +139,45 @@ def hand_held_pools(records: list[str], maker: RunMaker) -> Pools:
 
 
 def fit(pools: Pools, steps: int) -> BeatClassifier:
+    """`steps` on the usual mix, and a quarter as many to fine-tune."""
     torch.manual_seed(0)
+    network = BeatClassifier()
+    _train(network, pools, _LONG, Schedule(steps=steps, learning_rate=4e-3))
+    fine_tune(network, pools, steps // 4)
+    return network
+
+
+def fine_tune(network: BeatClassifier, pools: Pools, steps: int) -> None:
+    """Settle two cases that few real records show, and on which the first stage wavers.
+
+    Where S beats are as many as N, the commoner kind is taken for N. And sinus tachycardia with
+    bundle-branch block is taken for a slow ventricular tachycardia, which is the rhythm network's to find.
+    """
+    pools = {name: [_without_slow_tachycardia(run) for run in runs] for name, runs in pools.items()}
+    pools["frequent S"] = [run for run in pools["simulated"] if 0.3 < surely(run.allowed, "S").mean() < 0.95]
+    schedule = Schedule(steps=steps, learning_rate=1e-3, seed=1)
+    _train(network, pools, _LONG | {"frequent S": 3, "fast sinus": 2}, schedule)
+
+
+def _without_slow_tachycardia(run: Run) -> Run:
+    """If it is V throughout, at a rate that sinus tachycardia often has, it may as well be N."""
+    fastest_s, slowest_s = _SLOW_TACHYCARDIA_S
+    if surely(run.allowed, "V").mean() > 0.9 and fastest_s < np.median(run.cycle_s) < slowest_s:
+        return replace(run, allowed=run.allowed | one_of("N"))
+    return run
+
+
+def _train(network: BeatClassifier, pools: Pools, long_runs: dict[str, int], schedule: Schedule) -> None:
     groups = {
-        "long": Group([(pools[name], count) for name, count in _LONG.items()], beats=48),
+        "long": Group([(pools[name], count) for name, count in long_runs.items()], beats=48),
         "short": Group([(pools[name], count) for name, count in _SHORT.items()], beats=14),
     }
-    objective = BeatClasses(BeatClassifier())
     noise = Noise(_LOUDEST_IN_SHAPES)
-    schedule = Schedule(steps=steps, learning_rate=4e-3, weight_decay=0.1, max_grad_norm=1.0)
-    train(objective, lambda rng: {name: group.draw(noise, rng) for name, group in groups.items()}, schedule)
-    return objective.network
+    train(
+        BeatClasses(network),
+        lambda rng: {name: group.draw(noise, rng) for name, group in groups.items()},
+        replace(schedule, weight_decay=0.1, max_grad_norm=1.0),
+    )
 
 
 def save(network: BeatClassifier, output: Path, resting: list[str], hand_held: list[str]) -> None:

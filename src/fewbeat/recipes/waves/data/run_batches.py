@@ -52,15 +52,15 @@ class Group:
         cycles *= np.exp(rng.normal(0, 0.08, (len(runs), 1)) + rng.normal(0, 0.005, size))
         shapes = _vary(shapes, noise, rng)
         batch = {"shapes": shapes, "cycles": cycles, "leads": leads, "cues": cues, "allowed": allowed}
-        return {name: torch.from_numpy(values.astype(np.float32)) for name, values in batch.items()}
+        return {name: torch.from_numpy(np.asarray(values, np.float32)) for name, values in batch.items()}
 
     def _some_beats(self, run: Run, rng: Generator) -> slice:
         wanted = int(rng.integers(2, 8)) if rng.random() < _VERY_SHORT else self.beats
         count = min(len(run), wanted)
-        start = rng.integers(len(run) - count + 1)
+        start = int(rng.integers(len(run) - count + 1))
         if len(run.ectopic) and rng.random() < _AROUND_ECTOPY:
             ectopic = run.ectopic[rng.integers(len(run.ectopic))]
-            start = min(max(ectopic - rng.integers(count), 0), len(run) - count)
+            start = min(max(int(ectopic - rng.integers(count)), 0), len(run) - count)
         return slice(start, start + count)
 
 
