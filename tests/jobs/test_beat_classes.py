@@ -207,3 +207,12 @@ def test_episodes_and_short_records_go_out_as_changes_of_rhythm(made, tmp_path):
     np.testing.assert_allclose(written.sample / 200, episodes, atol=0.01)
     assert wfdb.read_annotations(tmp_path / "strip.taught").aux_note == ["(AF", "(N"]
     assert not len(wfdb.read_annotations(tmp_path / "calm.taught").sample)
+
+
+def test_a_fully_annotated_patient_gives_no_false_beats_in_others(real_data):
+    from fewbeat.datasets import mitdb
+
+    headers = [mitdb.header(name) for name in ("200", "208")]
+    other = fewbeat.teach(headers, headers[0].with_suffix(".atr")).table().set_index("record").loc["208"]
+    assert other["count_V"] == pytest.approx(992, rel=0.05)
+    assert np.isnan(other["count_A"]) or other["count_A"] < 20

@@ -1,7 +1,7 @@
 """A kind of beat that was taught in one or two patients, in everyone else.
 
-The head knows only those patients' shapes, and would find nothing elsewhere. If the kind is most of a
-standard class in them, other patients' beats of that class count. If it is narrower, they cannot be judged.
+The head knows only those patients' shapes, and finds too few or too many elsewhere. If the kind is most of
+a standard class in them, other patients' beats of that class count. If it is narrower, they cannot be judged.
 """
 
 from collections.abc import Callable
@@ -29,7 +29,7 @@ class Kinship:
     """How a taught kind of beat relates to the AAMI class of its examples."""
 
     standard_class: str
-    coverage: float  # the share of that class that has the kind, in the examples' patients
+    found_per_beat: float  # the head's finds for each beat of that class, in the examples' patients
     is_whole_class: bool
     taught_in: list[str]  # fingerprints of records whose patients are left to the head
 
@@ -39,22 +39,21 @@ class Kinship:
         return np.flatnonzero(~np.isin(dataset.patients, dataset.patients[is_taught]))
 
     def rescore(self, scores: Floats, features: Floats) -> Floats:
-        """The log-odds of another patient's beats, from the head's. Those that it finds stay found."""
+        """The log-odds of another patient's beats, from the head's."""
         probability = self._probability(features).clip(1e-6, 1 - 1e-6)
-        log_odds = np.log(probability / (1 - probability)).clip(-_SUREST_LOG_ODDS, _SUREST_LOG_ODDS)
+        log_odds: Floats = np.log(probability / (1 - probability)).clip(-_SUREST_LOG_ODDS, _SUREST_LOG_ODDS)
         if self.is_whole_class:
-            by_either: Floats = np.maximum(scores, log_odds)
-            return by_either
+            return log_odds
         if self.can_judge(scores, features):
             return scores
         # Just under the threshold, in the head's order, so that review asks about these first.
-        in_doubt = _IN_DOUBT * (1 + np.tanh(np.abs(scores) / 10))
-        return np.where((log_odds > 0) & (scores <= 0), in_doubt, scores)
+        in_doubt = _IN_DOUBT * (2 - np.tanh(scores / 10)) / 2
+        return np.where((log_odds > 0) | (scores > 0), in_doubt, scores)
 
     def can_judge(self, scores: Floats, features: Floats) -> bool:
         """A narrow kind can be counted where the head finds about its usual share, as on another day."""
-        expected = self.coverage * np.sum(self._probability(features) > 0.5)
-        return self.is_whole_class or bool(np.sum(scores > 0) >= expected / 2)
+        expected = self.found_per_beat * np.sum(self._probability(features) > 0.5)
+        return self.is_whole_class or bool(expected / 2 <= np.sum(scores > 0) <= 2 * expected)
 
     def _probability(self, features: Floats) -> Floats:
         return class_probabilities(features)[:, CLASSES.tolist().index(self.standard_class)]
@@ -80,11 +79,14 @@ def find_kinship(
     name = str(CLASSES[standard])
     is_kin = probabilities[:, standard] > 0.5
 
-    coverages = []
+    coverages, found, of_class = [], 0, 0
     for patient in taught:
-        of_patient = beats.embeddings[dataset.patients[beats.owner] == patient]
-        of_class = of_patient[class_probabilities(of_patient)[:, standard] > 0.5].astype(np.float32)
-        coverages.append(float(calls(of_class).sum() / max(len(of_class), 1)))
+        of_patient = beats.embedded(beats.usable & (dataset.patients[beats.owner] == patient))
+        has_class = class_probabilities(of_patient)[:, standard] > 0.5
+        is_called = calls(of_patient)
+        coverages.append(np.sum(is_called & has_class) / max(has_class.sum(), 1))
+        found += int(is_called.sum())
+        of_class += int(has_class.sum())
     is_sure_kin = probabilities[:, standard] > _SURE
     is_whole_class = bool(
         is_kin[is_member].mean() >= _MOST
@@ -98,6 +100,5 @@ def find_kinship(
     else:  # examples from two patients no longer describe one shape
         left_to_head = taught if len(taught) == 1 else taught[:0]
     fingerprints = {dataset.records[row].fingerprint for row in rows[np.isin(patients, left_to_head)]}
-    # A kind that the head hardly finds even here must still not pass for absent elsewhere.
-    coverage = max(*coverages, 1e-3)
-    return Kinship(name, coverage, is_whole_class, sorted(fingerprints))
+    found_per_beat = max(found, 1) / max(of_class, 1)  # never 0, which would make any absence usual
+    return Kinship(name, found_per_beat, is_whole_class, sorted(fingerprints))
