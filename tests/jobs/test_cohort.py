@@ -102,6 +102,46 @@ def test_answers_and_the_audit_follow_their_signals_to_new_names(run, ecgs, tmp_
     assert "Not used: 1 answer" in printed
 
 
+def test_answers_follow_a_class_that_is_renamed_and_given_more_examples(run, ecgs):
+    with fewbeat.Review(run) as review:
+        review.answer("plain00", "af")
+    again = fewbeat.teach(ecgs, dict.fromkeys([*AF, "af09"], "AFib"), run, overwrite=True)
+    assert again.model.classes == ["AFib"] and predictions(run).loc["plain00", "label"] == "AFib"
+
+
+def test_answers_do_not_follow_a_class_that_is_split(run, ecgs):
+    with fewbeat.Review(run) as review:
+        review.answer("plain00", "af")
+    split = dict(zip(AF, ["fine", "fine", "fine", "coarse", "coarse"], strict=True))
+    fewbeat.teach(ecgs, split, run, overwrite=True)
+    assert predictions(run).loc["plain00", "label"] == "af"
+
+
+def test_a_new_label_overrules_an_audits_answer(run, ecgs):
+    with fewbeat.Review(run) as review:
+        review.start_audit("af")
+        review.answer("af09", "none")
+    fewbeat.teach(ecgs, AF | {"af09": "af"}, run, overwrite=True)
+    assert predictions(run).loc["af09", "label"] == "af"
+
+
+def test_the_list_on_disk_is_the_one_that_the_estimates_describe(run):
+    review = fewbeat.Review(run)
+    review.answer("plain00", "af")
+    review.estimates()
+    assert predictions(run).loc["plain00", "label"] == "af"
+    review.close()
+
+
+def test_the_methods_state_a_review_that_was_taught_from_but_not_a_score_on_its_leftovers(run, ecgs):
+    with fewbeat.Review(run) as review:
+        answer(review, 10)
+    assert not fewbeat.evaluate(run, {path.stem: said(path.stem) for path in ecgs.iterdir()}).is_fair
+    assert "held-out labels from other patients" not in (run / "report.html").read_text("utf-8")
+    fewbeat.teach(ecgs, run / "review/labels.csv", run, overwrite=True)
+    assert "teaching took 10 answers" in " ".join((run / "report.html").read_text("utf-8").split())
+
+
 def test_renaming_a_class_keeps_its_count_and_its_audit(run):
     with fewbeat.Review(run) as review:
         review.start_audit("af")
@@ -127,6 +167,7 @@ def test_readers_are_joined_and_their_conflicts_are_named_and_asked_first(ecgs, 
         assert review.next(5)[:2] == ["af05", "af06"]
         review.answer("af05", "af")
         assert review.next(1) == ["af06"]
+    assert "disagree on 1 label" in (tmp_path / "run/report.html").read_text("utf-8")
 
 
 def test_readers_of_a_long_recording_conflict_only_where_they_overlap_and_differ():

@@ -11,7 +11,7 @@ _SHORTEST_RUN = 3  # beats, unless most examples have two
 def fewest_beats(labels: LabelSet, dataset: Dataset) -> dict[str, int]:
     """For each class of beats: 1 for a kind of beat, or how many in a row make a run.
 
-    A brief class whose examples hold no beats, such as a pause, is left out: it is learned from windows.
+    A brief class whose examples mostly hold no beat, such as a pause, is learned from windows instead.
     """
     if dataset.beats is None:
         return {}
@@ -22,7 +22,9 @@ def fewest_beats(labels: LabelSet, dataset: Dataset) -> dict[str, int]:
                 counts[name].append(len(dataset.under(dataset.beats, target)))
     fewest = {}
     for name, beats_in_examples in counts.items():
-        usual = min(_SHORTEST_RUN, median_low(beats_in_examples or [0]))
+        with_beats = [count for count in beats_in_examples if count]
+        is_of_beats = with_beats and 2 * len(with_beats) >= len(beats_in_examples)
+        usual = min(_SHORTEST_RUN, median_low(with_beats)) if is_of_beats else 0
         if labels.kinds.get(name) == "beat":
             fewest[name] = 1
         elif labels.kinds.get(name) == "run":

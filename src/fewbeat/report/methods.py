@@ -19,7 +19,9 @@ def methods_paragraph(run: Run, estimates: Estimates | None = None) -> str:
         inventory=take_inventory(run.dataset),
         judged=run.judged[0],
         evaluations=[
-            evaluation for evaluation in estimates.evaluations if evaluation.model == run.model.identity
+            evaluation
+            for evaluation in estimates.evaluations
+            if evaluation.is_fair and evaluation.model == run.model.identity
         ],
         cohorts=[cohort for cohort in run.cohort_estimates.values() if cohort.audit.is_finished],
         rule=stopping,

@@ -65,8 +65,8 @@ class Question(str):
 class Review:
     """Answer what a run asks, and keep its result current.
 
-    Answers are saved as they are given. The run's predictions.csv and report.html follow on `save` and on
-    closing. A run that `teach` was not asked to write is reviewed in memory.
+    Answers are saved as they are given. The run's predictions.csv and report.html follow on `save`, on
+    `estimates` and on closing. A run that `teach` was not asked to write is reviewed in memory.
 
     Args:
         run: A run's folder, or what `teach` returned.
@@ -187,6 +187,7 @@ class Review:
             The columns label, metric, value, low and high; and unit, which is what was counted: records,
             windows or beats. A class has no rows until it is audited, or if later answers changed the model.
         """
+        self.save()  # so that the figures are those of the list on disk
         rows = [
             (label, metric, *interval, estimate.audit.unit)
             for label, estimate in self.run.cohort_estimates.items()

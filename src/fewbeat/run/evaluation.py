@@ -38,6 +38,7 @@ class Evaluation:
     model: str = ""  # the identity of the model that was scored
     notes: list[str] = field(default_factory=list)  # how the labels were read, and what they cannot show
     of_new_files: bool = False
+    is_fair: bool = True  # whether the labels stand for patients that the model has not met
 
     def __getitem__(self, metric: str) -> float:
         """One of the overall figures, such as evaluation["balanced_accuracy"]."""
@@ -68,7 +69,7 @@ def score_model(run: Run, readers: Sequence[Sequence[Label]], new_files: Dataset
     labels = [label for table in readers for label in table]
     patients, is_taught = _patients(run, dataset, labels)
     cases, disputed = _cases(readers)
-    notes = []
+    notes = []  # so far, of what makes the labels no fair sample
     is_all_taught = all(is_taught[dataset.row_of.get(target.record, 0)] for target in cases)
     if is_all_taught and not new_files and (of_beats := _other_beats(run, cases)):
         cases, is_taught = of_beats, np.zeros_like(is_taught)
@@ -78,6 +79,7 @@ def score_model(run: Run, readers: Sequence[Sequence[Label]], new_files: Dataset
             "These are the records that review did not ask about, so they are no random sample. "
             "An audit describes the cohort, and new files show how the model does on other patients."
         )
+    is_fair = not notes
 
     doubtful = _doubtful_names({label.label for label in labels}, predictions.classes)
     left_out = Counter({"on which the readers disagree": disputed} if disputed else {})
@@ -99,7 +101,8 @@ def score_model(run: Run, readers: Sequence[Sequence[Label]], new_files: Dataset
         is_everything = all(target.is_whole for target in cases) and len(cases) == (~is_taught).sum()
         figures, more_notes = _of_classes(predictions, cases, weights, is_everything)
         notes += more_notes
-    return Evaluation(figures, len(cases), dict(left_out), run.model.identity, notes, new_files is not None)
+    of_new_files = new_files is not None
+    return Evaluation(figures, len(cases), dict(left_out), run.model.identity, notes, of_new_files, is_fair)
 
 
 def _patients(run: Run, dataset: Dataset, labels: Sequence[Label]) -> tuple[Ints, Bools]:

@@ -16,7 +16,7 @@ from fewbeat.pipeline.tables import Table, records_table, segments_table
 from fewbeat.run.audit import AuditResult, CohortEstimate, estimate_cohort
 from fewbeat.run.judging import Judged, judge_examples
 from fewbeat.run.origin import Origin
-from fewbeat.run.readers import Comparison
+from fewbeat.run.readers import Comparison, Conflict
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -52,7 +52,7 @@ class Run:
 
     @classmethod
     def load(cls, path: Path | str) -> "Run":
-        """Open a saved run. It needs none of the ECG files until one is to be drawn."""
+        """Open a run as it was last saved. It needs none of the ECG files until one is to be drawn."""
         from fewbeat.run.storage import load_run
 
         return load_run(Path(path))
@@ -84,6 +84,13 @@ class Run:
             for audit in self.audits
             if audit.describes(self.model)
         }
+
+    @property
+    def open_conflicts(self) -> list[Conflict]:
+        """Those between readers that no answer has settled."""
+        answers = set(self.decided.verdicts) - set(self.taught.labels.verdicts)
+        settled = {verdict.target for verdict in answers}
+        return [conflict for conflict in self.taught.readers.conflicts if conflict.target not in settled]
 
     def table(self) -> "pd.DataFrame":
         """predictions.csv as a DataFrame."""

@@ -23,16 +23,11 @@ def taught_hash(taught: LabelSet, name: str | None = None) -> str:
 
 
 def carried_over(saved: Saved, dataset: Dataset, taught: LabelSet) -> Saved:
-    """With today's id for each signal, and today's name for each class whose examples are the same."""
+    """With today's id for each signal, and today's name for each class that has kept its examples."""
     signals = _Signals(dataset)
-    hashes = {name: _signals_hash(dataset, taught, name) for name in taught.classes}
-    kept = {name for name, digest in saved.taught_classes.items() if hashes.get(name) == digest}
-    newly_named = {digest: name for name, digest in hashes.items() if name not in saved.taught_classes}
-    names = {name: name for name in kept} | {
-        old: newly_named[digest]
-        for old, digest in saved.taught_classes.items()
-        if old not in hashes and digest in newly_named
-    }
+    examples = {name: _examples(dataset, taught, name) for name in taught.classes}
+    kept = {name for name, before in saved.taught_classes.items() if examples.get(name) == before}
+    names = {name: name for name in kept} | _new_names(saved, examples)
 
     def carried(change: Change) -> Change:
         if isinstance(change, Answer):
@@ -59,7 +54,7 @@ def carried_over(saved: Saved, dataset: Dataset, taught: LabelSet) -> Saved:
 
     changes = [carried(change) for change in saved.changes]
     return replace(
-        saved, changes=changes, audits=list(map(carried_audit, saved.audits)), taught_classes=hashes
+        saved, changes=changes, audits=list(map(carried_audit, saved.audits)), taught_classes=examples
     )
 
 
@@ -80,12 +75,31 @@ class _Signals:
         return target._replace(record=holders[0].record) if len(originals) == 1 else target
 
 
-def _signals_hash(dataset: Dataset, taught: LabelSet, name: str) -> str:
-    return _hash(
-        (dataset.records[dataset.row_of[target.record]].fingerprint, target.bounds_s)
+def _new_names(saved: Saved, examples: Mapping[str, list[str]]) -> dict[str, str]:
+    """A class that is gone has been renamed if one new class has all its examples, bar any answered since."""
+    answers = [change for change in saved.changes if isinstance(change, Answer)]
+    answered = {_example(answer.fingerprint, answer.target) for answer in answers}
+    changed_in_review = {change.old for change in saved.changes if isinstance(change, Rename)}
+    newcomers = examples.keys() - saved.taught_classes.keys()
+    names = {}
+    for old in saved.taught_classes.keys() - examples.keys() - changed_in_review:
+        before = set(saved.taught_classes[old])
+        heirs = [name for name in newcomers if (before - answered or before) <= set(examples[name])]
+        if len(heirs) == 1:
+            names[old] = heirs[0]
+    return names
+
+
+def _examples(dataset: Dataset, taught: LabelSet, name: str) -> list[str]:
+    return sorted(
+        _example(dataset.records[dataset.row_of[target.record]].fingerprint, target)
         for target, present, _ in taught.verdicts
         if name in present and target.record in dataset.row_of
     )
+
+
+def _example(fingerprint: str, target: Target) -> str:
+    return _hash([(fingerprint, target.bounds_s)])
 
 
 def _hash(items: Iterable[object]) -> str:

@@ -96,12 +96,13 @@ class Progress:
 
     @cached_property
     def efforts(self) -> dict[str, dict[Purpose, Effort]]:
-        """For each class that the guided path has asked about, and each step."""
+        """For each class that the guided path has asked about, and each step. Answers since taught count."""
         asked: dict[str, list[Answer]] = defaultdict(list)
-        for change in self.changes:
+        for change in self.saved.changes:
             if isinstance(change, Answer) and change.purpose and change.asked_about:
-                asked[change.asked_about].append(change)
-            elif isinstance(change, Rename) and change.old in asked:
+                if self._has_signal(change):
+                    asked[change.asked_about].append(change)
+            elif isinstance(change, Rename) and change.old in asked and self._stands(change):
                 answers = asked.pop(change.old)
                 if change.new:
                     asked[change.new] += answers
@@ -258,8 +259,10 @@ class Progress:
         if isinstance(change, Rename):
             return taught_hash(self.taught.labels, change.old) in ("", change.over)
         if isinstance(change, Answer):
-            is_replaced = change.audit is None and self._taught_at(change.target) not in ((), change.over)
-            return self._has_signal(change) and not is_replaced
+            taught = self._taught_at(change.target)
+            # An audit still needs the answers that a new label only repeats.
+            is_repeated = change.audit is not None and taught == (change.present or (NONE,))
+            return self._has_signal(change) and (taught in ((), change.over) or is_repeated)
         if isinstance(change, SetFocus):
             return self.taught_focus in ("", change.over)
         return True

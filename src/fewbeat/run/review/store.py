@@ -35,7 +35,7 @@ class Saved:
     last_number: int = 0  # an undone answer's number is not used again
     written: dict[str, str] = field(default_factory=dict)  # each labels file's hash, to notice edits
     taught: str | None = None  # a hash of the taught labels that went into those files
-    taught_classes: dict[str, str] = field(default_factory=dict)  # a hash of each one's labelled signals
+    taught_classes: dict[str, list[str]] = field(default_factory=dict)  # a hash of each of their examples
 
     def plus(self, step: list[Change]) -> "Saved":
         number = self.last_number + 1
