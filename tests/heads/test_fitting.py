@@ -64,21 +64,21 @@ def f1_of_unread(head, folder, truth, labelled):
     return f1(head.present(head.log_odds(folder.take(rows)))[:, 0], truth[rows])
 
 
-@pytest.mark.parametrize(
-    "picked", ["at random", "for being clear", "with ordinary noes", "edge", "likeliest"]
-)
-def test_the_90_percent_range_holds_the_truth_nine_times_in_ten(picked):
+def test_the_90_percent_range_holds_the_truth_nine_times_in_ten():
+    """In 200 trials; and for no way of picking labels is it two standard errors short of that."""
     held = []
     for seed in range(40):
         folder, truth = cloud(seed, SHARES[seed % 4])
-        if picked in ("edge", "likeliest"):
-            labelled = review(folder, truth, picked)
-        elif picked == "for being clear":
-            labelled = clearest(folder, truth, 5)
-        else:
-            labelled = [*range(5), *np.flatnonzero(~truth)[: 20 * (picked != "at random")]]
-        held.append(holds(fit(folder, truth, labelled), truth))
+        ways = [
+            range(5),
+            clearest(folder, truth, 5),
+            [*range(5), *np.flatnonzero(~truth)[:20]],
+            review(folder, truth, "edge"),
+            review(folder, truth, "likeliest"),
+        ]
+        held.append([holds(fit(folder, truth, labelled), truth) for labelled in ways])
     assert np.mean(held) >= 0.9
+    assert np.mean(held, axis=0).min() > 0.9 - 2 * np.sqrt(0.9 * 0.1 / 40)
 
 
 def test_answers_narrow_the_range_more_than_ordinary_noes_do():

@@ -36,13 +36,13 @@ class OpenHead:
 
     def decide(self, log_odds: Floats) -> tuple[Ints, Floats]:
         """The likeliest of the classes that are present. A unit that has two is rightly given either."""
-        of_present = np.where(self.present(log_odds), log_odds, -np.inf)
-        has_class = self.present(log_odds).any(axis=1)
-        of_none = self.probabilities(log_odds)[:, -1]
+        present = self.present(log_odds)
+        has_class = present.any(axis=1)
+        of_present = np.where(present, log_odds, -np.inf)
+        choice = np.where(has_class, of_present.argmax(axis=1), NO_CLASS)
         of_class = 1.0 if self.closed else sigmoid(of_present.max(axis=1))
-        return np.where(has_class, of_present.argmax(axis=1), NO_CLASS), np.where(
-            has_class, of_class, of_none
-        )
+        of_none = self.probabilities(log_odds)[:, -1]
+        return choice, np.where(has_class, of_class, of_none)
 
     def present(self, log_odds: Floats) -> Bools:
         present: Bools = (self.evidence(log_odds) > 0) | self.closed
@@ -111,9 +111,8 @@ def _score_classes(
     log_factors = np.pad(log_factors, ((0, len(units) - len(log_factors)), (0, 0)))
     classes = []
     for column, in_focus in enumerate(attends):
-        labels = ClassLabels.of(
-            labelled.members[:, column], labelled.known[:, column], labelled.groups, len(units)
-        )
+        is_member, is_known = labelled.members[:, column], labelled.known[:, column]
+        labels = ClassLabels.of(is_member, is_known, labelled.groups, len(units))
         columns = [np.ones(embedding.shape[1], bool), in_focus][: len(views)]
         score, scores = fit_score(views, columns, labels, settings)
         classes.append(Scored(views, columns, labels, counts, log_factors[:, column], score, scores))

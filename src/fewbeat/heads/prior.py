@@ -1,7 +1,7 @@
 """The first guess of where a class ends, from how its score is spread over the folder."""
 
 from dataclasses import dataclass
-from math import log
+from math import e, hypot, log
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +34,7 @@ class Split(NamedTuple):
     """A folder's scores, cut halfway between the rest and a typical example."""
 
     rest: Rest
-    clarity: float  # how far that example lies from the rest, in the rest's standard deviations
+    gap: float  # from the rest's mean to that example
     share: float  # of the folder, beyond the cut
 
     @classmethod
@@ -46,17 +46,29 @@ class Split(NamedTuple):
             mean = Rest.of(scores[is_rest], counts[is_rest]).mean
             gap = max(typical - mean, least_gap)
             is_rest = scores <= mean + gap / 2
-        rest = Rest.of(scores[is_rest], counts[is_rest])
-        return cls(rest, float(gap / rest.sd), (counts[~is_rest].sum() + 1) / (counts.sum() + 1))
+        share = (counts[~is_rest].sum() + 1) / (counts.sum() + 1)
+        return cls(Rest.of(scores[is_rest], counts[is_rest]), gap, share)
 
-    def prior_intercept(self, settings: Settings) -> float:
-        """The log-odds of a unit at the rest's mean.
+    @property
+    def clarity(self) -> float:
+        """How far the examples stand out, in the rest's standard deviations."""
+        return self.gap / self.rest.sd
 
-        Clear examples put the cut higher than random ones do, which lowers the share beyond it. But they
-        also have more clarity, and the two effects largely cancel.
+
+class Prior(NamedTuple):
+    """Log-odds of `intercept + slope * rest.distance(score)`."""
+
+    rest: Rest
+    intercept: float
+    slope: float
+
+    @classmethod
+    def of(cls, split: Split, settings: Settings) -> "Prior":
+        """Clear examples put the cut higher than random ones do, which lowers the intercept. But they also
+        have more clarity, which raises the slope, and the two effects largely cancel.
+
+        A rest that is very narrow beside the gap is widened, or its own tail would be taken for the class.
         """
-        return (
-            settings.intercept
-            + settings.per_clarity * log(self.clarity)
-            + settings.per_share * log(self.share)
-        )
+        rest = Rest(split.rest.mean, hypot(split.rest.sd, split.gap / settings.most_clarity))
+        intercept = settings.intercept + settings.per_share * log(split.share)
+        return cls(rest, intercept, settings.slope * log(max(split.gap / rest.sd, e)))

@@ -88,8 +88,10 @@ class Ranking:
         scores: Floats = units.weigh(self.weights) + self.nearness * closeness + self.offset
         return scores
 
-    def last(self) -> "Ranking":
-        return Ranking(**{name: values[..., -1:].copy() for name, values in vars(self).items()})
+    @classmethod
+    def last_of_each(cls, *sources: "Ranking") -> "Ranking":
+        arrays = {name: [vars(source)[name][..., -1] for source in sources] for name in vars(sources[0])}
+        return cls(**{name: np.stack(of_sources, axis=-1) for name, of_sources in arrays.items()})
 
 
 def fit_ranking(

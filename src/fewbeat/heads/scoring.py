@@ -77,15 +77,17 @@ class ClassLabels:
 
 @dataclass(frozen=True)
 class Score:
-    rankings: tuple[Ranking, ...]  # for each view
+    rankings: tuple[Ranking, ...]  # for each view: from the examples, and with the feedback
     view_weights: Floats
+    feedback: float  # the weight of the second ranking, from 0 to 1
     direction: Floats  # (columns of the embedding,): scaled so that a cosine to it has the likeness's weight
 
     def __call__(self, views: Sequence[Centred]) -> Floats:
         """(units,)."""
-        of_views = [ranking(units) for ranking, units in zip(self.rankings, views, strict=True)]
+        of_views = np.array([ranking(units) for ranking, units in zip(self.rankings, views, strict=True)])
+        ranked = self.view_weights @ (of_views @ [1 - self.feedback, self.feedback])
         likeness = views[0].values @ self.direction / views[0].lengths[:, 0]
-        scores: Floats = np.hstack(of_views) @ self.view_weights + likeness
+        scores: Floats = ranked + likeness
         return scores
 
 
@@ -93,22 +95,26 @@ def fit_score(
     views: Sequence[View], attends: Sequence[Bools], labels: ClassLabels, settings: Settings
 ) -> tuple[Score, Floats]:
     """The score, and each unit's with its patient left out. `attends` has a mask of columns for each view."""
-    _, of_views = _fit_rankings(views, attends, labels.is_example, settings)
-    view_weights = _view_weights(of_views, attends, labels, settings)
+    first_rankings, first = _fit_rankings(views, attends, labels.is_example, settings)
+    view_weights = _view_weights(first, attends, labels, settings)
     _, likeness = _fit_likeness(views[0].units, labels.is_example)
-    first = _standard(np.tensordot(view_weights, of_views, 1) + _standard(likeness))
-    is_found = (labels.typical(first) < first.T) & ~labels.is_labelled
+    guide = _standard(np.tensordot(view_weights, first, 1) + _standard(likeness))
+    is_found = (guide > labels.typical(guide)).T & ~labels.is_labelled
 
-    rankings, of_views = _fit_rankings(views, attends, labels.is_example | is_found, settings)
-    directions, likeness = _fit_likeness(views[0].units, labels.is_example | is_found)
-    ranked = np.tensordot(view_weights, of_views, 1)
+    second_rankings, second = _fit_rankings(views, attends, labels.is_example | is_found, settings)
+    # The few units that outscore the examples of a rare class are mostly not of that class.
+    feedback_odds = float((labels.is_yes | is_found[-1]).mean() / settings.feedback_share) ** 2
+    feedback = feedback_odds / (1 + feedback_odds)
+    ranked = np.tensordot(view_weights, (1 - feedback) * first + feedback * second, 1)
+
     # The ranking discounts what varies in the folder, and so a class that is much of it. The likeness does
     # not, and counts as far as it shows the class more clearly.
-    advantage = (labels.clarity(likeness) / labels.clarity(ranked)) ** 2 - 1
-    weight = settings.likeness * max(0, advantage)
-    scores = ranked + weight * likeness
-    score = Score(tuple(ranking.last() for ranking in rankings), view_weights, weight * directions[:, -1])
-    return score, labels.held_out(scores)
+    directions, likeness = _fit_likeness(views[0].units, labels.is_example | is_found)
+    advantage = max(0, (labels.clarity(likeness) / labels.clarity(ranked)) ** 2 - 1)
+
+    rankings = tuple(map(Ranking.last_of_each, first_rankings, second_rankings))
+    score = Score(rankings, view_weights, feedback, advantage * directions[:, -1])
+    return score, labels.held_out(ranked + advantage * likeness)
 
 
 def _fit_rankings(

@@ -14,7 +14,7 @@ from fewbeat.heads.calibration import logit, sigmoid
 from fewbeat.heads.details import Details
 from fewbeat.heads.folds import FOLDS
 from fewbeat.heads.logistic import fit_logistic
-from fewbeat.heads.prior import Rest, Split
+from fewbeat.heads.prior import Prior, Rest, Split
 from fewbeat.heads.ranking import Centred
 from fewbeat.heads.scoring import ClassLabels, Score, View
 from fewbeat.heads.settings import Settings
@@ -96,9 +96,9 @@ def _regress(scored: Scored, is_used: Bools, settings: Settings) -> Regression:
     is_yes = scored.labels.is_yes[is_used]
     scores, log_factors = scored.scores[is_used], scored.log_factors[is_used]
     split = Split.of(scored.scores, scored.counts, float(scores[is_yes].mean()))
-    rest, intercept = split.rest, split.prior_intercept(settings)
+    rest, intercept, slope = Prior.of(split, settings)
     distances = rest.distance(scores)
-    prior_log_odds = intercept + settings.slope * distances + log_factors
+    prior_log_odds = intercept + slope * distances + log_factors
 
     # The slope turns about a distance of 1, which is between the rest and the class.
     sds = np.array([settings.intercept_sd, settings.slope_sd, settings.slope_sd])
@@ -117,7 +117,7 @@ def _regress(scored: Scored, is_used: Bools, settings: Settings) -> Regression:
     lift, turn, more_rivalry = changes * sds
     weights, constants = zip(*map(Details.unscaled, details, of_views), strict=True)
     intercept += lift - turn + sum(constants)
-    return Regression(rest, intercept, settings.slope + turn, 1 + more_rivalry, weights)
+    return Regression(rest, intercept, slope + turn, 1 + more_rivalry, weights)
 
 
 def _weights(is_yes: Bools, settings: Settings) -> Floats:

@@ -24,13 +24,13 @@ class Settings:
     nearness: float  # the weight of nearness to the examples, beside the discriminant
     selectivity: float  # the power that confines that nearness to the strongest features
     # The score (scoring.py)
-    likeness: float  # the weight of the cosine to the examples, beside the ranking
+    feedback_share: float  # of the folder: if the feedback holds so many units, it counts by half
     focus: float  # the weight of a focus in which the examples stand out as far as in the embedding
     # The prior of the logistic regression (prior.py, search.py), in log-odds
     intercept: float
-    per_clarity: float  # for the log of how far the examples stand out
     per_share: float  # for the log of the share of the folder that lies nearer to them than to the rest
-    slope: float  # for the score
+    slope: float  # for the score, times the log of how far the examples stand out
+    most_clarity: float  # standard deviations, which that distance approaches but does not pass
     intercept_sd: float
     slope_sd: float
     detail_sd: float  # of what single features add to the score

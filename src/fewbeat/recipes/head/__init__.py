@@ -22,15 +22,16 @@ ABLATIONS_FILE = "ablations.csv"
 _STEPS = 1
 _FACTOR = 1.5
 _EVALUATIONS = 70
-_FIRST_MOVE = 0.2  # in the logs of the numbers
+_FIRST_MOVE = 0.15  # in the logs of the numbers
 # Each part of the heads, and the numbers that take it out.
 _ABLATIONS: dict[str, dict[str, float]] = {
     "the folder's correlations": {"shrinkage": 1e4},
     "the weighing of features": {"half_evidence": 1e-6},
     "nearness": {"nearness": 0},
-    "likeness": {"likeness": 0},
+    "feedback": {"feedback_share": 1e6},
     "the focus": {"focus": 0},
     "rivalry": {"overlap": 1},
+    "the limit on clarity": {"most_clarity": 1e6},
     "details": {"detail_sd": 0},
     "a slope that learns": {"slope_sd": 0},
     "the limit on yeses": {"yes_per_no": 1e6},

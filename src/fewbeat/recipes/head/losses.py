@@ -18,10 +18,10 @@ from fewbeat.heads.search import Scored, fit_search
 from fewbeat.heads.settings import Settings
 
 OF_REGRESSION = (
-    *("intercept", "per_clarity", "per_share", "slope", "intercept_sd", "slope_sd", "detail_sd"),
+    *("intercept", "most_clarity", "per_share", "slope", "intercept_sd", "slope_sd", "detail_sd"),
     *("yes_per_no", "boldness", "range_margin"),
 )
-_OF_SCORE = ("shrinkage", "pooling", "half_evidence", "nearness", "selectivity", "likeness")
+_OF_SCORE = ("shrinkage", "pooling", "half_evidence", "nearness", "selectivity", "feedback_share")
 _OF_CLOSED = ("importance", "evening", "most_emphasis", "temperature", "temperature_sd", "guesses")
 _LOG_LOSS_WEIGHT, _RANGE_WEIGHT = 0.5, 0.03  # beside 1 - F1
 _JUDGED = 300  # unread units, besides the cases

@@ -61,7 +61,7 @@ def _on_one_finding(search: SearchTrial, settings: Settings, rng: np.random.Gene
     yield from starts[1:]
     if len(clear) >= _MANY:
         yield taught(clear[:_MANY])
-        yield taught(_some(truth, _MANY, rng))
+        yield taught(_some(truth, rng.choice([_MANY, 3 * _MANY]), rng))
     start = starts[rng.integers(len(starts))]
     yield _answered(start, _log_odds(start, settings), 3 * _SHEET)  # someone who confirms the likeliest
     for sheets in range(1, 11):
