@@ -75,7 +75,9 @@ def judge_examples(judged: PartPredictions, dataset: Dataset, labels: LabelSet) 
     is_unlabelled = judged.units.usable & ~dataset.of_patients(labels.by_record)[judged.units.owner]
     others = np.concatenate([judged.scores[is_unlabelled, 0], held_out[~members[:, 0], 0]])
     standing = stand_out(held_out[:, 0], members[:, 0], examples.patients, others[np.isfinite(others)])
-    return Judged(examples, classes, standing=standing, doubts=_ordinary(standing) if standing else [])
+    class_share = float(judged.called[judged.units.usable, 0].mean())
+    doubts = _ordinary(standing, class_share) if standing else []
+    return Judged(examples, classes, standing=standing, doubts=doubts)
 
 
 def _misplaced(separation: Separation, examples: Examples, classes: list[str]) -> list[Doubt]:
@@ -99,9 +101,11 @@ def _misplaced(separation: Separation, examples: Examples, classes: list[str]) -
     return doubts
 
 
-def _ordinary(standing: Standing) -> list[Doubt]:
+def _ordinary(standing: Standing, class_share: float) -> list[Doubt]:
+    """Even a perfect ranking puts half of the class above a typical example."""
+    at_best = 1 - class_share / 2
     typical = np.median(standing.shares)
-    if len(standing.shares) <= _FEWEST_PEERS or typical < _OUTSTANDING_SHARE:
+    if len(standing.shares) <= _FEWEST_PEERS or typical < _OUTSTANDING_SHARE * at_best:
         return []
     return [
         Doubt(
