@@ -79,9 +79,10 @@ const sheet = {
     return Object.assign(make("div", "tile", caption, trace), { role: "checkbox", onclick: () => this.toggle(index) });
   },
 
-  // As many columns as make the drawings largest.
+  // As many columns as make a typical drawing largest.
   arrange() {
-    const drawing = $("tiles").querySelector("svg")?.viewBox.baseVal;
+    const boxes = [...$("tiles").querySelectorAll("svg")].map((svg) => svg.viewBox.baseVal);
+    const drawing = boxes.sort((one, other) => one.height - other.height)[Math.floor(boxes.length / 2)];
     if (!drawing) return;
     const { clientWidth, clientHeight } = $("tiles");
     const scale = (columns) => {
