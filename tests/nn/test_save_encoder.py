@@ -164,3 +164,16 @@ def test_pretraining_keeps_its_features_and_adds_some(mine, ecgs, cli, tmp_path)
     assert added.shape[1] == 2 * 32
     np.testing.assert_allclose(added[0], added[1], atol=1e-4)  # no other lead counts
     assert np.abs(added[0] - added[2]).max() > 1e-2
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"), [(nn.BeatSSL, "beat-ssl"), (nn.NERULA, "nerula"), (nn.STCPNet, "stcp-net")]
+)
+def test_a_pretrained_module_is_saved_as_the_encoder_that_it_came_from(kind, name, tmp_path):
+    method = kind.pretrained()
+    folder = nn.save_encoder(method, tmp_path / "mine", fs=method.fs, leads=method.leads)
+    whole = ecg()
+    offset = [Recording(whole.signal + np.linspace(0, 1, whole.n_samples), 400, whole.leads)]
+    expected = fewbeat.Encoder(name).transform(offset)
+    found = fewbeat.Encoder(folder).transform(offset)
+    np.testing.assert_allclose(found, expected, atol=0.01 * np.abs(expected).max())

@@ -12,6 +12,8 @@ FORMAT_VERSION = 3
 CARD_FILE = "card.json"
 SHIPPED = Path(__file__).parents[1] / "weights"
 
+Band = tuple[float | None, float | None]  # a pass band in Hz; None leaves that side open
+
 
 @dataclass(frozen=True)
 class Conditioning:
@@ -21,6 +23,10 @@ class Conditioning:
     highpass_hz: float | None = 0.5
     lowpass_hz: float | None = 40.0
     keeps_gaps: bool = False  # the model is shown gaps as zeros, and not bridged
+
+    @property
+    def band(self) -> Band:
+        return self.highpass_hz, self.lowpass_hz
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,14 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from types import EllipsisType
 from typing import cast
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fewbeat.core.card import Card, Conditioning
+from fewbeat.core.card import Band, Card, Conditioning
 from fewbeat.core.errors import FewbeatError, require
 from fewbeat.core.leads import STANDARD_LEADS, canonical_lead, split_leads
 from fewbeat.core.recording import checked_rate
@@ -23,6 +24,7 @@ from fewbeat.nn.beat_ssl.method import BeatSSL
 from fewbeat.nn.layers import OnChannels
 from fewbeat.nn.nerula.method import NERULA
 from fewbeat.nn.self_supervised import SelfSupervised
+from fewbeat.nn.stcp_net.network import STCPNet
 from fewbeat.nn.weights import stored_name
 from fewbeat.signal.conditioning import condition
 
@@ -37,9 +39,9 @@ def save_encoder(
     folder: str | os.PathLike[str],
     *,
     fs: float,
-    leads: str | Sequence[str],
+    leads: str | Sequence[str] | int,
     seconds: float = 10.0,
-    band: tuple[float | None, float | None] | None = None,
+    band: Band | EllipsisType | None = ...,
     overwrite: bool = False,
 ) -> Path:
     """Save a module as an encoder: a folder that `--encoder`, `--from` and `fewbeat.Encoder` take.
@@ -52,10 +54,11 @@ def save_encoder(
         folder: Where to write it.
         fs: The sampling rate that it takes, in Hz.
         leads: The standard leads that it takes, in its order. A record without them is skipped, unless
-            they are limb leads that follow from two others. ``["ECG"]`` means one lead of any position:
+            they are limb leads that follow from two others. ``["ECG"]`` or 1 means one lead of any position:
             lead II, or else the best that the record has.
         seconds: The length that it takes.
         band: Its pass band in Hz, of which one edge may be None. None gives it the signal as recorded.
+            The default is None, or for a paper's `pretrained` module the band that it was trained on.
         overwrite: Replace an earlier encoder in `folder`.
 
     Returns:
@@ -66,6 +69,8 @@ def save_encoder(
 
     if not isinstance(module, nn.Module):
         raise FewbeatError(f"Give an instance of torch.nn.Module, not {type(module).__name__}.")
+    if band is ...:
+        band = module.band if isinstance(module, SelfSupervised | STCPNet) else None
     if type(module) in (BeatSSL, NERULA):
         module = cast(SelfSupervised, module).encoder  # which `pretrain --from` can then train further
     _check_size(module)
@@ -92,8 +97,11 @@ def _check_size(module: nn.Module) -> None:
         raise FewbeatError(f"The module holds {size / 1e9:.1f} GB of weights, and an encoder at most 2.1 GB.")
 
 
-def _own_leads(leads: str | Sequence[str]) -> list[str]:
-    names = [canonical_lead(name) for name in split_leads(leads)] if not isinstance(leads, int) else []
+def _own_leads(leads: str | Sequence[str] | int) -> list[str]:
+    if isinstance(leads, int):  # a count names no lead, which only a lone one can do without
+        names = [UNKNOWN] * leads
+    else:
+        names = [canonical_lead(name) for name in split_leads(leads)]
     if names in (["ECG"], [UNKNOWN]):
         return [UNKNOWN]
     if not names or not set(names) <= set(STANDARD_LEADS):
@@ -104,7 +112,7 @@ def _own_leads(leads: str | Sequence[str]) -> list[str]:
     return names
 
 
-def _conditioning(fs: float, band: tuple[float | None, float | None] | None) -> Conditioning:
+def _conditioning(fs: float, band: Band | None) -> Conditioning:
     problem = f"band is {band!r}. Give (low, high) in Hz, from 0 to fs / 2 = {fs / 2:g}, or None."
     try:
         low, high = (None if edge is None else float(edge) for edge in band or (None, None))

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fewbeat.core.card import Card
+from fewbeat.core.card import Band, Card
 from fewbeat.core.errors import FewbeatError
 from fewbeat.core.recording import checked_rate
 from fewbeat.encoder.saved import encoder_folder
@@ -33,6 +33,7 @@ class SelfSupervised(nn.Module):
     def __init__(self, fs: float, encoder: nn.Module, crop_s: float | None) -> None:
         super().__init__()
         self.fs = checked_rate(fs)
+        self.band: Band | None = None  # of the signals that `pretrained` weights were trained on
         self.encoder = encoder
         self.crop_s = crop_s
         self.heads = nn.ModuleDict()
@@ -41,10 +42,12 @@ class SelfSupervised(nn.Module):
     def pretrained(cls, **settings: Any) -> Self:
         """The shipped encoder with its heads, in evaluation mode. `settings` are those of the loss.
 
-        It takes signals at the rate `.fs`, and was trained on signals filtered to 0.5–40 Hz.
+        It takes signals at the rate `.fs`, and was trained on signals filtered to `.band`, 0.5–40 Hz.
         """
         folder = encoder_folder(cls.shipped)
-        method = cls(Card.load(folder).conditioning.rate_hz, encoder=load_module(folder), **settings)
+        conditioning = Card.load(folder).conditioning
+        method = cls(conditioning.rate_hz, encoder=load_module(folder), **settings)
+        method.band = conditioning.band
         load_weights(method.heads, folder / HEADS_FILE)
         return method.eval()
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from fewbeat.core.card import Card
+from fewbeat.core.card import Band, Card
 from fewbeat.core.errors import FewbeatError
 from fewbeat.encoder.saved import encoder_folder
 from fewbeat.nn.stcp_net.extractor import ConvolutionBlocks, FeatureExtractor
@@ -70,6 +70,7 @@ class STCPNet(FeatureExtractor):
             "readout": readout,
         }
         self.fs: float | None = None
+        self.band: Band | None = None  # of the signals that `pretrained` weights were trained on
         self.width = features if lstm else widths[-1]
         self.blocks = ConvolutionBlocks(leads, widths)
         self.stride = self.blocks.stride
@@ -86,7 +87,9 @@ class STCPNet(FeatureExtractor):
         """
         network = load_module("stcp-net")
         assert isinstance(network, STCPNet)
-        network.fs = Card.load(encoder_folder("stcp-net")).conditioning.rate_hz
+        conditioning = Card.load(encoder_folder("stcp-net")).conditioning
+        network.fs = conditioning.rate_hz
+        network.band = conditioning.band
         return network
 
     def every_layer(self, standard: Tensor) -> list[Tensor]:
