@@ -202,6 +202,19 @@ def test_the_audits_intervals_hold_the_truth_of_the_cohort(ecgs, monkeypatch):
     assert np.mean(held) >= 0.9
 
 
+def test_a_rhythm_taught_on_one_holter_is_counted_in_its_like_and_not_in_a_stranger(tmp_path):
+    def holter(*rhythms):
+        parts = [simulate(names, duration_s=300, fs=100, leads=["II"], seed=1) for names in rhythms]
+        return fewbeat.Recording(np.hstack([part.recording.signal for part in parts]), 100, ["II"])
+
+    taught = holter("sinus", "atrial-fibrillation")
+    fewbeat.teach({"holter": taught}, [("holter", "af", None, 320, 370)], tmp_path / "run")
+    ecgs = {"like": fewbeat.Recording(taught.signal[:, 15_000:], 100, ["II"]), "unlike": holter("paced")}
+    table = fewbeat.predict(tmp_path / "run", ecgs).set_index("record")
+    assert table.loc["like", "burden_af"] == pytest.approx(2 / 3, abs=0.1)
+    assert table.loc["unlike", ["confidence", "count_af", "burden_af"]].isna().all()
+
+
 def test_a_single_holter_can_be_audited(tmp_path):
     plan = (("sinus", 300), ("atrial-fibrillation", 200), ("sinus", 300))
     parts = [simulate(rhythm, duration_s=length, fs=100, leads=["II"], seed=1) for rhythm, length in plan]

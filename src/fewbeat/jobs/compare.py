@@ -65,8 +65,10 @@ def _in_words(estimate: Interval) -> str:
 def _advice(this: Interval, base: Interval) -> str:
     if round(this.value, 2) == round(base.value, 2):
         return "They are level here."
-    if base.value > this.value:
+    if base.value > this.high:
         return "base does better here: teach again without --encoder."
+    if base.value > this.value:
+        return "base does better here, but that may be luck."
     return "This encoder does better here" + ("." if base.value < this.low else ", but that may be luck.")
 
 

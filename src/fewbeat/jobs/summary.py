@@ -11,6 +11,7 @@ from fewbeat.io.text import counted, printable
 from fewbeat.jobs.outlook import describe_outlook
 from fewbeat.pipeline.dataset import Dataset
 from fewbeat.pipeline.parts.beat_classes import BeatClasses
+from fewbeat.pipeline.parts.window_classes import WindowClasses
 from fewbeat.pipeline.predictions import Predictions
 from fewbeat.report.cohorts import describe_cohorts
 from fewbeat.run.counts import count_classes
@@ -47,6 +48,13 @@ def describe_predictions(predictions: Predictions, most_listed: int | None = Non
 def _about_other_patients(predictions: Predictions) -> Iterator[str]:
     dataset = predictions.dataset
     for part in predictions.model.parts:
+        if isinstance(part, WindowClasses) and len(rows := part.strangers(dataset)):
+            yield (
+                f"{', '.join(part.classes[:_MOST_LISTED])} cannot be judged yet in "
+                f"{counted(len(rows), 'record')} unlike the few patients taught on, such as "
+                f"{dataset.records[rows[0]].record}. They have no confidence and no count. "
+                "Teach on a folder that holds them."
+            )
         for name, kinship in part.kinships.items() if isinstance(part, BeatClasses) else ():
             if kinship.is_whole_class and len(kinship.elsewhere(dataset)):
                 yield (

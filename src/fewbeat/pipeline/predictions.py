@@ -64,7 +64,7 @@ class Predictions:
         return any(len(part.units.tracked_rows) for part in self.parts)
 
     def unjudged(self, name: str) -> Ints:
-        """The rows of the records in which a kind of beat, taught in other patients, cannot be counted."""
+        """The rows of the records in which a class, taught in other patients, cannot be counted."""
         part, column = self.of_class(name)
         could_count = part.units.is_tracked & part.units.has_signal
         return np.flatnonzero(could_count & np.isnan(part.records.counts[:, column]))

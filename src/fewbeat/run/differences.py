@@ -146,11 +146,16 @@ def _explain(
     differences = find_differences(*tables)
     comparisons = {}
     for column in _ALWAYS_SHOWN:
-        of_examples, of_others = (median_of_known(table)[_COMPARED.index(column)] for table in tables)
-        comparisons[column] = Difference(column, float(of_examples), float(of_others))
+        of_examples, of_others = (_usual(table[:, _COMPARED.index(column)]) for table in tables)
+        comparisons[column] = Difference(column, of_examples, of_others)
     comparisons |= {difference.column: difference for difference in differences}
     beats = _typical_beat(examples), _typical_beat(others)
     return Explanation(differences, *beats, list(comparisons.values()), len(examples))
+
+
+def _usual(values: Floats) -> float:
+    """The median, if most records have a value. The PR interval of one in forty is not that of AF."""
+    return float(np.nanmedian(values)) if np.isfinite(values).mean() >= 0.5 else math.nan
 
 
 def _sample(dataset: Dataset) -> list[Stretch]:

@@ -51,7 +51,12 @@ class Kinship:
         return np.where((log_odds > 0) | (scores > 0), in_doubt, scores)
 
     def can_judge(self, scores: Floats, features: Floats) -> bool:
-        """A narrow kind can be counted where the head finds about its usual share, as on another day."""
+        """A narrow kind can be counted where the head finds about its usual share, as on another day.
+
+        A share of N shows nothing, since nearly every beat of anyone is N.
+        """
+        if self.standard_class == "N":
+            return self.is_whole_class
         expected = self.found_per_beat * np.sum(self._probability(features) > 0.5)
         return self.is_whole_class or bool(expected / 2 <= np.sum(scores > 0) <= 2 * expected)
 

@@ -10,10 +10,10 @@ from fewbeat.core.arrays import Bools, Floats, Ints
 from fewbeat.core.leads import INDEPENDENT_LEADS
 from fewbeat.encoder.background import background
 from fewbeat.heads.fitting import fit_head, held_out_log_odds
-from fewbeat.heads.interface import Features, Labelled
+from fewbeat.heads.interface import NO_CLASS, Features, Labelled
 from fewbeat.heads.kernel import evenly
 from fewbeat.heads.ranking import MOST_IN_POPULATION
-from fewbeat.heads.storage import head_tensors, load_head
+from fewbeat.heads.storage import from_tensors, head_tensors, load_head, to_tensors
 from fewbeat.pipeline.dataset import Dataset
 from fewbeat.pipeline.examples import Examples, gather_examples, unlabelled_units
 from fewbeat.pipeline.featurize import Needs
@@ -22,6 +22,7 @@ from fewbeat.pipeline.focus import Focus, FocusScale
 from fewbeat.pipeline.labels import Kind, LabelSet, Verdict
 from fewbeat.pipeline.parts.classes import ClassPart
 from fewbeat.pipeline.parts.clips import event_cost
+from fewbeat.pipeline.parts.familiar import Familiar
 from fewbeat.pipeline.parts.interface import PartPredictions, Tensors
 from fewbeat.pipeline.segments import MOST_EVIDENCE, Track, window_track
 from fewbeat.pipeline.targets import Target
@@ -30,6 +31,7 @@ from fewbeat.pipeline.units import Windows
 _MOST_UNLABELLED = 4000
 _MARGIN = 0.5  # midway between the threshold and a typical example
 _FULL_MARGIN_FROM = 180  # windows
+_IN_DOUBT = 0.1  # log-odds under the threshold
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class WindowClasses(ClassPart):
     scale: FocusScale
     event_costs: Sequence[float]  # for each class: see clips.py. With none, a clip is judged by its mean
     episode_margins: Sequence[float]  # for each class: taken off each window's evidence for an episode
+    familiar: Familiar | None = None
 
     @classmethod
     def fit(cls, dataset: Dataset, labels: LabelSet, closed: bool, focus: Focus) -> Self:
@@ -53,6 +56,7 @@ class WindowClasses(ClassPart):
             part,
             event_costs=part._fit_event_costs(dataset, examples),
             episode_margins=part._fit_episode_margins(inputs["labelled"]),
+            familiar=None if closed else Familiar.of(dataset, inputs["population"]),
         )
 
     @property
@@ -88,9 +92,23 @@ class WindowClasses(ClassPart):
             np.fmax.at(raised, windows.clip_of, self._score_clip_parts(dataset) - self.event_costs)
         if not self.head.closed:  # a closed run names the prevailing class
             scores = raised
+        if (in_doubt := windows.usable & np.isin(windows.owner, self.strangers(dataset))).any():
+            thresholds = -self.head.evidence(np.zeros((1, len(self.classes))))
+            scores[in_doubt] = thresholds - _IN_DOUBT
         present = np.zeros(scores.shape, bool)
         present[windows.usable] = self.head.present(scores[windows.usable])
         return scores, present | (raised > np.maximum(scores, 0))
+
+    def strangers(self, dataset: Dataset) -> Ints:
+        """The rows of the records that are too unlike the taught folder to be judged."""
+        return self.familiar.strangers(dataset) if self.familiar else np.empty(0, int)
+
+    def predict(self, dataset: Dataset, labels: LabelSet) -> PartPredictions:
+        predicted = super().predict(dataset, labels)
+        records, rows = predicted.records, self.strangers(dataset)
+        records.counts[rows] = records.burdens[rows] = records.confidence[rows] = np.nan
+        records.choice[rows] = NO_CLASS
+        return predicted
 
     def tracks(self, dataset: Dataset, row: int, scores: Floats, verdicts: Sequence[Verdict]) -> list[Track]:
         windows = dataset.require_windows()
@@ -114,7 +132,7 @@ class WindowClasses(ClassPart):
             "event_costs": self.event_costs,
             "episode_margins": self.episode_margins,
         }
-        return settings, head_tensors(self.head)
+        return settings, head_tensors(self.head) | to_tensors(self.familiar, "familiar")
 
     @classmethod
     def from_stored(cls, settings: dict[str, Any], tensors: Tensors, version: int) -> Self:
@@ -123,7 +141,8 @@ class WindowClasses(ClassPart):
         scale = FocusScale(stored.get("regions", ()), stored.get("quantiles", ()))
         head = load_head(tensors, version, of_beats=False)
         costs, margins = settings.get("event_costs", ()), settings.get("episode_margins", ())
-        return cls(settings["classes"], head, focus, scale, costs, margins)
+        familiar = from_tensors(Familiar, tensors, "familiar") if "familiar.reach" in tensors else None
+        return cls(settings["classes"], head, focus, scale, costs, margins, familiar)
 
     def _evidence(self, scores: Floats) -> Floats:
         usable = np.isfinite(scores[:, 0])
