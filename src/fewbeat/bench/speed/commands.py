@@ -48,7 +48,7 @@ def against_teach(inputs: Inputs, runs: int) -> Iterator[Result]:
 def start_up(inputs: Inputs, runs: int) -> Iterator[Result]:
     yield from typical([_fewbeat("--help") for _ in range(7 * runs)]).results("fewbeat", "--help")
     one = min(inputs.resting(FEW_RECORDS).glob("*.hea"))
-    cost = uncached(partial(_fewbeat, *_arguments("predict", one, inputs)), 3 * runs)
+    cost = _command("predict", one, inputs, 3 * runs)
     yield from cost.results("fewbeat", "predict, 1 record")
 
 
@@ -86,7 +86,12 @@ def _tenfold(folders: dict[str, Path], inputs: Inputs, runs: int) -> Iterator[Re
 
 
 def _command(command: str, folder: Path, inputs: Inputs, runs: int) -> Cost:
-    return uncached(partial(_fewbeat, *_arguments(command, folder, inputs)), runs)
+    def run_once() -> Cost:
+        for result in inputs.scratch.glob("result*"):  # with an empty cache, it would count as the user's
+            result.unlink()
+        return _fewbeat(*_arguments(command, folder, inputs))
+
+    return uncached(run_once, runs)
 
 
 def _arguments(command: str, ecgs: Path, inputs: Inputs, labels: Path | None = None) -> list[object]:
