@@ -55,6 +55,9 @@ class Request:
         return list(dict.fromkeys(self.methods or default or known))
 
 
+_SHARES = ("accuracy", "precision", "recall", "f1")  # a symmetric interval of these can overshoot
+
+
 @dataclass(frozen=True)
 class Result:
     """One value, with its 95% interval where it has one. Accuracies are fractions."""
@@ -67,6 +70,11 @@ class Result:
     high: float | None = None
     steps: int | None = None  # of training, for a method that the benchmark trains
     runs: int | None = None  # training runs, or draws, that the value is the mean of
+
+    def __post_init__(self) -> None:
+        if self.metric in _SHARES and self.low is not None and self.high is not None:
+            object.__setattr__(self, "low", max(self.low, 0.0))
+            object.__setattr__(self, "high", min(self.high, 1.0))
 
 
 def run_benchmark(name: str, request: Request) -> Iterable[Result]:

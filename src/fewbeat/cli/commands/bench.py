@@ -79,19 +79,29 @@ def bench(
     labelled = read_labels(labels or Path(name), found.files)
     comparison = Comparison(ways or (), shots or (), train_class or ())
     results = compare_on_folder(found, labelled, options, comparison, request, _tell)
-    _report(Path(name).resolve().name, results, None, output)
+    _rank(_report(Path(name).resolve().name, results, None, output))
 
 
-def _report(benchmark: str, results: Iterable[Result], runs: int | None, output: Path | None) -> None:
+def _rank(results: Iterable[Result]) -> None:
+    accuracies = [result for result in results if result.metric == "accuracy"]
+    best_first = sorted(accuracies, key=lambda result: -result.value)
+    for setting in dict.fromkeys(result.setting for result in accuracies):
+        ranked = [f"{result.method} {result.value:.1%}" for result in best_first if result.setting == setting]
+        _tell(f"Accuracy, {setting}: {', '.join(ranked)}.")
+
+
+def _report(benchmark: str, results: Iterable[Result], runs: int | None, output: Path | None) -> list[Result]:
     from fewbeat.io.output import write_csv
 
-    rows = []
+    reported, rows = [], []
     for result in results:
         interval = "" if result.low is None else f" ({result.low:.4g} to {result.high:.4g})"
         echo(f"{result.method:<20} {result.setting:<36} {result.metric:<20} {result.value:.4g}{interval}")
+        reported.append(result)
         rows.append((benchmark, *astuple(replace(result, runs=result.runs or runs))))
         if output:  # after every row, so that a long benchmark that is stopped keeps what it measured
             write_csv(output, COLUMNS, rows)
+    return reported
 
 
 def _tell(sentences: str) -> None:
