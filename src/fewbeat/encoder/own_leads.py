@@ -42,7 +42,7 @@ def leads_read(window: Window, own_leads: Sequence[str]) -> Bools:
 
 def _present(window: Window) -> list[str]:
     """The channels that hold a lead, best first."""
-    has_signal = window.views.any(axis=(0, 2))
+    has_signal = np.asarray(window.views.any(axis=(0, 2)))
     return [name for name in RHYTHM_ORDER if has_signal[CHANNELS.index(name)]]
 
 
