@@ -1,71 +1,125 @@
 """Work of many small steps in Python, which threads would only take in turn, spread over processes."""
 
+import pickle
 import signal
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
+from contextlib import ExitStack, contextmanager
+from functools import lru_cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from threading import Lock
 from typing import Any, Generic, Self, TypeVar
 
 from fewbeat.core.parallel import single_threaded, thread_count
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
-_LOOK_AGAIN_S = 0.05
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1")
-_job_of_this_worker: Callable[..., Any]
 
 
-class Processes(Generic[Result]):
-    """Runs `job` for the threads that call it: for one at a time here, and for the rest in other processes.
+class _Workers:
+    """The other processes. One takes half a second to start, so all the jobs of a command share them."""
 
-    Until `start` has been called and the others are up, the threads take turns here. `job` must pickle.
-    """
+    def __init__(self) -> None:
+        self.pool: Executor | None = None
+        self._keepers = 0
+        self._lock = Lock()
 
-    def __init__(self, job: Callable[..., Result]) -> None:
-        self._job = job
-        self._in_use_here, self._starting = Lock(), Lock()
-        self._pool: Executor | None = None
-        self._started: Future[int] = Future()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._pool:
-            self._pool.shutdown(wait=False)
-
-    def __call__(self, *arguments: object) -> Result:
-        while not self._in_use_here.acquire(timeout=0 if self._started.done() else _LOOK_AGAIN_S):
-            if self._pool and self._started.done():
-                result: Result = self._pool.submit(_work, *arguments).result()
-                return result
+    @contextmanager
+    def kept(self) -> Iterator[None]:
+        """Workers that start within this block last until its end."""
+        with self._lock:
+            self._keepers += 1
         try:
-            with single_threaded():
-                return self._job(*arguments)
+            yield
         finally:
-            self._in_use_here.release()
+            with self._lock:
+                self._keepers -= 1
+                if self.pool and not self._keepers:
+                    self.pool.shutdown(wait=False)
+                    self.pool = None
 
-    def start(self) -> None:
+    def start(self) -> Executor:
         # Unlike Python's pool, this one does not run the user's script again.
         from joblib.externals.loky import ProcessPoolExecutor
 
-        with self._starting:
-            if self._pool is None and thread_count() > 1:
-                self._pool = ProcessPoolExecutor(
-                    thread_count() - 1, initializer=_receive, initargs=(self._job,), env=_ONE_THREAD
-                )
-                self._started = self._pool.submit(int)
+        with self._lock:
+            if self.pool is None:
+                self.pool = ProcessPoolExecutor(thread_count() - 1, initializer=_set_up, env=_ONE_THREAD)
+            return self.pool
 
 
-def _receive(job: Callable[..., Any]) -> None:
-    global _job_of_this_worker
-    _job_of_this_worker = job
+workers = _Workers()
+
+
+class Processes(Generic[Item, Result]):
+    """Runs `job` in the workers and here. Until `start` has been called and a worker has it, only here.
+
+    `job` must pickle.
+    """
+
+    def __init__(self, job: Callable[[Item], Result]) -> None:
+        self._job = job
+        self._to_close = ExitStack()
+        self._job_file: Path | None = None
+        self._received: Future[None] = Future()
+
+    def __enter__(self) -> Self:
+        self._to_close.enter_context(workers.kept())
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._to_close.close()
+
+    def start(self) -> None:
+        if self._job_file is None and thread_count() > 1:
+            # A job holds megabytes of weights, so each worker reads it once, and not with each item.
+            self._job_file = Path(self._to_close.enter_context(TemporaryDirectory())) / "job"
+            self._job_file.write_bytes(pickle.dumps(self._job))
+            self._received = workers.start().submit(_receive, self._job_file)
+
+    def map(self, items: Iterable[Item]) -> Iterator[Result]:
+        """In order. An item is done here when every worker has another waiting behind its present one."""
+        most_in_workers = 2 * (thread_count() - 1)
+        ahead: deque[Future[Result]] = deque()
+        for item in items:
+            in_workers = sum(not future.done() for future in ahead)
+            if self._job_file and self._received.done() and in_workers < most_in_workers:
+                ahead.append(workers.start().submit(_work, self._job_file, item))
+            else:
+                ahead.append(self._done_here(item))
+            while ahead and (ahead[0].done() or len(ahead) > 4 * thread_count()):
+                yield ahead.popleft().result()
+        for future in ahead:
+            yield future.result()
+
+    def _done_here(self, item: Item) -> Future[Result]:
+        future: Future[Result] = Future()
+        with single_threaded():
+            future.set_result(self._job(item))
+        return future
+
+
+def _set_up() -> None:
     reuse_freed_memory()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the main process ends it, without a second traceback
 
 
-def _work(*arguments: object) -> Any:
+@lru_cache(maxsize=2)
+def _job_in(file: Path) -> Callable[..., Any]:
+    job: Callable[..., Any] = pickle.loads(file.read_bytes())
+    return job
+
+
+def _receive(file: Path) -> None:
+    _job_in(file)
+
+
+def _work(file: Path, item: object) -> Any:
     with single_threaded():
-        return _job_of_this_worker(*arguments)
+        return _job_in(file)(item)
 
 
 def reuse_freed_memory() -> None:

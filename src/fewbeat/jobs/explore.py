@@ -8,6 +8,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from fewbeat.core.arrays import Floats
+from fewbeat.core.processes import workers
 from fewbeat.encoder.saved import SavedEncoder
 from fewbeat.heads.grouping import find_groups, measure_oddness
 from fewbeat.heads.readout import Readout
@@ -29,6 +30,7 @@ from fewbeat.run.run import Run
 from fewbeat.waves.measurements.files import measure_folder
 
 
+@workers.kept()
 def explore(
     paths: Paths,
     output: PathLike | None = None,

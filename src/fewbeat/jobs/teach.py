@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from fewbeat.core.errors import FewbeatError
+from fewbeat.core.processes import workers
 from fewbeat.encoder.saved import SavedEncoder
 from fewbeat.io import ReadKeywords, ReadOptions
 from fewbeat.io.folder.scan import PathLike, Paths, scan
@@ -28,6 +29,7 @@ from fewbeat.run.run import Run
 _TRUSTED_ENCODERS = ("base", "ssl")  # any other is compared with base
 
 
+@workers.kept()
 def teach(
     paths: Paths,
     labels: Any,

@@ -14,6 +14,8 @@ from unittest.mock import patch
 from fewbeat.bench import Result
 from fewbeat.core.errors import FewbeatError
 
+# A user's process has every core, and finds its modules compiled.
+_HANDICAPS = ("_NUM_THREADS", "PYTHONDONTWRITEBYTECODE")
 # A child's peak memory starts at its parent's, so the parent must be a small process.
 _LAUNCHER = """
 import resource, subprocess, sys, time
@@ -40,9 +42,9 @@ class Cost(NamedTuple):
 
 def run_module(module: str, *arguments: object) -> Cost:
     command = [sys.executable, "-m", module, *map(str, arguments)]
-    every_core = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
+    as_installed = {name: value for name, value in os.environ.items() if not name.endswith(_HANDICAPS)}
     done = subprocess.run(
-        [sys.executable, "-S", "-c", _LAUNCHER, *command], capture_output=True, text=True, env=every_core
+        [sys.executable, "-S", "-c", _LAUNCHER, *command], capture_output=True, text=True, env=as_installed
     )
     if done.returncode:
         raise FewbeatError(f"{' '.join(command)} failed: {done.stderr.strip()}")

@@ -1,7 +1,7 @@
 """Working through many files, here or on a cluster and in order, where one bad file never stops the rest."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -55,8 +55,15 @@ def map_batches(
         from fewbeat.io.folder.cluster import map_on_cluster
 
         batches = map_on_cluster(work, list(files.items()), cluster)
+    yield from gather(batches, len(files), skipped, description)
+
+
+def gather(
+    batches: Iterable[list[Result | Skipped]], count: int, skipped: list[Skipped], description: str
+) -> Iterator[Result]:
+    """Yield the results of `count` files under a progress bar, and add those that failed to `skipped`."""
     failures: list[Skipped] = []
-    with progress_bar(description, len(files)) as advance:
+    with progress_bar(description, count) as advance:
         for outcomes in batches:
             advance(len(outcomes))
             for outcome in outcomes:
@@ -65,7 +72,7 @@ def map_batches(
                     skipped.append(outcome)
                 else:
                     yield outcome
-    if failures and len(failures) == len(files):
+    if failures and len(failures) == count:
         raise nothing_read(failures)
 
 

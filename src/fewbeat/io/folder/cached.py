@@ -1,16 +1,17 @@
 """Computing something of many files, on every core or a cluster, and nothing twice."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Protocol
 
-from fewbeat.core.processes import Processes
+from fewbeat.core.parallel import thread_count
+from fewbeat.core.processes import Processes, workers
 from fewbeat.io import cache
 from fewbeat.io.cache import Entry, Key
 from fewbeat.io.containers.memory import is_held
-from fewbeat.io.folder import map_batches
-from fewbeat.io.folder.scan import Batch, Skipped
+from fewbeat.io.folder import gather, map_batches
+from fewbeat.io.folder.scan import Batch, Skipped, in_batches
 from fewbeat.io.reading import log_left_out
 
 Keys = Mapping[str, Key | None]  # by record
@@ -18,6 +19,7 @@ Outcomes = Mapping[str, Entry | Skipped]
 Results = list[tuple[str, Entry] | Skipped]
 
 _WORTH_PROCESSES = 300  # files; fewer are done before the processes have started
+_WORTH_RUNNING_PROCESSES = 50
 
 
 class Job(Protocol):
@@ -55,21 +57,26 @@ def _entries(
     most: int,
     cluster: str | None,
 ) -> Iterator[tuple[str, Entry]]:
-    if cluster is not None or len(files) < _WORTH_PROCESSES or any(map(is_held, files.values())):
+    is_worth_processes = len(files) >= (_WORTH_RUNNING_PROCESSES if workers.pool else _WORTH_PROCESSES)
+    if cluster is not None or not is_worth_processes or any(map(is_held, files.values())):
         yield from map_batches(partial(_results, job), files, skipped, description, most, cluster)
         return
+    batches = in_batches(files.items(), most, thread_count())
+    yield from gather(_in_processes(job, batches), len(files), skipped, description)
+
+
+def _in_processes(job: Job, batches: Iterable[Batch]) -> Iterator[Results]:
+    from threadpoolctl import threadpool_limits
+
     computed = 0
-    with Processes(partial(_recall_or_compute, job)) as processes:
-
-        def work(batch: Batch) -> Results:
-            nonlocal computed
-            results, new = processes(batch)
+    with Processes(partial(_recall_or_compute, job)) as processes, threadpool_limits(1):
+        if workers.pool:
+            processes.start()
+        for results, new in processes.map(batches):
             computed += new
-            if computed >= len(batch):  # a few new files among known ones are not worth starting them
+            if computed >= len(results):  # a few new files among known ones are not worth starting them
                 processes.start()
-            return results
-
-        yield from map_batches(work, files, skipped, description, most)
+            yield results
 
 
 def _results(job: Job, batch: Batch) -> Results:
