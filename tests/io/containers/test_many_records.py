@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.io import savemat
 
-from fewbeat import FewbeatError, read
+from fewbeat import FewbeatError, read, simulate
 from fewbeat.io import ReadOptions
 from fewbeat.io.cache import content_key
 from fewbeat.io.folder.scan import scan
@@ -160,6 +160,24 @@ def test_a_few_vectors_are_leads_only_if_they_beat_together(tmp_path, stack, ref
     np.savez(tmp_path / "x.npz", **dict(zip(names, stack[:, 1], strict=False)))
     refused(tmp_path / "x.npz", "--layout records,time", fs=100)
     assert_holds(tmp_path, stack[:8, 1], names, layout="records,time")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "npy"])
+def test_leads_laid_end_to_end_are_not_taken_for_one_long_lead(suffix, tmp_path, refused):
+    flattened = np.array(
+        [simulate("sinus", seed=seed, fs=100).recording.signal.ravel() for seed in range(30)]
+    )
+    path = tmp_path / f"x.{suffix}"
+    np.save(path, flattened) if suffix == "npy" else np.savetxt(path, flattened, "%.6f", ",")
+    refused(path, "12 leads of 1,000 samples, end to end", fs=100)
+    assert_holds(tmp_path, flattened, layout="records,time")
+
+
+def test_a_steady_rhythm_is_not_taken_for_leads_laid_end_to_end(tmp_path):
+    time_s = np.arange(12_000) / 100
+    at_60_bpm = np.array([np.exp(-(((time_s % 1 - 0.02 * row - 0.2) / 0.02) ** 2)) for row in range(30)])
+    np.save(tmp_path / "x.npy", at_60_bpm)
+    assert_holds(tmp_path, at_60_bpm)
 
 
 def test_rows_of_single_beats_are_no_records(tmp_path, stack, refused):

@@ -1,18 +1,21 @@
 """Which of an array's axes holds the records, which the leads and which the time."""
 
 import re
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fewbeat.core.arrays import Floats
 from fewbeat.core.errors import FewbeatError
+from fewbeat.core.leads import INDEPENDENT_LEADS, STANDARD_LEADS
 from fewbeat.core.recording import MAX_CHANNELS
-from fewbeat.io.containers.likeness import beat_together
+from fewbeat.io.containers.likeness import are_unlike_leads, beat_together
 from fewbeat.io.source import MOST_LEADS
 
 FEWEST_SAMPLES = 64
 LOOK_AT = 4000  # samples
+RECORDS_CUT = 5  # to see whether they hold leads end to end
 _ROLES = {"records": "records", "leads": "leads", "channels": "leads", "time": "time", "samples": "time"}
 _SIGNALS_COMPARED, _CORNER = 32, 256
 _SHORT_RECORD = 1000  # samples; too few beats to compare
@@ -83,6 +86,20 @@ def records_or_leads(count: int, time_is_first: bool) -> FewbeatError:
         f"holds {count} signals that may be separate records or the leads of one. "
         f"Pass --layout {order.format('records')} or --layout {order.format('leads')}."
     )
+
+
+def check_not_flattened(first_records: Sequence[Floats], hints: Hints) -> None:
+    """Refuse records of one lead, each (samples,), that seem to hold a resting ECG's leads end to end."""
+    if hints.layout or hints.version == 1:
+        return
+    for n_leads in (len(STANDARD_LEADS), len(INDEPENDENT_LEADS)):
+        cut = [record.reshape(n_leads, -1) for record in first_records if len(record) % n_leads == 0]
+        if 2 * sum(are_unlike_leads(leads[:, :LOOK_AT]) for leads in cut) > len(first_records):
+            raise FewbeatError(
+                f"has records that may each be {n_leads} leads of {cut[0].shape[1]:,} samples, end to end. "
+                "Save them as (records, leads, samples), or title the columns I_0, I_1 and so on. "
+                "If each is one lead, pass --layout records,time."
+            )
 
 
 def _time_axis(array: Any, axes: list[int], hints: Hints) -> int:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fewbeat.core.arrays import Bools, Floats
+from fewbeat.signal.heartbeats import standardised
 
 _FEWEST_SAMPLES = 64
 _BLOCKS = (1, 2, 4, 8)  # samples averaged: at one of these a QRS complex stands out of the noise
@@ -10,6 +11,7 @@ _FEWEST_BLOCKS = 200
 _QRS_BLOCKS = 6
 _SPIKY = 1.8  # mean squared slope over squared mean slope, which is 1.57 in noise and 1.23 in a sine
 _ALIKE = 0.4  # correlation of steepness
+_SAME_SHAPE = 0.9  # correlation of values
 
 
 def beat_together(signals: Floats) -> bool | None:
@@ -27,6 +29,14 @@ def beat_together(signals: Floats) -> bool | None:
             return True
         has_beats |= is_spiky
     return False if has_beats.sum() > 1 else None
+
+
+def are_unlike_leads(signals: Floats) -> bool:
+    """Whether they beat together in different shapes. The parts of one steady lead have the same shape."""
+    if not beat_together(signals):
+        return False
+    waves = standardised(np.nan_to_num(signals, posinf=0, neginf=0))
+    return bool(np.median(np.vecdot(waves[1:], waves[:-1])) < _SAME_SHAPE)
 
 
 def _slopes(signals: Floats, block: int) -> Floats:

@@ -14,7 +14,7 @@ from fewbeat.core.leads import STANDARD_LEADS, canonical_lead
 from fewbeat.core.recording import leads_first
 from fewbeat.io.channels import is_lead, is_other_signal
 from fewbeat.io.containers import released
-from fewbeat.io.containers.axes import LOOK_AT, Hints, find_axes
+from fewbeat.io.containers.axes import LOOK_AT, RECORDS_CUT, Hints, check_not_flattened, find_axes
 from fewbeat.io.containers.description import Description
 from fewbeat.io.containers.likeness import beat_together
 from fewbeat.io.containers.records import Records, check_record_count, rows_by_name
@@ -155,6 +155,9 @@ def _row_records(format: str, table: Table, hints: Hints, clocks: list[Column] |
     usual_rate = description(len(table.leads)).rate(0) or hints.fs
     if not hints.layout:
         _check_not_beats(table, usual_rate)
+    if not named:
+        first_records = [record for record in table.records[:RECORDS_CUT] if not isinstance(record, str)]
+        check_not_flattened([record[0] for record in first_records if len(record) == 1], hints)
     if hints.version == 1:
         rows = released.row_names(table, is_text=format == "CSV")
     elif ids is None:

@@ -15,7 +15,15 @@ from fewbeat.core.arrays import Floats
 from fewbeat.core.errors import FewbeatError
 from fewbeat.core.leads import STANDARD_LEADS, canonical_lead
 from fewbeat.io.channels import is_lead
-from fewbeat.io.containers.axes import FEWEST_SAMPLES, LOOK_AT, Axes, Hints, find_axes
+from fewbeat.io.containers.axes import (
+    FEWEST_SAMPLES,
+    LOOK_AT,
+    RECORDS_CUT,
+    Axes,
+    Hints,
+    check_not_flattened,
+    find_axes,
+)
 from fewbeat.io.containers.description import Description
 from fewbeat.io.containers.settings import (
     IDS,
@@ -63,6 +71,8 @@ class Stack:
         self._other_columns: list[int] = []
         if self.count > 1 and n_leads == 1 and array.dtype.kind == "f" and hints.version > 1:
             self._set_ends_aside()
+        if self.count > 1 and n_leads == 1 and not leads and self.length <= _LOAD_AT_ONCE:
+            check_not_flattened(list(self._samples(0, min(self.count, RECORDS_CUT))[:, 0]), hints)
         self.description = Description(
             format,
             settings,
