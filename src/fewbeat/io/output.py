@@ -206,7 +206,7 @@ def check_folder(path: Path | str, overwrite: bool = False) -> None:
         raise FewbeatError(f"{path} is or holds the current folder. Name a new folder with -o.")
     if not any(path.iterdir()):
         return
-    if not authorship.is_ours(path):
+    if not (authorship.is_ours(path) or authorship.read_manifest(path)):
         raise FewbeatError(
             f"{path} exists and holds files that fewbeat did not write. Name a new folder with -o."
         )

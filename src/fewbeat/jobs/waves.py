@@ -1,6 +1,6 @@
 """What `fewbeat beats` and `fewbeat delineate` do with one file, and the rows that they write."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
 from functools import cache, partial
 from heapq import merge
@@ -17,7 +17,6 @@ from fewbeat.io import ReadOptions
 from fewbeat.io.cache import Entry, code_digest, content_key, recall_or_make
 from fewbeat.io.labels.annotation_file import Annotation
 from fewbeat.io.output import whole_file
-from fewbeat.io.reading import log_left_out
 from fewbeat.paper import ecg_paper
 from fewbeat.waves.annotations import beat_annotations, wave_annotations, write_annotations
 from fewbeat.waves.beats import Beats, find_beats
@@ -33,6 +32,7 @@ _PLOT_S = 10.0
 _ROWS_AT_ONCE = 10_000
 
 Found = TypeVar("Found", Beats, Waves)
+LeftOut = Sequence[str]  # of a file. The command names it, since a cluster's worker has no terminal
 
 
 @dataclass(frozen=True)
@@ -51,31 +51,31 @@ class Job:
                     raise FewbeatError(f"{folder} is a file. --annotations and --plots each take a folder.")
                 object.__setattr__(self, name, folder.absolute())  # a cluster's workers start elsewhere
 
-    def beats(self, record: str, path: Path) -> Beats:
+    def beats(self, record: str, path: Path) -> tuple[Beats, LeftOut]:
         recording = cache(partial(self.options.read, path))  # not read at all if the result is known
-        beats = self._remembered(Beats, path, recording, find_beats)
+        beats, left_out = self._remembered(Beats, path, recording, find_beats)
         if self.annotations:
             _annotate(self.annotations / f"{record}.beats", beat_annotations(beats), recording())
         if self.plots:
             self._plot(self.plots / f"{record}.beats.svg", record, recording(), beats=beats)
-        return beats
+        return beats, left_out
 
-    def waves(self, record: str, path: Path, per_lead: bool = False) -> dict[str, Waves]:
+    def waves(self, record: str, path: Path, per_lead: bool = False) -> tuple[dict[str, Waves], LeftOut]:
         """The waves of all leads together and, if asked, of each."""
         recording = cache(partial(self.options.read, path))
 
-        def mark(lead: str | None) -> Waves:
+        def mark(lead: str | None) -> tuple[Waves, LeftOut]:
             return self._remembered(Waves, path, recording, lambda ecg: delineate(ecg, lead), lead)
 
-        fused = mark(None)
-        apart = {lead: mark(lead) for lead in recording().leads} if per_lead else {}
+        fused, left_out = mark(None)
+        apart = {lead: mark(lead)[0] for lead in recording().leads} if per_lead else {}
         if self.annotations:
             channels = dict(enumerate(apart.values())) or {0: fused}
             _annotate(self.annotations / f"{record}.waves", wave_annotations(channels), recording())
         if self.plots:
             self._plot(self.plots / f"{record}.waves.svg", record, recording(), waves=fused)
             self._plot_intervals(self.plots / f"{record}.intervals.svg", record, recording())
-        return {ALL_LEADS: fused} | apart
+        return {ALL_LEADS: fused} | apart, left_out
 
     def _remembered(
         self,
@@ -84,7 +84,7 @@ class Job:
         recording: Callable[[], Recording],
         find: Callable[[Recording], Found],
         lead: str | None = None,
-    ) -> Found:
+    ) -> tuple[Found, LeftOut]:
         """So that an interrupted folder resumes where it stopped."""
 
         def make() -> Entry:
@@ -94,9 +94,8 @@ class Job:
 
         settings = code_digest("waves", "weights") + repr((kind, self.options, lead)).encode()
         entry = recall_or_make(content_key(path, settings), make)
-        log_left_out(path, entry.left_out)
         columns: Any = entry.arrays
-        return kind(*columns)
+        return kind(*columns), entry.left_out
 
     def _plot_intervals(self, path: Path, record: str, recording: Recording) -> None:
         """The marks behind the printed intervals or, in a long recording, behind those of the plot."""

@@ -70,6 +70,15 @@ def test_a_cluster_gives_the_results_of_one_process(command, cluster, ecgs, cli,
     assert pd.read_parquet(tmp_path / "there.parquet")["record"].nunique() == 16
 
 
+@pytest.mark.parametrize("command", ["beats", "delineate"])
+def test_what_a_worker_leaves_out_is_named_here(command, cluster, cli, tmp_path):
+    [lead] = fewbeat.simulate("sinus", leads=["II"], fs=250).recording.signal
+    pd.DataFrame({"II (mV)": lead, "SpO2": 97}).to_csv(tmp_path / "ecg.csv", index=False)
+    options = ["--fs", 250, "-o", tmp_path / "out.csv", "--cluster", cluster.scheduler_address]
+    _, printed = cli(command, tmp_path / "ecg.csv", *options)
+    assert "ecg.csv: SpO2." in printed
+
+
 def test_nothing_is_lost_when_a_worker_is_killed(cluster, ecgs, workers_cache, tmp_path):
     shutil.rmtree(workers_cache)
     embedder, files = FileEmbedder(SavedEncoder.open("base"), ReadOptions()), scan(ecgs).files

@@ -38,6 +38,7 @@ def beats(
     from fewbeat.io.folder import describe_skipped, map_records
     from fewbeat.io.folder.scan import scan
     from fewbeat.io.output import check_output, write_table
+    from fewbeat.io.reading import log_left_out
     from fewbeat.io.text import printable
     from fewbeat.jobs.waves import BEAT_COLUMNS, Job, beat_rows
 
@@ -49,7 +50,9 @@ def beats(
     artefact: list[int] = []
 
     def rows() -> Iterator[tuple[object, ...]]:
-        for record, beats in map_records(job.beats, found.files, skipped, "Finding beats", cluster):
+        results = map_records(job.beats, found.files, skipped, "Finding beats", cluster)
+        for record, (beats, left_out) in results:
+            log_left_out(found.files[record], left_out)
             counts.update(beats.label[~beats.artefact].tolist())
             artefact.append(int(beats.artefact.sum()))
             if len(lengths_s := beats.fibrillation_s[:, 1] - beats.fibrillation_s[:, 0]):

@@ -41,6 +41,7 @@ def delineate(
     from fewbeat.io.folder import describe_skipped, map_records
     from fewbeat.io.folder.scan import scan
     from fewbeat.io.output import check_output, write_table
+    from fewbeat.io.reading import log_left_out
     from fewbeat.jobs.measure import INTERVAL_TABLE_COLUMNS, interval_row
     from fewbeat.jobs.waves import ALL_LEADS, WAVE_COLUMNS, Job, wave_rows
     from fewbeat.waves.measurements.files import measure_folder
@@ -56,7 +57,8 @@ def delineate(
 
     def rows() -> Iterator[tuple[object, ...]]:
         work = partial(job.waves, per_lead=per_lead)
-        for record, marks in map_records(work, found.files, skipped, "Marking waves", cluster):
+        for record, (marks, left_out) in map_records(work, found.files, skipped, "Marking waves", cluster):
+            log_left_out(found.files[record], left_out)
             marked.append(record)
             if marks[ALL_LEADS].peak_s.max(initial=0) < _LONGEST_SHOWN_S:
                 brief.append(record)
