@@ -9,6 +9,7 @@ from fewbeat.datasets.simulator import simulate
 from fewbeat.io.labels import read_labels
 from fewbeat.io.labels.annotation_file import Annotation
 from fewbeat.jobs.demo import write_edf
+from fewbeat.run.label_tables import read_label_rows
 from fewbeat.waves.annotations import taught_beat, taught_episode, write_annotations
 
 FS = 200
@@ -38,6 +39,16 @@ def test_normal_beats_rule_out_kinds_of_beat_and_normal_rhythm_rules_out_rhythms
     assert labels_of(rhythms, files) == [("none", 0, 20), ("AFIB", 20, 60)]
     beats = [Annotation(1, "A"), Annotation(2, "a"), Annotation(3, "Q"), Annotation(4, "~")]
     assert [label for label, _, _ in labels_of(rhythms + beats, files)] == ["A", "aberrant", "none", "AFIB"]
+
+
+def test_a_normal_rhythm_or_beat_rules_out_only_what_it_cannot_hold(files):
+    rhythms = [Annotation(0, "+", "(N"), Annotation(20, "+", "(B"), Annotation(23, "+", "(N")]
+    beats = [Annotation(5, "V"), Annotation(6, "N"), Annotation(21, "V"), Annotation(22, "N")]
+    path = files["day 1.é"].with_suffix(".atr")
+    write_annotations(path, rhythms + beats, FS, 60 * FS)
+    verdicts = read_label_rows(path, files).meaning().verdicts
+    ruled_out = {round(verdict.target.start_s): verdict.absent for verdict in verdicts if not verdict.present}
+    assert ruled_out == {0: ("B",), 6: ("B", "V"), 22: ("V",), 23: ("B",)}
 
 
 def test_a_file_without_a_rate_takes_its_records(files):

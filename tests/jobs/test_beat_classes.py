@@ -216,3 +216,14 @@ def test_a_fully_annotated_patient_gives_no_false_beats_in_others(real_data):
     other = fewbeat.teach(headers, headers[0].with_suffix(".atr")).table().set_index("record").loc["208"]
     assert other["count_V"] == pytest.approx(992, rel=0.05)
     assert np.isnan(other["count_A"]) or other["count_A"] < 20
+
+
+def test_a_fully_annotated_recording_gives_back_its_rare_classes(real_data, tmp_path):
+    from fewbeat.datasets import mitdb
+
+    header = mitdb.header("207")
+    labelled = fewbeat.teach(header, header.with_suffix(".atr"), tmp_path / "run").table().iloc[0]
+    predicted = fewbeat.predict(tmp_path / "run", header).iloc[0]
+    for name in ("V", "A", "E", "R"):
+        assert predicted[f"count_{name}"] == pytest.approx(labelled[f"count_{name}"], rel=0.2)
+    assert predicted["burden_VT"] < 0.02

@@ -66,6 +66,25 @@ def test_stretches_teach_and_episodes_come_back(holter, table, cli, tmp_path):
     assert (segments.loc[0, "labelled_s"], unlabelled.loc[0, "labelled_s"]) == (36, 0)
 
 
+def flutter_in_every_fifth_window(first_seed):
+    rhythms = ["atrial-flutter" if window % 5 == 2 else "sinus" for window in range(90)]
+    windows = [
+        simulate(rhythm, fs=125, leads=["II"], seed=first_seed + place % 7).recording.signal
+        for place, rhythm in enumerate(rhythms)
+    ]
+    return fewbeat.Recording(np.hstack(windows), 125, ["II"])
+
+
+def test_brief_episodes_are_found_where_the_labels_show_them_to_be_frequent(tmp_path):
+    labels = [
+        ("taught", "flutter" if window % 5 == 2 else "none", None, 10 * window, 10 * window + 10)
+        for window in range(90)
+    ]
+    fewbeat.teach({"taught": flutter_in_every_fifth_window(0)}, labels, tmp_path / "run")
+    found = fewbeat.predict(tmp_path / "run", {"next day": flutter_in_every_fifth_window(1)})
+    assert found["burden_flutter"].item() == pytest.approx(0.2, abs=0.04)
+
+
 def test_a_stretch_past_the_end_is_refused(holter):
     with pytest.raises(fewbeat.FewbeatError, match="lasts 300 s"):
         fewbeat.teach(holter, [("calm", "af", None, 290_000, 300_000)], fs=125, unit="mV")

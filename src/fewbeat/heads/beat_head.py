@@ -48,6 +48,20 @@ class _Examples(NamedTuple):
     groups: Ints  # those that share a number are left out together
 
 
+class _Rest(NamedTuple):
+    """Every beat but a class's examples. In a recording that is annotated throughout, all are noes."""
+
+    features: Floats
+    is_no: Bools
+
+    @classmethod
+    def of(cls, unlabelled: Floats, noes: Floats) -> "_Rest":
+        features = np.vstack([unlabelled, noes], dtype=unlabelled.dtype)
+        if not len(features):
+            features = np.zeros((1, noes.shape[1]))
+        return cls(features, np.arange(len(features)) >= len(unlabelled))
+
+
 def fit_beat_head(
     examples: Floats,
     members: Bools,
@@ -68,24 +82,24 @@ def fit_beat_head(
         emphasis: (classes, features) how much each feature counts.
         closed: Whether every beat has one of the classes.
     """
-    if not len(unlabelled):
-        unlabelled = np.zeros((1, examples.shape[1]))
     fits = []
     for column, is_member in enumerate(members.T):
         is_other = known[:, column] & ~is_member
         rows = np.concatenate([_some(is_member, _MOST_LABELLED), _some(is_other, _MOST_LABELLED)])
         of_class = _Examples(examples[rows].astype(np.float32), is_member[rows], groups[rows, column])
-        fits.append(_fit_class(of_class, unlabelled, emphasis[column]))
+        rest = _Rest.of(unlabelled, examples[is_other])
+        fits.append(_fit_class(of_class, rest, emphasis[column]))
     scales, landmarks, weights = map(np.array, zip(*fits, strict=True))
     return BeatHead(scales=scales, landmarks=landmarks, weights=weights, closed=closed)
 
 
-def _fit_class(examples: _Examples, unlabelled: Floats, emphasis: Floats) -> tuple[Floats, Floats, Floats]:
+def _fit_class(examples: _Examples, rest: _Rest, emphasis: Floats) -> tuple[Floats, Floats, Floats]:
     """The scale, the landmarks and the weights. The kernel is taken to the landmarks only (Nyström)."""
     is_member = examples.is_member
-    scale = _scale(examples.features[is_member], unlabelled, emphasis)
+    scale = _scale(examples.features[is_member], rest.features, emphasis)
     labelled = examples.features * scale
-    sample, counts = _thinned_by_distance(unlabelled, scale, labelled[_some(is_member, 30)])
+    rows, counts = _thinned_by_distance(rest.features, scale, labelled[_some(is_member, 30)])
+    sample, is_open = rest.features[rows] * scale, ~rest.is_no[rows]
     landmarks = _landmarks(labelled, is_member, sample)
     design = _basis(np.vstack([labelled, sample]), landmarks)
     kernel = np.pad(_basis(landmarks, landmarks)[:, :-1], (0, 1))  # the constant goes unpenalised
@@ -94,35 +108,35 @@ def _fit_class(examples: _Examples, unlabelled: Floats, emphasis: Floats) -> tup
     found = doubtful = np.zeros(len(sample), bool)
     for round_number in range(_ROUNDS):
         if_found = min(0.3, _FOUND_WEIGHT / max(counts[found].sum(), 1))
-        if_not_found = min(0.05, _UNLABELLED_WEIGHT / len(unlabelled)) * ~doubtful
+        if_not_found = min(0.05, _UNLABELLED_WEIGHT / len(rest.features)) * ~doubtful
         importance = np.r_[np.ones(len(labelled)), counts * np.where(found, if_found, if_not_found)]
         inverse = np.linalg.inv((design.T * importance) @ design + penalty)
         weights = inverse @ (design.T @ (importance * np.r_[is_member, found]))
         fitted, scores = np.split(design @ weights, [len(labelled)])
         held_out = _held_out(design[: len(labelled)], inverse, fitted, examples)
         threshold, spread = _threshold(scores, counts, held_out, is_member)
-        found = scores > threshold
-        doubtful = ~found & (scores > 0.6 * threshold) & (round_number == 0)
+        found = is_open & (scores > threshold)
+        doubtful = is_open & ~found & (scores > 0.6 * threshold) & (round_number == 0)
     weights[-1] -= threshold
     return scale, landmarks.astype(np.float32), weights * _SLOPE / spread
 
 
-def _scale(members: Floats, unlabelled: Floats, emphasis: Floats) -> Floats:
+def _scale(members: Floats, others: Floats, emphasis: Floats) -> Floats:
     """A feature counts for less if it varies among the examples, or from one beat to the next."""
-    rows = evenly(len(unlabelled), 1000)
-    steps = np.abs(unlabelled[rows].astype(np.float32) - unlabelled[rows - 1])
+    rows = evenly(len(others), 1000)
+    steps = np.abs(others[rows].astype(np.float32) - others[rows - 1])
     spread = np.sqrt(np.median(steps, axis=0) ** 2 + members.var(axis=0))
     scale = emphasis / np.sqrt(spread + 0.3 * np.median(spread) + 1e-3)
-    typical_distance = np.median(squared_distances(members * scale, unlabelled[rows] * scale).mean(axis=0))
+    typical_distance = np.median(squared_distances(members * scale, others[rows] * scale).mean(axis=0))
     unit: Floats = (scale / np.sqrt(typical_distance or 1)).astype(np.float32)
     return unit
 
 
-def _thinned_by_distance(unlabelled: Floats, scale: Floats, members: Floats) -> tuple[Floats, Ints]:
-    """Every beat near the examples and ever fewer farther off, scaled; and how many each stands for."""
-    distances = by_blocks(lambda block: squared_distances(block * scale, members).min(axis=1), unlabelled)
-    ranks = np.unique(np.geomspace(300, 300 + len(unlabelled), _MOST_ROWS).round().astype(int)) - 300
-    return unlabelled[distances.argsort()[ranks[:-1]]] * scale, np.diff(ranks)
+def _thinned_by_distance(beats: Floats, scale: Floats, members: Floats) -> tuple[Ints, Ints]:
+    """The rows of all beats near the examples and of ever fewer far off; and how many each stands for."""
+    distances = by_blocks(lambda block: squared_distances(block * scale, members).min(axis=1), beats)
+    ranks = np.unique(np.geomspace(300, 300 + len(beats), _MOST_ROWS).round().astype(int)) - 300
+    return distances.argsort()[ranks[:-1]], np.diff(ranks)
 
 
 def _landmarks(labelled: Floats, is_member: Bools, nearest_first: Floats) -> Floats:
@@ -165,11 +179,11 @@ def _threshold(scores: Floats, counts: Ints, held_out: Floats, is_member: Bools)
         above: Ints = beats_from_rank[np.searchsorted(scores, levels)]
         return above
 
-    size = beats_above(thresholds)
+    size = beats_above(thresholds) + max(5, is_member.sum())
     in_margin = beats_above(thresholds - margin) - beats_above(thresholds + margin)
-    crowding = np.log((in_margin + 1) / (size + 5))
+    crowding = np.log((in_margin + 1) / size)
     agreement = _agreement(held_out, is_member, thresholds, margin)
-    merit = agreement - _SIZE_PENALTY * np.log(size + 5) - _GAP_REWARD * crowding
+    merit = agreement - _SIZE_PENALTY * np.log(size) - _GAP_REWARD * crowding
     return float(thresholds[merit.argmax()]), spread
 
 

@@ -72,23 +72,23 @@ class Track(NamedTuple):
 
 
 def window_track(
-    spans: Floats, evidence: Floats, yes: Sequence[Target] = (), no: Sequence[Target] = ()
+    spans: Floats, evidence: Floats, yes: Sequence[Target] = (), no: Sequence[Target] = (), caution: float = 1
 ) -> Track:
     """`yes` and `no` are the stretches that were labelled with the class, and without it."""
     in_episode = np.zeros(len(spans), bool)
-    for start, stop in find_stretches(evidence):
+    for start, stop in find_stretches(evidence, caution):
         in_episode[start:stop] = True
     label_edges_s = np.clip([target.bounds_s for target in (*yes, *no)], 0, spans[-1, 1])
     edges_s = np.unique(np.append(spans, label_edges_s).round(3))
     middles_s = (edges_s[1:] + edges_s[:-1]) / 2
     window = np.searchsorted(spans[1:, 0], middles_s)
-    is_yes, is_no = _inside(middles_s, yes), _inside(middles_s, no)
+    is_yes, is_no = inside(middles_s, yes), inside(middles_s, no)
     return Track(
         spans=np.column_stack([edges_s[:-1], edges_s[1:]]),
         probability=np.where(is_yes, 1, sigmoid(evidence)[window]),
         called=(in_episode[window] & ~is_no) | is_yes,
         labelled=is_yes,
-        strongest=record_log_odds(evidence),
+        strongest=record_log_odds(evidence, caution),
     )
 
 
@@ -112,12 +112,13 @@ def episode_cost(windows: int) -> float:
     return math.log(windows)
 
 
-def find_stretches(log_odds: Floats) -> list[tuple[int, int]]:
+def find_stretches(log_odds: Floats, caution: float = 1) -> list[tuple[int, int]]:
     """The stretches of windows (start, stop) whose evidence, less a cost each, is greatest.
 
     A dip or an unusable window (NaN) splits an episode only if it outweighs the cost of a new one.
+    `caution` is the share of the usual cost that is charged.
     """
-    cost = episode_cost(len(log_odds))
+    cost = caution * episode_cost(len(log_odds))
     stretches = []
     start, stop, total, peak = 0, 0, 0.0, 0.0
     for window, value in enumerate([*_bounded(log_odds).tolist(), -math.inf]):
@@ -131,18 +132,18 @@ def find_stretches(log_odds: Floats) -> list[tuple[int, int]]:
     return stretches
 
 
-def record_log_odds(log_odds: Floats) -> float:
+def record_log_odds(log_odds: Floats, caution: float = 1) -> float:
     """The net evidence of the best stretch: above 0 exactly when there is an episode."""
     totals = np.r_[0.0, _bounded(log_odds).cumsum()]
     best_ending_here = totals[1:] - np.minimum.accumulate(totals)[:-1]
-    return float(best_ending_here.max()) - episode_cost(len(log_odds))
+    return float(best_ending_here.max()) - caution * episode_cost(len(log_odds))
 
 
 def _bounded(log_odds: Floats) -> Floats:
     return np.nan_to_num(log_odds, nan=_UNUSABLE_EVIDENCE).clip(-MOST_EVIDENCE, MOST_EVIDENCE)
 
 
-def _inside(times_s: Floats, targets: Sequence[Target]) -> Bools:
+def inside(times_s: Floats, targets: Sequence[Target]) -> Bools:
     inside = np.zeros(len(times_s), bool)
     for target in targets:
         first, stop = np.searchsorted(times_s, target.bounds_s)

@@ -8,11 +8,12 @@ the row's class.
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
 from fewbeat.core.errors import FewbeatError
-from fewbeat.io.labels import COLUMNS, NONE, Label, match_class, read_labels
+from fewbeat.io.labels import COLUMNS, NONE, Label, match_class, read_labels, read_qualified_nones
 from fewbeat.io.labels.annotation_file import is_annotation_file
 from fewbeat.io.labels.sheet import read_sheet
 from fewbeat.pipeline.labels import Kind, LabelRows, LabelSet, Verdict
@@ -45,7 +46,9 @@ def read_label_rows(source: Any, files: Mapping[str, Path], classes: Sequence[st
         return read_labels([tuple(map(cells.get, COLUMNS)) for cells in rows], files, named) if rows else []
 
     kinds = {match_class(cells["label"], named): _kind(cells) for cells in _rows_with(source, CLASS_KIND)}
-    return LabelRows(labels, as_labels(RULED_OUT), as_labels(NOT_ASKED), kinds)
+    nones, left_open = read_qualified_nones(source, files)
+    not_asked = [replace(row, label=match_class(row.label, named)) for row in left_open]
+    return LabelRows(labels + nones, as_labels(RULED_OUT), as_labels(NOT_ASKED) + not_asked, kinds)
 
 
 def label_table(

@@ -12,7 +12,7 @@ from typing import Any
 from fewbeat.core.errors import FewbeatError
 from fewbeat.io.folder.ids import printable_name
 from fewbeat.io.folder.scan import scan
-from fewbeat.io.labels.annotation_file import is_annotation_file, read_annotation_labels
+from fewbeat.io.labels.annotation_file import LabelledStretch, is_annotation_file, read_annotation_labels
 from fewbeat.io.labels.record_names import RecordNames
 from fewbeat.io.labels.sheet import read_sheet
 from fewbeat.io.reading import naming
@@ -137,14 +137,36 @@ def _folder_rows(folder: Path, files: Mapping[str, Path]) -> list[_Row]:
     return rows
 
 
-def _annotation_rows(path: Path, files: Mapping[str, Path]) -> list[_Row]:
-    """Its record has the same name, and in case of doubt lies beside it."""
+def read_qualified_nones(source: Any, files: Mapping[str, Path]) -> tuple[list[Label], list[Label]]:
+    """An annotation file's stretches of normal rhythm, and the classes that each `none` leaves open.
+
+    `read_labels` gives no such stretch, since as a plain `none` it would rule out the ectopic beats in it.
+    """
+    source = _given(source)
+    if not (isinstance(source, Path) and is_annotation_file(source)):
+        return [], []
+    record = _annotated_record(source, files)
+
+    def as_label(stretch: LabelledStretch) -> Label:
+        return Label(record, stretch.label or NONE, None, round(stretch.start_s, 4), round(stretch.end_s, 4))
+
+    _, normal_rhythm, left_open = read_annotation_labels(source, files[record])
+    return list(map(as_label, normal_rhythm)), list(map(as_label, left_open))
+
+
+def _annotated_record(path: Path, files: Mapping[str, Path]) -> str:
+    """It has the same name, and in case of doubt lies beside it."""
     names = RecordNames(files)
     record = names.find(str(path.absolute().with_suffix(""))) or names.find(path.stem)
     if record is None:
         raise FewbeatError(f"annotates the record {path.stem!r}, which is not among the ECG files.")
+    return record
+
+
+def _annotation_rows(path: Path, files: Mapping[str, Path]) -> list[_Row]:
+    record = _annotated_record(path, files)
     rows = []
-    for label, start_s, end_s in read_annotation_labels(path, files[record]):
+    for label, start_s, end_s in read_annotation_labels(path, files[record]).stretches:
         cells = {
             "record": record,
             "label": label or NONE,

@@ -2,7 +2,9 @@
 
 import os
 import shutil
+from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -51,7 +53,15 @@ def is_annotation_file(path: Path) -> bool:
         return file.read() == b"\0\0" and not is_workbook
 
 
-def read_annotation_labels(path: Path, record_file: Path) -> list[LabelledStretch]:
+class AnnotationLabels(NamedTuple):
+    """Normal rhythm holds ectopic beats, and bigeminy normal ones. So a `none` leaves some classes open."""
+
+    stretches: list[LabelledStretch]
+    normal_rhythm: Sequence[LabelledStretch] = ()  # of a file that marks ectopic beats
+    left_open: Sequence[LabelledStretch] = ()  # normal beats and stretches, with a class that they may have
+
+
+def read_annotation_labels(path: Path, record_file: Path) -> AnnotationLabels:
     """The labels that an annotation file gives to the record in `record_file`."""
     recording = None
     with suppress(FewbeatError):  # a table that needs --fs; the annotations may state their own rate
@@ -66,10 +76,18 @@ def read_annotation_labels(path: Path, record_file: Path) -> list[LabelledStretc
         )
     beats = _beats(annotations)
     rhythms = _rhythms(annotations, duration_s)
-    # Normal rhythm holds ectopic beats, and fibrillation normal ones. So only one may rule classes out.
-    if any(beat.label for beat in beats):
-        return beats + [rhythm for rhythm in rhythms if rhythm.label]
-    return rhythms or beats
+    kinds_of_beat = sorted({beat.label for beat in beats if beat.label})
+    if not kinds_of_beat:
+        return AnnotationLabels(rhythms or beats)
+    named = [rhythm for rhythm in rhythms if rhythm.label]
+    normal = [rhythm for rhythm in rhythms if not rhythm.label]
+    left_open = [stretch._replace(label=kind) for stretch in normal for kind in kinds_of_beat]
+    normal_beats = [beat for beat in beats if not beat.label]
+    starts_s = [beat.start_s for beat in normal_beats]
+    for name, start_s, end_s in named:
+        within = normal_beats[bisect_left(starts_s, start_s) : bisect_left(starts_s, end_s)]
+        left_open += [beat._replace(label=name) for beat in within]
+    return AnnotationLabels(beats + named, normal, left_open)
 
 
 def _read(path: Path, record_fs: float | None) -> list[Annotation]:

@@ -24,13 +24,14 @@ from fewbeat.pipeline.parts.classes import ClassPart
 from fewbeat.pipeline.parts.clips import event_cost
 from fewbeat.pipeline.parts.familiar import Familiar
 from fewbeat.pipeline.parts.interface import PartPredictions, Tensors
-from fewbeat.pipeline.segments import MOST_EVIDENCE, Track, window_track
+from fewbeat.pipeline.segments import MOST_EVIDENCE, Track, inside, window_track
 from fewbeat.pipeline.targets import Target
 from fewbeat.pipeline.units import Windows
 
 _MOST_UNLABELLED = 4000
 _MARGIN = 0.5  # midway between the threshold and a typical example
 _FULL_MARGIN_FROM = 180  # windows
+_CAUTIONS = (1.0, 0.5, 0.25, 0.0)  # the first wins a tie
 _IN_DOUBT = 0.1  # log-odds under the threshold
 
 
@@ -42,6 +43,7 @@ class WindowClasses(ClassPart):
     event_costs: Sequence[float]  # for each class: see clips.py. With none, a clip is judged by its mean
     episode_margins: Sequence[float]  # for each class: taken off each window's evidence for an episode
     familiar: Familiar | None = None
+    episode_cautions: Sequence[float] = ()  # for each class: the share of that margin and of the usual cost
 
     @classmethod
     def fit(cls, dataset: Dataset, labels: LabelSet, closed: bool, focus: Focus) -> Self:
@@ -52,12 +54,13 @@ class WindowClasses(ClassPart):
         scale = FocusScale.fit(focus, windows.regions)
         inputs = _head_inputs(dataset, examples, examples.classes, focus, scale)
         part = cls(examples.classes, fit_head(**inputs, closed=closed), focus, scale, (), ())
-        return replace(
+        part = replace(
             part,
             event_costs=part._fit_event_costs(dataset, examples),
             episode_margins=part._fit_episode_margins(inputs["labelled"]),
             familiar=None if closed else Familiar.of(dataset, inputs["population"]),
         )
+        return replace(part, episode_cautions=part._fit_episode_cautions(dataset, labels))
 
     @property
     def needs(self) -> Needs:
@@ -114,10 +117,12 @@ class WindowClasses(ClassPart):
         windows = dataset.require_windows()
         # A short recording has few chances to err, and one window of it can be an episode.
         margins = np.array(self.episode_margins or 0) * min(1, len(scores) / _FULL_MARGIN_FROM)
-        evidence = self._evidence(scores) - margins
+        cautions = np.array(self.episode_cautions or [1.0] * len(self.classes))
+        evidence = self._evidence(scores) - cautions * margins
+        spans = windows.spans[windows.of(row)]
         return [
-            window_track(windows.spans[windows.of(row)], of_class, *self.labelled_stretches(verdicts, name))
-            for name, of_class in zip(self.classes, evidence.T, strict=True)
+            window_track(spans, of_class, *self.labelled_stretches(verdicts, name), caution)
+            for name, of_class, caution in zip(self.classes, evidence.T, cautions.tolist(), strict=True)
         ]
 
     def judge_stretch(self, judged: PartPredictions, row: int, target: Target) -> tuple[Floats, Bools]:
@@ -131,6 +136,7 @@ class WindowClasses(ClassPart):
             "focus": asdict(self.focus) | asdict(self.scale),
             "event_costs": self.event_costs,
             "episode_margins": self.episode_margins,
+            "episode_cautions": self.episode_cautions,
         }
         return settings, head_tensors(self.head) | to_tensors(self.familiar, "familiar")
 
@@ -142,7 +148,8 @@ class WindowClasses(ClassPart):
         head = load_head(tensors, version, of_beats=False)
         costs, margins = settings.get("event_costs", ()), settings.get("episode_margins", ())
         familiar = from_tensors(Familiar, tensors, "familiar") if "familiar.reach" in tensors else None
-        return cls(settings["classes"], head, focus, scale, costs, margins, familiar)
+        cautions = settings.get("episode_cautions", ())
+        return cls(settings["classes"], head, focus, scale, costs, margins, familiar, cautions)
 
     def _evidence(self, scores: Floats) -> Floats:
         usable = np.isfinite(scores[:, 0])
@@ -180,6 +187,33 @@ class WindowClasses(ClassPart):
             _MARGIN * float(np.median(of_class[is_member]))
             for of_class, is_member in zip(evidence.T, labelled.members.T, strict=True)
         ]
+
+    def _fit_episode_cautions(self, dataset: Dataset, labels: LabelSet) -> list[float]:
+        """Caution falls where the labels show brief, frequent episodes, such as those of bigeminy."""
+        windows = dataset.require_windows()
+        gains = np.zeros((len(_CAUTIONS), len(self.classes)), int)
+        for row in np.flatnonzero(windows.is_tracked & windows.has_signal).tolist():
+            if verdicts := labels.by_record.get(dataset.records[row].record):
+                gains += self._gains_of_cautions(dataset, row, verdicts)
+        return [_CAUTIONS[best] for best in gains.argmax(axis=0)]
+
+    def _gains_of_cautions(self, dataset: Dataset, row: int, verdicts: Sequence[Verdict]) -> Ints:
+        """(cautions, classes): a record's labelled windows that are found, less others that are added."""
+        windows = dataset.require_windows()
+        units = np.arange(len(windows))[windows.of(row)]
+        scores, middles_s = self.score_usable(self.features(dataset, units)), windows.middles_s[units]
+        is_yes = np.array(
+            [inside(middles_s, self.labelled_stretches(verdicts, name)[0]) for name in self.classes]
+        )
+
+        def called_with(caution: float) -> list[Bools]:
+            part = replace(self, episode_cautions=[caution] * len(self.classes))
+            return [track.at(middles_s) for track in part.tracks(dataset, row, scores, ())]
+
+        is_called = np.array([called_with(caution) for caution in _CAUTIONS])  # (cautions, classes, windows)
+        is_added = is_called & ~is_called[0] & ~is_yes
+        gains: Ints = (is_called & is_yes).sum(axis=2) - is_added.sum(axis=2)
+        return gains
 
 
 def _unit_features(windows: Windows, units: Ints, scale: FocusScale) -> Features:
