@@ -14,10 +14,8 @@ from fewbeat.review.session import Session
 
 
 def head(session, queue="likeliest", label="af", anchor=None):
-    return next(
-        (own.target for own in candidates(session.progress, session.settle(), Queue(queue, label, anchor))),
-        None,
-    )
+    offered = candidates(session.progress, session.settle(), Queue(queue, label, anchor))
+    return next((candidate.target for candidate in offered), None)
 
 
 def answer_audit(session, label):
@@ -37,6 +35,8 @@ def test_an_answer_is_on_disk_for_teach_and_the_users_file_is_untouched(session,
     again = fewbeat.teach(ward, session.path / "review" / "labels.csv")
     assert again.model.classes == session.run.model.classes == ["=new, class", "af", "wide"]
     assert again.learned.is_met_by(session.run.learned) and again.model.identity == session.run.model.identity
+    reviewed_scores = session.run.predictions.records.scores
+    assert again.predictions.records.scores == pytest.approx(reviewed_scores, abs=1e-3)
     assert (ward / "labels.csv").read_bytes() == before
 
 
