@@ -44,7 +44,7 @@ def value(selection: str, form: str = "{value:.2f}", missing: str | None = None)
     `half` is half the interval's width. `percent` and `percent_half` are 100 times `value` and `half`.
     """
     names = {name.strip() for name in selection.split(";")} - {""}
-    found = [row for own, row in _rows() if names <= own]
+    found = [row for row_names, row in _rows() if names <= row_names]
     if not found and missing is not None:
         return missing
     if len(found) != 1:
@@ -69,14 +69,16 @@ def table(
 
     def labelled(labels: Labels) -> list[tuple[str, str, str]]:
         items = labels.items() if isinstance(labels, Mapping) else ((name, name) for name in labels)
-        return [(label, own, "") if isinstance(own, str) else (label, *own) for label, own in items]
+        return [
+            (label, chosen, "") if isinstance(chosen, str) else (label, *chosen) for label, chosen in items
+        ]
 
     across = labelled(columns)
     lines = [[corner, *(label for label, _, _ in across)], ["---"] * (len(across) + 1)]
     for label, row, row_form in labelled(rows):
         cells = (
-            value(f"{selection};{row};{own}", own_form or row_form or form, missing)
-            for _, own, own_form in across
+            value(f"{selection};{row};{column}", column_form or row_form or form, missing)
+            for _, column, column_form in across
         )
         lines.append([label, *cells])
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)

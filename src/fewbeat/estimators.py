@@ -101,13 +101,13 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_classification_targets(labels)
         self.classes_ = np.unique(labels)
         self.taught_ = np.array([self.closed or name != NONE for name in self.classes_.tolist()])
-        folder = examples[:0]
+        to_search = examples[:0]
         if unlabelled is not None:
-            folder = self._checked(unlabelled)
-            folder = folder[np.isfinite(folder[:, 0])]
+            to_search = self._checked(unlabelled)
+            to_search = to_search[np.isfinite(to_search[:, 0])]
         members = labels[:, None] == self.classes_[self.taught_]
         labelled = Labelled.plain(examples, members)
-        self.head_ = fit_head(labelled, Features.plain(folder), closed=self.closed)
+        self.head_ = fit_head(labelled, Features.plain(to_search), closed=self.closed)
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:

@@ -95,15 +95,17 @@ class _Sheet:
         return f'<path d="{boxes}" fill="{colour}" opacity=".2"/>'
 
     def traces(self, panels: list[_Panel], fs: float, colour: str = "#111") -> Iterator[str]:
-        lines, marks, mv = "", "", self.mm_per_mv
+        lines, ticks_and_pulses, mv = "", "", self.mm_per_mv
         for panel in panels:
             left, base = LEFT_MM + panel.start_s * self.mm_per_s, self.baselines[panel.row]
             lines += "".join(_line(base - mv * panel.drawn, left, self.mm_per_s / fs))
             yield from self._cuts(panel, left, base, fs)
-            marks += f"M{left:g} {base - 4}v2m0 4v2" if panel.start_s else f"M1 {base}h2v-{mv:g}h5v{mv:g}h1"
+            ticks_and_pulses += (
+                f"M{left:g} {base - 4}v2m0 4v2" if panel.start_s else f"M1 {base}h2v-{mv:g}h5v{mv:g}h1"
+            )
             yield f'<text x="{left + 1:g}" y="{base - mv:g}" font-weight="bold">{_text(panel.lead)}</text>'
         yield f'<g fill="none" stroke="{colour}" stroke-linejoin="round">'
-        yield f'<path d="{marks}" stroke-width=".25"/>'
+        yield f'<path d="{ticks_and_pulses}" stroke-width=".25"/>'
         yield f'<path transform="scale({1 / _STEPS_PER_MM})" stroke-width="2.5" d="{lines}"/></g>'
 
     def _cuts(self, panel: _Panel, left: float, base: int, fs: float) -> Iterator[str]:

@@ -2,14 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import precision_recall_fscore_support
 
-from fewbeat.bench.episodes import (
-    NO_CLASS,
-    Setting,
-    classify,
-    draw_episodes,
-    episode_accuracy,
-    episode_metrics,
-)
+from fewbeat.bench.episodes import NO_CLASS, Setting, classify, draw_episodes, episode_metrics
 from fewbeat.core.errors import FewbeatError
 from fewbeat.heads.prototypes import nearest_mean_scores, shift_queries
 
@@ -42,9 +35,10 @@ def test_a_class_too_small_is_named():
 
 
 def test_a_scorer_sees_other_queries_only_if_marked_transductive():
-    task = clusters(gap=9), LABELS, None, Setting(3, 5), bdcross_scores
-    assert episode_accuracy(*task, transductive=True, count=50).value == 1
-    assert episode_accuracy(*task, count=50).value == pytest.approx(1 / 3, abs=0.02)
+    episodes = draw_episodes(LABELS, None, Setting(3, 5), count=50)
+    task = clusters(gap=9), episodes, bdcross_scores
+    assert episodes.correct(classify(*task, transductive=True)).mean() == 1
+    assert episodes.correct(classify(*task)).mean() == pytest.approx(1 / 3, abs=0.02)
 
 
 def test_an_unreadable_query_is_wrong_and_an_unreadable_example_is_left_out():

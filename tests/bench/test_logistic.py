@@ -19,11 +19,11 @@ def test_each_column_is_scikit_learns_fit_on_its_own_rows(data):
     features, targets = data
     used, penalties = np.arange(300)[:, None] % 3 != [0, 1], np.array([0.001, 0.1])
     scores = logits(features, fit_logistic(features, targets, penalties, used))
-    for own, truth, rows, penalty in zip(scores.T, targets.T, used.T, penalties, strict=True):
+    for of_class, truth, rows, penalty in zip(scores.T, targets.T, used.T, penalties, strict=True):
         reference = LogisticRegression(C=1 / (penalty * rows.sum()), tol=1e-8).fit(
             features[rows], truth[rows]
         )
-        np.testing.assert_allclose(own, reference.decision_function(features), atol=0.02)
+        np.testing.assert_allclose(of_class, reference.decision_function(features), atol=0.02)
 
 
 def test_no_threshold_beats_the_best(data):

@@ -157,7 +157,7 @@ def test_nerulas_pretraining_sees_one_lead_and_no_scored_record(small_sets):
     cache, unlabelled, records = nerula.single_lead_cache(sets)
     assert (cache.signals.any(axis=2).sum(axis=1) == 1).all()
     assert {CHANNELS[row] for row in cache.signals.any(axis=2).argmax(axis=1)} == {"II", "unknown"}
-    scored = np.concatenate([own[ecgs.split.is_test] for own, ecgs in zip(records, sets, strict=True)])
+    scored = np.concatenate([of_set[ecgs.split.is_test] for of_set, ecgs in zip(records, sets, strict=True)])
     assert len(scored) == 9 + 10
     assert not set(scored) & set(cache.record[unlabelled])
 
@@ -189,7 +189,7 @@ def beats_from(first_s):
 
 def test_unmarked_samples_are_not_scored():
     marks = [beats_from(1.0)] * 2
-    truth = np.stack([segmentation.sample_classes(own) for own in marks])
+    truth = np.stack([segmentation.sample_classes(of_record) for of_record in marks])
     said = np.where(truth == segmentation.UNMARKED, 2, truth)
     assert segmentation.f1_and_dice(said, marks) == pytest.approx((1, 1), abs=0.01)
     said[0, truth[0] == 1] = 0  # one record's P waves are missed
@@ -202,7 +202,9 @@ def test_unmarked_samples_are_not_scored():
 def test_the_decoder_recovers_waves_that_the_features_hold(stride, rate_hz, monkeypatch):
     monkeypatch.setattr(segmentation, "_DECODER_STEPS", 60)
     marks = [beats_from(1 + 0.07 * record) for record in range(10)]
-    classes = torch.from_numpy(np.stack([segmentation.sample_classes(own) for own in marks]).clip(0))
+    classes = torch.from_numpy(
+        np.stack([segmentation.sample_classes(of_record) for of_record in marks]).clip(0)
+    )
     one_hot = torch.nn.functional.one_hot(classes).float().transpose(1, 2)
     encoded = segmentation.Encoded(torch.nn.functional.avg_pool1d(one_hot, 40), stride, rate_hz)
     assert min(segmentation.score_fold(encoded, marks, np.arange(10) < 2, seed=0)) > 0.9

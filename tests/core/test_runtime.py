@@ -10,7 +10,9 @@ def providers_chosen(monkeypatch, *available):
     names = [f"{name}ExecutionProvider" for name in available]
     monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: names)
     monkeypatch.setattr(onnxruntime, "InferenceSession", lambda *_, providers: providers)
-    return {name.removesuffix("ExecutionProvider"): own for name, own in open_network(SHIPPED / "base")}
+    return {
+        name.removesuffix("ExecutionProvider"): options for name, options in open_network(SHIPPED / "base")
+    }
 
 
 def test_a_gpu_comes_first_at_full_precision(monkeypatch):

@@ -154,9 +154,11 @@ def test_ucr_is_converted_for_its_loader(publisher):
     content = b"#note\n@data\n0.5,1.5:-1\n\n2.5,3.5:1\n"
     for name, record in download_sources._UCR_RECORDS.items():
         names = [f"{name}_{split}.ts" for split in ("TRAIN", "TEST")]
-        listed = [{"key": own, "checksum": f"md5:{hashlib.md5(content).hexdigest()}"} for own in names]
+        listed = [
+            {"key": file_name, "checksum": f"md5:{hashlib.md5(content).hexdigest()}"} for file_name in names
+        ]
         publisher.files[f"/api/records/{record}"] = json.dumps({"files": listed}).encode()
-        publisher.files |= {f"/records/{record}/files/{own}": content for own in names}
+        publisher.files |= {f"/records/{record}/files/{file_name}": content for file_name in names}
     download("ucr")
     beats, classes = ucr.load("ECG200", "TEST")
     assert (beats.tolist(), classes.tolist()) == ([[0.5, 1.5], [2.5, 3.5]], [-1, 1])

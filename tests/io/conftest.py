@@ -121,11 +121,11 @@ def _aecg(path, counts, leads=LEADS, fs=FS, parts=((0, None),)):
     def sequence_set(start, stop):
         clock = f'<head value="{start / fs}" unit="s"/><increment value="{1000 / fs}" unit="ms"/>'
         scale = '<origin value="0.1" unit="mV"/><scale value="1" unit="uV"/>'
-        own = [
+        of_leads = [
             sequence(f"MDC_ECG_LEAD_{name}", f"{scale}<digits>{' '.join(map(str, lead - 100))}</digits>")
             for name, lead in zip(leads, counts[:, start:stop], strict=True)
         ]
-        sequences = sequence("TIME_RELATIVE", clock) + "".join(own)
+        sequences = sequence("TIME_RELATIVE", clock) + "".join(of_leads)
         return f"<component><sequenceSet>{sequences}</sequenceSet></component>"
 
     path.write_text(
@@ -140,13 +140,15 @@ def _aecg(path, counts, leads=LEADS, fs=FS, parts=((0, None),)):
 
 def _muse(path, counts, leads=LEADS, fs=FS):
     def waveform(kind, values):
-        own = "".join(
+        of_leads = "".join(
             f"<LeadData><LeadID>{name}</LeadID><LeadAmplitudeUnitsPerBit>1</LeadAmplitudeUnitsPerBit>"
             f"<LeadAmplitudeUnits>MICROVOLTS</LeadAmplitudeUnits><LeadDataCRC32>{crc32(lead.tobytes())}"
             f"</LeadDataCRC32><WaveFormData>{b64encode(lead.tobytes()).decode()}</WaveFormData></LeadData>"
             for name, lead in zip(leads, values, strict=True)
         )
-        return f"<Waveform><WaveformType>{kind}</WaveformType><SampleBase>{fs}</SampleBase>{own}</Waveform>"
+        return (
+            f"<Waveform><WaveformType>{kind}</WaveformType><SampleBase>{fs}</SampleBase>{of_leads}</Waveform>"
+        )
 
     path.write_text(
         '<?xml version="1.0"?><!DOCTYPE RestingECG SYSTEM "restecg.dtd"><RestingECG><PatientDemographics>'

@@ -38,8 +38,10 @@ def test_each_class_is_explained(saved_run):
     found = explain_classes(fewbeat.Run.load(saved_run))
     assert found["lbbb"].differences[0].examples > 120 and "qrs_ms" in found["lbbb"].focus
     assert {"rhythm", "P"} & set(found["af"].focus.split()) and "qrs_ms" not in found["af"].focus
-    own, usual = (beat.in_leads(["V1"]) for beat in (found["lbbb"].examples_beat, found["lbbb"].folder_beat))
-    assert own.sum(where=own < 0) < 1.5 * usual.sum(where=usual < 0) and found["lbbb"].leads
+    of_class, usual = (
+        beat.in_leads(["V1"]) for beat in (found["lbbb"].examples_beat, found["lbbb"].folder_beat)
+    )
+    assert of_class.sum(where=of_class < 0) < 1.5 * usual.sum(where=usual < 0) and found["lbbb"].leads
 
 
 def test_nothing_is_claimed_for_ordinary_records_or_without_the_files(ecgs, tmp_path):

@@ -93,6 +93,6 @@ def test_common_statements_are_read_from_held_out_ecgs(leads, floor):
     test = ptbxl.records().query("strat_fold == 10 and ecg_id < 1000")
     table = fewbeat.explore(ptbxl.paths(test), use_leads=leads).table().sort_values("record")
     codes = ["AFIB", "STACH", "PVC"] + ([] if leads else ["NORM", "ASMI", "LAFB", "LVH"])
-    truth = np.array([[code in own for code in codes] for own in test["statements"]])
+    truth = np.array([[code in stated for code in codes] for stated in test["statements"]])
     found = table[[f"p_{code}" for code in codes]].fillna(0).to_numpy()
     assert auroc(found, truth).mean() > floor and found.sum() == pytest.approx(truth.sum(), rel=0.3)

@@ -37,8 +37,8 @@ def rejections(session):
 
 def offered(session, label):
     return {
-        own.target.record
-        for own in candidates(session.progress, session.settle(), Queue("likeliest", label), 100)
+        candidate.target.record
+        for candidate in candidates(session.progress, session.settle(), Queue("likeliest", label), 100)
     }
 
 
@@ -191,8 +191,8 @@ def test_a_finished_audit_outlasts_the_next_and_teaching_again(run_folder, ward)
 def test_beats_and_runs_are_offered_and_answered_beside_a_rhythm(open_session, tmp_path):
     rhythms = {"ectopy": "ventricular-ectopy", "runs": "ventricular-runs", "af": "atrial-fibrillation"}
     made = {
-        name: simulate(own, duration_s=150, fs=200, leads=["II", "V1"], seed=2)
-        for name, own in rhythms.items()
+        name: simulate(rhythm, duration_s=150, fs=200, leads=["II", "V1"], seed=2)
+        for name, rhythm in rhythms.items()
     }
     ectopic_s = made["ectopy"].beats_s[made["ectopy"].labels == "V"]
     times_s, (firsts, stops) = made["runs"].beats_s, runs(made["runs"].labels == "V")
@@ -204,28 +204,32 @@ def test_beats_and_runs_are_offered_and_answered_beside_a_rhythm(open_session, t
             for a, b in zip(firsts[1:3], stops[1:3], strict=True)
         ),
     ]
-    fewbeat.teach({name: own.recording for name, own in made.items()}, labels, tmp_path / "run")
+    fewbeat.teach({name: ecg.recording for name, ecg in made.items()}, labels, tmp_path / "run")
     session = open_session(tmp_path / "run")
 
     def beats_of(target):
-        own = made[target.record]
-        return "".join(own.labels[(own.beats_s >= target.start_s) & (own.beats_s <= target.end_s)])
+        ecg = made[target.record]
+        return "".join(ecg.labels[(ecg.beats_s >= target.start_s) & (ecg.beats_s <= target.end_s)])
 
     assert "VVV" in beats_of(
         candidates(session.progress, session.settle(), Queue("likeliest", "VT"))[0].target
     )
     sheet = [
-        own.target for own in candidates(session.progress, session.settle(), Queue("likeliest", "PVC"), 12)
+        candidate.target
+        for candidate in candidates(session.progress, session.settle(), Queue("likeliest", "PVC"), 12)
     ]
     assert {len(beats_of(target)) for target in sheet} == {1} and beats_of(sheet[0]) == "V"
-    session.reply(*(Reply(own, "label" if beats_of(own) == "V" else "reject", ["PVC"]) for own in sheet))
+    session.reply(
+        *(Reply(target, "label" if beats_of(target) == "V" else "reject", ["PVC"]) for target in sheet)
+    )
     assert not set(sheet) & {
-        own.target for own in candidates(session.progress, session.settle(), Queue("likeliest", "PVC"), 12)
+        candidate.target
+        for candidate in candidates(session.progress, session.settle(), Queue("likeliest", "PVC"), 12)
     }
     session.reply(Reply(sheet[0], "reject", ["PVC"]))
     found = session.run.segments().query("label == 'PVC'")
     assert not any(
-        sheet[0].overlaps(Target(*own)) for own in found[["record", "start_s", "end_s"]].to_numpy()
+        sheet[0].overlaps(Target(*segment)) for segment in found[["record", "start_s", "end_s"]].to_numpy()
     )
     session.reply(Reply(Target("af", 20.0, 20.6), "none"))
     assert (Target("af", 0, 60), ("AF",), ()) in session.run.learned.verdicts and not session.problem

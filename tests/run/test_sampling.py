@@ -14,8 +14,8 @@ def test_strata_divide_the_folder_and_the_first_hundred_reach_them_all(size, sha
     strata = stratify(scores, called)
     assert sorted(np.concatenate(strata)) == list(range(size))
     assert all(len(set(called[stratum])) == 1 for stratum in strata)
-    drawn, own = draw_sample(strata, called, 1000, rng).T
-    assert len(set(drawn)) == min(size, 1000) and set(own[:100]) == set(range(len(strata)))
+    drawn, their_strata = draw_sample(strata, called, 1000, rng).T
+    assert len(set(drawn)) == min(size, 1000) and set(their_strata[:100]) == set(range(len(strata)))
 
 
 def test_answers_are_weighted_by_their_stratum():

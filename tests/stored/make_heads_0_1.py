@@ -16,6 +16,9 @@ for count in (1, 2):
     head = fit_classifier(rows[: 5 * count], members, np.arange(5 * count), rows[10:], closed=False)
     log_odds = head.log_odds(queries := np.r_[rows, 5 * rows[:3]])
     choice, confidence = head.decide(log_odds)
-    own = to_tensors(head) | {"queries": queries, "expected": np.c_[log_odds, choice, confidence].copy("C")}
-    tensors |= {f"{count}/{name}": tensor for name, tensor in own.items()}
+    of_head = to_tensors(head) | {
+        "queries": queries,
+        "expected": np.c_[log_odds, choice, confidence].copy("C"),
+    }
+    tensors |= {f"{count}/{name}": tensor for name, tensor in of_head.items()}
 save_file(tensors, Path(__file__).with_name("heads-0.1.safetensors"))

@@ -166,10 +166,11 @@ def test_domain_ssl(step):
     objective, batch, figures = step("domain-ssl")
     z, features = projected(objective, batch), batch["features"]
     expected = literal_nt_xent(z, of_views(literal_weight("soft_2", features, None, neighbours=1)))
-    for i, own in enumerate(z):
+    for i, projection in enumerate(z):
         cluster = (objective.centres - features[i // 2]).norm(dim=1).argmin()
         shares = [
-            math.exp(cosine(own, prototype) / contrast.TEMPERATURE) for prototype in objective.prototypes
+            math.exp(cosine(projection, prototype) / contrast.TEMPERATURE)
+            for prototype in objective.prototypes
         ]
         expected -= math.log(shares[cluster] / sum(shares)) / len(z)
     assert figures["loss"] == pytest.approx(expected, 1e-4)
@@ -190,9 +191,10 @@ def test_byol_and_its_slow_copy(step):
 
 
 def test_ts2vec():
-    def pick_twin(own, twin, candidates):
+    def pick_twin(anchor, twin, candidates):
         return -math.log(
-            math.exp(own @ twin) / (sum(math.exp(own @ other) for other in candidates) - math.exp(own @ own))
+            math.exp(anchor @ twin)
+            / (sum(math.exp(anchor @ other) for other in candidates) - math.exp(anchor @ anchor))
         )
 
     overlap = level = torch.randn(3, 2, 5, 4).double() / 2

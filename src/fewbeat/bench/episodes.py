@@ -142,21 +142,6 @@ def classify(features: Floats, episodes: Episodes, scorer: Scorer, transductive:
     return predicted.reshape(episodes.queries.shape)
 
 
-def episode_accuracy(
-    features: Floats,
-    labels: ArrayLike,
-    patients: ArrayLike | None,
-    setting: Setting,
-    scorer: Scorer,
-    transductive: bool = False,
-    count: int = EPISODES,
-    seed: int = 0,
-) -> Estimate:
-    """The whole protocol in one call."""
-    episodes = draw_episodes(labels, patients, setting, count, seed=seed)
-    return episodes.estimate(episodes.correct(classify(features, episodes, scorer, transductive)))
-
-
 def episode_metrics(predicted: Ints) -> dict[str, Floats]:
     """Each episode's accuracy and macro precision, recall and F1. A class never given has precision 0."""
     _, ways, queries = predicted.shape

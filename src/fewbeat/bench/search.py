@@ -51,12 +51,12 @@ def search_classes(
             raise FewbeatError(f"A search needs {EXAMPLES + 1} patients, but {name} has {len(rows)}.")
         examples, targets = np.split(rows, [EXAMPLES])
         examples = examples[readable[examples]]
-        folder = np.r_[len(features) : len(everything), targets]
-        scores = np.full(len(folder), -np.inf)
+        searched = np.r_[len(features) : len(everything), targets]
+        scores = np.full(len(searched), -np.inf)
         if len(examples):
-            queries = everything[folder[readable[folder]]]
-            scores[readable[folder]] = scorer(features[examples], np.zeros_like(examples), queries)[:, 0]
-        return average_precision(scores, folder < len(features), weights[:, folder])
+            queries = everything[searched[readable[searched]]]
+            scores[readable[searched]] = scorer(features[examples], np.zeros_like(examples), queries)[:, 0]
+        return average_precision(scores, searched < len(features), weights[:, searched])
 
     by_class = {}
     for label, name in enumerate(map(str, names)):

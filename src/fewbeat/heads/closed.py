@@ -52,10 +52,10 @@ def fit_closed_head(
     examples, members = _kernel_input(labelled.features, focus_weight), labelled.members
     logits = fit.map.scaled(temperature)
     if len(unlabelled) > len(labelled) and members.sum(axis=0).min() < _PLENTY:
-        folder = _kernel_input(unlabelled.take(evenly(len(unlabelled), _MOST_GUESSED)), focus_weight)
-        refined = _with_guesses(fit, examples, folder, settings)
+        unclassed = _kernel_input(unlabelled.take(evenly(len(unlabelled), _MOST_GUESSED)), focus_weight)
+        refined = _with_guesses(fit, examples, unclassed, settings)
         logits = refined.map.scaled(
-            _equally_sure(refined.fitted[len(examples) :], logits(folder), temperature)
+            _equally_sure(refined.fitted[len(examples) :], logits(unclassed), temperature)
         )
     # A class alone is as likely present as not midway between a typical yes and a high no.
     is_alone = members[:, count_patients(members, labelled.groups) == 1].any(axis=1, keepdims=True)
@@ -131,12 +131,12 @@ def _balance(members: Bools) -> Floats:
     return weights
 
 
-def _with_guesses(fit: KernelFit, examples: Floats, folder: Floats, settings: Settings) -> KernelFit:
+def _with_guesses(fit: KernelFit, examples: Floats, unclassed: Floats, settings: Settings) -> KernelFit:
     """Self-training: the folder's units join the examples, with their probabilities as targets."""
-    guesses = softmax(settings.temperature * fit.map(folder))
+    guesses = softmax(settings.temperature * fit.map(unclassed))
     of_one_guess = settings.guesses / (guesses.sum(axis=0) + settings.guesses)
     importance = np.r_[fit.importance, settings.importance * guesses @ of_one_guess]
-    refined = fit_kernel(fit.basis, np.r_[examples, folder], np.r_[fit.targets, guesses], importance)
+    refined = fit_kernel(fit.basis, np.r_[examples, unclassed], np.r_[fit.targets, guesses], importance)
     for _ in range(_ROUNDS - 1):
         guesses = softmax(settings.temperature * refined.fitted[len(examples) :])
         refined = replace(refined, targets=np.r_[fit.targets, guesses])

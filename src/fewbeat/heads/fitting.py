@@ -84,8 +84,8 @@ def held_out_log_odds(
 def search_scores(support: Floats, labels: ArrayLike, queries: Floats) -> Floats:
     """(queries, classes in sorted order): the scores that `teach` would give a folder of these queries."""
     members = np.asarray(labels)[:, None] == np.unique(labels)
-    folder = Features.plain(queries)
-    return fit_head(Labelled.plain(support, members), folder, closed=False).log_odds(folder)
+    unlabelled = Features.plain(queries)
+    return fit_head(Labelled.plain(support, members), unlabelled, closed=False).log_odds(unlabelled)
 
 
 def _folder_to_search(

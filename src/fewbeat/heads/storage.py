@@ -28,6 +28,7 @@ _KINDS: tuple[type[Head], ...] = (
     CurvesHead,
     TablesHead,
 )
+_RENAMED = {"coverage": "any_class_offset"}  # from a tensor's name in earlier models to its field's
 
 
 def head_tensors(head: Head) -> dict[str, np.ndarray]:
@@ -36,6 +37,7 @@ def head_tensors(head: Head) -> dict[str, np.ndarray]:
 
 def load_head(tensors: Tensors, model_version: int, of_beats: bool) -> Head:
     """From the tensors of a model with this format version. From version 4 on, they name their kind."""
+    tensors = {_RENAMED.get(name, name): tensor for name, tensor in tensors.items()}
     if model_version >= 4:
         return from_tensors(_KINDS[int(tensors["kind"])], tensors)
     if of_beats:

@@ -64,11 +64,11 @@ class Job:
         """The waves of all leads together and, if asked, of each."""
         recording = cache(partial(self.options.read, path))
 
-        def mark(lead: str | None) -> tuple[Waves, LeftOut]:
+        def waves_in(lead: str | None) -> tuple[Waves, LeftOut]:
             return self._remembered(Waves, path, recording, lambda ecg: delineate(ecg, lead), lead)
 
-        fused, left_out = mark(None)
-        apart = {lead: mark(lead)[0] for lead in recording().leads} if per_lead else {}
+        fused, left_out = waves_in(None)
+        apart = {lead: waves_in(lead)[0] for lead in recording().leads} if per_lead else {}
         if self.annotations:
             channels = dict(enumerate(apart.values())) or {0: fused}
             _annotate(self.annotations / f"{record}.waves", wave_annotations(channels), recording())

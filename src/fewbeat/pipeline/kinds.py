@@ -3,7 +3,7 @@
 from statistics import median_low
 
 from fewbeat.pipeline.dataset import Dataset
-from fewbeat.pipeline.labels import Kind, LabelSet
+from fewbeat.pipeline.labels import LabelSet
 
 _SHORTEST_RUN = 3  # beats, unless most examples have two
 
@@ -37,10 +37,3 @@ def fewest_beats(labels: LabelSet, dataset: Dataset) -> dict[str, int]:
 def window_classes(labels: LabelSet, dataset: Dataset) -> list[str]:
     of_beats = fewest_beats(labels, dataset)
     return [name for name in labels.classes if name not in of_beats]
-
-
-def class_kinds(labels: LabelSet, dataset: Dataset) -> dict[str, Kind]:
-    kinds: dict[str, Kind] = dict.fromkeys(labels.classes, "window")
-    for name, beats in fewest_beats(labels, dataset).items():
-        kinds[name] = "beat" if beats == 1 else "run"
-    return kinds

@@ -148,7 +148,10 @@ def test_a_structure_or_a_group_for_each_channel(tmp_path, stack):
     ]
     savemat(tmp_path / "x.mat", {"channels": each})
     save_mat73(tmp_path / "x.MAT", {"channels": each})
-    save_hdf5(tmp_path / "x.h5", {f"{own['name']}/{key}": own[key] for own in each for key in [*own][1:]})
+    save_hdf5(
+        tmp_path / "x.h5",
+        {f"{channel['name']}/{key}": channel[key] for channel in each for key in [*channel][1:]},
+    )
     for name in ("x.mat", "x.MAT", "x.h5"):
         assert assert_holds(tmp_path / name, [stack[0, :2]], ["x"], fs=None)[0].leads == ["I", "II"]
 

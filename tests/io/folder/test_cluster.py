@@ -97,9 +97,9 @@ def test_nothing_is_lost_when_a_worker_is_killed(cluster, ecgs, workers_cache, t
     there = list(map_batches(embed_or_die, files, skipped := [], "", 4, cluster.scheduler_address))
     assert (tmp_path / "killed").exists() and len(list(tmp_path.glob("[0-9]*"))) >= 2
     assert [item.record for item in skipped] == ["broken"]
-    for own, other in zip(here, there, strict=True):
-        assert own.about == other.about
-        np.testing.assert_allclose(own.arrays[1], other.arrays[1], atol=1e-4)
+    for local, remote in zip(here, there, strict=True):
+        assert local.about == remote.about
+        np.testing.assert_allclose(local.arrays[1], remote.arrays[1], atol=1e-4)
 
 
 def test_a_file_that_kills_every_worker_is_skipped_alone(cluster, ecgs, monkeypatch):

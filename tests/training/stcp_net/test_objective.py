@@ -9,15 +9,15 @@ from fewbeat.training.stcp_net.objective import EpisodicLoss
 
 
 def prototype_weights(support, query, shift):
-    return [math.exp(-(torch.dist(query + shift, own.mean(dim=0)) ** 2)) for own in support]
+    return [math.exp(-(torch.dist(query + shift, of_class.mean(dim=0)) ** 2)) for of_class in support]
 
 
 LITERAL_WEIGHTS = {
     bdcross_logits: prototype_weights,
     prototype_logits: lambda support, query, shift: prototype_weights(support, query, 0),
     matching_logits: lambda support, query, shift: [
-        sum(math.exp(10 * torch.cosine_similarity(query, example, dim=0)) for example in own)
-        for own in support
+        sum(math.exp(10 * torch.cosine_similarity(query, example, dim=0)) for example in of_class)
+        for of_class in support
     ],
 }
 
@@ -32,5 +32,5 @@ def test_the_loss_is_the_literal_cross_entropy(rule):
     support, queries = embeddings[:12].view(3, 4, 8), embeddings[12:]
     shift = support.mean(dim=(0, 1)) - queries.mean(dim=0)
     weights = [LITERAL_WEIGHTS[rule](support, query, shift) for query in queries]
-    expected = -sum(math.log(own[i // 2] / sum(own)) for i, own in enumerate(weights)) / 6
+    expected = -sum(math.log(of_query[i // 2] / sum(of_query)) for i, of_query in enumerate(weights)) / 6
     assert float(EpisodicLoss(encoder, rule)(batch)["loss"]) == pytest.approx(expected)

@@ -70,10 +70,10 @@ def _mean_precision(
         units = np.r_[targets[:MOST_TARGETS], others]
         members = np.ones((count, 1), bool)
         labelled = Labelled(measured.features(examples, words), members, members, np.arange(count))
-        folder = measured.features(units, words)
-        attends = np.ones((1, folder.focus.shape[1]), bool)
-        head = fit_head(labelled, folder, closed=False, attends=attends, population=population)
-        precisions.append(average_precision(head.log_odds(folder)[:, 0], np.isin(units, targets)))
+        unlabelled = measured.features(units, words)
+        attends = np.ones((1, unlabelled.focus.shape[1]), bool)
+        head = fit_head(labelled, unlabelled, closed=False, attends=attends, population=population)
+        precisions.append(average_precision(head.log_odds(unlabelled)[:, 0], np.isin(units, targets)))
     return float(np.mean(precisions))
 
 

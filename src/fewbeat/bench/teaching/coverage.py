@@ -61,27 +61,27 @@ def _classes(rng: np.random.Generator, ways: int, shots: int, apart: float, reco
 
     examples, labels, patients = draw(shots, records)
     unseen, truth, _ = draw(_UNSEEN // ways, 1)
-    labelled, no_folder = (
+    labelled, no_unlabelled = (
         _labelled(examples, labels[:, None] == np.arange(ways), patients),
         Features.plain(unseen[:0]),
     )
-    separation = separate(held_out_log_odds(labelled, no_folder, closed=True), labelled.members, patients)
+    separation = separate(held_out_log_odds(labelled, no_unlabelled, closed=True), labelled.members, patients)
     assert separation is not None
-    scores = fit_head(labelled, no_folder, closed=True).log_odds(Features.plain(unseen))
+    scores = fit_head(labelled, no_unlabelled, closed=True).log_odds(Features.plain(unseen))
     return {"balanced_accuracy": (separation.accuracy, float(np.mean(scores.argmax(axis=1) == truth)))}
 
 
 def _one_class(rng: np.random.Generator, shots: int, apart: float) -> Outcome:
-    folder = Features.plain(rng.normal(size=(500, _FEATURES)))
+    unlabelled = Features.plain(rng.normal(size=(500, _FEATURES)))
     unseen = Features.plain(rng.normal(size=(500, _FEATURES)) + apart)
     labelled = _labelled(
         rng.normal(size=(shots, _FEATURES)) + apart, np.ones((shots, 1), bool), np.arange(shots)
     )
     head, held_out = (
-        fit_head(labelled, folder, closed=False),
-        held_out_log_odds(labelled, folder, closed=False),
+        fit_head(labelled, unlabelled, closed=False),
+        held_out_log_odds(labelled, unlabelled, closed=False),
     )
-    others = head.log_odds(folder)[:, 0]
+    others = head.log_odds(unlabelled)[:, 0]
     standing = stand_out(held_out[:, 0], labelled.members[:, 0], labelled.groups, others)
     assert standing is not None
     return {"share_outranked": (standing.mean, float(np.mean(head.log_odds(unseen) > others)))}

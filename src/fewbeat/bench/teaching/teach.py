@@ -25,13 +25,13 @@ _CONFIDENCE_BINS = (0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 
 
 @dataclass(frozen=True)
-class Folder:
+class EmbeddedRecords:
     features: Floats
     classes: Ints  # NO_CLASS for a record of none
     is_tested: Bools  # if any record is, examples come from the others
 
     @classmethod
-    def of(cls, method: str, table: pd.DataFrame) -> "Folder":
+    def of(cls, method: str, table: pd.DataFrame) -> "EmbeddedRecords":
         """Without the records that have no usable signal."""
         paths: list[Path] = list(table["path"])
         is_glue = method == "glue"
@@ -47,15 +47,15 @@ class Folder:
         members: Bools = self.classes[:, None] == np.arange(self.classes.max() + 1)
         return members
 
-    def take(self, rows: Ints | Bools) -> "Folder":
-        return Folder(self.features[rows], self.classes[rows], self.is_tested[rows])
+    def take(self, rows: Ints | Bools) -> "EmbeddedRecords":
+        return EmbeddedRecords(self.features[rows], self.classes[rows], self.is_tested[rows])
 
-    def with_some_classes(self, count: int, rng: np.random.Generator) -> "Folder":
+    def with_some_classes(self, count: int, rng: np.random.Generator) -> "EmbeddedRecords":
         """The other classes become none."""
         places = rng.permutation(self.classes.max() + 1)[self.classes]
-        return Folder(self.features, np.where(places < count, places, NO_CLASS), self.is_tested)
+        return EmbeddedRecords(self.features, np.where(places < count, places, NO_CLASS), self.is_tested)
 
-    def split(self, shots: int, rng: np.random.Generator) -> tuple["Folder", "Folder"]:
+    def split(self, shots: int, rng: np.random.Generator) -> tuple["EmbeddedRecords", "EmbeddedRecords"]:
         """Examples of each class, and the records to test on."""
         pools = (np.flatnonzero(is_member & ~self.is_tested) for is_member in self.members.T)
         taught = np.concatenate([rng.choice(pool, shots, replace=False) for pool in pools])
@@ -66,37 +66,39 @@ class Folder:
 def teach(request: Request) -> Iterator[Result]:
     draws = request.runs or _DRAWS
     for method in request.methods or ("base", "glue"):
-        rhythms = Folder.of(method, chapman.partial_records())
+        rhythms = EmbeddedRecords.of(method, chapman.partial_records())
         if method != "glue":
             for count, closed in ((1, False), (2, False), (4, False), (8, False), (8, True)):
                 yield from _some_rhythms(method, rhythms, count, closed, 2 * draws)
         yield from _curve(method, "chapman-partial", rhythms, draws)
-        yield from _curve(method, "ptbxl superclasses", Folder.of(method, _one_superclass()), draws)
+        yield from _curve(method, "ptbxl superclasses", EmbeddedRecords.of(method, _one_superclass()), draws)
 
 
 def _decide(
-    examples: Folder, folder: Folder, closed: bool, population: Floats | None = None
+    examples: EmbeddedRecords, tested: EmbeddedRecords, closed: bool, population: Floats | None = None
 ) -> tuple[Ints, Floats]:
     """As `fewbeat teach` would, with every record its own patient."""
     labelled, unlabelled = (
         Labelled.plain(examples.features, examples.members),
-        Features.plain(folder.features),
+        Features.plain(tested.features),
     )
     head = fit_head(labelled, unlabelled, closed=closed, population=population)
     return head.decide(head.log_odds(unlabelled))
 
 
-def _some_rhythms(method: str, rhythms: Folder, count: int, closed: bool, draws: int) -> Iterator[Result]:
+def _some_rhythms(
+    method: str, rhythms: EmbeddedRecords, count: int, closed: bool, draws: int
+) -> Iterator[Result]:
     rows = []
     for draw in range(draws):
         rng = np.random.default_rng(draw)
-        examples, folder = rhythms.with_some_classes(count, rng).split(_SHOTS, rng)
-        choice, confidence = _decide(examples, folder, closed, rhythms.features)
-        is_other = folder.classes == NO_CLASS
+        examples, tested = rhythms.with_some_classes(count, rng).split(_SHOTS, rng)
+        choice, confidence = _decide(examples, tested, closed, rhythms.features)
+        is_other = tested.classes == NO_CLASS
         row = {
-            "macro_f1": f1(choice[:, None] == np.arange(count), folder.members).mean(),
+            "macro_f1": f1(choice[:, None] == np.arange(count), tested.members).mean(),
             "missed_as_none": (choice[~is_other] == NO_CLASS).mean(),
-            "calibration_error": _calibration_error(confidence, choice == folder.classes),
+            "calibration_error": _calibration_error(confidence, choice == tested.classes),
         }
         rows.append(
             row | ({"others_called_none": (choice[is_other] == NO_CLASS).mean()} if is_other.any() else {})
@@ -112,14 +114,14 @@ def _calibration_error(confidence: Floats, is_right: Bools) -> float:
     return float(np.abs(gaps).sum() / len(confidence))
 
 
-def _curve(method: str, name: str, folder: Folder, draws: int) -> Iterator[Result]:
+def _curve(method: str, name: str, records: EmbeddedRecords, draws: int) -> Iterator[Result]:
     """With --closed. The glue gets the better of its two heads at each point."""
-    available = folder.members[~folder.is_tested].sum(axis=0).min()
-    most_shots = available if folder.is_tested.any() else available / 2
+    available = records.members[~records.is_tested].sum(axis=0).min()
+    most_shots = available if records.is_tested.any() else available / 2
     for shots in (shots for shots in _CURVE if shots <= most_shots):
         accuracies = []  # (draws, heads)
         for draw in range(draws if shots <= 20 else min(draws, _DRAWS_OF_MANY)):
-            examples, others = folder.split(shots, np.random.default_rng(draw))
+            examples, others = records.split(shots, np.random.default_rng(draw))
             choices = (
                 _glue_choices(examples, others) if method == "glue" else [_decide(examples, others, True)[0]]
             )
@@ -130,15 +132,15 @@ def _curve(method: str, name: str, folder: Folder, draws: int) -> Iterator[Resul
         )
 
 
-def _glue_choices(examples: Folder, folder: Folder) -> list[Ints]:
-    by_nearest_mean = nearest_mean_scores(examples.features, examples.classes, folder.features).argmax(axis=1)
+def _glue_choices(examples: EmbeddedRecords, tested: EmbeddedRecords) -> list[Ints]:
+    by_nearest_mean = nearest_mean_scores(examples.features, examples.classes, tested.features).argmax(axis=1)
     logistic = LogisticRegression(C=3, max_iter=500).fit(examples.features, examples.classes)
-    return [by_nearest_mean, logistic.predict(folder.features)]
+    return [by_nearest_mean, logistic.predict(tested.features)]
 
 
-def _balanced_accuracy(choice: Ints, folder: Folder) -> float:
-    is_right = choice == folder.classes
-    return float(np.mean([is_right[is_member].mean() for is_member in folder.members.T]))
+def _balanced_accuracy(choice: Ints, tested: EmbeddedRecords) -> float:
+    is_right = choice == tested.classes
+    return float(np.mean([is_right[is_member].mean() for is_member in tested.members.T]))
 
 
 def _one_superclass() -> pd.DataFrame:

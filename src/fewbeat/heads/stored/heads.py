@@ -33,7 +33,7 @@ class Novelty:
 
 @dataclass(frozen=True, kw_only=True)
 class StoredHead(ExclusiveClasses):
-    coverage: float = 0.0  # added to the log-odds of any class at all
+    any_class_offset: float = 0.0  # added to the log-odds of any class at all
     threshold: Floats | float = 0.5  # for each class: its probability against none from which it is given
     novelty: Novelty | None = None
     usual_focus: Floats | None = None  # stands in for what was not measured
@@ -50,14 +50,14 @@ class StoredHead(ExclusiveClasses):
             features = Features(features.embedding, focus.astype(features.focus.dtype))
         log_odds = self._log_odds(features)
         if self.novelty is not None:
-            any_class = log_sum_exp(log_odds) + self.coverage
+            any_class = log_sum_exp(log_odds) + self.any_class_offset
             rows = np.flatnonzero(any_class > self.novelty_from)
             excess = any_class[rows] - self.novelty.highest_log_odds(features.embedding[rows])
             log_odds[rows] -= excess.clip(min=0)[:, None]
         return log_odds
 
     def probabilities(self, log_odds: Floats) -> Floats:
-        return super().probabilities(log_odds + self.coverage)
+        return super().probabilities(log_odds + self.any_class_offset)
 
     def decide(self, log_odds: Floats) -> tuple[Ints, Floats]:
         probabilities = self.probabilities(log_odds)
@@ -102,7 +102,7 @@ class TablesHead(StoredHead):
         if self.closed:
             return softmax(np.c_[log_odds, np.full(len(log_odds), -np.inf)])
         of_classes = sigmoid(log_odds)
-        of_none = (1 - of_classes.sum(axis=1)).clip(min=1e-12) * np.exp(-self.coverage)
+        of_none = (1 - of_classes.sum(axis=1)).clip(min=1e-12) * np.exp(-self.any_class_offset)
         weights = np.c_[of_classes, of_none]
         probabilities: Floats = weights / weights.sum(axis=1, keepdims=True)
         return probabilities
