@@ -11,7 +11,7 @@ from fewbeat.heads.closed import fit_closed_head
 from fewbeat.heads.folds import by_refitting, count_patients
 from fewbeat.heads.interface import Features, Head, Labelled
 from fewbeat.heads.nearby import fit_nearby_head
-from fewbeat.heads.open import Folder, fit_open_head, held_out_open
+from fewbeat.heads.open import Haystack, fit_open_head, held_out_open
 from fewbeat.heads.settings import Settings, shipped_settings
 
 FEWEST_IN_FOLDER = 30  # fewer units say too little about what else there is
@@ -43,12 +43,12 @@ def fit_head(
     settings = settings or shipped_settings()
     if closed and labelled.members.shape[1] > 1:
         return fit_closed_head(labelled.take(labelled.has_class), unlabelled, settings)[0]
-    given = Folder(unlabelled, unlabelled_count or len(unlabelled), population)
-    folder = _folder_to_search(labelled, given, background)
-    if folder is None:
+    given = Haystack(unlabelled, unlabelled_count or len(unlabelled), population)
+    haystack = _haystack_to_search(labelled, given, background)
+    if haystack is None:
         return replace(fit_nearby_head(labelled, settings), closed=closed)
-    head = fit_open_head(labelled, folder, _attention(labelled, attends, folder is given), settings)
-    return replace(head, closed=closed, prevalence=head.prevalence if folder is given else None)
+    head = fit_open_head(labelled, haystack, _attention(labelled, attends, haystack is given), settings)
+    return replace(head, closed=closed, prevalence=head.prevalence if haystack is given else None)
 
 
 def held_out_log_odds(
@@ -69,11 +69,11 @@ def held_out_log_odds(
     def refit(kept: Labelled, left_out: Features) -> Floats:
         return fit_head(kept, unlabelled, closed=closed).log_odds(left_out)
 
-    given = Folder(unlabelled, unlabelled_count or len(unlabelled), population)
+    given = Haystack(unlabelled, unlabelled_count or len(unlabelled), population)
     is_searched = not closed or labelled.members.shape[1] == 1
-    if is_searched and (folder := _folder_to_search(labelled, given, background)):
-        attention = _attention(labelled, attends, folder is given)
-        log_odds = held_out_open(labelled, folder, attention, shipped_settings())
+    if is_searched and (haystack := _haystack_to_search(labelled, given, background)):
+        attention = _attention(labelled, attends, haystack is given)
+        log_odds = held_out_open(labelled, haystack, attention, shipped_settings())
     else:
         log_odds = by_refitting(labelled, refit)
     has_one_patient = count_patients(labelled.members, labelled.groups) == 1
@@ -88,9 +88,9 @@ def search_scores(support: Floats, labels: ArrayLike, queries: Floats) -> Floats
     return fit_head(Labelled.plain(support, members), unlabelled, closed=False).log_odds(unlabelled)
 
 
-def _folder_to_search(
-    labelled: Labelled, given: Folder, background: Callable[[], Floats] | None
-) -> Folder | None:
+def _haystack_to_search(
+    labelled: Labelled, given: Haystack, background: Callable[[], Floats] | None
+) -> Haystack | None:
     """A folder stays one when review has labelled it, since the units that are none then show the rest."""
     nones = np.count_nonzero(~labelled.has_class)
     if len(given.unlabelled) + nones >= FEWEST_IN_FOLDER:
@@ -100,7 +100,7 @@ def _folder_to_search(
     ordinary = background().astype(labelled.features.embedding.dtype, copy=False)
     unmeasured = np.full((len(ordinary), given.unlabelled.focus.shape[1]), np.nan, np.float32)
     units = Features.concatenate([given.unlabelled, Features(ordinary, unmeasured)])
-    return Folder(units, len(units))
+    return Haystack(units, len(units))
 
 
 def _attention(labelled: Labelled, attends: Bools | None, is_measured: bool) -> Bools:

@@ -65,49 +65,49 @@ class OpenHead:
 
 
 @dataclass(frozen=True)
-class Folder:
-    """What the classes are set against."""
+class Haystack:
+    """The units among which the classes are searched for."""
 
     unlabelled: Features
     count: int  # of the units of which `unlabelled` is a sample
     population: Floats | None = None  # a sample of all embeddings, labelled or not
 
 
-def fit_open_head(labelled: Labelled, folder: Folder, attends: Bools, settings: Settings) -> OpenHead:
+def fit_open_head(labelled: Labelled, haystack: Haystack, attends: Bools, settings: Settings) -> OpenHead:
     """`attends` is (classes, focus columns)."""
-    classes, rivalry = score_with_rivals(labelled, folder, attends, settings)
+    classes, rivalry = score_with_rivals(labelled, haystack, attends, settings)
     searches, shares = zip(*(fit_search(scored, settings) for scored in classes), strict=True)
     centres = tuple(view.population.centre for view in classes[0].views)
     return OpenHead(centres, searches, rivalry, prevalence=np.array(shares))
 
 
-def held_out_open(labelled: Labelled, folder: Folder, attends: Bools, settings: Settings) -> Floats:
+def held_out_open(labelled: Labelled, haystack: Haystack, attends: Bools, settings: Settings) -> Floats:
     """(labelled, classes) log-odds."""
     log_factors = cross_validate_rivalry(labelled, settings)
-    classes = _score_classes(labelled, folder, attends, log_factors, settings)
+    classes = _score_classes(labelled, haystack, attends, log_factors, settings)
     return np.transpose([held_out_search(scored, settings)[: len(labelled)] for scored in classes])
 
 
 def score_with_rivals(
-    labelled: Labelled, folder: Folder, attends: Bools, settings: Settings
+    labelled: Labelled, haystack: Haystack, attends: Bools, settings: Settings
 ) -> tuple[list[Scored], Rivalry | None]:
-    rivalry, log_factors = fit_rivalry(labelled, folder.unlabelled, settings)
+    rivalry, log_factors = fit_rivalry(labelled, haystack.unlabelled, settings)
     if rivalry:
-        log_factors = np.r_[log_factors, rivalry(folder.unlabelled)]
-    return _score_classes(labelled, folder, attends, log_factors, settings), rivalry
+        log_factors = np.r_[log_factors, rivalry(haystack.unlabelled)]
+    return _score_classes(labelled, haystack, attends, log_factors, settings), rivalry
 
 
 def _score_classes(
-    labelled: Labelled, folder: Folder, attends: Bools, log_factors: Floats, settings: Settings
+    labelled: Labelled, haystack: Haystack, attends: Bools, log_factors: Floats, settings: Settings
 ) -> list[Scored]:
     """`log_factors` has a row for each labelled unit, and may go on with the unlabelled ones."""
-    units = Features.concatenate([labelled.features, folder.unlabelled])
+    units = Features.concatenate([labelled.features, haystack.unlabelled])
     embedding, focus = _columns_of_views(units)
-    views = [_view(embedding, folder.population, settings)]
+    views = [_view(embedding, haystack.population, settings)]
     if attends.any():
         views.append(_view(focus, None, settings))
-    stands_for = folder.count / max(1, len(folder.unlabelled))
-    counts = np.repeat([1, stands_for], [len(labelled), len(folder.unlabelled)])
+    stands_for = haystack.count / max(1, len(haystack.unlabelled))
+    counts = np.repeat([1, stands_for], [len(labelled), len(haystack.unlabelled)])
     log_factors = np.pad(log_factors, ((0, len(units) - len(log_factors)), (0, 0)))
     classes = []
     for column, in_focus in enumerate(attends):

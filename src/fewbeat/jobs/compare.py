@@ -50,12 +50,8 @@ def _taught_with_base(run: Run, found: Scan) -> Run:
 
 def _cross_validated(run: Run) -> tuple[str, Interval] | None:
     """A metric's name and its estimate. Higher is better."""
-    judged = run.judged[0]
-    if judged.separation:
-        return "balanced accuracy", judged.separation.accuracy
-    if judged.standing:
-        return "share of the folder outranked", judged.standing.mean
-    return ("R²", judged.numbers.r2) if judged.numbers else None
+    estimate = run.judged[0].estimate
+    return (estimate.metric, estimate.merit) if estimate else None
 
 
 def _in_words(estimate: Interval) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fewbeat.run.crossvalidation import Separation
 from fewbeat.run.judging import Judged
 from fewbeat.run.run import Run
 
@@ -34,20 +35,13 @@ def describe_outlook(run: Run) -> Iterator[str]:
 
 
 def _cross_validation(judged: Judged) -> Iterator[str]:
-    if separation := judged.separation:
-        accuracy, guess = separation.accuracy.value, separation.baseline
-        result = f"{accuracy:.0%} of the examples get their own class, and guessing gives {guess:.0%}"
-    elif standing := judged.standing:
-        result = f"an example outranks {standing.mean.value:.0%} of the folder, and guessing gives 50%"
-    elif numbers := judged.numbers:
-        result = f"the mean error is {numbers.mae.value:.3g}, and guessing gives {numbers.baseline_mae:.3g}"
-    else:
+    if not (estimate := judged.estimate):
         return
-    yield f"Cross-validation: with its patient left out, {result}."
-    if judged.is_like_guessing:
+    yield f"Cross-validation: with its patient left out, {estimate.in_words()}."
+    if estimate.is_like_guessing:
         yield f"Warning: that is no better than guessing, within luck. {_REMEDY}"
-    elif separation:
-        is_lost = np.diagonal(separation.confusion) < separation.baseline * separation.confusion.sum(axis=1)
+    elif isinstance(estimate, Separation):
+        is_lost = np.diagonal(estimate.confusion) < estimate.baseline * estimate.confusion.sum(axis=1)
         if lost := [name for name, flag in zip(judged.classes, is_lost, strict=True) if flag]:
             yield f"Warning: no better than guessing for {', '.join(lost[:_MOST_LISTED])}. Add examples."
 

@@ -1,6 +1,7 @@
 """How well a head does on its own examples, from its scores when each patient is left out."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -10,18 +11,36 @@ from fewbeat.core.metrics import Interval
 # Folds share most of their examples, so their results vary more than independent ones would.
 _INDEPENDENCE = 0.6
 _FEWEST_PATIENTS_FOR_NUMBERS = 4
+_SHARED = 0.003  # variance of a mean rank that comes from the folds sharing their examples
+_BEYOND_CHANCE = 2.0  # standard errors
+_NEARLY_AS_BAD = 0.95  # of the error of guessing the mean
 
 
 @dataclass(frozen=True)
 class Separation:
     """How well the classes are told apart. Of the examples whose class has another patient."""
 
+    kind: ClassVar[str] = "separation"
+    metric: ClassVar[str] = "balanced accuracy"
     tested: Ints  # positions among the examples
     truth: Bools  # (tested, classes)
     scores: Floats  # (tested, classes), from fits that did not see the patient
     accuracy: Interval  # balanced
     baseline: float
     patients: int
+
+    @property
+    def merit(self) -> Interval:
+        return self.accuracy
+
+    @property
+    def is_like_guessing(self) -> bool:
+        variance = self.baseline * (1 - self.baseline) / self.patients
+        return bool(self.accuracy.value - self.baseline <= _BEYOND_CHANCE * np.sqrt(variance))
+
+    def in_words(self) -> str:
+        accuracy, guess = self.accuracy.value, self.baseline
+        return f"{accuracy:.0%} of the examples get their own class, and guessing gives {guess:.0%}"
 
     @property
     def margins(self) -> Floats:
@@ -45,20 +64,51 @@ class Separation:
 class Standing:
     """For a lone class: the share of the other records that a left-out example outranks."""
 
+    kind: ClassVar[str] = "standing"
+    metric: ClassVar[str] = "share of the folder outranked"
     tested: Ints
     shares: Floats
     mean: Interval
     patients: int
 
+    @property
+    def merit(self) -> Interval:
+        return self.mean
+
+    @property
+    def is_like_guessing(self) -> bool:
+        variance = 1 / (12 * self.patients) + _SHARED
+        return bool(self.mean.value - 0.5 <= _BEYOND_CHANCE * np.sqrt(variance))
+
+    def in_words(self) -> str:
+        return f"an example outranks {self.mean.value:.0%} of the folder, and guessing gives 50%"
+
 
 @dataclass(frozen=True)
 class NumberFit:
+    kind: ClassVar[str] = "numbers"
+    metric: ClassVar[str] = "R²"
     values: Floats
     guesses: Floats  # from fits that did not see the patient
     mae: Interval
     r2: Interval
     baseline_mae: float  # of always saying the mean
     patients: int
+
+    @property
+    def merit(self) -> Interval:
+        return self.r2
+
+    @property
+    def is_like_guessing(self) -> bool:
+        return self.mae.value >= _NEARLY_AS_BAD * self.baseline_mae
+
+    def in_words(self) -> str:
+        return f"the mean error is {self.mae.value:.3g}, and guessing gives {self.baseline_mae:.3g}"
+
+
+# Each has a `merit`, which its `metric` names and of which more is better.
+CrossValidation = Separation | Standing | NumberFit
 
 
 def separate(held_out: Floats, members: Bools, patients: Ints) -> Separation | None:

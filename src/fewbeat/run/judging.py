@@ -12,11 +12,16 @@ from fewbeat.pipeline.examples import Examples
 from fewbeat.pipeline.labels import LabelSet
 from fewbeat.pipeline.parts.interface import PartPredictions
 from fewbeat.pipeline.parts.quantity import numbers
-from fewbeat.run.crossvalidation import NumberFit, Separation, Standing, fit_numbers, separate, stand_out
+from fewbeat.run.crossvalidation import (
+    CrossValidation,
+    NumberFit,
+    Separation,
+    Standing,
+    fit_numbers,
+    separate,
+    stand_out,
+)
 
-_SHARED = 0.003  # variance of a mean rank that comes from the folds sharing their examples
-_BEYOND_CHANCE = 2.0  # standard errors
-_NEARLY_AS_BAD = 0.95  # of the error of guessing the mean
 _NEIGHBOURS = 3
 _FEWEST_PEERS = 3  # other patients, without which one cannot be called the odd one out
 _OUTSTANDING_SHARE, _FAR_BELOW = 0.75, 0.3  # of the folder, outranked
@@ -30,27 +35,19 @@ class Doubt(NamedTuple):
 
 @dataclass(frozen=True)
 class Judged:
-    """At most one of the three estimates; none where there are too few patients."""
-
     examples: Examples
-    classes: list[str] = field(default_factory=list)  # by name, as in `separation`
-    separation: Separation | None = None
-    standing: Standing | None = None
-    numbers: NumberFit | None = None
+    classes: list[str] = field(default_factory=list)  # by name, as in a Separation
+    estimate: CrossValidation | None = None  # None where there are too few patients
     doubts: list[Doubt] = field(default_factory=list)  # gravest first
+
+    @property
+    def kind(self) -> str | None:
+        return self.estimate.kind if self.estimate else None
 
     @property
     def is_like_guessing(self) -> bool:
         """The estimate does not beat its baseline by more than luck would."""
-        if separation := self.separation:
-            variance = separation.baseline * (1 - separation.baseline) / separation.patients
-            return bool(separation.accuracy.value - separation.baseline <= _BEYOND_CHANCE * np.sqrt(variance))
-        if standing := self.standing:
-            variance = 1 / (12 * standing.patients) + _SHARED
-            return bool(standing.mean.value - 0.5 <= _BEYOND_CHANCE * np.sqrt(variance))
-        return (
-            self.numbers is not None and self.numbers.mae.value >= _NEARLY_AS_BAD * self.numbers.baseline_mae
-        )
+        return self.estimate is not None and self.estimate.is_like_guessing
 
 
 def judge_examples(judged: PartPredictions, dataset: Dataset, labels: LabelSet) -> Judged:
@@ -65,7 +62,7 @@ def judge_examples(judged: PartPredictions, dataset: Dataset, labels: LabelSet) 
     held_out = judged.part.held_out_scores(dataset, labels)
     if not classes:
         fit = fit_numbers(held_out[:, 0], numbers(examples), examples.patients)
-        return Judged(examples, numbers=fit, doubts=_far_off(fit) if fit else [])
+        return Judged(examples, estimate=fit, doubts=_far_off(fit) if fit else [])
     members = examples.members(classes)
     if len(classes) > 1:
         by_name = held_out[:, [judged.classes.index(name) for name in classes]]
@@ -77,7 +74,7 @@ def judge_examples(judged: PartPredictions, dataset: Dataset, labels: LabelSet) 
     standing = stand_out(held_out[:, 0], members[:, 0], examples.patients, others[np.isfinite(others)])
     class_share = float(judged.called[judged.units.usable, 0].mean())
     doubts = _ordinary(standing, class_share) if standing else []
-    return Judged(examples, classes, standing=standing, doubts=doubts)
+    return Judged(examples, classes, standing, doubts=doubts)
 
 
 def _misplaced(separation: Separation, examples: Examples, classes: list[str]) -> list[Doubt]:

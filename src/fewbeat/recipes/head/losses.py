@@ -11,7 +11,7 @@ from fewbeat.core.arrays import Bools, Ints
 from fewbeat.core.metrics import f1
 from fewbeat.heads.fitting import fit_head
 from fewbeat.heads.interface import Features, Labelled
-from fewbeat.heads.open import Folder, score_with_rivals
+from fewbeat.heads.open import Haystack, score_with_rivals
 from fewbeat.heads.ranking import Centred
 from fewbeat.heads.scoring import ClassLabels
 from fewbeat.heads.search import Scored, fit_search
@@ -100,9 +100,9 @@ class SearchTrial(Trial):
 
     def scored(self, settings: Settings) -> list[tuple[Scored, Bools]]:
         """For each class, with the truth of its rows."""
-        folder = Folder(self.folder.take(self.unread), len(self.unread), self.folder.embedding)
+        haystack = Haystack(self.folder.take(self.unread), len(self.unread), self.folder.embedding)
         attends = np.ones((self.truth.shape[1], self.folder.focus.shape[1]), bool)
-        classes, _ = score_with_rivals(self.labelled, folder, attends, settings)
+        classes, _ = score_with_rivals(self.labelled, haystack, attends, settings)
         truth = self.truth[np.r_[self.rows, self.unread]]
         return [_thinned(scored, of_class) for scored, of_class in zip(classes, truth.T, strict=True)]
 
