@@ -48,6 +48,7 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         layout: str | None = None,
         gain: float | None = None,
         force_unit: str | None = None,
+        variables: str | Sequence[str] | None = None,
     ) -> None:
         self.name = name
         self.fs = fs
@@ -57,6 +58,7 @@ class Encoder(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.layout = layout
         self.gain = gain
         self.force_unit = force_unit
+        self.variables = variables
 
     def fit(self, X: Any = None, y: Any = None) -> Self:
         return self

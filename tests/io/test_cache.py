@@ -65,3 +65,13 @@ def test_a_full_cache_drops_its_older_half(record, monkeypatch):
     monkeypatch.setattr(cache, "_MOST_BYTES", 0)
     remember(dict.fromkeys(keys, ENTRY))
     assert list(recall(keys)) == keys[5:]
+
+
+def test_a_new_network_or_card_meets_no_stale_result(tmp_path, monkeypatch):
+    (tmp_path / "weights").mkdir()
+    monkeypatch.setattr(cache, "__file__", str(tmp_path / "io" / "cache.py"))
+    digests = set()
+    for name, content in [("network.onnx", "old"), ("network.onnx", "new"), ("card.json", "{}")]:
+        (tmp_path / "weights" / name).write_text(content)
+        digests.add(cache.code_digest.__wrapped__("weights"))
+    assert len(digests) == 3

@@ -28,7 +28,7 @@ class FewbeatError(ValueError):
 
 def _as_keyword(match: re.Match[str]) -> str:
     keyword, value = "output" if match[1] == "-o" else match[1].removeprefix("--"), match[2]
-    if keyword in ("overwrite", "closed", "adapt"):
+    if keyword in ("overwrite", "closed"):
         return f"{keyword}=True{match[0].removeprefix(match[1])}"
     shown = "" if value is None else value if value[0].isdigit() else f'"{value}"'
     return f"{keyword.replace('-', '_')}={shown}"

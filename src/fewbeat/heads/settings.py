@@ -1,7 +1,7 @@
-"""Every tuned number of the heads. `fewbeat rebuild head` fits them on validation findings.
+"""Every tuned number of the heads for windows, as `fewbeat rebuild head` fits them on validation findings.
 
-They act on standardised quantities, so all encoders share them. Any other number in `heads/` bounds time or
-memory, keeps a division finite, or follows from a definition.
+They act on standardised quantities, so all encoders share them. The heads for beats and for numbers have
+their own.
 """
 
 import json

@@ -26,6 +26,7 @@ FORMAT_VERSION = 1
 _MOST_BYTES = 2 << 30  # past this, the older half goes
 _MOST_HASHED = 128 << 20
 _BYTES_AT_ONCE = 1 << 20
+_CODE_AND_NETWORKS = (".py", ".onnx", ".json")
 _TOLERANT = suppress(sqlite3.Error, OSError)  # a cache that is full, locked or read-only only costs time
 _SET_UP = """
     PRAGMA synchronous = OFF;
@@ -42,7 +43,7 @@ _BYTES_USED = (
 class _Stamp(NamedTuple):
     file: str
     size: int
-    marks: tuple[int, ...]  # no write leaves them as they were
+    inode_and_times: tuple[int, ...]  # no write leaves them as they were
 
 
 class Key(NamedTuple):
@@ -92,7 +93,7 @@ def code_digest(*packages: str) -> bytes:
     root = Path(__file__).parents[1]
     files: list[Path] = []
     for name in ("core", "io", "signal", *packages):
-        files += sorted(file for file in (root / name).rglob("*") if file.suffix == ".py")
+        files += sorted(file for file in (root / name).rglob("*") if file.suffix in _CODE_AND_NETWORKS)
     return sha256(b"".join(sha256(file.read_bytes()).digest() for file in files)).digest()
 
 

@@ -52,7 +52,7 @@ def predict(
         **reading: The keywords of `read`, such as ``fs`` in Hz.
 
     Returns:
-        The columns of predictions.csv, with a row for each record that was read.
+        A row for each record that was read, as in predictions.csv but without the columns on labels.
 
     Example:
         >>> import fewbeat

@@ -16,7 +16,7 @@ def ready_and_trained(
     has_weights = set(request.methods or default) <= set(ready)
     if has_weights and request.steps is None and not request.as_written:
         return request.choose(ready, default), []
-    require("torch", extra="bench")
+    require("torch", extra="train")
     from fewbeat.bench.stcp_net.experiments import NAMES
 
     methods = request.choose(dict.fromkeys([*NAMES, *ready]), default)
