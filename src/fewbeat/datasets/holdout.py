@@ -9,12 +9,11 @@ MITDB_DS2 = "100 103 105 111 113 117 121 123 200 202 210 212 213 214 219 221 222
 MITDB_PACED = ["102", "104", "107", "217"]
 VFDB_TRAIN = "418 420 421 423 424 426 427 428 429 602 607 610 612 615".split()  # noqa: SIM905
 VFDB_TEST = "419 422 425 430 605 609 611 614".split()  # noqa: SIM905
-# The 33 of svdb's 78 records that may be trained on. A benchmark's classifier does without every fourth.
+# The 33 of svdb's 78 records that may be trained on.
 SVDB_TRAIN = [
     *"800 802 805 807 810 822 824 826 828 841 843 845 848 850 852 855 857".split(),  # noqa: SIM905
     *"859 861 863 865 867 869 874 876 878 880 882 885 887 889 892 894".split(),  # noqa: SIM905
 ]
-SVDB_VALIDATION = SVDB_TRAIN[2::4]
 
 # No shipped encoder is trained to name a class that encoders are tested on.
 TEST_CLASSES = frozenset({"AT", "SARRH", *ptbxl.RARE_CLASSES}.union(*ptbxl.RARE_CLASSES.values()))

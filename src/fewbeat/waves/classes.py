@@ -12,10 +12,12 @@ from fewbeat.waves.networks import SavedNetwork
 CLASSES = np.array(["N", "S", "V", "F", "Q"])
 OUTCOMES = np.array([*CLASSES, "artefact"])  # what the classifier chooses from
 SEEN_REACH = round(0.4 * RATE_HZ)  # the classifier sees this much of a shape; the rest is room to stretch
-CONTEXT = 100  # no beat farther away than this sways a class
+CONTEXT = 100  # the classifier reads no beat farther away
 
 _BEATS_AT_ONCE = 400
 _SEEN = slice(SHAPE_REACH - SEEN_REACH, SHAPE_REACH + SEEN_REACH)
+_QRS_AND_T = slice(SHAPE_REACH - round(0.1 * RATE_HZ), SHAPE_REACH + round(0.3 * RATE_HZ))
+_V = OUTCOMES.tolist().index("V")
 _FIRST_LEAD_SAY = 2.0  # against each other lead: most labelled beats were seen in lead II
 # Of each outcome, to a doubtful tachycardia. Fast sinus rhythm with bundle-branch block can pass for one.
 _RESISTANCE = np.array([2, 1, 1, 1, 2, 2])
@@ -41,8 +43,29 @@ def outcome_probabilities(beats: Detections, classifier: SavedNetwork) -> Floats
     read = _from_all_leads if classifier.options.get("reads_cues") else _from_clearest_lead
     overruled = beats.ventricular[:, None] ** _RESISTANCE
     probabilities: Floats = read(beats, classifier) * (1 - overruled)
-    probabilities[:, OUTCOMES == "V"] += 1 - probabilities.sum(axis=1, keepdims=True)
+    probabilities[:, _V] += 1 - probabilities.sum(axis=1)
+    if width := classifier.options.get("look_alike_width"):
+        return _shared_with_look_alikes(probabilities, beats, width)
     return probabilities
+
+
+def _shared_with_look_alikes(probabilities: Floats, beats: Detections, width: float) -> Floats:
+    """Beats of one shape come from one focus, so each takes its look-alikes' mean probability of V.
+
+    The weight of a look-alike is exp(-unlikeness / width), where unlikeness is |a - b|² / (|a|² + |b|²).
+    """
+    waves = beats.views[..., _QRS_AND_T].astype(np.float32)
+    waves = (waves - waves.mean(axis=2, keepdims=True)).reshape(len(beats), -1)
+    energies = np.vecdot(waves, waves) + 1e-9
+    unlikeness = 1 - 2 * (waves @ waves.T + 1e-9) / (energies[:, None] + energies)
+    weights = np.exp(-unlikeness / width)
+    ventricular = weights @ probabilities[:, _V].astype(np.float32) / weights.sum(axis=1)
+
+    shared = probabilities + 1e-9
+    shared[:, _V] = 0
+    shared *= ((1 - ventricular) / shared.sum(axis=1))[:, None]
+    shared[:, _V] = ventricular
+    return shared
 
 
 def _from_all_leads(beats: Detections, classifier: SavedNetwork) -> Floats:

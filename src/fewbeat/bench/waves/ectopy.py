@@ -1,5 +1,6 @@
 """The classes of beats in other patients and on other devices."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -17,13 +18,13 @@ from fewbeat.core.arrays import Floats
 from fewbeat.core.errors import require
 from fewbeat.core.recording import Recording
 from fewbeat.datasets import chapman, cinc2017, mitdb, svdb
-from fewbeat.datasets.holdout import MITDB_DS2, SVDB_VALIDATION, VFDB_TEST
+from fewbeat.datasets.holdout import MITDB_DS2, SVDB_TRAIN, VFDB_TEST
 from fewbeat.io import read
 from fewbeat.waves.beats import Beats, find_beats
 from fewbeat.waves.networks import SavedNetwork, WaveNetworks
 
 RETRAINED = "retrained"
-_STEPS = 3000
+_STEPS, _FOLDS = 3000, 3
 _HAND_HELD = {"N": "normal", "A": "fibrillation", "O": "other", "~": "noisy"}
 _FAST_BPM, _FAST_STRIPS = (160, 190, 220), 100
 
@@ -37,27 +38,52 @@ def ectopy(request: Request) -> Iterator[Result]:
 
 
 def _retrained(steps: int) -> Iterator[Result]:
-    """The shipped classifier saw all of our svdb records, so another is trained without some of them."""
+    """The shipped classifier saw all of our svdb records, so each is scored by one trained without it."""
     require("torch", extra="train")
     from fewbeat.recipes.waves.classifier import build
 
-    with TemporaryDirectory() as folder:
-        build(Path(folder), steps, left_out=SVDB_VALIDATION)
-        networks = replace(WaveNetworks.shipped(), classifier=SavedNetwork.open(Path(folder)))
-    for result in _holters("svdb", [svdb.load(name) for name in SVDB_VALIDATION], networks):
-        yield replace(result, method=RETRAINED, steps=steps)
+    records: list[mitdb.Annotated] = []
+    networks = []
+    for fold in range(_FOLDS):
+        left_out = SVDB_TRAIN[fold::_FOLDS]
+        with TemporaryDirectory() as folder:
+            build(Path(folder), steps, left_out)
+            of_fold = replace(WaveNetworks.shipped(), classifier=SavedNetwork.open(Path(folder)))
+        records += map(svdb.load, left_out)
+        networks += [of_fold] * len(left_out)
+    methods = {
+        RETRAINED: networks,
+        f"{RETRAINED}, each beat alone": list(map(_without_look_alikes, networks)),
+        "first release": [WaveNetworks.released()] * len(records),
+    }
+    for method, of_records in methods.items():
+        for result in _holters("svdb", records, of_records):
+            yield replace(result, method=method, steps=steps if RETRAINED in method else None)
+
+
+def _without_look_alikes(networks: WaveNetworks) -> WaveNetworks:
+    card = json.loads(networks.classifier.card_json)
+    del card["network_options"]["look_alike_width"]
+    return replace(networks, classifier=replace(networks.classifier, card_json=json.dumps(card).encode()))
 
 
 def _shipped() -> Iterator[Result]:
-    yield from _holters("DS2 in both leads", [mitdb.load(name) for name in MITDB_DS2], WaveNetworks.shipped())
+    records = [mitdb.load(name) for name in MITDB_DS2]
+    yield from _holters("DS2 in both leads", records, [WaveNetworks.shipped()] * len(records))
     yield from _hand_held()
     yield from _fast_sinus()
     yield from marked_rhythms(VFDB_TEST)
     yield from alarms(VFDB_TEST, MITDB_DS2)
 
 
-def _holters(setting: str, records: Sequence[mitdb.Annotated], networks: WaveNetworks) -> Iterator[Result]:
-    found = [find_beats(record.recording, networks=networks) for record in records]
+def _holters(
+    setting: str, records: Sequence[mitdb.Annotated], networks: Sequence[WaveNetworks]
+) -> Iterator[Result]:
+    """`networks` has those for each record."""
+    found = [
+        find_beats(record.recording, networks=its_networks)
+        for record, its_networks in zip(records, networks, strict=True)
+    ]
     yield from class_results(setting, records, found, classes="SV")
     counts = [_couplet_counts(record, beats) for record, beats in zip(records, found, strict=True)]
     yield Result(OURS, f"{setting}, couplets", "F1", *macro_f1(np.array(counts)))

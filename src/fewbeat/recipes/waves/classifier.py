@@ -31,6 +31,7 @@ STEPS = 8000
 _LOUDEST_IN_SIGNAL, _LOUDEST_IN_SHAPES = 0.4, 0.06  # noise added before and after detection
 _MOST_MADE_UP = 4000  # simulated minutes, and replayed runs
 _SLOW_TACHYCARDIA_S = (0.42, 0.7)  # cycles
+_LOOK_ALIKE_WIDTH = 0.02  # `bench ectopy --method retrained` shows what it gains
 _NOISY_COPIES = 3
 _NOISY_SHARE = 0.3
 # Runs from each pool in a batch: of 48 beats, and of 14.
@@ -69,10 +70,14 @@ def build(output: Path, steps: int | None = None, left_out: Collection[str] = ()
 
 def holter_pools(maker: RunMaker, left_out: Collection[str]) -> Pools:
     pools: Pools = {"mitdb": [], "svdb": []}
-    for name, load in (("mitdb", mitdb.load), ("svdb", svdb.load)):
-        for record in sorted(set(holdout.trainable(name)) - set(left_out)):
-            is_paced = record in holdout.MITDB_PACED
-            pools[name] += real_runs.holter_runs(load(record), is_paced, maker, _NOISY_COPIES)
+    for record in sorted(set(holdout.trainable("mitdb")) - set(left_out)):
+        annotated = mitdb.load(record)
+        allowed = real_runs.mitdb_classes(annotated, is_paced=record in holdout.MITDB_PACED)
+        pools["mitdb"] += real_runs.holter_runs(annotated, allowed, maker, _NOISY_COPIES)
+    for record in sorted(set(holdout.trainable("svdb")) - set(left_out)):
+        annotated = svdb.load(record)
+        allowed = real_runs.svdb_classes(annotated)
+        pools["svdb"] += real_runs.holter_runs(annotated, allowed, maker, _NOISY_COPIES)
     return pools
 
 
@@ -190,7 +195,7 @@ def save(network: BeatClassifier, output: Path, resting: list[str], hand_held: l
         window_s=SHAPE / RATE_HZ,
         leads=["II, or any"],
         unit="the height of the complexes nearby",
-        network_options={"reads_cues": True},
+        network_options={"reads_cues": True, "look_alike_width": _LOOK_ALIKE_WIDTH},
         parameters=sum(parameter.numel() for parameter in network.parameters()),
         targets=[
             "AAMI classes of MIT-BIH and svdb",

@@ -12,20 +12,40 @@ from fewbeat.datasets.mitdb import Annotated, WithRhythms
 from fewbeat.recipes.waves.data.marked import STORED_HZ, Marked
 from fewbeat.recipes.waves.data.rule_labels import hand_held_labels, rule_labels
 from fewbeat.recipes.waves.data.runs import ANYTHING, Labelled, Run, RunMaker, one_of
+from fewbeat.signal.peaks import around
 from fewbeat.waves.classes import OUTCOMES
 
 _EXCERPT_S = 180
+_TACHYCARDIA_CYCLE_S = 0.5
 _MOST_SPEED = 1.2
 _FASTEST = 2.6  # times the recorded speed
 _HURRIED_BPM = (125, 235)
 _AROUND_TACHYCARDIA_S, _TACHYCARDIA_EXCERPT_S, _MOST_TACHYCARDIAS = 8, 20, 25
 
 
-def holter_runs(annotated: Annotated, is_paced: bool, maker: RunMaker, noisy_copies: int) -> list[Run]:
-    """Each few minutes as recorded, and with noise at other speeds. The first channel counts twice."""
-    allowed = annotated.labels[:, None] == OUTCOMES
+def mitdb_classes(annotated: Annotated, is_paced: bool) -> Bools:
+    """(beats, OUTCOMES) what each beat may be. Without a pacemaker, Q means unclassifiable."""
+    allowed: Bools = annotated.labels[:, None] == OUTCOMES
     if not is_paced:
         allowed[annotated.labels == "Q"] = ANYTHING
+    return allowed
+
+
+def svdb_classes(annotated: Annotated) -> Bools:
+    """Its records differ on whether an early beat, or a lasting tachycardia, is N or S. Either will do."""
+    allowed = mitdb_classes(annotated, is_paced=False)
+    cycles_s = np.diff(annotated.beats_s, prepend=annotated.beats_s[0])
+    beats = np.arange(len(cycles_s))
+    before_s, _, after_s = around(cycles_s, beats, 1, 1).T
+    is_early = (cycles_s < 0.85 * before_s) & (after_s > 1.15 * cycles_s)
+    is_fast = np.median(around(cycles_s, beats, 4, 4), axis=1) < _TACHYCARDIA_CYCLE_S
+    allowed[(annotated.labels == "N") & (is_early | is_fast)] = one_of("N", "S")
+    allowed[(annotated.labels == "S") & is_fast & ~is_early] = one_of("N", "S")
+    return allowed
+
+
+def holter_runs(annotated: Annotated, allowed: Bools, maker: RunMaker, noisy_copies: int) -> list[Run]:
+    """Each few minutes as recorded, and with noise at other speeds. The first channel counts twice."""
     runs = []
     for excerpt in _excerpts(annotated, allowed):
         versions = [maker.runs(excerpt)]
