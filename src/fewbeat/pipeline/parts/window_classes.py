@@ -24,12 +24,11 @@ from fewbeat.pipeline.parts.classes import ClassPart
 from fewbeat.pipeline.parts.clips import event_cost
 from fewbeat.pipeline.parts.familiar import Familiar
 from fewbeat.pipeline.parts.interface import PartPredictions, Tensors
-from fewbeat.pipeline.segments import MOST_EVIDENCE, Track, inside, window_track
+from fewbeat.pipeline.segments import Track, inside, window_track
 from fewbeat.pipeline.targets import Target
 from fewbeat.pipeline.units import Windows
 
 _MOST_UNLABELLED = 4000
-_MARGIN = 0.5  # midway between the threshold and a typical example
 _FULL_MARGIN_FROM = 180  # windows
 _CAUTIONS = (1.0, 0.5, 0.25, 0.0)  # the first wins a tie
 _IN_DOUBT = 0.1  # log-odds under the threshold
@@ -41,9 +40,9 @@ class WindowClasses(ClassPart):
     focus: Focus
     scale: FocusScale
     event_costs: Sequence[float]  # for each class: see clips.py. With none, a clip is judged by its mean
-    episode_margins: Sequence[float]  # for each class: taken off each window's evidence for an episode
+    episode_cautions: Sequence[float]  # for each class: the share of an episode's usual cost. With none, all
     familiar: Familiar | None = None
-    episode_cautions: Sequence[float] = ()  # for each class: the share of that margin and of the usual cost
+    episode_margins: Sequence[float] = ()  # which the heads of 0.2 take off each window's evidence
 
     @classmethod
     def fit(cls, dataset: Dataset, labels: LabelSet, closed: bool, focus: Focus) -> Self:
@@ -54,13 +53,12 @@ class WindowClasses(ClassPart):
         scale = FocusScale.fit(focus, windows.regions)
         inputs = _head_inputs(dataset, examples, examples.classes, focus, scale)
         part = cls(examples.classes, fit_head(**inputs, closed=closed), focus, scale, (), ())
-        part = replace(
+        return replace(
             part,
             event_costs=part._fit_event_costs(dataset, examples),
-            episode_margins=part._fit_episode_margins(inputs["labelled"]),
+            episode_cautions=part._fit_episode_cautions(dataset, labels),
             familiar=None if closed else Familiar.of(dataset, inputs["population"]),
         )
-        return replace(part, episode_cautions=part._fit_episode_cautions(dataset, labels))
 
     @property
     def needs(self) -> Needs:
@@ -117,12 +115,12 @@ class WindowClasses(ClassPart):
         windows = dataset.require_windows()
         # A short recording has few chances to err, and one window of it can be an episode.
         margins = np.array(self.episode_margins or 0) * min(1, len(scores) / _FULL_MARGIN_FROM)
-        cautions = np.array(self.episode_cautions or [1.0] * len(self.classes))
-        evidence = self._evidence(scores) - cautions * margins
+        evidence = self._evidence(scores) - margins
+        cautions = self.episode_cautions or [1.0] * len(self.classes)
         spans = windows.spans[windows.of(row)]
         return [
             window_track(spans, of_class, *self.labelled_stretches(verdicts, name), caution)
-            for name, of_class, caution in zip(self.classes, evidence.T, cautions.tolist(), strict=True)
+            for name, of_class, caution in zip(self.classes, evidence.T, cautions, strict=True)
         ]
 
     def judge_stretch(self, judged: PartPredictions, row: int, target: Target) -> tuple[Floats, Bools]:
@@ -149,7 +147,7 @@ class WindowClasses(ClassPart):
         costs, margins = settings.get("event_costs", ()), settings.get("episode_margins", ())
         familiar = from_tensors(Familiar, tensors, "familiar") if "familiar.reach" in tensors else None
         cautions = settings.get("episode_cautions", ())
-        return cls(settings["classes"], head, focus, scale, costs, margins, familiar, cautions)
+        return cls(settings["classes"], head, focus, scale, costs, cautions, familiar, margins)
 
     def _evidence(self, scores: Floats) -> Floats:
         usable = np.isfinite(scores[:, 0])
@@ -179,14 +177,6 @@ class WindowClasses(ClassPart):
                 in_example = np.isin(windows.clip_of, example_units[is_member])
                 costs[column] = event_cost(of_means[:, column], of_parts[:, column], clip_of_part, in_example)
         return costs
-
-    def _fit_episode_margins(self, labelled: Labelled) -> list[float]:
-        """Neighbours share their errors, so windows that fall far short of the examples must not add up."""
-        evidence = self.head.evidence(self.score(labelled.features)).clip(0, MOST_EVIDENCE)
-        return [
-            _MARGIN * float(np.median(of_class[is_member]))
-            for of_class, is_member in zip(evidence.T, labelled.members.T, strict=True)
-        ]
 
     def _fit_episode_cautions(self, dataset: Dataset, labels: LabelSet) -> list[float]:
         """Caution falls where the labels show brief, frequent episodes, such as those of bigeminy."""
