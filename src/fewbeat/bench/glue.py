@@ -19,6 +19,7 @@ from fewbeat.core.arrays import Floats
 from fewbeat.core.errors import require
 from fewbeat.core.folders import cache_folder
 from fewbeat.core.leads import INDEPENDENT_LEADS
+from fewbeat.core.parallel import usable_cores
 from fewbeat.heads.prototypes import nearest_mean_scores
 from fewbeat.signal.rhythm import rr_features
 
@@ -45,7 +46,7 @@ def minirocket(strips: Floats, fit_on: int = _RECORDS_TO_FIT) -> Floats:
     require("aeon", extra="bench")
     from aeon.transformations.collection.convolution_based import MiniRocket
 
-    transform = MiniRocket(n_jobs=2, random_state=0).fit(strips[:fit_on])
+    transform = MiniRocket(n_jobs=min(2, usable_cores()), random_state=0).fit(strips[:fit_on])
     return np.asarray(transform.transform(strips), np.float32)
 
 
