@@ -227,3 +227,12 @@ def test_a_fully_annotated_recording_gives_back_its_rare_classes(real_data, tmp_
     for name in ("V", "A", "E", "R"):
         assert predicted[f"count_{name}"] == pytest.approx(labelled[f"count_{name}"], rel=0.2)
     assert predicted["burden_VT"] < 0.02
+
+
+def test_one_patients_bundle_branch_block_is_not_everyones_usual_beat(real_data):
+    from fewbeat.datasets import mitdb
+
+    headers = [mitdb.header(name) for name in ("207", "106")]
+    other = fewbeat.teach(headers, headers[0].with_suffix(".atr")).table().set_index("record").loc["106"]
+    assert other["is_L"] == 0
+    assert np.isfinite(other["score_V"])  # though some of its beats are artefact

@@ -66,6 +66,16 @@ def test_stretches_teach_and_episodes_come_back(holter, table, cli, tmp_path):
     assert (segments.loc[0, "labelled_s"], unlabelled.loc[0, "labelled_s"]) == (36, 0)
 
 
+def test_a_rhythm_of_one_patient_is_not_confidently_absent_in_another(holter, table, cli, tmp_path):
+    labels = table([("mixed", "af", 603, 700)], "record,label,start_s,end_s")
+    _, said = cli("teach", holter, "--labels", labels, "-o", tmp_path / "run", "--fs", 125, "--unit", "mV")
+    assert "a count of 0 does not rule it out" in said
+    assert "90% range" not in said
+    assert "too few unlabelled" not in said
+    calm = pd.read_csv(tmp_path / "run" / "predictions.csv").iloc[0]
+    assert (calm["label"], calm["count_af"], calm["confidence"]) == ("none", 0, 0.5)
+
+
 def flutter_in_every_fifth_window(first_seed):
     rhythms = ["atrial-flutter" if window % 5 == 2 else "sinus" for window in range(90)]
     windows = [

@@ -27,7 +27,9 @@ def describe_outlook(run: Run) -> Iterator[str]:
                 "These labels do not show where a class ends, so its list is a first guess and may be far "
                 "too short or too long. Answer in fewbeat review before you count on it."
             )
-    elif "window" in model.kinds.values() and not model.closed:
+    elif (
+        "window" in model.kinds.values() and not model.closed and model.class_parts[0].head.prevalence is None
+    ):
         yield (
             "The folder has too few unlabelled records, so the classes were set against ordinary ECGs. "
             "Teach on the folder that you want to search for truer confidences."

@@ -55,6 +55,11 @@ def _about_other_patients(predictions: Predictions) -> Iterator[str]:
                 f"{dataset.records[rows[0]].record}. They have no confidence and no count. "
                 "Teach on a folder that holds them."
             )
+        if doubted := [name for name in part.classes if len(predictions.may_be_missed(name))]:
+            yield (
+                f"{', '.join(doubted[:_MOST_LISTED])} may look different in other patients, so a count of 0 "
+                "does not rule it out. Label it in at least three patients."
+            )
         for name, kinship in part.kinships.items() if isinstance(part, BeatClasses) else ():
             if kinship.is_whole_class and len(kinship.elsewhere(dataset)):
                 yield (
@@ -97,8 +102,10 @@ def _found(run: Run) -> str:
 
 def _about_labels(run: Run) -> Iterator[str]:
     for judged in run.judged:
-        for verdict, reason in judged.examples.unused:
-            yield f"Not used as an example: {verdict.target.record}. {reason}"
+        unused = Counter((verdict.target.record, reason) for verdict, reason in judged.examples.unused)
+        for (record, reason), count in unused.items():
+            what = record if count == 1 else f"{count:,} labels of {record}"
+            yield f"Not used as an example: {what}. {reason}"
     conflicts, agreements = run.taught.readers
     for first, second, shared, agreed, kappa in agreements:
         figure = "is undefined, since both give one label" if kappa is None else f"is {kappa:.2f}"

@@ -6,6 +6,8 @@ from functools import cached_property
 from hashlib import sha256
 from typing import TYPE_CHECKING, Literal, Self
 
+import numpy as np
+
 from fewbeat.core.errors import FewbeatError
 from fewbeat.encoder.lead_sets import LeadSet
 from fewbeat.encoder.saved import SavedEncoder
@@ -64,6 +66,7 @@ class Model:
             for part in self.class_parts
             if part.head.prevalence is not None
             for name, shares in zip(part.classes, part.head.prevalence, strict=True)
+            if np.isfinite(shares).all()
         }
 
     @property

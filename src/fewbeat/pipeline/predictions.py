@@ -12,6 +12,7 @@ from fewbeat.pipeline.dataset import Dataset
 from fewbeat.pipeline.labels import LabelSet
 from fewbeat.pipeline.model import Model
 from fewbeat.pipeline.parts.interface import PartPredictions, RecordCalls
+from fewbeat.pipeline.parts.window_classes import WindowClasses
 from fewbeat.pipeline.segments import Segment
 
 
@@ -68,6 +69,14 @@ class Predictions:
         part, column = self.of_class(name)
         could_count = part.units.is_tracked & part.units.has_signal
         return np.flatnonzero(could_count & np.isnan(part.records.counts[:, column]))
+
+    def may_be_missed(self, name: str) -> Ints:
+        """The rows of the long recordings without an episode of a class that was taught in few patients."""
+        judged, column = self.of_class(name)
+        if not isinstance(judged.part, WindowClasses) or name not in judged.part.of_few_patients:
+            return np.empty(0, int)
+        is_all_read = np.logical_and.reduceat(judged.known[:, column], judged.units.first[:-1])
+        return np.flatnonzero((judged.records.counts[:, column] == 0) & ~is_all_read)
 
     def of_class(self, name: str) -> tuple[PartPredictions, int]:
         """The part that judged a class, and the class's column in it."""

@@ -101,7 +101,8 @@ def beat_track(
         for start, stop in zip(*runs(called), strict=True):
             called[start:stop] = (stop - start >= min_beats) | is_yes[start:stop]
         spans = _spans_of_runs(spans.mean(axis=1), duration_s, called)
-    padded = np.append(evidence, min(evidence.min(), -MOST_EVIDENCE))
+    floor = np.nanmin(evidence, initial=-MOST_EVIDENCE)
+    padded = np.append(np.where(np.isnan(evidence), floor, evidence), floor)  # artefact has no score
     weakest_in_a_row = around(padded, np.arange(len(evidence)), 0, min_beats - 1).min(axis=1)
     probability = np.where(is_yes, 1, sigmoid(evidence))
     return Track(spans, probability, called, is_yes, float(weakest_in_a_row.max()), min_beats)

@@ -51,6 +51,10 @@ def _describe(run: Run, label: str) -> Cohort:
             details.append(f"{events} in long recordings")
     if unjudged := len(run.predictions.unjudged(label)):
         details.append(f"{counted(unjudged, 'recording')} cannot be judged yet")
+    if missed := len(run.predictions.may_be_missed(label)):
+        details.append(
+            f"may be missed in {counted(missed, 'recording')}, since it was taught in under three patients"
+        )
 
     likely = ""
     if shares := run.model.prevalence.get(label):

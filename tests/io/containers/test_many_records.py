@@ -166,13 +166,13 @@ def test_a_few_vectors_are_leads_only_if_they_beat_together(tmp_path, stack, ref
 
 
 @pytest.mark.parametrize("suffix", ["csv", "npy"])
-def test_leads_laid_end_to_end_are_not_taken_for_one_long_lead(suffix, tmp_path, refused):
-    flattened = np.array(
-        [simulate("sinus", seed=seed, fs=100).recording.signal.ravel() for seed in range(30)]
-    )
+@pytest.mark.parametrize(("order", "words"), [("C", "end to end"), ("F", "interleaved")])
+def test_flattened_leads_are_not_taken_for_one_long_lead(suffix, order, words, tmp_path, refused):
+    ecgs = [simulate("sinus", seed=seed, fs=100).recording.signal for seed in range(30)]
+    flattened = np.array([ecg.ravel(order) for ecg in ecgs])
     path = tmp_path / f"x.{suffix}"
     np.save(path, flattened) if suffix == "npy" else np.savetxt(path, flattened, "%.6f", ",")
-    refused(path, "12 leads of 1,000 samples, end to end", fs=100)
+    refused(path, f"12 leads of 1,000 samples, {words}", fs=100)
     assert_holds(tmp_path, flattened, layout="records,time")
 
 

@@ -31,7 +31,9 @@ _LONGEST_S = 10.0
 _BATCH = 32
 
 # Every method of a benchmark trains by the same recipe. These are the paper's 4-way 1-shot episodes.
-_STRIPS = Recipe(Schedule(steps=5000, validate_every=250), EpisodeShape(4, 1, 2), VARIED_RATES)
+_STRIP_EPISODES = EpisodeShape(4, 1, 2)
+_STRIPS = Recipe(Schedule(steps=5000, validate_every=250), _STRIP_EPISODES, VARIED_RATES)
+_PAPER_STRIPS = Recipe(shape=_STRIP_EPISODES)
 # Chosen by cross-validation within TRAIN, which is too small to spare a validation set as well.
 _VARIED_BEATS = Variation(warp=0.03, gain=0.25, noise=0.25)
 _UCR_RECIPES = {
@@ -95,7 +97,7 @@ def strip_task(protocol: Protocol, as_written: bool = False) -> Task:
         labels=everything.labels[is_test],
         patients=everything.patients[is_test],
         settings=protocol.settings,
-        recipe=Recipe() if as_written else _STRIPS,
+        recipe=_PAPER_STRIPS if as_written else _STRIPS,
         suffix=protocol.suffix(LEAD_II),
     )
 

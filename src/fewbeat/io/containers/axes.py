@@ -89,17 +89,29 @@ def records_or_leads(count: int, time_is_first: bool) -> FewbeatError:
 
 
 def check_not_flattened(first_records: Sequence[Floats], hints: Hints) -> None:
-    """Refuse records of one lead, each (samples,), that seem to hold a resting ECG's leads end to end."""
+    """Refuse records of one lead, each (samples,), that seem to hold all the leads of a resting ECG."""
     if hints.layout or hints.version == 1:
         return
     for n_leads in (len(STANDARD_LEADS), len(INDEPENDENT_LEADS)):
-        cut = [record.reshape(n_leads, -1) for record in first_records if len(record) % n_leads == 0]
-        if 2 * sum(are_unlike_leads(leads[:, :LOOK_AT]) for leads in cut) > len(first_records):
-            raise FewbeatError(
-                f"has records that may each be {n_leads} leads of {cut[0].shape[1]:,} samples, end to end. "
-                "Save them as (records, leads, samples), or title the columns I_0, I_1 and so on. "
-                "If each is one lead, pass --layout records,time."
-            )
+        whole = [record for record in first_records if len(record) % n_leads == 0]
+        for order, holds_leads in (("end to end", _are_end_to_end), ("interleaved", _are_interleaved)):
+            if 2 * sum(holds_leads(record, n_leads) for record in whole) > len(first_records):
+                raise FewbeatError(
+                    f"has records that may each be {n_leads} leads of {len(whole[0]) // n_leads:,} samples, "
+                    f"{order}. Save them as an array of (records, leads, samples). "
+                    "If each is one lead, pass --layout records,time."
+                )
+
+
+def _are_end_to_end(record: Floats, n_leads: int) -> bool:
+    return are_unlike_leads(record.reshape(n_leads, -1)[:, :LOOK_AT])
+
+
+def _are_interleaved(record: Floats, n_leads: int) -> bool:
+    """Then a sample is more like the next of its lead than like its neighbour."""
+    frames = np.nan_to_num(record.reshape(-1, n_leads)[:LOOK_AT], posinf=0, neginf=0)
+    step_in_lead, step_to_neighbour = (np.abs(np.diff(frames, axis=axis)).mean() for axis in (0, 1))
+    return bool(step_in_lead < step_to_neighbour) and are_unlike_leads(frames.T)
 
 
 def _time_axis(array: Any, axes: list[int], hints: Hints) -> int:

@@ -15,9 +15,9 @@ from fewbeat.pipeline.dataset import Dataset
 from fewbeat.waves.classes import CLASSES
 from fewbeat.waves.features import class_probabilities
 
-_ENOUGH_PATIENTS = 3  # with examples, from which on the head carries over by itself
+ENOUGH_PATIENTS = 3  # with examples, from which on the head carries over by itself
 _MOST = 0.8  # of the labelled beats
-_LEAST_COVERAGE = {"N": 0.9, "S": 0.5, "V": 0.5, "F": 0.5, "Q": 0.5}  # N holds bundle-branch block too
+_LEAST_COVERAGE = 0.5  # of the standard class's beats
 _SURE = 0.9  # a "no" to a beat that the classifier doubts says nothing of the kind
 _ENOUGH_NOES = 3  # to beats of the standard class, which show that a patient was looked at
 _SUREST_LOG_ODDS = 6.0
@@ -77,7 +77,7 @@ def find_kinship(
     rows, features, is_member = labelled
     beats, patients = dataset.require_beats(), dataset.patients[rows]
     taught = np.unique(patients[is_member])
-    if len(taught) >= _ENOUGH_PATIENTS:
+    if len(taught) >= ENOUGH_PATIENTS:
         return None
     probabilities = class_probabilities(features)
     standard = int(probabilities[is_member].mean(axis=0).argmax())
@@ -94,9 +94,10 @@ def find_kinship(
         of_class += int(has_class.sum())
     is_sure_kin = probabilities[:, standard] > _SURE
     is_whole_class = bool(
-        is_kin[is_member].mean() >= _MOST
+        name != "N"  # one patient's usual beat may be a bundle-branch block, and another's is not
+        and is_kin[is_member].mean() >= _MOST
         and is_member[is_member | is_sure_kin].mean() >= _MOST
-        and max(coverages) >= _LEAST_COVERAGE[name]
+        and max(coverages) >= _LEAST_COVERAGE
     )
 
     if not is_whole_class:

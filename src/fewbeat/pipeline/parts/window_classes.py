@@ -24,6 +24,7 @@ from fewbeat.pipeline.parts.classes import ClassPart
 from fewbeat.pipeline.parts.clips import event_cost
 from fewbeat.pipeline.parts.familiar import Familiar
 from fewbeat.pipeline.parts.interface import PartPredictions, Tensors
+from fewbeat.pipeline.parts.other_patients import ENOUGH_PATIENTS
 from fewbeat.pipeline.segments import Track, inside, window_track
 from fewbeat.pipeline.targets import Target
 from fewbeat.pipeline.units import Windows
@@ -42,6 +43,7 @@ class WindowClasses(ClassPart):
     event_costs: Sequence[float]  # for each class: see clips.py. With none, a clip is judged by its mean
     episode_cautions: Sequence[float]  # for each class: the share of an episode's usual cost. With none, all
     familiar: Familiar | None = None
+    of_few_patients: Sequence[str] = ()  # classes taught in so few long recordings that others' may be missed
     episode_margins: Sequence[float] = ()  # which the heads of 0.2 take off each window's evidence
 
     @classmethod
@@ -52,12 +54,17 @@ class WindowClasses(ClassPart):
         focus = focus.limited_to(examples.classes)
         scale = FocusScale.fit(focus, windows.regions)
         inputs = _head_inputs(dataset, examples, examples.classes, focus, scale)
-        part = cls(examples.classes, fit_head(**inputs, closed=closed), focus, scale, (), ())
+        head = fit_head(**inputs, closed=closed)
+        of_few_patients = [] if closed else _of_few_patients(dataset, examples)
+        if head.prevalence is not None and len(np.unique(dataset.patients)) > 1:
+            head.prevalence[np.isin(examples.classes, of_few_patients)] = np.nan
+        part = cls(examples.classes, head, focus, scale, (), ())
         return replace(
             part,
             event_costs=part._fit_event_costs(dataset, examples),
             episode_cautions=part._fit_episode_cautions(dataset, labels),
             familiar=None if closed else Familiar.of(dataset, inputs["population"]),
+            of_few_patients=of_few_patients,
         )
 
     @property
@@ -109,6 +116,9 @@ class WindowClasses(ClassPart):
         records, rows = predicted.records, self.strangers(dataset)
         records.counts[rows] = records.burdens[rows] = records.confidence[rows] = np.nan
         records.choice[rows] = NO_CLASS
+        if self.of_few_patients:
+            is_guess = predicted.units.is_tracked & (records.choice == NO_CLASS) & (records.confidence < 1)
+            records.confidence[is_guess] = 0.5
         return predicted
 
     def tracks(self, dataset: Dataset, row: int, scores: Floats, verdicts: Sequence[Verdict]) -> list[Track]:
@@ -135,6 +145,7 @@ class WindowClasses(ClassPart):
             "event_costs": self.event_costs,
             "episode_margins": self.episode_margins,
             "episode_cautions": self.episode_cautions,
+            "of_few_patients": self.of_few_patients,
         }
         return settings, head_tensors(self.head) | to_tensors(self.familiar, "familiar")
 
@@ -147,7 +158,8 @@ class WindowClasses(ClassPart):
         costs, margins = settings.get("event_costs", ()), settings.get("episode_margins", ())
         familiar = from_tensors(Familiar, tensors, "familiar") if "familiar.reach" in tensors else None
         cautions = settings.get("episode_cautions", ())
-        return cls(settings["classes"], head, focus, scale, costs, cautions, familiar, margins)
+        few = settings.get("of_few_patients", ())
+        return cls(settings["classes"], head, focus, scale, costs, cautions, familiar, few, margins)
 
     def _evidence(self, scores: Floats) -> Floats:
         usable = np.isfinite(scores[:, 0])
@@ -204,6 +216,16 @@ class WindowClasses(ClassPart):
         is_added = is_called & ~is_called[0] & ~is_yes
         gains: Ints = (is_called & is_yes).sum(axis=2) - is_added.sum(axis=2)
         return gains
+
+
+def _of_few_patients(dataset: Dataset, examples: Examples) -> list[str]:
+    """The head of such a class partly learns those hearts, and its range holds only for them."""
+    is_tracked = dataset.require_windows().is_tracked[[stretch.row for stretch in examples.stretches]]
+    return [
+        name
+        for name, is_member in zip(examples.classes, examples.members(examples.classes).T, strict=True)
+        if is_tracked[is_member].all() and len(set(examples.patients[is_member])) < ENOUGH_PATIENTS
+    ]
 
 
 def _unit_features(windows: Windows, units: Ints, scale: FocusScale) -> Features:
