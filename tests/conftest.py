@@ -1,4 +1,5 @@
 import os
+import shutil
 import sys
 from contextlib import contextmanager
 from pathlib import Path
@@ -63,6 +64,18 @@ def cli(capsys):
         return stop.value.code or 0, printed.out + printed.err
 
     return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """For one module only, since Playwright's event loop lets no other start while it runs."""
+    from playwright.sync_api import sync_playwright
+
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if not chromium:
+        pytest.skip("Chromium is not on PATH")
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as launched:
+        yield launched
 
 
 @pytest.fixture(scope="session")

@@ -1,27 +1,20 @@
 """The report in real Chromium: on A4, enlarged, and reached by its links."""
 
 import re
-import shutil
-
-import pytest
-from playwright.sync_api import sync_playwright
 
 import fewbeat
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 A4_WIDTH_PX = round((210 - 2 * 12) / 25.4 * 96)
 
 
-@pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on PATH")
 def test_links_land_on_their_headings_an_ecg_enlarges_in_view_and_tables_fit_a4(
-    ecgs, tmp_path, evaluate_saved
+    browser, ecgs, tmp_path, evaluate_saved
 ):
     names = {"af": "atrial fibrillation with a rapid response", "sinus": "sinus rhythm"}
     labels = [(f"{kind}{number}", name) for number in range(6) for kind, name in names.items()]
     fewbeat.teach(ecgs, labels[:6], tmp_path / "run")
     evaluate_saved(tmp_path / "run", labels[6:])
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=CHROMIUM) as browser:
-        page = browser.new_page(viewport={"width": 1280, "height": 640})
+    with browser.new_page(viewport={"width": 1280, "height": 640}) as page:
         page.goto((tmp_path / "run" / "report.html").as_uri())
         for name in ("Checks", "Accuracy"):
             page.get_by_role("link", name=name, exact=True).click()
@@ -45,8 +38,7 @@ def test_links_land_on_their_headings_an_ecg_enlarges_in_view_and_tables_fit_a4(
         assert len(edges) > 3 and max(edges) <= A4_WIDTH_PX + 1
 
 
-@pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on PATH")
-def test_four_audited_classes_print_on_a_few_pages_with_their_strata(tmp_path):
+def test_four_audited_classes_print_on_a_few_pages_with_their_strata(browser, tmp_path):
     rhythms = ("atrial-fibrillation", "atrial-flutter", "ventricular-bigeminy", "sinus-tachycardia")
     truth = {f"{rhythm}{number}": rhythm for rhythm in rhythms for number in range(12)}
     ecgs = {
@@ -57,8 +49,7 @@ def test_four_audited_classes_print_on_a_few_pages_with_their_strata(tmp_path):
         review.start_audit(rhythms[0])
         for record in review.next(100):
             review.answer(record, truth[record])
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=CHROMIUM) as browser:
-        page = browser.new_page()
+    with browser.new_page() as page:
         page.goto((tmp_path / "run" / "report.html").as_uri())
         page.emulate_media(media="print")
         assert page.get_by_text("From the highest scores").is_visible()

@@ -7,7 +7,7 @@ from threading import Thread
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import fewbeat
 from fewbeat.datasets.simulator import simulate
@@ -15,7 +15,6 @@ from fewbeat.io.labels import Label
 from fewbeat.jobs.demo import write_edf
 from fewbeat.review.server import make_server
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 PATIENCE_MS = 180_000  # for a loaded machine
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -84,14 +83,6 @@ class Tab:
 
     def tile_marks(self):
         return self(".tile b").all_text_contents()
-
-
-@pytest.fixture(scope="package")
-def browser():
-    if not CHROMIUM:
-        pytest.skip("Chromium is not on PATH")
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=CHROMIUM) as launched:
-        yield launched
 
 
 @pytest.fixture
