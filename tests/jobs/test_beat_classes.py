@@ -209,6 +209,12 @@ def test_episodes_and_short_records_go_out_as_changes_of_rhythm(made, tmp_path):
     assert not len(wfdb.read_annotations(tmp_path / "calm.taught").sample)
 
 
+@pytest.fixture
+def all_of_mitdb(real_data):
+    if not (real_data / "mitdb/207.hea").exists():
+        pytest.skip("Only a sample of MIT-BIH is here")
+
+
 def test_a_fully_annotated_patient_gives_no_false_beats_in_others(real_data):
     from fewbeat.datasets import mitdb
 
@@ -218,7 +224,7 @@ def test_a_fully_annotated_patient_gives_no_false_beats_in_others(real_data):
     assert np.isnan(other["count_A"]) or other["count_A"] < 20
 
 
-def test_a_fully_annotated_recording_gives_back_its_rare_classes(real_data, tmp_path):
+def test_a_fully_annotated_recording_gives_back_its_rare_classes(all_of_mitdb, tmp_path):
     from fewbeat.datasets import mitdb
 
     header = mitdb.header("207")
@@ -229,7 +235,7 @@ def test_a_fully_annotated_recording_gives_back_its_rare_classes(real_data, tmp_
     assert predicted["burden_VT"] < 0.02
 
 
-def test_one_patients_bundle_branch_block_is_not_everyones_usual_beat(real_data):
+def test_one_patients_bundle_branch_block_is_not_everyones_usual_beat(all_of_mitdb):
     from fewbeat.datasets import mitdb
 
     headers = [mitdb.header(name) for name in ("207", "106")]
