@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fewbeat.bench.teaching.cohort.peer import screen
-from fewbeat.bench.teaching.cohort.reviews import as_dataset, review
+from fewbeat.bench.teaching.cohort.reviews import as_dataset, follow_guide, review
 from fewbeat.bench.teaching.cohort.scores import score_cohort
 
 TRUTH = np.arange(600) < 60
@@ -27,6 +27,13 @@ def test_true_answers_improve_the_cohort_and_the_audit_describes_it():
         1,
         1,
     ]
+
+
+def test_a_reader_who_stops_when_advised_has_read_a_part_and_found_nearly_all():
+    scores = follow_guide(as_dataset(POINTS), TRUTH, EXAMPLES)
+    assert 20 <= scores["answers"] <= 200
+    assert scores["f1"] > 0.95
+    assert scores["sensitivity_holds"] == 1
 
 
 def test_the_peers_answers_count_in_its_cohort_right_or_wrong():

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -11,17 +12,19 @@ from fewbeat.bench import Request, Result
 from fewbeat.bench.statistics import t_interval
 from fewbeat.bench.teaching.cohort.findings import Finding, findings_to_choose_on, findings_to_test
 from fewbeat.bench.teaching.cohort.peer import PEERS, choose_inverse_penalty, screen
-from fewbeat.bench.teaching.cohort.reviews import as_dataset, review
+from fewbeat.bench.teaching.cohort.reviews import as_dataset, follow_guide, review
 from fewbeat.bench.teaching.cohort.scores import Scores
 from fewbeat.core.arrays import Bools, Ints
 from fewbeat.core.progress import progress_bar
 
 # From what a reader says of each record, the first examples and the budgets: the scores at each budget.
 Method = Callable[[Bools, Ints, Collection[int]], Iterator[tuple[int, Scores]]]
+Played = Iterator[tuple[str, Scores]]  # each review's setting and scores
 
 _DRAWS = 3
 _DRAWS_WITHOUT_ANSWERS = 3  # for each of those, since they are quick and vary more
 _FEW, _MANY = 5, 20
+_GUIDED = "guided"  # fewbeat, stopped by its own rule and not by a budget
 
 
 class Plan(NamedTuple):
@@ -48,14 +51,25 @@ _PLANS = [
 def cohort(request: Request) -> Iterator[Result]:
     """Every method meets the same examples. An interval is over the findings."""
     findings, draws = findings_to_test(), request.runs or _DRAWS
-    for name in request.choose(("fewbeat", *PEERS)):
-        method_for = _fewbeat if name == "fewbeat" else partial(_peer, name, _inverse_penalty(name))
-        rows: list[dict[str, object]] = []
+    for name in request.choose(("fewbeat", _GUIDED, *PEERS)):
+        play = _player(name)
+        rows = []
         with progress_bar(f"Reviewing with {name}", len(findings)) as advance:
             for finding in findings:
-                rows += _play(method_for(finding), finding, draws)
+                for setting, scores in play(finding, draws):
+                    about = {"setting": setting, "group": finding.group, "name": finding.name}
+                    rows += [about | {"metric": metric, "value": value} for metric, value in scores.items()]
                 advance(1)
         yield from _summaries(name, pd.DataFrame(rows), draws)
+
+
+def _player(name: str) -> Callable[[Finding, int], Played]:
+    if name == _GUIDED:
+        return _play_as_guided
+    if name == "fewbeat":
+        return partial(_play_budgets, _fewbeat)
+    inverse_penalty = choose_inverse_penalty(name, list(findings_to_choose_on()))
+    return partial(_play_budgets, partial(_peer, name, inverse_penalty))
 
 
 def _fewbeat(finding: Finding) -> Method:
@@ -66,11 +80,15 @@ def _peer(name: str, inverse_penalty: float, finding: Finding) -> Method:
     return partial(screen, PEERS[name](finding), finding.truth, inverse_penalty=inverse_penalty)
 
 
-def _inverse_penalty(peer: str) -> float:
-    return choose_inverse_penalty(peer, list(findings_to_choose_on()))
+def _play_as_guided(finding: Finding, draws: int) -> Played:
+    dataset = as_dataset(finding.embeddings)
+    for picked, draw in product(("random", "clear"), range(draws)):
+        if len(finding.cases(picked)) >= _FEW:
+            yield picked, follow_guide(dataset, finding.truth, finding.examples(picked, _FEW, draw))
 
 
-def _play(method: Method, finding: Finding, draws: int) -> Iterator[dict[str, object]]:
+def _play_budgets(method_for: Callable[[Finding], Method], finding: Finding, draws: int) -> Played:
+    method = method_for(finding)
     for plan in _PLANS:
         if len(finding.cases(plan.picked)) < plan.needs:
             continue
@@ -78,15 +96,7 @@ def _play(method: Method, finding: Finding, draws: int) -> Iterator[dict[str, ob
             is_wrong = np.random.default_rng([draw, 1]).random(len(finding.truth)) < plan.wrong
             examples = finding.examples(plan.picked, plan.examples, draw)
             for answers, scores in method(finding.truth ^ is_wrong, examples, plan.budgets):
-                setting = f"{plan.name}, {answers} answers"
-                for metric, value in scores.items():
-                    about = {
-                        "setting": setting,
-                        "metric": metric,
-                        "group": finding.group,
-                        "name": finding.name,
-                    }
-                    yield about | {"value": value}
+                yield f"{plan.name}, {answers} answers", scores
 
 
 def _summaries(method: str, rows: pd.DataFrame, draws: int) -> Iterator[Result]:

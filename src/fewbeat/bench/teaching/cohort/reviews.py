@@ -52,6 +52,16 @@ def review(
                 yield answers, scores | (_audit(dataset, labels, truth, said) if answers else {})
 
 
+def follow_guide(dataset: Dataset, truth: Bools, examples: Ints) -> Scores:
+    """The scores of a reader who answers until the review says to audit, with the answers that took."""
+    labels = dict.fromkeys(examples.tolist(), True)
+    with Review(_teach(dataset, labels)) as session:
+        while session.step != "audit":
+            labels |= _answer(session, SHEET, truth)
+        scores = _score_run(session.run, truth, examples, np.array(list(labels)))
+    return scores | _audit(dataset, labels, truth, truth) | {"answers": len(labels) - len(examples)}
+
+
 def _teach(dataset: Dataset, labels: Mapping[int, bool]) -> Run:
     rows = [Label(str(row), _CLASS if is_case else NONE) for row, is_case in labels.items()]
     known = LabelRows(rows).meaning()
