@@ -30,7 +30,7 @@ class Tab:
 
     def look(self):
         """Returns the record on the paper."""
-        self.page.wait_for_selector("body[aria-busy=false][data-seen=true]")
+        self.page.wait_for_selector("body[aria-busy=false][data-seen=true]:not(:has([aria-busy=true]))")
         return self("#record").text_content()
 
     def press(self, *keys):

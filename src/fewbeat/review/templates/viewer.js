@@ -20,8 +20,15 @@ const viewer = {
   beats: [], // on the paper
   labelled: [], // the stretches of this record
   opinion: [], // the model's, of what an answer would be about
-  isDrawing: false,
   turn: 0,
+
+  get isDrawing() {
+    return $("paper").ariaBusy === "true";
+  },
+
+  set isDrawing(isDrawing) {
+    $("paper").ariaBusy = isDrawing;
+  },
 
   get strips() {
     return [...$("paper").querySelectorAll("svg")];
